@@ -1,0 +1,44 @@
+"""What bench adds to core. Nothing heavy is imported until it is used."""
+
+from __future__ import annotations
+
+import functools
+import pkgutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from strands_robots.core.hooks import hookimpl
+from strands_robots.core.robots import Gripper, Roles
+from strands_robots.rendering import VideoWriter
+from strands_robots.simulation import BenchmarkProtocol, load_benchmark
+from strands_robots.simulation.model_registry import RobotEntry
+
+_HERE = Path(__file__).parent
+
+
+@hookimpl
+def strands_robots_benchmarks() -> dict[str, Callable[[], BenchmarkProtocol]]:
+    return {path.stem: functools.partial(load_benchmark, path) for path in sorted(_HERE.glob("specs/*.yaml"))}
+
+
+@hookimpl
+def strands_robots_robots() -> dict[str, RobotEntry]:
+    gripper = Gripper(body="palm", tool_position=(0.0, 0.0, 0.07), action_key="gripper", open=0.035, closed=0.0)
+    return {
+        "demo_arm": RobotEntry(_HERE / "robots/demo_arm.xml", Roles(gripper=gripper, workspace=(0.3, 0.0, 0.0))),
+        "demo_quadruped": RobotEntry(_HERE / "robots/demo_quadruped.xml"),
+    }
+
+
+@hookimpl
+def strands_robots_policies() -> dict[str, Callable[[], Any]]:
+    classes = {"scripted": "scripted:ScriptedPolicy", "onnx": "onnx:OnnxPolicy"}
+    return {n: functools.partial(pkgutil.resolve_name, f"strands_robots.providers.{c}") for n, c in classes.items()}
+
+
+@hookimpl(trylast=True)
+def strands_robots_video_writer(path: Path, fps: float, width: int, height: int) -> VideoWriter:
+    from strands_robots.providers.mp4 import Mp4Writer
+
+    return Mp4Writer(path, fps, width, height)

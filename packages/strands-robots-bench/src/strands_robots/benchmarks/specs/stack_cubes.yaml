@@ -1,0 +1,33 @@
+name: stack_cubes
+instruction: Put the red cube on the blue cube.
+goal: {skill: stack, body: red_cube, target_body: blue_cube}
+default_robot: demo_arm
+max_steps: 500
+start: {keyframe: $home}
+objects:
+  red_cube:
+    size: [0.03, 0.03, 0.03]
+    mass: 0.03
+    color: [0.85, 0.15, 0.15]
+    relative_to: workspace
+    position: [0, -0.085, 0.015]
+    randomize: {x: [-0.05, 0.05], y: [-0.05, 0.05], yaw: [-3.1416, 3.1416]}
+  blue_cube:
+    size: [0.03, 0.03, 0.03]
+    mass: 0.03
+    color: [0.15, 0.35, 0.85]
+    relative_to: workspace
+    position: [0, 0.085, 0.015]
+    randomize: {x: [-0.05, 0.05], y: [-0.05, 0.05], yaw: [-3.1416, 3.1416]}
+success:
+  all:
+    - {predicate: body_on, body_a: red_cube, body_b: blue_cube, z_offset: 0.025, xy_tol: 0.015, require_contact: true}
+    - not: {predicate: grasped, body: red_cube, gripper_prefix: $gripper}
+hold_seconds: 0.5
+dense_reward:
+  - predicate: staged_reward
+    stages:
+      - reward: {predicate: distance_neg, body_a: $tool, body_b: red_cube}
+        advance_when: {predicate: body_above_z, body: red_cube, z: 0.04}
+        bonus: 1.0
+      - reward: {predicate: distance_neg, body_a: red_cube, body_b: blue_cube}

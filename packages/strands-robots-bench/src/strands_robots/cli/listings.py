@@ -1,0 +1,64 @@
+"""The commands that list backends, robots and benchmarks."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from strands_robots.core.errors import StrandsRobotsError
+from strands_robots.simulation import list_available_models, list_backends, list_benchmarks, register_builtin_benchmarks
+from strands_robots.simulation.factory import OUR_BACKENDS, load_backend
+
+
+def add_commands(commands: Any) -> None:
+    """Add `backends`, `robots` and `benchmarks`."""
+    for run in (backends, robots, benchmarks):
+        commands.add_parser(run.__name__, help=run.__doc__).set_defaults(run=run)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def installed_backends() -> dict[type | str, list[str]]:
+    """Each backend's class, or the reason why it does not load, with its name and then its aliases."""
+    ours = [name for names in OUR_BACKENDS.values() for name in names if name in list_backends()]
+    found: dict[type | str, list[str]] = {}
+    for name in dict.fromkeys([*ours, *list_backends()]):
+        try:
+            found.setdefault(load_backend(name), []).append(name)
+        except StrandsRobotsError as error:
+            found.setdefault(str(error).replace(f" {name!r}", ""), []).append(name)
+    return found
+
+
+def backends(arguments: argparse.Namespace) -> int:
+    """list the physics backends"""
+    rows = [
+        (name, " ".join(aliases), loaded if isinstance(loaded, str) else "ready")
+        for loaded, (name, *aliases) in installed_backends().items()
+    ]
+    for package, (name, *aliases) in OUR_BACKENDS.items():
+        if name not in list_backends():
+            rows.append((name, " ".join(aliases), f"not installed ({package})"))
+    print_table([("backend", "aliases", "state"), *rows])
+    return 0
+
+
+def robots(arguments: argparse.Namespace) -> int:
+    """list the robot models"""
+    print(list_available_models())
+    return 0
+
+
+def benchmarks(arguments: argparse.Namespace) -> int:
+    """list the benchmarks"""
+    register_builtin_benchmarks()
+    listed = sorted(list_benchmarks().items())
+    rows = [(name, b["default_robot"], str(b["max_steps"]), b["instruction"]) for name, b in listed]
+    print_table([("benchmark", "default robot", "steps", "task"), *rows])
+    return 0

@@ -1,0 +1,85 @@
+"""Turns what people type for a benchmark, a robot or a policy into the thing itself."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import pkgutil
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error, unknown_name
+from strands_robots.policies import as_policy, list_providers
+from strands_robots.simulation import BenchmarkProtocol, load_benchmark, register_benchmark
+from strands_robots.simulation.benchmark import find_benchmark
+from strands_robots.simulation.policy_runner.seeds import seed_globals
+
+_IMPORT_PATH = re.compile(r"[\w.]+:[\w.]+")
+
+
+def _looks_like_a_path(reference: str) -> bool:
+    return bool(Path(reference).suffix) or "/" in reference or os.sep in reference
+
+
+def resolve_benchmark(reference: str) -> tuple[str, BenchmarkProtocol]:
+    """The name to evaluate, and the benchmark. A file is registered under its own name."""
+    if not _looks_like_a_path(reference):
+        return reference, find_benchmark(reference)
+    benchmark = load_benchmark(reference)
+    register_benchmark(benchmark.name, benchmark)
+    return benchmark.name, benchmark
+
+
+def resolve_robot(reference: str) -> dict[str, Any]:
+    """The arguments of `add_robot`, for a model's name or its file."""
+    if _looks_like_a_path(reference):
+        return {"name": Path(reference).name.partition(".")[0], "urdf_path": reference}
+    return {"name": reference}
+
+
+def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
+    """`KEY=VALUE` pairs. A value that is valid JSON is read as JSON, and any other is a string."""
+    options = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise checks.refuse("An option", "KEY=VALUE", pair)
+        try:
+            options[key] = json.loads(value)
+        except ValueError:
+            options[key] = value
+    return options
+
+
+def resolve_policy(reference: str, options: dict[str, Any], seed: int) -> dict[str, Any]:
+    """The policy arguments of `evaluate_benchmark`, for a provider, a file or folder, or `module:name`."""
+    if reference in list_providers():
+        return {"policy_provider": reference, "policy_config": options}
+    if _IMPORT_PATH.fullmatch(reference) and not Path(reference).exists():
+        seed_globals(seed)
+        return {"policy_object": _import_policy(reference, options)}
+    if reference.endswith(".py") or ".py:" in reference:
+        raise ArgumentError("Name a Python policy as module:Class, and run the command in the module's folder.")
+    if _looks_like_a_path(reference) or os.path.exists(reference):  # noqa: PTH110 (Path raises on a long name)
+        return {"policy_provider": "onnx", "policy_config": {"path": reference, **options}}
+    raise unknown_name("policy", reference, list_providers(), "It may also be a file, a folder or module:Class.")
+
+
+def _import_policy(reference: str, options: dict[str, Any]) -> object:
+    sys.path.insert(0, str(Path.cwd()))  # as `python -m` does
+    try:
+        found = pkgutil.resolve_name(reference.replace(".py:", ":"))
+        if not inspect.isclass(found):
+            checks.mapping("A function's options", options, ())
+            return as_policy(found)
+        checks.keywords(f"policy {reference!r}", found, options)
+        return as_policy(found(**options))
+    except StrandsRobotsError:
+        raise
+    except Exception as error:
+        raise ArgumentError(f"Could not load the policy {reference!r}. {describe_error(error)}") from error

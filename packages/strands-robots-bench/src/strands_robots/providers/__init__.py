@@ -1,0 +1,1 @@
+"""Policy providers and the video writer. Each module imports its own heavy library."""

@@ -1,0 +1,117 @@
+"""Runs an ONNX network that maps one observation vector to joint position targets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError, StateError, missing_package, unknown_name
+from strands_robots.policies import Observation, PDGains, RobotDescription
+from strands_robots.policies.base import StatePolicy
+from strands_robots.providers.onnx.files import locate
+from strands_robots.providers.onnx.layout import Layout
+from strands_robots.providers.onnx.terms import Inputs
+
+try:
+    import onnxruntime
+except ImportError as error:
+    raise missing_package("The onnx policy", "strands-robots-bench[onnx]") from error
+
+__all__ = ["OnnxPolicy"]
+
+
+class OnnxPolicy(StatePolicy):
+    """`path` is a layout file, an `.onnx` file with one beside it, or their folder.
+
+    `target_velocity` is the command to use where the goal has none.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], target_velocity: list[float] | None = None) -> None:
+        weights, self.layout = locate(checks.path("path", path))
+        self._default_command = checks.optional(checks.vector, "target_velocity", target_velocity, 3)
+        self._session = _open(weights, self.layout)
+        self._input = self._session.get_inputs()[0].name
+        self._action_keys = list(self.layout.joints)
+        self._period = 1 / self.layout.control_frequency
+        self.reset()
+
+    @property
+    def provider_name(self) -> str:
+        return "onnx"
+
+    @property
+    def pd_gains(self) -> Mapping[str, PDGains]:
+        return dict(zip(self._action_keys, self.layout.gains, strict=False))
+
+    def set_control_frequency(self, hz: float) -> None:
+        if abs(hz * self._period - 1) > 1e-6:
+            trained = self.layout.control_frequency
+            raise ArgumentError(f"This policy runs at {trained:g} Hz, not {hz:g}. Set the control frequency to match.")
+
+    def bind_robot(self, robot: RobotDescription) -> None:
+        actuators = {actuator.joint or actuator.key: actuator for actuator in robot.actuators}
+        for joint in self.layout.joints:
+            if joint not in actuators:
+                raise unknown_name("joint", joint, actuators, f"The policy does not fit the robot {robot.name!r}.")
+            if actuators[joint].kind == "motor" and not self.layout.gains:
+                raise ArgumentError(f"{joint!r} has a torque motor, so the policy's layout needs kp and kd.")
+        self._action_keys = [actuators[joint].key for joint in self.layout.joints]
+
+    def bind_goal(self, goal: Mapping[str, Any]) -> None:
+        self._command(goal)
+
+    def _command(self, goal: Mapping[str, Any]) -> list[float]:
+        if not any(term.name == "command" for term in self.layout.terms):
+            return []
+        command = goal.get("target_velocity", self._default_command)
+        if command is None:
+            raise ArgumentError("This policy needs target_velocity = [vx, vy, yaw rate] in its goal or its options.")
+        return checks.vector("target_velocity", command, 3)
+
+    def reset(self, seed: int | None = None) -> None:
+        self._last = np.zeros(len(self.layout.joints))
+        self._ticks = 0
+
+    def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
+        layout = self.layout
+        inputs = Inputs(
+            observation_dict,
+            layout.joints,
+            layout.default_pose,
+            self._command(kwargs),
+            self._last,
+            self._ticks * self._period,
+        )
+        try:
+            vector = np.concatenate([term.read(inputs) for term in layout.terms], dtype=np.float32)
+        except KeyError as error:
+            raise StateError(f"The policy's layout reads {error}, which this robot's observation lacks.") from None
+        self._last = self._session.run(None, {self._input: vector[None]})[0].reshape(-1).astype(float)
+        self._ticks += 1
+        targets = layout.default_pose + layout.action_scale * self._last
+        return [dict(zip(self._action_keys, targets.tolist(), strict=True))]
+
+
+def _open(weights: os.PathLike[str], layout: Layout) -> Any:
+    """A session on one thread, which is quickest for small networks and gives the same sums everywhere."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    try:
+        session = onnxruntime.InferenceSession(os.fspath(weights), options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise ArgumentError(f"{weights}: not an ONNX model that can be run. {error}") from None
+    inputs, output = session.get_inputs(), session.get_outputs()[0]
+    if len(inputs) != 1 or len(inputs[0].shape) != 2 or inputs[0].type != "tensor(float)":
+        found = ", ".join(f"{i.name} {i.type} {i.shape}" for i in inputs)
+        raise ArgumentError(f"{weights}: the network must have one float32 input of shape (1, N). It has: {found}.")
+    widths = {"input": (inputs[0], sum(term.width for term in layout.terms)), "output": (output, len(layout.joints))}
+    for side, (port, wanted) in widths.items():
+        if port.shape and isinstance(port.shape[-1], int) and port.shape[-1] != wanted:
+            raise ArgumentError(
+                f"{weights}: the network's {side} has {port.shape[-1]} values, and the layout {wanted}."
+            )
+    return session

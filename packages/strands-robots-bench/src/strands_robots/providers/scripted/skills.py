@@ -1,0 +1,96 @@
+"""The expert's skills. A cube's half-size is taken from the height at which it rests."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from strands_robots.core.robots import TOOL
+from strands_robots.core.rotations import Floats
+from strands_robots.providers.scripted.hand import Hand, Motion
+
+_UP = np.array([0.0, 0.0, 1.0])
+_HOVER = 0.045  # m above a cube's centre
+_LIFT = 0.075  # m
+_JAW_CLEARANCE = 0.004  # m between a fixed jaw and the cube on the way down
+_PUSH_RUN_UP = 0.035  # m behind the cube's face
+_PUSH_SPEED = 0.09  # m/s
+_PUSH_DONE = 0.012  # m from the target
+
+
+def _along(yaw: float) -> Floats:
+    return np.array([math.cos(yaw), math.sin(yaw), 0.0])
+
+
+def reach(hand: Hand, target: str) -> Motion:
+    """Bring the tool point to a body."""
+    goal = hand.where(target)
+    yield from hand.move(goal, hand.easy_yaw(goal))
+    yield from hand.settle(1.5)
+
+
+def pick(hand: Hand, cube: str) -> Motion:
+    """Grasp a cube across two faces and lift it. If it stays behind, try again."""
+    half = hand.where(cube)[2]
+    while hand.where(cube)[2] < half + _LIFT / 2:
+        centre = hand.where(cube)
+        yaw, jaw = hand.easy_yaw(centre, hand.yaw_of(cube)), hand.arm.gripper.fixed_jaw
+        grasp = centre if jaw is None else centre + (half + _JAW_CLEARANCE - jaw) * _along(yaw)
+        yield from hand.grip(0, 0.1)
+        yield from hand.move(grasp + _HOVER * _UP, yaw)
+        yield from hand.settle()
+        yield from hand.move(grasp, speed=0.1)
+        yield from hand.settle()
+        yield from hand.grip(1)
+        yield from hand.move(grasp + _LIFT * _UP, speed=0.12)
+
+
+def stack(hand: Hand, cube: str, base: str) -> Motion:
+    """Pick a cube, set it down on another with their faces in line, and let go."""
+    half = hand.where(cube)[2]
+    yield from pick(hand, cube)
+    seat = hand.where(base) + (hand.where(base)[2] + half + 0.001) * _UP
+    yield from hand.move(seat + 0.025 * _UP, hand.easy_yaw(seat, hand.yaw_of(base)))
+    yield from hand.settle()
+    yield from hand.move(hand.where(TOOL) + seat - hand.where(cube), speed=0.06)
+    yield from hand.settle(0.3)
+    yield from hand.grip(0.2)
+    yield from hand.move(hand.position + _HOVER * _UP, speed=0.12)
+
+
+def push(hand: Hand, cube: str, target: str) -> Motion:
+    """Push square on one face at a time, where the cube does not spin, until it is on the target."""
+    half = hand.where(cube)[2]
+
+    def left() -> Floats:
+        return (hand.where(target) - hand.where(cube)) * (1 - _UP)
+
+    yield from hand.grip(1, 0.2)
+    while np.linalg.norm(left()) > _PUSH_DONE:
+        faces = hand.yaw_of(cube)
+        direction = max((_along(faces + k * math.pi / 2) for k in range(4)), key=lambda d: float(d @ left()))
+        start = hand.where(cube) - (half + _PUSH_RUN_UP) * direction
+        yield from hand.move(start + _HOVER * _UP, hand.easy_yaw(hand.where(cube), faces))
+        yield from hand.move(start, speed=0.15)
+        yield from hand.settle(0.3)
+        while direction @ left() > 0.003:
+            ahead = hand.where(cube) - hand.position
+            aside = (ahead - (ahead @ direction) * direction) * (1 - _UP)
+            if np.linalg.norm(aside) > half or ahead @ direction < 0:
+                break  # it slid off the fingers
+            speed = min(_PUSH_SPEED, 0.02 + 3 * float(direction @ left()))
+            hand.position = hand.position + hand.period * (speed * direction + 4 * aside)
+            yield
+        yield from hand.move(hand.position - 0.01 * direction)
+        yield from hand.move(hand.position + _HOVER * _UP)
+
+
+SKILLS: dict[str, tuple[Callable[..., Motion], tuple[str, ...]]] = {
+    "reach": (reach, ("target_body",)),
+    "pick": (pick, ("body",)),
+    "push": (push, ("body", "target_body")),
+    "stack": (stack, ("body", "target_body")),
+}
+"""Each skill, with the keys of the goal that name its bodies."""

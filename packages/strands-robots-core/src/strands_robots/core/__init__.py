@@ -1,0 +1,1 @@
+"""What every layer shares: errors, argument checks, robot facts, data files and plugin hooks."""

@@ -1,0 +1,73 @@
+"""The exceptions of strands-robots, under one root class."""
+
+from __future__ import annotations
+
+import difflib
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+_MOST_NAMES_LISTED = 80
+_repr = reprlib.Repr()
+_repr.maxstring = _repr.maxother = 120
+
+
+class StrandsRobotsError(Exception):
+    """The root of our exceptions. `details` becomes the `json` block of an error result."""
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.details = details
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put it in quotes
+
+
+class ArgumentError(StrandsRobotsError, ValueError):
+    """An argument or a file is outside its domain. Nothing was changed."""
+
+
+class UnknownNameError(ArgumentError, KeyError):
+    """A name matches nothing."""
+
+
+class StateError(StrandsRobotsError, RuntimeError):
+    """The call is valid, but the engine cannot serve it as things stand."""
+
+
+class DivergenceError(StateError):
+    """The physics became unstable. The world keeps the state it had before the failed steps."""
+
+
+class MissingPackageError(StrandsRobotsError, ImportError):
+    """A feature needs a package that is not installed."""
+
+
+def show(value: object) -> str:
+    """A `repr` of bounded length, for quoting a caller's value in a message."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return "a huge integer"
+    return _repr.repr(value)
+
+
+def describe_error(error: BaseException) -> str:
+    """Our own errors by their message; any other with its class in front."""
+    return str(error) if isinstance(error, StrandsRobotsError) else f"{type(error).__name__}: {error}"
+
+
+def unknown_name(kind: str, name: object, valid: Iterable[str], hint: str = "") -> UnknownNameError:
+    """The error for a wrong name: it suggests the nearest valid one and lists them."""
+    names = list(valid)
+    parts = [f"Unknown {kind} {show(name)}."]
+    spellings = {n.rpartition("/")[2]: n for n in names} | {n: n for n in names}
+    if isinstance(name, str) and (near := difflib.get_close_matches(name[:200], spellings, n=1)):
+        parts.append(f"Did you mean {spellings[near[0]]!r}?")
+    more = len(names) - _MOST_NAMES_LISTED
+    listed = ", ".join(names[:_MOST_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
+    parts.append(f"Available: {listed or 'none'}.")
+    return UnknownNameError(" ".join([*parts, hint]).rstrip())
+
+
+def missing_package(feature: str, requirement: str) -> MissingPackageError:
+    """The error for a feature whose package is absent, with the install command."""
+    return MissingPackageError(f"{feature} needs a package that is not installed: pip install '{requirement}'")

@@ -1,0 +1,107 @@
+"""The policy contract."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from strands_robots.core import checks
+from strands_robots.core.overridable import overridable
+from strands_robots.core.robots import PDGains, RobotDescription
+
+Observation = dict[str, Any]
+Action = Mapping[str, Any] | Sequence[float] | NDArray[Any]
+"""Values by action key, or one value for each of `robot_action_keys` in order."""
+Chunk = Sequence[Action] | NDArray[Any]
+
+
+class Policy(ABC):
+    """Turns an observation into a chunk of actions, one for each control step.
+
+    Before a rollout come `set_robot_state_keys`, `set_control_frequency`, `bind_robot` and `bind_goal`;
+    the properties are read after those. `reset` opens each episode.
+    """
+
+    @abstractmethod
+    def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> Chunk | Awaitable[Chunk]:
+        """The next actions. `kwargs` is the goal; ignore keys you don't know. May be `async def`."""
+
+    @abstractmethod
+    def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
+        """Receive the robot's action keys, in order."""
+
+    @property
+    @abstractmethod
+    def provider_name(self) -> str:
+        """A short name for this kind of policy."""
+
+    def reset(self, seed: int | None = None) -> None:  # noqa: B027
+        """Forget the last episode."""
+
+    def set_control_frequency(self, hz: float) -> None:  # noqa: B027
+        """Receive the rate at which actions are applied."""
+
+    def set_rtc_observed_delay(self, steps: int) -> None:  # noqa: B027
+        """Receive how many control steps pass while a chunk is computed in the background."""
+
+    def bind_robot(self, robot: RobotDescription) -> None:  # noqa: B027
+        """Receive the robot's actuators, roles and placement. Raise if it is not one you can drive."""
+
+    def bind_goal(self, goal: Mapping[str, Any]) -> None:  # noqa: B027
+        """Receive the keywords that every `get_actions` call will get."""
+
+    @overridable
+    def requires_images(self) -> bool:
+        """Whether observations need camera frames, which cost far more than physics."""
+        return True
+
+    @overridable
+    def reads_instruction(self) -> bool:
+        """Whether the instruction affects the actions."""
+        return True
+
+    @overridable
+    def required_bodies(self) -> Sequence[str]:
+        """Bodies to observe as `body.<name>.pos`, `.quat`, `.lin_vel` and `.ang_vel`, in the world frame."""
+        return ()
+
+    @overridable
+    def pd_gains(self) -> Mapping[str, PDGains]:
+        """Joint drives by action key. Those keys take position targets for the length of the rollout."""
+        return {}
+
+    @overridable
+    def execution_horizon(self) -> int:
+        """How many actions of a chunk the policy was trained to have executed."""
+        return getattr(self, "actions_per_step", None) or 1
+
+    @overridable
+    def supports_rtc(self) -> bool:
+        """Whether the policy blends each chunk into the last one (real-time chunking)."""
+        return False
+
+
+def resolve_chunk_length(policy: Policy, action_horizon: int) -> int:
+    """How many actions of each chunk run before the policy is asked again."""
+    own = checks.integer("The policy's execution_horizon", policy.execution_horizon)
+    return own if policy.supports_rtc else max(own, action_horizon)
+
+
+class StatePolicy(Policy):
+    """A base for policies that read neither images nor the instruction."""
+
+    keys: Sequence[str] = ()
+
+    def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
+        self.keys = list(robot_state_keys)
+
+    @overridable
+    def requires_images(self) -> bool:
+        return False
+
+    @overridable
+    def reads_instruction(self) -> bool:
+        return False

@@ -1,0 +1,45 @@
+"""Policies by provider name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from strands_robots.core import checks, plugins
+from strands_robots.core.errors import ArgumentError, unknown_name
+from strands_robots.policies.base import Policy
+from strands_robots.policies.hold import HoldPolicy
+from strands_robots.policies.mock import MockPolicy
+
+Loader = Callable[[], type[Policy]]
+
+_registered: dict[str, Loader] = {"mock": lambda: MockPolicy, "hold": lambda: HoldPolicy}
+
+
+def _providers() -> dict[str, Loader]:
+    return plugins.collect("strands_robots_policies") | _registered
+
+
+def list_providers() -> list[str]:
+    """Every provider name and alias, sorted."""
+    return sorted(_providers())
+
+
+def register_policy(name: str, loader: Loader, aliases: list[str] | None = None, *, overwrite: bool = False) -> None:
+    """Add a provider. `loader` returns the class and is called on first use."""
+    if isinstance(loader, type) or not callable(loader):
+        raise TypeError("loader must be a function that returns the policy class, such as `lambda: MyPolicy`.")
+    names = [checks.name("name", name), *checks.names("aliases", aliases or [])]
+    if not overwrite and (taken := [n for n in names if n in _providers()]):
+        raise ArgumentError(f"The policy provider {taken[0]!r} exists. Pass overwrite=True to replace it.")
+    _registered.update(dict.fromkeys(names, loader))
+
+
+def create_policy(provider: str, /, **kwargs: Any) -> Policy:
+    """Build a provider's policy, with `kwargs` for its constructor."""
+    loader = _registered.get(checks.name("provider", provider)) or _providers().get(provider)
+    if loader is None:
+        raise unknown_name("policy provider", provider, list_providers(), plugins.bench_hint())
+    policy_class = loader()
+    checks.keywords(f"policy {provider!r}", policy_class, kwargs)
+    return policy_class(**kwargs)

@@ -1,0 +1,101 @@
+"""Run and evaluate a robot policy in any physics engine. Importing this loads no engine."""
+
+from strands_robots.core.errors import StrandsRobotsError
+from strands_robots.simulation.base import SimEngine
+from strands_robots.simulation.benchmark import (
+    BenchmarkCompatibilityError,
+    BenchmarkProtocol,
+    StepInfo,
+    get_benchmark,
+    list_benchmarks,
+    register_benchmark,
+    unregister_benchmark,
+)
+from strands_robots.simulation.benchmark_spec import (
+    DeclarativeBenchmark,
+    compile_stop_when,
+    load_benchmark,
+    register_benchmark_from_file,
+)
+from strands_robots.simulation.builtin_benchmarks import register_builtin_benchmarks
+from strands_robots.simulation.capabilities import (
+    CapabilityNotSupported,
+    ManipulationOptional,
+    check_capabilities,
+    unsupported_result,
+)
+from strands_robots.simulation.engine import PhysicsEngine
+from strands_robots.simulation.factory import Robot, create_simulation, list_backends, register_backend
+from strands_robots.simulation.model_registry import (
+    list_available_models,
+    list_registered_urdfs,
+    register_urdf,
+    resolve_model,
+    resolve_urdf,
+)
+from strands_robots.simulation.models import SimCamera, SimObject, SimRobot, SimStatus, SimWorld, TrajectoryStep
+from strands_robots.simulation.observers import (
+    RunPolicyEnded,
+    RunPolicyEvent,
+    RunPolicyObserver,
+    RunPolicyStarted,
+    RunPolicyStep,
+)
+from strands_robots.simulation.physics import Physics, Scene
+from strands_robots.simulation.policy_runner import CooperativeStop, PolicyRunner, VideoConfig
+from strands_robots.simulation.predicates import PREDICATE_REGISTRY, make_predicate, register_predicate
+from strands_robots.simulation.results import Result, result_json, result_text, unwrap
+
+__all__ = [
+    "PREDICATE_REGISTRY",
+    "BenchmarkCompatibilityError",
+    "BenchmarkProtocol",
+    "CapabilityNotSupported",
+    "CooperativeStop",
+    "DeclarativeBenchmark",
+    "ManipulationOptional",
+    "Physics",
+    "PhysicsEngine",
+    "PolicyRunner",
+    "Result",
+    "Robot",
+    "RunPolicyEnded",
+    "RunPolicyEvent",
+    "RunPolicyObserver",
+    "RunPolicyStarted",
+    "RunPolicyStep",
+    "Scene",
+    "SimCamera",
+    "SimEngine",
+    "SimObject",
+    "SimRobot",
+    "SimStatus",
+    "SimWorld",
+    "StepInfo",
+    "StrandsRobotsError",
+    "TrajectoryStep",
+    "VideoConfig",
+    "check_capabilities",
+    "compile_stop_when",
+    "create_simulation",
+    "get_benchmark",
+    "list_available_models",
+    "list_backends",
+    "list_benchmarks",
+    "list_registered_urdfs",
+    "load_benchmark",
+    "make_predicate",
+    "register_backend",
+    "register_benchmark",
+    "register_benchmark_from_file",
+    "register_builtin_benchmarks",
+    "register_predicate",
+    "register_urdf",
+    "resolve_model",
+    "resolve_urdf",
+    "result_json",
+    "result_text",
+    "unregister_benchmark",
+    "unsupported_result",
+    "unwrap",
+]

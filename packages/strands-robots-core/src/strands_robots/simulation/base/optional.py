@@ -1,0 +1,110 @@
+"""The members that a backend may leave out. Each raises `NotImplementedError` until it is overridden."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strands_robots.core.robots import HOME, PDGains
+from strands_robots.rendering import CameraParams
+from strands_robots.simulation.capabilities import OPTIONAL_MEMBERS, CapabilityNotSupported
+from strands_robots.simulation.results import Result
+
+
+def _lacking(member: str) -> CapabilityNotSupported:
+    capability = next(name for name, members in OPTIONAL_MEMBERS.items() if member in members)
+    return CapabilityNotSupported(capability, member)
+
+
+class OptionalMembers:
+    """Overriding all the members of a capability gives a backend that capability."""
+
+    def load_scene(self, scene_path: str) -> Result:
+        """Load a whole scene from a file."""
+        raise _lacking("load_scene")
+
+    def randomize(self, **kwargs: Any) -> Result:
+        """Apply domain randomization."""
+        raise _lacking("randomize")
+
+    def set_obs_noise(self, **kwargs: Any) -> Result:
+        """Add sensor noise to observations."""
+        raise _lacking("set_obs_noise")
+
+    def get_contacts(self) -> Result:
+        """`contacts`: each has `geom1`, `geom2`, `bodies1`, `bodies2`, `dist`, `pos`, `active` and `force`."""
+        raise _lacking("get_contacts")
+
+    def get_frame(
+        self, camera_name: str = "default", width: int | None = None, height: int | None = None
+    ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
+        """(H, W, 3) RGB, and (H, W) depth in metres along the optical axis.
+
+        Raises `KeyError` for a wrong name, `ValueError` for a wrong size, `RuntimeError` if it cannot render.
+        """
+        raise _lacking("get_frame")
+
+    def get_camera_params(
+        self, camera_name: str = "default", width: int | None = None, height: int | None = None
+    ) -> CameraParams:
+        """The pinhole camera that `get_frame` looks through. Raises as `get_frame` does."""
+        raise _lacking("get_camera_params")
+
+    def get_body_state(self, body_name: str) -> Result:
+        """A body's pose, mass, and world-frame velocities at its centre of mass."""
+        raise _lacking("get_body_state")
+
+    def get_robot_state(self, robot_name: str | None = None) -> Result:
+        """`state`: each joint's `position` and `velocity`. `base`: a floating base's pose and velocities."""
+        raise _lacking("get_robot_state")
+
+    def list_bodies(self, robot_name: str | None = None) -> Result:
+        """`bodies` and `geoms`: the names in the world, or in one robot."""
+        raise _lacking("list_bodies")
+
+    def list_objects(self) -> Result:
+        """`objects`: each one's shape, size, mass, colour and present position."""
+        raise _lacking("list_objects")
+
+    def add_camera(
+        self,
+        name: str,
+        position: list[float] | None = None,
+        target: list[float] | None = None,
+        fov: float = 60.0,
+        width: int = 640,
+        height: int = 480,
+        parent_body: str | None = None,
+    ) -> Result:
+        """Add a camera with a vertical `fov` in degrees. With a parent, the points are in that body's frame."""
+        raise _lacking("add_camera")
+
+    def remove_camera(self, name: str) -> Result:
+        """Remove a camera."""
+        raise _lacking("remove_camera")
+
+    def move_object(
+        self, name: str, position: list[float] | None = None, orientation: list[float] | None = None
+    ) -> Result:
+        """Teleport an object and zero its velocity. `reset` undoes it."""
+        raise _lacking("move_object")
+
+    def set_joint_positions(
+        self,
+        positions: Mapping[str, float] | Sequence[float] | None = None,
+        robot_name: str | None = None,
+        hold: bool = False,
+    ) -> Result:
+        """Teleport joints and zero their velocities. `hold` moves their servos' targets too."""
+        raise _lacking("set_joint_positions")
+
+    def apply_keyframe(self, keyframe: str | int = HOME, robot_name: str | None = None) -> Result:
+        """Teleport a robot to a keyframe, base and servo targets included; by default to its home pose."""
+        raise _lacking("apply_keyframe")
+
+    def set_joint_drives(self, gains: Mapping[str, PDGains] | None, robot_name: str | None = None) -> Result:
+        """Make these action keys position targets of joint drives, and return the others to the model's own."""
+        raise _lacking("set_joint_drives")

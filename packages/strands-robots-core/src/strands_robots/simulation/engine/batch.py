@@ -1,0 +1,64 @@
+"""The members that address every environment."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from strands_robots.core import checks
+from strands_robots.core.rotations import Floats
+from strands_robots.simulation.engine.lifecycle import LifecycleMembers
+from strands_robots.simulation.results import Result, enveloped, success
+
+
+class BatchMembers(LifecycleMembers):
+    """Arrays here have a leading axis of `num_envs`."""
+
+    def get_observation_batch(self, robot_name: str | None = None) -> dict[str, Floats]:
+        """`get_observation` without images, for all environments. Raises where that would be empty."""
+        with self._lock:
+            world = self._require_world()
+            robot, live = world.robot(robot_name), world.live()
+            state, span = live.copy_state(), live.layout.spans[robot.record.name]
+            columns = robot.observe(state.qpos[:, span.qpos].T, state.qvel[:, span.qvel].T)
+        return {key: values.T for key, values in columns.items()}
+
+    @enveloped
+    def send_action_batch(self, actions: ArrayLike, robot_name: str | None = None, n_substeps: int = 1) -> Result:
+        """`send_action` with a row of `robot_action_keys` values for each environment."""
+        count = checks.whole("n_substeps", n_substeps)
+        with self._lock:
+            world = self._require_world()
+            claim = self._rollout_clock.driver("send_action_batch")
+            robot = world.robot(robot_name)
+            rows = _finite_array(actions, (self.num_envs, len(robot.keys)))
+            live = world.live()
+            low, high = np.reshape([a.control_range for a in robot.actuators.values()], (-1, 2)).T
+            live.controls[:, robot.record.actuator_ids] = np.clip(rows, low, high)
+            live.push_controls()
+            self._rollout_clock.advance(claim, count, world.step)
+        return success(f"Applied {self.num_envs} actions.", {"applied": list(robot.keys)})
+
+    @enveloped
+    def reset_envs(self, envs: Sequence[int]) -> Result:
+        """Return these environments to the initial state. The others and the clock go on."""
+        chosen = sorted(
+            {checks.integer("An environment", e, 0, self.num_envs - 1) for e in checks.sequence("envs", envs)}
+        )
+        with self._lock:
+            world = self._require_world()
+            self._rollout_clock.require_alone("reset_envs")
+            if chosen:
+                world.live().reset(chosen)
+        return success(f"Reset {len(chosen)} environments.", {"envs": chosen})
+
+
+def _finite_array(actions: ArrayLike, shape: tuple[int, int]) -> Floats:
+    with contextlib.suppress(TypeError, ValueError):
+        rows = np.asarray(actions)
+        if rows.shape == shape and rows.dtype.kind in "fiu" and np.isfinite(rows).all():
+            return rows.astype(float)
+    raise checks.refuse("actions", f"a {shape[0]} by {shape[1]} array of finite numbers", actions)

@@ -1,0 +1,181 @@
+"""Creating, stepping, resetting and destroying a world."""
+
+from __future__ import annotations
+
+import weakref
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import TypeVar
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError, StateError
+from strands_robots.simulation.base import SimEngine
+from strands_robots.simulation.engine.view import PortState
+from strands_robots.simulation.engine.world import World
+from strands_robots.simulation.models import SimRobot, SimWorld
+from strands_robots.simulation.physics import Physics, Scene
+from strands_robots.simulation.results import Result, enveloped, success
+
+T = TypeVar("T")
+
+MAX_ENVS = 65_536
+_TIMESTEPS = (1e-7, 1.0)  # s
+_STRONGEST_GRAVITY = 1e4  # m/s^2
+
+
+def check_timestep(timestep: object) -> float:
+    """A timestep that an engine can honour."""
+    return checks.number("timestep", checks.positive("timestep", timestep), *_TIMESTEPS)
+
+
+def check_gravity(gravity: object) -> list[float]:
+    """A vector, or a number for the z component."""
+    if isinstance(gravity, list | tuple) or getattr(gravity, "ndim", 0) > 0:
+        return checks.vector("gravity", gravity, 3, low=-_STRONGEST_GRAVITY, high=_STRONGEST_GRAVITY)
+    return [0.0, 0.0, checks.number("gravity", gravity, -_STRONGEST_GRAVITY, _STRONGEST_GRAVITY)]
+
+
+class LifecycleMembers(SimEngine):
+    """The base of the other groups of members: it owns the lock and the world."""
+
+    _SHARES_CLOCK = True
+
+    def __init__(
+        self, *, timestep: float | None = None, num_envs: int = 1, tool_name: str = "sim", headless: bool = True
+    ) -> None:
+        """`timestep` is the default of `create_world`. No backend opens a window, so `headless` must be True."""
+        self.num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
+        self.tool_name = checks.name("tool_name", tool_name)
+        if not checks.flag("headless", headless):
+            raise ArgumentError("headless=False is not available: there is no window. Use render or a video.")
+        self._timestep = None if timestep is None else check_timestep(timestep)
+        self._lock = self._rollout_clock.lock
+        self._world: World | None = None
+        self._init_complete = True
+
+    @abstractmethod
+    def build_physics(self, scene: Scene, num_envs: int) -> Physics:
+        """Build `num_envs` copies of a scene in the engine."""
+
+    def _require_world(self) -> World:
+        if self._world is None:
+            raise StateError("There is no world. Call create_world first.")
+        return self._world
+
+    def _view(self) -> PortState:
+        return PortState(self, (self._world or self._require_world()).live())
+
+    def _read_port_state(self, reader: Callable[[PortState], T]) -> T:
+        with self._lock:
+            return reader(self._view())
+
+    def _robot_record(self, robot_name: str) -> SimRobot:
+        return self._require_world().robot(robot_name).record
+
+    @property
+    def world(self) -> SimWorld | None:
+        """The world's record, to read and not to change."""
+        world = self._world
+        return world.record if world else None
+
+    @property
+    def sim_time(self) -> float | None:
+        """Simulated seconds since the last reset."""
+        record = self.world
+        return record.sim_time if record else None
+
+    def physics_timestep(self) -> float | None:
+        record = self.world
+        return record.timestep if record else self._timestep
+
+    @enveloped
+    def create_world(
+        self,
+        timestep: float | None = None,
+        gravity: list[float] | float | None = None,
+        ground_plane: bool = True,
+        terrain: str | None = None,
+        difficulty: float = 1.0,
+    ) -> Result:
+        """With no `timestep` here or in the constructor, the robots' own is used, or else 2 ms."""
+        record = SimWorld(ground_plane=checks.flag("ground_plane", ground_plane))
+        chosen = self._timestep if timestep is None else check_timestep(timestep)
+        if gravity is not None:
+            record.gravity = check_gravity(gravity)
+        if terrain is not None:
+            raise ArgumentError(f"{type(self).__name__} has only flat ground. Leave terrain as None.")
+        if checks.positive("difficulty", difficulty) != 1:
+            raise ArgumentError("difficulty scales a terrain, and no terrain was given.")
+        with self._lock:
+            if self._world:
+                raise StateError("A world exists already. Call destroy first, or reset to start it over.")
+            engine = weakref.proxy(self)  # no cycle, so an engine that is dropped is cleaned up at once
+            self._world = World(record, chosen, lambda scene: engine.build_physics(scene, engine.num_envs))
+        return success("Created a world.", {"timestep": record.timestep, "gravity": list(record.gravity)})
+
+    def destroy(self) -> Result:
+        with self._lock:
+            world, self._world = self._world, None
+            if world is None:
+                return success("There was no world to destroy.")
+            self._rollout_clock.abort(StateError("The world was destroyed."))
+            self._benchmark_props.clear()
+            world.close()
+        return success("Destroyed the world.")
+
+    def cleanup(self) -> None:
+        self.destroy()
+
+    @enveloped
+    def reset(self) -> Result:
+        with self._lock:
+            world = self._require_world()
+            self._rollout_clock.require_alone("reset")
+            world.reset()
+        return success("Reset the world.")
+
+    @enveloped
+    def step(self, n_steps: int = 1) -> Result:
+        count = checks.whole("n_steps", n_steps, 0)
+        with self._lock:
+            world = self._require_world()
+            claim = self._rollout_clock.driver("step")
+            world.live()
+            if count:
+                self._rollout_clock.advance(claim, count, world.step)
+            facts = {"n_steps": count, "sim_time": world.record.sim_time, "step_count": world.record.step_count}
+        return success(f"Advanced {count} steps, to t = {facts['sim_time']:.4f} s.", facts)
+
+    @enveloped
+    def get_state(self) -> Result:
+        with self._lock:
+            world = self._require_world()
+            record = world.record
+            facts = {
+                "sim_time": record.sim_time,
+                "step_count": record.step_count,
+                "timestep": record.timestep,
+                "gravity": list(record.gravity),
+                "num_envs": self.num_envs,
+                "robots": list(record.robots),
+                "objects": list(record.objects),
+                "cameras": list(record.cameras),
+                "solver_options": dict(world.options),
+                "option_conflicts": dict(world.conflicts),
+            }
+            counts = f"{len(record.robots)} robots, {len(record.objects)} objects, {len(record.cameras)} cameras"
+            return success(f"t = {record.sim_time:.4f} s after {record.step_count} steps; {counts}.", facts)
+
+    def _require_free_name(self, name: str) -> None:
+        record = self._require_world().record
+        if name in record.robots or name in record.objects:
+            kind = "A robot" if name in record.robots else "An object"
+            raise ArgumentError(f"{kind} named {name!r} exists already. Remove it, or choose another name.")
+
+    def _drop_cameras_of(self, name: str) -> list[str]:
+        """Remove the cameras that came with a robot or an object, or are mounted on it."""
+        cameras = self._require_world().record.cameras
+        gone = [key for key, c in cameras.items() if name in (c.origin_robot, c.parent_body.partition("/")[0])]
+        for key in gone:
+            del cameras[key]
+        return gone

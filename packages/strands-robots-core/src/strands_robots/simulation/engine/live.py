@@ -1,0 +1,100 @@
+"""A built scene: the engine's `Physics`, with its arrays brought to the host once for each change."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from strands_robots.core.rotations import Floats
+from strands_robots.simulation.engine.layout import Layout
+from strands_robots.simulation.physics import Contacts, Envs, Physics, State
+
+
+class Live:
+    """All reads and writes of a `Physics` go through here."""
+
+    def __init__(self, physics: Physics, layout: Layout) -> None:
+        self.physics, self.layout, self.model = physics, layout, layout.model
+        self.controls: Floats = np.zeros((physics.num_envs, self.model.nu))
+        """Change it in place, then call `push_controls`."""
+        self.own_controls: Any = memoryview(self.controls[0])
+        """Environment 0's row of `controls`, in the form that is quickest to write numbers to."""
+        self.memo: dict[Any, Any] = {}
+        """For what others derive from the layout and want to keep until the next build."""
+        self._forget()
+        self.defaults = self.copy_state()
+
+    def _forget(self) -> None:
+        self._state: State | None = None
+        self._poses: tuple[Floats, Floats] | None = None
+        self._contacts: dict[int, Contacts] | None = None
+
+    def state(self) -> State:
+        """The state, not to be written to."""
+        if self._state is None:
+            self._state = State(*map(self.physics.to_numpy, self.physics.read_state()))
+        return self._state
+
+    def copy_state(self) -> State:
+        """The state, to change and hand to `write_state`."""
+        return State(*(np.array(array, dtype=float) for array in self.state()))
+
+    def poses(self) -> tuple[Floats, Floats]:
+        """Every body's position and orientation."""
+        if self._poses is None:
+            positions, orientations = self.physics.read_poses()
+            self._poses = self.physics.to_numpy(positions), self.physics.to_numpy(orientations)
+        return self._poses
+
+    def contacts(self, env: int) -> Contacts:
+        """One environment's contacts."""
+        if self._contacts is None:
+            self._contacts = {}
+        if env not in self._contacts:
+            self._contacts[env] = self.physics.list_contacts(env)
+        return self._contacts[env]
+
+    def write_state(self, state: State, envs: Envs = None) -> None:
+        """Set the chosen environments to their rows of a whole `state`."""
+        self.physics.write_state(state if envs is None else State(*(array[list(envs)] for array in state)), envs)
+        self._forget()
+
+    def push_controls(self) -> None:
+        """Send `controls` to the engine."""
+        self.physics.write_controls(self.controls)
+        self._contacts = None
+
+    def push_drives(self) -> None:
+        """Send every robot's joint drives to the engine."""
+        spans, robots = self.layout.spans, self.layout.robots
+        self.physics.write_drives(
+            {spans[name].ctrl.start + i: drive for name in robots for i, drive in robots[name].drives().items()}
+        )
+        self._forget()
+
+    def step(self, n_steps: int) -> Mapping[int, str]:
+        """Advance, and return the environments that diverged."""
+        self._state = self._poses = self._contacts = None
+        return self.physics.step(n_steps)
+
+    def start_state(self) -> tuple[State, Floats]:
+        """The state and the controls that `reset` restores."""
+        state = State(*(array.copy() for array in self.defaults))
+        controls = np.zeros_like(self.controls)
+        for name, robot in self.layout.robots.items():
+            span = self.layout.spans[name]
+            state.qpos[:, span.qpos], controls[:, span.ctrl] = robot.place(robot.start)
+            if robot.start.act is not None:
+                state.act[:, span.act] = robot.start.act
+        return state, controls
+
+    def reset(self, envs: Envs = None) -> None:
+        """Return environments to the start."""
+        state, controls = self.start_state()
+        rows = slice(None) if envs is None else list(envs)
+        self.physics.reset(envs)
+        self.write_state(state, envs)
+        self.controls[rows] = controls[rows]
+        self.push_controls()

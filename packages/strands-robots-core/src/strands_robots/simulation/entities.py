@@ -1,0 +1,114 @@
+"""Checks the arguments that describe an object or a camera, for the API and for spec files alike."""
+
+from __future__ import annotations
+
+import math
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
+from strands_robots.core.robots import IDENTITY
+from strands_robots.simulation.models import SimCamera, SimObject
+
+DEFAULT_CAMERA = "default"
+FREE_CAMERA_NAMES = (None, "", DEFAULT_CAMERA, "free")
+RESERVED_NAMES = ("world", "ground")
+
+# For each shape: the lengths that `size` may have, and which of its entries count.
+_SHAPES = {
+    "box": ((3,), (0, 1, 2)),
+    "sphere": ((1, 2, 3), (0,)),
+    "cylinder": ((3,), (0, 2)),
+    "capsule": ((3,), (0, 2)),
+    "ellipsoid": ((3,), (0, 1, 2)),
+    "plane": ((2, 3), (0, 1)),
+}
+_EXTENTS = (1e-4, 1e4)  # m
+_MASSES = (1e-9, 1e9)  # kg
+_LEAST_INERTIA = 1e-13  # kg m^2, as mass times the smallest extent squared
+
+
+def make_object(
+    name: str,
+    shape: object = "box",
+    position: object = None,
+    orientation: object = None,
+    size: object = None,
+    color: object = None,
+    mass: object = 0.1,
+    is_static: object = None,
+    collides: object = True,
+) -> SimObject:
+    """The record of an object, with every argument inside its domain."""
+    if checks.new_name("name", name) in RESERVED_NAMES:
+        raise ArgumentError(f"The name {name!r} belongs to the world itself.")
+    kind = checks.choice("shape", shape, _SHAPES)
+    static = checks.optional(checks.flag, "is_static", is_static)
+    if kind == "plane" and static is False:
+        raise ArgumentError("A plane is infinite, so it cannot have is_static=False.")
+    static = kind == "plane" or bool(static)
+    extents = _extents(kind, size)
+    weight = checks.number("mass", mass, 0) if static else checks.positive("mass", mass)
+    if not static or weight:
+        checks.number("mass", weight, *_MASSES)
+    if not static and weight * min(extents) ** 2 < _LEAST_INERTIA:
+        raise ArgumentError(f"A mass of {weight:g} kg at a size of {min(extents):g} m is too little to simulate.")
+    rgba = [0.5, 0.5, 0.5] if color is None else checks.vector("color", color, 3, 4, low=0, high=1)
+    return SimObject(
+        name=name,
+        shape=kind,
+        position=place("position", position),
+        orientation=turn("orientation", orientation),
+        size=extents,
+        color=[*rgba, 1.0][:4],
+        mass=weight,
+        is_static=static,
+        collides=checks.flag("collides", collides),
+    )
+
+
+def _extents(shape: str, size: object) -> list[float]:
+    """The three extents; one that the shape does not use repeats the first."""
+    if size is None:
+        return [2.0] * 3 if shape == "plane" else [0.05] * 3
+    lengths, used = _SHAPES[shape]
+    given = checks.vector(f"size of a {shape}", size, *lengths)
+    return [checks.number(f"size[{i}]", given[i], *_EXTENTS) if i in used else given[0] for i in range(3)]
+
+
+def place(label: str, position: object) -> list[float]:
+    """A position; the origin for None."""
+    return [0.0, 0.0, 0.0] if position is None else checks.vector(label, position, 3)
+
+
+def turn(label: str, orientation: object) -> list[float]:
+    """A wxyz orientation; none for None."""
+    return list(IDENTITY) if orientation is None else checks.quaternion(label, orientation)
+
+
+def make_camera(
+    name: str,
+    position: object = None,
+    target: object = None,
+    fov: object = 60.0,
+    width: object = 640,
+    height: object = 480,
+    parent_body: object = None,
+) -> SimCamera:
+    """The record of a camera, with every argument inside its domain."""
+    if checks.new_name("name", name) in FREE_CAMERA_NAMES:
+        raise ArgumentError(f"The name {name!r} belongs to the free camera.")
+    parent = checks.optional(checks.name, "parent_body", parent_body)
+    if parent and (position is None or target is None):
+        raise ArgumentError("A camera on a parent_body needs a position and a target, in that body's frame.")
+    camera = SimCamera(
+        name=name,
+        position=[1.0, 1.0, 1.0] if position is None else place("position", position),
+        target=place("target", target),
+        fov=checks.number("fov", fov, 0.01, 179),
+        width=checks.image_side("width", width),
+        height=checks.image_side("height", height),
+        parent_body=parent or "",
+    )
+    if math.dist(camera.position, camera.target) < 1e-9:
+        raise ArgumentError("The camera's position and target are the same point, so it faces nowhere.")
+    return camera

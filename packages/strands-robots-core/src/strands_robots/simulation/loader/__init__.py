@@ -1,0 +1,18 @@
+"""Turns robot files and a world's record into one normalized model, so that engines cannot disagree.
+
+This is the only part of core that uses MuJoCo, as a compiler. It is imported on first use.
+"""
+
+from strands_robots.core.errors import missing_package
+
+try:
+    import mujoco  # noqa: F401
+except ImportError as error:
+    raise missing_package("Loading models", "strands-robots-core[models]") from error
+
+from strands_robots.simulation.loader.cameras import ModelCameras
+from strands_robots.simulation.loader.compose import compose
+from strands_robots.simulation.loader.options import settle_options
+from strands_robots.simulation.loader.robot import Joint, Keyframe, RobotModel, load_robot
+
+__all__ = ["Joint", "Keyframe", "ModelCameras", "RobotModel", "compose", "load_robot", "settle_options"]

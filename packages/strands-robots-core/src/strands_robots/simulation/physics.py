@@ -1,0 +1,169 @@
+"""The port: all that a physics engine implements to get the whole `SimEngine` contract.
+
+Every array has a leading environment axis. Units are SI, quaternions wxyz, and z is up. Joints, actuators,
+bodies and geoms are numbered as in `Scene.model`; an engine with another order maps to it. The port checks
+no input, takes no lock and builds no envelope: `PhysicsEngine` does.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strands_robots.rendering import CameraParams
+from strands_robots.simulation.capabilities import CONTACTS, RENDER, CapabilityNotSupported
+
+Array = Any
+"""A NumPy array, or any DLPack array on the engine's device. One that a read returns is valid until the
+next call that changes the world, and must not be written to."""
+
+Envs = Sequence[int] | None
+"""Which environments; None is all of them."""
+
+Parameter = Literal["body_mass", "body_inertia", "geom_friction", "gravity"]
+"""A field of the model that each environment may have its own value of."""
+
+
+class Part(NamedTuple):
+    """One side of a contact: a geom, or all the geoms of a body."""
+
+    kind: Literal["body", "geom"]
+    id: int
+
+
+ContactPair = tuple[Part | None, Part | None]
+"""Two sides, in either order. None stands for anything."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One normalized description of a world, which every engine builds from."""
+
+    spec: Any
+    """The `mujoco.MjSpec`. Copy it before changing it."""
+    model: Any
+    """The `mujoco.MjModel` compiled from it, with the timestep, gravity and solver options. Read only."""
+    watched: tuple[ContactPair, ...] = ()
+    """The pairs that `read_contact_forces` reports."""
+
+
+class State(NamedTuple):
+    """What changes as a world runs.
+
+    A free joint has position and quaternion in `qpos`; in `qvel`, its origin's velocity in the world frame
+    and then its angular velocity in its own.
+    """
+
+    qpos: Array
+    """(N, nq)"""
+    qvel: Array
+    """(N, nv)"""
+    act: Array
+    """(N, na): the internal states of actuators."""
+    mocap: Array
+    """(N, nmocap, 7): position and quaternion of the bodies that only move when told, static objects."""
+
+
+class Drive(NamedTuple):
+    """Makes an actuator a position servo on its joint: effort = kp (control - q) - kd dq, within limits."""
+
+    kp: float
+    kd: float
+    effort_range: tuple[float, float]
+
+
+class Contacts(NamedTuple):
+    """The K contacts of one environment, on the host."""
+
+    geoms: NDArray[np.integer[Any]]
+    """(K, 2)"""
+    position: NDArray[np.floating[Any]]
+    """(K, 3)"""
+    distance: NDArray[np.floating[Any]]
+    """(K,), negative where they overlap."""
+    force: NDArray[np.floating[Any]]
+    """(K,), along the normal; zero for a pair that is only near."""
+
+
+class Physics(ABC):
+    """N copies of one scene. A subclass builds them in its constructor, at the model's default state.
+
+    Reads reflect every earlier write and step: nothing lags.
+    """
+
+    def __init__(self, scene: Scene, num_envs: int) -> None:
+        self.scene = scene
+        self.num_envs = num_envs
+
+    @abstractmethod
+    def reset(self, envs: Envs = None) -> None:
+        """Restore the default state; clear controls, wrenches and solver memory. Parameters and drives stay."""
+
+    @abstractmethod
+    def write_state(self, state: State, envs: Envs = None) -> None:
+        """Set the state, with one row for each of `envs`."""
+
+    @abstractmethod
+    def write_controls(self, controls: Array) -> None:
+        """Set the (N, nu) controls, which are already inside their ranges. They last until replaced."""
+
+    @abstractmethod
+    def write_drives(self, drives: Mapping[int, Drive]) -> None:
+        """Put these actuators under joint drives, and return every other to what the model says."""
+
+    @abstractmethod
+    def write_wrenches(self, wrenches: Array) -> None:
+        """Set the (N, nbody, 6) world-frame force and torque at each centre of mass, until replaced."""
+
+    @abstractmethod
+    def write_parameter(self, name: Parameter, values: Array) -> None:
+        """Give each environment its own value of a model field: (N, the field's shape)."""
+
+    @abstractmethod
+    def step(self, n_steps: int) -> Mapping[int, str]:
+        """Advance by `n_steps` timesteps. Return why, for each environment that diverged or overflowed.
+
+        Such an environment keeps the state it had before the call, and does not disturb the others.
+        """
+
+    @abstractmethod
+    def read_state(self) -> State:
+        """The state."""
+
+    @abstractmethod
+    def read_poses(self) -> tuple[Array, Array]:
+        """Each body's origin (N, nbody, 3) and orientation (N, nbody, 4) in the world."""
+
+    @abstractmethod
+    def read_velocities(self) -> tuple[Array, Array]:
+        """Each body's linear velocity at its centre of mass, and angular velocity: (N, nbody, 3), world frame."""
+
+    @abstractmethod
+    def read_efforts(self) -> Array:
+        """The (N, nu) force of each actuator, before its gear."""
+
+    def read_contact_forces(self) -> Array:
+        """The (N, len(scene.watched)) size of the net force between each watched pair."""
+        raise CapabilityNotSupported(CONTACTS, "read_contact_forces")
+
+    def list_contacts(self, env: int) -> Contacts:
+        """Every contact of one environment."""
+        raise CapabilityNotSupported(CONTACTS, "get_contacts")
+
+    def render(
+        self, env: int, camera: CameraParams, *, depth: bool
+    ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
+        """New host arrays: (H, W, 3) RGB and, if asked, (H, W) metres along the optical axis."""
+        raise CapabilityNotSupported(RENDER, "render")
+
+    def to_numpy(self, array: Array) -> NDArray[Any]:
+        """One of this engine's arrays on the host. An engine with arrays on a device overrides it."""
+        return np.asarray(array)
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the engine holds. It may be called from any thread."""

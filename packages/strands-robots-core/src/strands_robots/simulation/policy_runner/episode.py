@@ -1,0 +1,235 @@
+"""The rollout loop."""
+
+from __future__ import annotations
+
+import logging
+import time
+from typing import Any
+
+from strands_robots.core.errors import StateError, describe_error
+from strands_robots.policies import Observation
+from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.observers import (
+    LegacyHookOutcome,
+    RunPolicyEnded,
+    RunPolicyStarted,
+    RunPolicyStep,
+    StoppedReason,
+)
+from strands_robots.simulation.policy_runner.events import EventStream
+from strands_robots.simulation.policy_runner.health import ActionHealth
+from strands_robots.simulation.policy_runner.judges import Judge
+from strands_robots.simulation.policy_runner.seeds import seed_globals
+from strands_robots.simulation.policy_runner.session import Session
+from strands_robots.simulation.policy_runner.settings import substep_ratio
+from strands_robots.simulation.policy_runner.video import Film
+from strands_robots.simulation.results import Result, result_json, unwrap
+
+logger = logging.getLogger(__name__)
+
+FAIL_FAST_STEPS = 3
+UNCOMMANDED = "The policy never commanded the robot, so the outcome says nothing about it."
+_LONGEST_SLEEP_S = 0.05
+
+
+class CooperativeStop(Exception):
+    """Raise it from `on_frame` to end a rollout cleanly, as cancelled."""
+
+
+class OnFrameError(StateError):
+    """`on_frame` failed too many times in a row."""
+
+
+class ActionError(StateError):
+    """The policy's actions did not reach the robot."""
+
+
+class Episode:
+    """One episode. Making it sets the start state and may raise; `run` keeps any failure in `error`."""
+
+    def __init__(
+        self, session: Session, claim: Claim, judge: Judge, budget: int, seed: int | None, number: int | None
+    ) -> None:
+        self.session, self.claim, self.judge, self.budget, self.seed = session, claim, judge, budget, seed
+        self.steps = 0
+        self.reason: StoppedReason = "budget"
+        self.error: BaseException | None = None
+        self.elapsed_s = 0.0
+        self.health = ActionHealth(session.keys)
+        sim, settings = session.sim, session.settings
+        seed_globals(seed)
+        session.policy.reset(seed=seed)
+        timestep = sim.physics_timestep()
+        self._ratio = substep_ratio(settings, timestep)
+        period = self._ratio * timestep if settings.control_substeps and timestep else 1 / settings.hz
+        judge.set_up(seed, period)
+        session.observe_bodies()
+        self.events = EventStream(settings.observer) if settings.observer else None
+        self.film = Film(sim, settings.video, 1 / period, number) if settings.video else None
+        self._started = time.monotonic()
+
+    def run(self, *, paced: bool = False, must_command: bool = False) -> None:
+        """Drive the robot until the budget, the judge, a stop or an error ends it."""
+        try:
+            try:
+                self._announce()
+                self._loop(paced)
+            except CooperativeStop:
+                self.reason = "cancelled"
+            finally:
+                if self.film:
+                    self.film.close()
+            if self.health.errors:
+                raise self._action_error()
+            if must_command and self.reason != "cancelled" and not self.health.commanded:
+                raise ActionError(UNCOMMANDED)
+        except BaseException as error:
+            self.reason, self.error = "error", error
+            if not isinstance(error, Exception):
+                raise
+            if not isinstance(error, StateError):
+                logger.debug("The rollout failed.", exc_info=True)
+        finally:
+            self.elapsed_s = time.monotonic() - self._started
+            self._conclude()
+
+    def _loop(self, paced: bool) -> None:
+        session, claim, judge, health, film = self.session, self.claim, self.judge, self.health, self.film
+        sim, robot, settings = session.sim, session.robot, session.settings
+        watched = bool(settings.on_frame or self.events)
+        observation: Observation = {}
+        chunk: list[Any] = []
+        cursor = ticks = substeps_done = 0
+        self._started = time.monotonic()
+        while self.steps < self.budget:
+            if claim.stopped:
+                break
+            if cursor >= len(chunk):
+                observation = judge.augment(session.observe())
+                chunk = session.inference.query(observation, settings.instruction, settings.goal)
+                chunk, cursor = chunk[: session.chunk_length], 0
+                if claim.stopped:
+                    break
+            substeps = max(round((ticks + 1) * self._ratio) - substeps_done, 1)
+            if chunk:
+                action = chunk[cursor]
+                result = sim.send_action(action, robot_name=robot, n_substeps=substeps)
+                verdict = health.count(action, result)
+                applied = result["status"] == "success"
+                if watched:
+                    self._report_step(observation, action, cursor, applied, verdict)
+                cursor += 1
+                if health.idle_streak:
+                    self._check_idle(result)
+            else:  # an empty chunk commands nothing, and time goes on
+                action, applied = {}, True
+                unwrap(sim.step(substeps))
+            self.steps += 1
+            claim.robot.policy_steps += 1
+            if claim.fault:
+                break
+            if applied:
+                ticks += 1
+                substeps_done += substeps
+                health.count_saturation(sim.saturated_actuators(robot))
+                if film:
+                    film.capture(ticks)
+                if judge.after_step(observation, action):
+                    self.reason = "predicate"
+                    return
+            if paced:
+                self._sleep_until(self._started + self.steps / settings.hz)
+        if claim.fault:
+            raise claim.fault
+        if self.steps < self.budget:
+            raise CooperativeStop
+
+    def _check_idle(self, result: Result) -> None:
+        """End a rollout that diverged, whose opening actions command nothing, or that is refused again and again."""
+        health, refused = self.health, result["status"] != "success"
+        if refused and (self.claim.fault or result_json(result).get("diverged")):
+            unwrap(result)
+        if health.idle_streak >= FAIL_FAST_STEPS and (refused or health.sent == health.idle_streak == self.steps + 1):
+            self.steps += 1
+            raise self._action_error()
+
+    def _action_error(self) -> ActionError:
+        health, keys = self.health, ", ".join(self.session.keys)
+        if not health.errors:
+            return ActionError(f"The policy's first {health.sent} actions were empty. The action keys are: {keys}.")
+        hint = f" The action keys are: {keys}." if health.unresolved and keys not in health.refusal else ""
+        return ActionError(f"The engine refused {health.errors} of {health.sent} actions. {health.refusal}{hint}")
+
+    def _sleep_until(self, deadline: float) -> None:
+        while not self.claim.stopped and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, _LONGEST_SLEEP_S))
+
+    def _report_step(self, observation: Observation, action: Any, age: int, applied: bool, verdict: Any) -> None:
+        session, hook = self.session, self.session.settings.on_frame
+        outcome: LegacyHookOutcome = "absent"
+        try:
+            if hook and applied:
+                outcome = "error"
+                session.frames_seen += 1
+                hook(session.frames_seen - 1, observation, action)
+                outcome, session.hook_failures = "ok", 0
+        except CooperativeStop:
+            outcome = "cancelled"
+            raise
+        except Exception as error:
+            session.hook_failures += 1
+            logger.warning("on_frame failed: %s", describe_error(error))
+            if session.hook_failures >= session.settings.max_onframe_failures:
+                message = f"on_frame failed {session.hook_failures} times in a row. {describe_error(error)}"
+                raise OnFrameError(message) from error
+        finally:
+            if self.events:
+                self.events.emit(
+                    RunPolicyStep,
+                    applied_action_index=self.health.sent - 1,
+                    legacy_step_index=self.health.sent - 1,
+                    observation=observation,
+                    action=action,
+                    observation_is_chunk_reused=age > 0,
+                    observation_age_steps=age,
+                    action_resolution=verdict[0],
+                    applied_action_keys=verdict[1],
+                    unresolved_action_keys=verdict[2],
+                    elapsed_s=time.monotonic() - self._started,
+                    sim_time_s=getattr(session.sim, "sim_time", None),
+                    legacy_hook_outcome=outcome,
+                )
+
+    def _announce(self) -> None:
+        session, settings = self.session, self.session.settings
+        if self.events:
+            self.events.emit(
+                RunPolicyStarted,
+                robot_name=session.robot,
+                policy=session.inference.name,
+                instruction=settings.instruction,
+                control_frequency=settings.hz,
+                action_horizon=settings.action_horizon,
+                total_steps=self.budget,
+                async_rtc=False,
+            )
+
+    def _conclude(self) -> None:
+        if self.events:
+            self.events.emit(
+                RunPolicyEnded,
+                outcome="error" if self.error else "success",
+                stopped_reason=self.reason,
+                applied_actions=self.health.sent,
+                legacy_steps_used=self.steps,
+                action_errors=self.health.errors,
+                elapsed_s=self.elapsed_s,
+                error_type=type(self.error).__name__ if self.error else None,
+                error_message=str(self.error)[:500] if self.error else None,
+                observer_failures=self.events.failures,
+            )
+
+    @property
+    def video_path(self) -> str | None:
+        """The video that it wrote, if any."""
+        return str(self.film.path) if self.film and self.film.frames else None

@@ -1,0 +1,200 @@
+"""The ways into the rollout loop."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from strands_robots.core import checks
+from strands_robots.core.datafile import located
+from strands_robots.core.errors import StrandsRobotsError, describe_error
+from strands_robots.policies import PolicyLike
+from strands_robots.simulation.benchmark import BenchmarkProtocol
+from strands_robots.simulation.capabilities import POLICY_ROLLOUT, CapabilityNotSupported, unsupported_result
+from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.policy_runner.episode import CooperativeStop, Episode
+from strands_robots.simulation.policy_runner.inference import PolicyRequest
+from strands_robots.simulation.policy_runner.judges import BenchmarkJudge, Judge, success_condition, to_condition
+from strands_robots.simulation.policy_runner.reports import EvaluationReport, RunReport
+from strands_robots.simulation.policy_runner.seeds import episode_seed
+from strands_robots.simulation.policy_runner.session import Session
+from strands_robots.simulation.policy_runner.settings import Settings, check_settings, step_budget, substep_ratio
+from strands_robots.simulation.policy_runner.staging import stage
+from strands_robots.simulation.predicates import Condition, read_state
+from strands_robots.simulation.predicates.state import pick_robot
+from strands_robots.simulation.results import Result, failure, unwrap
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.base import SimEngine
+
+logger = logging.getLogger(__name__)
+
+AnyPolicy = PolicyLike | PolicyRequest
+
+
+class PolicyRunner:
+    """Runs policies on any `SimEngine`, through its public members.
+
+    `options` are the keywords of `SimEngine.run_policy` that all rollouts share, and `on_frame`.
+    """
+
+    def __init__(self, sim: SimEngine) -> None:
+        self.sim = sim
+
+    def run(
+        self,
+        robot_name: str | None,
+        policy: AnyPolicy,
+        *,
+        duration: float = 10.0,
+        n_steps: int | None = None,
+        max_steps: int | None = None,
+        fast_mode: bool = False,
+        reset_between: bool = True,
+        stop_when: Any = None,
+        **options: Any,
+    ) -> Result:
+        """Drive a robot from the world's present state. See `SimEngine.run_policy`."""
+
+        def job() -> Result:
+            settings = _settings(options)
+            budget = step_budget(duration, n_steps, max_steps, settings.hz)
+            paced, several = not checks.flag("fast_mode", fast_mode), settings.n_episodes > 1
+            resets = checks.flag("reset_between", reset_between) and several
+            condition = to_condition("stop_when", stop_when)
+            robot = self._bind(robot_name, settings)
+            self._probe("stop_when", condition)
+            session = Session(self.sim, robot, policy, settings)  # unclaimed: nobody waits for a checkpoint
+            with self._claim(robot, settings, exclusive=resets) as claim, session.drives(claim):
+
+                def begin(i: int) -> Episode:
+                    if i and resets:
+                        unwrap(self.sim.reset())
+                    seed = None if settings.seed is None else settings.seed + i
+                    return Episode(session, claim, Judge(self.sim, condition), budget, seed, i if several else None)
+
+                return _play(begin, RunReport(session), settings.n_episodes, paced=paced, must_command=True)
+
+        return self._guarded("run_policy", job)
+
+    def evaluate(
+        self,
+        robot_name: str | None,
+        policy: AnyPolicy,
+        *,
+        max_steps: int = 300,
+        success_fn: Any = None,
+        success_when: Any = None,
+        spec: BenchmarkProtocol | None = None,
+        spec_name: str | None = None,
+        **options: Any,
+    ) -> Result:
+        """Score episodes by a condition, or by the benchmark `spec`. See `SimEngine.eval_policy`."""
+
+        def job() -> Result:
+            settings = _settings(options)
+            condition = success_condition(success_fn, success_when)
+            if spec is not None:
+                if condition:
+                    raise checks.refuse("spec", "None when there is a success_fn or a success_when", spec)
+                return self._evaluate_benchmark(robot_name, policy, settings, spec, spec_name)
+            budget = checks.integer("max_steps", max_steps)
+            robot = self._bind(robot_name, settings)
+            self._probe("success_when" if success_fn is None else "success_fn", condition)
+            with self._claim(robot, settings, exclusive=True) as claim:
+                session = Session(self.sim, robot, policy, settings)
+                report = EvaluationReport(session, budget, measured=condition is not None, benchmark={})
+                return self._score(session, claim, lambda: Judge(self.sim, condition), budget, report)
+
+        return self._guarded("eval_policy" if spec is None else "evaluate_benchmark", job)
+
+    def _evaluate_benchmark(
+        self, robot_name: str | None, policy: AnyPolicy, settings: Settings, spec: BenchmarkProtocol, name: str | None
+    ) -> Result:
+        budget = checks.integer("The benchmark's max_steps", spec.max_steps)
+        settings = dataclasses.replace(
+            settings, instruction=settings.instruction or spec.instruction, goal={**spec.goal, **settings.goal}
+        )
+        empty = robot_name is None and not self.sim.list_robots()
+        with stage(self.sim, spec.default_robot if empty else None):
+            robot = self._bind(robot_name, settings)
+            with self._claim(robot, settings, exclusive=True) as claim:
+                spec.check_robot(self.sim)
+                ready = spec.prepare(self.sim)
+                session = Session(self.sim, robot, policy, settings)
+                identity = {
+                    "benchmark": name or getattr(spec, "name", None) or type(spec).__name__,
+                    "benchmark_class": type(spec).__name__,
+                }
+                report = EvaluationReport(session, budget, measured=ready.measures_success, benchmark=identity)
+                return self._score(session, claim, lambda: BenchmarkJudge(self.sim, ready), budget, report)
+
+    def _score(
+        self, session: Session, claim: Claim, judge: Callable[[], Judge], budget: int, report: EvaluationReport
+    ) -> Result:
+        def begin(i: int) -> Episode:
+            if claim.fault:
+                raise claim.fault
+            unwrap(self.sim.reset())
+            return Episode(session, claim, judge(), budget, episode_seed(session.settings.seed, i), i)
+
+        with session.drives(claim):
+            return _play(begin, report, session.settings.n_episodes)
+
+    def _bind(self, robot_name: str | None, settings: Settings) -> str:
+        robot = pick_robot(robot_name, self.sim.list_robots())
+        substep_ratio(settings, self.sim.physics_timestep())
+        self.sim.bind_predicate_robot(robot)
+        return robot
+
+    def _probe(self, label: str, condition: Condition | None) -> None:
+        if condition:
+            with located(label):
+                read_state(self.sim, condition.probe)
+
+    @contextlib.contextmanager
+    def _claim(self, robot: str, settings: Settings, *, exclusive: bool) -> Iterator[Claim]:
+        alone = exclusive or not self.sim._SHARES_CLOCK
+        with self.sim._rollout_clock.claim(lambda: self.sim._robot_record(robot), exclusive=alone) as claim:
+            claim.robot.policy_instruction = settings.instruction
+            yield claim
+
+    def _guarded(self, member: str, job: Callable[[], Result]) -> Result:
+        """A call that is refused before its first step leaves the thread's predicate binding as it was."""
+        bound = self.sim.predicate_robot
+        try:
+            if POLICY_ROLLOUT not in self.sim.capabilities():
+                raise CapabilityNotSupported(POLICY_ROLLOUT, member)
+            return job()
+        except CapabilityNotSupported as error:
+            result = unsupported_result(error.capability, error.member, type(self.sim).__name__)
+        except Exception as error:  # a policy or a benchmark is the user's code, and may raise anything
+            logger.debug("%s was refused.", member, exc_info=True)
+            result = failure(describe_error(error), error.details if isinstance(error, StrandsRobotsError) else None)
+        self.sim.bind_predicate_robot(bound)
+        return result
+
+
+def _settings(options: dict[str, Any]) -> Settings:
+    checks.keywords("rollout", check_settings, options)
+    return check_settings(**options)
+
+
+def _play(begin: Callable[[int], Episode], report: RunReport | EvaluationReport, count: int, **how: bool) -> Result:
+    for i in range(count):
+        try:
+            episode = begin(i)
+        except Exception as error:
+            if not i:
+                raise
+            if not isinstance(error, CooperativeStop):
+                report.fail(error)
+            break
+        episode.run(**how)
+        report.add(episode)
+        if episode.reason in ("cancelled", "error"):
+            break
+    return report.result()

@@ -1,0 +1,81 @@
+"""A policy bound to a robot for the length of one call."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from strands_robots.core import checks
+from strands_robots.core.errors import DivergenceError, StateError
+from strands_robots.policies import Observation, PolicyLike, resolve_chunk_length
+from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.policy_runner.inference import Inference, PolicyRequest
+from strands_robots.simulation.policy_runner.seeds import seed_globals
+from strands_robots.simulation.policy_runner.settings import Settings
+from strands_robots.simulation.results import unwrap
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.base import SimEngine
+
+_BODY_FIELDS = {"pos": "position", "quat": "quaternion", "lin_vel": "linear_velocity", "ang_vel": "angular_velocity"}
+
+
+class Session:
+    """What a call's episodes share."""
+
+    def __init__(self, sim: SimEngine, robot: str, policy: PolicyLike | PolicyRequest, settings: Settings) -> None:
+        self.sim, self.robot, self.settings = sim, robot, settings
+        seed_globals(settings.seed)
+        self.inference = Inference(policy)
+        self.policy = self.inference.policy
+        self.keys = sim.robot_action_keys(robot)
+        self.policy.set_robot_state_keys(list(self.keys))
+        self.policy.set_control_frequency(settings.hz)
+        self.policy.bind_robot(sim.describe_robot(robot))
+        self.policy.bind_goal(settings.goal)
+        sim.bind_policy_sim_context(self.policy, robot)
+        self.chunk_length = resolve_chunk_length(self.policy, settings.action_horizon)
+        self.bodies = checks.names("The policy's required_bodies", self.policy.required_bodies)
+        self._skip_images = not self.policy.requires_images
+        self.frames_seen = 0
+        self.hook_failures = 0
+
+    @contextlib.contextmanager
+    def drives(self, claim: Claim) -> Iterator[None]:
+        """Install the policy's PD gains, and put back what was there."""
+        gains = self.policy.pd_gains if self.settings.install_drives else None
+        if not gains:
+            yield
+            return
+        before: Mapping[str, Any] = self.sim.describe_robot(self.robot).drives
+        unwrap(self.sim.set_joint_drives({**before, **gains}, self.robot))
+        try:
+            yield
+        finally:
+            if not claim.fault or isinstance(claim.fault, DivergenceError):  # otherwise the robot is gone
+                self.sim.set_joint_drives(before, self.robot)
+
+    def observe(self) -> Observation:
+        """The robot's observation, with the bodies that the policy asked for."""
+        observation = self.sim.get_observation(self.robot, skip_images=self._skip_images)
+        if not observation:
+            raise StateError(f"The engine gives no observation of {self.robot!r}: it or its world is gone.")
+        return observation | self.observe_bodies() if self.bodies else observation
+
+    def observe_bodies(self) -> Observation:
+        """Raises for a body that the world lacks."""
+        states = {body: unwrap(self.sim.get_body_state(body)) for body in self.bodies}
+        return {
+            f"body.{body}.{key}": state[field] for body, state in states.items() for key, field in _BODY_FIELDS.items()
+        }
+
+    def facts(self) -> dict[str, Any]:
+        """The report's fields that name what ran."""
+        return {
+            "robot_name": self.robot,
+            "instruction": self.settings.instruction,
+            "control_frequency": self.settings.hz,
+            "seed": self.settings.seed,
+            **self.inference.facts(),
+        }

@@ -1,0 +1,102 @@
+"""The options that all rollouts take, checked before anything is built or moved."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
+from strands_robots.simulation.observers import RunPolicyObserver
+from strands_robots.simulation.policy_runner.video import VideoConfig
+
+OnFrame = Callable[[int, dict[str, Any], Any], object]
+"""Called as `(step, observation, action)` after each applied action."""
+
+DEFAULT_CONTROL_FREQUENCY = 50.0
+DEFAULT_ONFRAME_FAILURES = 5
+MAX_SEED = 2**64 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Checked rollout options."""
+
+    instruction: str
+    hz: float
+    control_substeps: int | None
+    action_horizon: int
+    seed: int | None
+    n_episodes: int
+    goal: Mapping[str, Any]
+    video: VideoConfig | None
+    on_frame: OnFrame | None
+    max_onframe_failures: int
+    observer: RunPolicyObserver | None
+    install_drives: bool
+
+
+def check_settings(
+    *,
+    instruction: str = "",
+    control_frequency: float | None = None,
+    control_substeps: int | None = None,
+    action_horizon: int = 8,
+    seed: int | None = None,
+    n_episodes: int = 1,
+    policy_kwargs: Mapping[str, Any] | None = None,
+    video: Mapping[str, Any] | VideoConfig | None = None,
+    on_frame: OnFrame | None = None,
+    max_onframe_failures: int | None = None,
+    observer: RunPolicyObserver | None = None,
+    wbc_install_torque_control: bool = True,
+    async_rtc: bool | None = None,
+    rtc_inference_timeout_s: float | None = None,
+) -> Settings:
+    """Hold each option to its domain."""
+    checks.optional(checks.positive, "rtc_inference_timeout_s", rtc_inference_timeout_s)
+    if checks.optional(checks.flag, "async_rtc", async_rtc):
+        raise ArgumentError("async_rtc=True is not available: inference runs between control steps.")
+    goal = checks.optional(checks.mapping, "policy_kwargs", policy_kwargs) or {}
+    hz = checks.optional(checks.positive, "control_frequency", control_frequency)
+    failures = checks.optional(checks.integer, "max_onframe_failures", max_onframe_failures)
+    return Settings(
+        instruction=checks.text("instruction", instruction),
+        hz=checks.number("control_frequency", hz or DEFAULT_CONTROL_FREQUENCY, 1e-3, 1e6),
+        control_substeps=checks.optional(checks.integer, "control_substeps", control_substeps),
+        action_horizon=checks.integer("action_horizon", action_horizon),
+        seed=checks.optional(checks.integer, "seed", seed, 0, MAX_SEED),
+        n_episodes=checks.integer("n_episodes", n_episodes),
+        goal=goal,
+        video=video if video is None or isinstance(video, VideoConfig) else VideoConfig.from_dict(video),
+        on_frame=checks.optional(checks.function, "on_frame", on_frame),
+        max_onframe_failures=failures or DEFAULT_ONFRAME_FAILURES,
+        observer=checks.optional(checks.function, "observer", observer),
+        install_drives=checks.flag("wbc_install_torque_control", wbc_install_torque_control),
+    )
+
+
+def step_budget(duration: float, n_steps: int | None, max_steps: int | None, hz: float) -> int:
+    """`n_steps`, or else `max_steps`, or else the whole control periods in `duration`."""
+    for label, count in (("n_steps", n_steps), ("max_steps", max_steps)):
+        if count is not None:
+            return checks.integer(label, count)
+    steps = math.floor(checks.positive("duration", duration, checks.MAX_COUNT / hz) * hz + 1e-9)
+    if not steps:
+        raise ArgumentError(f"duration {duration:g} s is shorter than one control period at {hz:g} Hz.")
+    return steps
+
+
+def substep_ratio(settings: Settings, timestep: float | None) -> float:
+    """Physics steps in a control period. After k actions, round(k times this) have run, so time never drifts."""
+    if settings.control_substeps or not timestep:
+        return settings.control_substeps or 1
+    ratio = 1 / settings.hz / timestep
+    if ratio < 1 - 1e-9:
+        raise ArgumentError(
+            f"control_frequency {settings.hz:g} Hz is faster than the physics, which runs at {1 / timestep:g} Hz. "
+            "Lower it, or create the world with a smaller timestep."
+        )
+    return max(ratio, 1)

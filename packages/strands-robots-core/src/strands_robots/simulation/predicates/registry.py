@@ -1,0 +1,77 @@
+"""Predicates by name, and the domains that every call's arguments are held to."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from strands_robots.core import checks, plugins
+from strands_robots.core.datafile import check_size, located
+from strands_robots.core.errors import ArgumentError, unknown_name
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.base import SimEngine
+
+PredicateFactory = Callable[..., Callable[["SimEngine"], Any]]
+F = TypeVar("F", bound=PredicateFactory)
+
+PREDICATE_REGISTRY: dict[str, PredicateFactory] = {}
+_built_in: set[str] = set()
+
+_ENTITIES = {"body", "body_a", "body_b", "container", "joint", "geom_a", "geom_b", "gripper_prefix", "robot"}
+
+
+def built_in(factory: F) -> F:
+    """Register one of our own factories under its name."""
+    PREDICATE_REGISTRY[factory.__name__] = factory
+    _built_in.add(factory.__name__)
+    return factory
+
+
+def register_predicate(name: str, factory: PredicateFactory) -> None:
+    """Add a factory that takes a clause's arguments and returns `(sim) -> bool` or `(sim) -> float`.
+
+    It will be called with values from spec files, and is not sandboxed.
+    """
+    if checks.name("name", name) in _built_in:
+        raise ArgumentError(f"{name!r} is a built-in predicate and cannot be replaced.")
+    if not callable(factory):
+        raise TypeError(f"factory must be callable, not {type(factory).__name__}.")
+    PREDICATE_REGISTRY[name] = factory
+
+
+def make_predicate(name: str, /, **kwargs: Any) -> Callable[[SimEngine], Any]:
+    """Build a registered predicate or reward term. Raises `ValueError` for a wrong name or argument."""
+    factory = PREDICATE_REGISTRY.get(checks.name("predicate", name))
+    if factory is None:
+        provided = plugins.collect("strands_robots_predicates")
+        if (factory := provided.get(name)) is None:
+            raise unknown_name("predicate", name, sorted({*PREDICATE_REGISTRY, *provided}))
+    checks.keywords(name, factory, kwargs)
+    parameters = inspect.signature(factory).parameters
+    with located(name):
+        check_size(kwargs)
+        return factory(**{key: _held(key, value, parameters.get(key)) for key, value in kwargs.items()})
+
+
+def _held(key: str, value: Any, parameter: inspect.Parameter | None) -> Any:
+    """An argument's domain follows from its name and its annotation."""
+    if value is None and parameter is not None and parameter.default is None:
+        return None
+    if key in _ENTITIES:
+        return checks.name(key, value)
+    annotation = parameter.annotation if parameter else None
+    annotated = str(getattr(annotation, "__name__", annotation)).removesuffix(" | None")
+    if annotated == "bool":
+        return checks.flag(key, value)
+    if annotated == "int":
+        return checks.whole(key, value, -checks.MAX_COUNT)
+    if annotated != "float" and (isinstance(value, bool) or not isinstance(value, Real)):
+        return value
+    number = checks.number(key, value, 0 if key in ("tol", "threshold") or key.endswith("_tol") else -math.inf)
+    if key == "yaw" and abs(number) >= math.pi:
+        raise checks.refuse(key, "inside (-pi, pi), where a heading is measured", value)
+    return number if annotated == "float" else value

@@ -1,0 +1,89 @@
+"""What predicates read: the true state of N environments, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strands_robots.core.errors import ArgumentError, unknown_name
+from strands_robots.core.rotations import Floats
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.base import SimEngine
+
+Bools = NDArray[np.bool_]
+
+
+class Base(NamedTuple):
+    """A floating base. The linear velocity is in the world frame, the angular in the base's own."""
+
+    position: Floats
+    quaternion: Floats
+    linear_velocity: Floats
+    angular_velocity: Floats
+
+
+class Side(NamedTuple):
+    """One side of a contact.
+
+    `geom` takes a geom's or a body's name. `prefix` is every body whose name, or an ancestor's, starts so.
+    `robot` is the driven robot, and `objects` everything but robots and the floor.
+    """
+
+    kind: Literal["anything", "geom", "body", "prefix", "robot", "objects"]
+    name: str = ""
+
+
+class StateView(Protocol):
+    """Every array has a leading environment axis. A name that matches nothing raises."""
+
+    sim: SimEngine
+    num_envs: int
+
+    def position(self, body: str) -> Floats:
+        """(N, 3): a body's origin in the world."""
+
+    def positions(self, bodies: tuple[str, ...]) -> Floats:
+        """(N, len(bodies), 3)"""
+
+    def orientation(self, body: str) -> Floats:
+        """(N, 4)"""
+
+    def joint(self, name: str) -> Floats:
+        """(N,): a joint of the driven robot, or `robot/joint`."""
+
+    def base(self, robot: str | None) -> Base:
+        """A robot's base; the driven robot's for None."""
+
+    def ground_height(self, position: Floats) -> Floats:
+        """(N,): the ground below each position."""
+
+    def touching(self, first: Side, second: Side) -> Bools:
+        """(N,): whether a contact between the two sides carries force."""
+
+
+def pick_robot(name: object, robots: Sequence[str]) -> str:
+    """The named robot, or for None the only one. A name that was given is never replaced by another."""
+    if name is None and len(robots) == 1:
+        return robots[0]
+    if name is None and robots:
+        raise ArgumentError(f"The world has several robots, so name one: {', '.join(robots)}.")
+    if name is None:
+        raise ArgumentError("The world has no robot. Call add_robot first.")
+    if not isinstance(name, str) or name not in robots:
+        raise unknown_name("robot", name, robots)
+    return name
+
+
+def split_joint(name: str, driven: str | None, robots: Sequence[str]) -> tuple[str, str]:
+    """The robot and the joint that a clause's joint name stands for."""
+    robot, _, joint = name.partition("/")
+    return (robot, joint) if joint and robot in robots else (pick_robot(driven, robots), name)
+
+
+def no_floating_base(robot: str) -> ArgumentError:
+    """The error for a `base_*` term on an arm."""
+    return ArgumentError(f"The robot {robot!r} has no floating base, so base_* terms cannot read it.")

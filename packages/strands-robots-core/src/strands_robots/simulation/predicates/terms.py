@@ -1,0 +1,181 @@
+"""The two kinds of term, and how conditions combine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from strands_robots.core import checks
+from strands_robots.core.rotations import Floats
+from strands_robots.simulation.predicates.api_state import ApiState
+from strands_robots.simulation.predicates.state import Bools, StateView
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.base import SimEngine
+
+T = TypeVar("T")
+Judgement = tuple[Bools, Floats]
+
+
+def read_state(sim: SimEngine, reader: Callable[[StateView], T]) -> T:
+    """Call `reader` on one consistent view of the engine's state."""
+    through_port: Callable[[Callable[[StateView], T]], T] | None = getattr(sim, "_read_port_state", None)
+    return through_port(reader) if through_port else reader(ApiState(sim))
+
+
+class Term(ABC):
+    """What conditions and rewards share."""
+
+    children: Sequence[Term] = ()
+
+    def probe(self, state: StateView) -> None:
+        """Look up every name that the term can ever read, and raise for a wrong one. Changes nothing."""
+        for child in self.children:
+            child.probe(state)
+
+    def reset(self, envs: Bools | None = None) -> None:
+        """Start a new episode, in the chosen environments or in all."""
+        for child in self.children:
+            child.reset(envs)
+
+
+class Condition(Term):
+    """A verdict with a signed margin, which is positive on the side where it holds."""
+
+    @abstractmethod
+    def judge(self, state: StateView) -> Judgement:
+        """(N,) verdicts and margins. On the boundary the margin is zero and the verdict decides."""
+
+    def evaluate(self, sim: SimEngine) -> tuple[bool, float]:
+        """The verdict and the margin in environment 0."""
+        verdict, margin = read_state(sim, self.judge)
+        return bool(verdict[0]), float(margin[0])
+
+    def margin(self, sim: SimEngine) -> float:
+        """The margin in environment 0."""
+        return self.evaluate(sim)[1]
+
+    def __call__(self, sim: SimEngine) -> bool:
+        return bool(read_state(sim, self.judge)[0][0])
+
+
+class Reward(Term):
+    """A number for each step."""
+
+    @abstractmethod
+    def value(self, state: StateView, active: Bools | None = None) -> Floats:
+        """(N,) rewards. A term with memory moves on only in the `active` environments."""
+
+    def __call__(self, sim: SimEngine) -> float:
+        return float(read_state(sim, self.value)[0])
+
+
+class Gap(Condition):
+    """Holds where `gap` is positive, or also zero if `inclusive`. The margin is the gap over `scale`."""
+
+    def __init__(self, gap: Callable[[StateView], Floats], scale: float, *, inclusive: bool = False) -> None:
+        self.gap, self.scale, self.inclusive = gap, scale, inclusive
+
+    def judge(self, state: StateView) -> Judgement:
+        gap = self.gap(state)
+        return gap >= 0.0 if self.inclusive else gap > 0.0, gap / self.scale
+
+    def probe(self, state: StateView) -> None:
+        self.gap(state)
+
+
+class Flag(Condition):
+    """A condition with no distance: its margin is +1 or -1."""
+
+    def __init__(self, test: Callable[[StateView], Bools]) -> None:
+        self.test = test
+
+    def judge(self, state: StateView) -> Judgement:
+        verdict = self.test(state)
+        return verdict, np.where(verdict, 1.0, -1.0)
+
+    def probe(self, state: StateView) -> None:
+        self.test(state)
+
+
+class Group(Condition):
+    """All of its children (the least margin), or any of them (the greatest)."""
+
+    def __init__(self, children: Sequence[Condition], *, needs_all: bool) -> None:
+        self.children: Sequence[Condition] = children
+        self._verdict, self._margin = (np.logical_and, np.minimum) if needs_all else (np.logical_or, np.maximum)
+
+    def judge(self, state: StateView) -> Judgement:
+        verdict, margin = self.children[0].judge(state)
+        for child in self.children[1:]:
+            holds, distance = child.judge(state)
+            verdict, margin = self._verdict(verdict, holds), self._margin(margin, distance)
+        return verdict, margin
+
+
+class Not(Condition):
+    """The opposite."""
+
+    def __init__(self, child: Condition) -> None:
+        self.children: Sequence[Condition] = (child,)
+
+    def judge(self, state: StateView) -> Judgement:
+        verdict, margin = self.children[0].judge(state)
+        return ~verdict, -margin
+
+
+class Formula(Reward):
+    """A reward with no memory."""
+
+    def __init__(self, formula: Callable[[StateView], Floats]) -> None:
+        self.formula = formula
+
+    def value(self, state: StateView, active: Bools | None = None) -> Floats:
+        return self.formula(state)
+
+    def probe(self, state: StateView) -> None:
+        self.formula(state)
+
+
+class _Foreign(Term):
+    """A user's function of the engine. It sees environment 0 only."""
+
+    def __init__(self, function: Callable[[SimEngine], Any]) -> None:
+        self.function = function
+        self.label = f"The result of {getattr(function, '__name__', type(function).__name__)}"
+
+    def probe(self, state: StateView) -> None:
+        if isinstance(self.function, Term):
+            self.function.probe(state)
+
+    def reset(self, envs: Bools | None = None) -> None:
+        if callable(reset := getattr(self.function, "reset", None)):
+            reset()
+
+
+class _ForeignCondition(_Foreign, Condition):
+    def judge(self, state: StateView) -> Judgement:
+        verdict = checks.flag(self.label, self.function(state.sim))
+        return np.full(state.num_envs, verdict), np.full(state.num_envs, 1.0 if verdict else -1.0)
+
+
+class _ForeignReward(_Foreign, Reward):
+    def value(self, state: StateView, active: Bools | None = None) -> Floats:
+        value = self.function(state.sim)
+        value = float(value) if isinstance(value, bool | np.bool_) else checks.number(self.label, value)
+        return np.full(state.num_envs, value)
+
+
+def as_condition(function: Callable[[SimEngine], Any]) -> Condition:
+    """A `Condition` as it is, or a function of the engine that must return a boolean."""
+    return function if isinstance(function, Condition) else _ForeignCondition(function)
+
+
+def as_reward(function: Callable[[SimEngine], Any]) -> Reward:
+    """A `Reward` as it is, a condition as 0 or 1, or a function of the engine."""
+    if isinstance(function, Condition):
+        return Formula(lambda state: function.judge(state)[0].astype(float))
+    return function if isinstance(function, Reward) else _ForeignReward(function)

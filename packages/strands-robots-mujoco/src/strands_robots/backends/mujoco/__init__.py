@@ -1,0 +1,28 @@
+"""The MuJoCo backend."""
+
+from __future__ import annotations
+
+from strands_robots.backends.mujoco.physics import MuJoCoPhysics
+from strands_robots.core import checks
+from strands_robots.simulation import PhysicsEngine, Scene
+
+__all__ = ["MuJoCoPhysics", "MuJoCoSimEngine"]
+
+
+class MuJoCoSimEngine(PhysicsEngine):
+    """MuJoCo on the CPU. `num_threads` step the environments; by default, one for each core."""
+
+    def __init__(
+        self,
+        *,
+        timestep: float | None = None,
+        num_envs: int = 1,
+        num_threads: int | None = None,
+        tool_name: str = "sim",
+        headless: bool = True,
+    ) -> None:
+        self._threads = checks.optional(checks.integer, "num_threads", num_threads, 1, 1024)
+        super().__init__(timestep=timestep, num_envs=num_envs, tool_name=tool_name, headless=headless)
+
+    def build_physics(self, scene: Scene, num_envs: int) -> MuJoCoPhysics:
+        return MuJoCoPhysics(scene, num_envs, self._threads)

@@ -1,0 +1,190 @@
+"""The port on `mujoco.batch`."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import mujoco
+from mujoco.batch import Batch, SimulationError
+from strands_robots.backends.mujoco.renderer import Renderer
+from strands_robots.rendering import CameraParams
+from strands_robots.simulation.physics import Array, Contacts, Drive, Envs, Parameter, Physics, Scene, State
+
+_NOTHING, _MOTION, _FORCES = (int(getattr(mujoco.mjtStage, f"mjSTAGE_{name}")) for name in ("NONE", "VEL", "ACC"))
+_OUTPUTS = ("xpos", "xquat", "xipos", "cvel", "subtree_com", "actuator_force", "sensordata")
+_DRIVE_FIELDS = ("gainprm", "biastype", "biasprm", "ctrllimited", "forcelimited", "forcerange")
+_WARNINGS = {
+    "mjWARN_BADQVEL": "the velocity of {dof} is huge or not a number",
+    "mjWARN_BADQACC": "the acceleration of {dof} is huge or not a number",
+    "mjWARN_BADQPOS": "a position is huge or not a number",
+    "mjWARN_BADCTRL": "a control is huge",
+    "mjWARN_INERTIA": "the inertia of {dof} is close to singular",
+    "mjWARN_CONTACTFULL": "there are too many contacts",
+    "mjWARN_CNSTRFULL": "there are too many constraints",
+}
+
+
+@functools.cache
+def _keep_logs_out_of_the_working_directory() -> None:
+    config = mujoco.MjLogConfig.get()
+    if config.logfile == "MUJOCO_LOG.TXT":
+        config.logto_file = False
+        config.set()
+
+
+def _with_contact_sensors(scene: Scene) -> Any:
+    """`Batch` cannot expose the contact list, so each watched pair gets a sensor."""
+    spec = scene.spec.copy()
+    for pair in scene.watched:
+        sensor = spec.add_sensor(type=mujoco.mjtSensor.mjSENS_CONTACT, intprm=[2, 3, 1])  # force, net, one slot
+        for role, part in zip(("obj", "ref"), filter(None, pair), strict=False):
+            setattr(sensor, f"{role}type", getattr(mujoco.mjtObj, f"mjOBJ_{part.kind.upper()}"))
+            setattr(sensor, f"{role}name", getattr(scene.model, part.kind)(part.id).name)
+    return spec.compile()
+
+
+class MuJoCoPhysics(Physics):
+    """Derived quantities are computed when they are first read after a write."""
+
+    def __init__(self, scene: Scene, num_envs: int, num_threads: int | None = None) -> None:
+        super().__init__(scene, num_envs)
+        _keep_logs_out_of_the_working_directory()
+        self._model = _with_contact_sensors(scene) if scene.watched else scene.model
+        threads = min(num_envs, num_threads or os.cpu_count() or 1)
+        # Persistent, so that a step goes on from the poses that were computed for reading.
+        self._batch = batch = Batch(self._model, num_envs, threads, persistent=True)
+        self._out = {name: batch.bind(name) for name in _OUTPUTS}
+        self._poses = self._out["xpos"], self._out["xquat"]
+        self._joints = batch.qpos, batch.qvel, batch.act
+        self._mocap = batch.mocap_pos, batch.mocap_quat
+        self._controls, self._rows, self._warnings = batch.ctrl, batch.state, batch.warning
+        self._before = self._rows.copy()
+        self._stage = _NOTHING
+        self._stepped = False
+        """Whether the efforts are those of the last step, under the present controls."""
+        self._data: Any = None
+        self._renderer: Renderer | None = None
+
+    def _compute(self, stage: int) -> None:
+        if self._stage < stage:
+            self._batch.forward(stage=stage)
+            self._stage = stage
+
+    def reset(self, envs: Envs = None) -> None:
+        self._batch.reset(envs, stage=_NOTHING)
+        self._stage = _NOTHING
+
+    def write_state(self, state: State, envs: Envs = None) -> None:
+        rows = slice(None) if envs is None else list(envs)
+        qpos, qvel, act, mocap = map(np.asarray, state)
+        for array, values in zip(
+            (*self._joints, *self._mocap), (qpos, qvel, act, mocap[..., :3], mocap[..., 3:]), strict=True
+        ):
+            array[rows] = values
+        self._stage = _NOTHING
+
+    def write_controls(self, controls: Array) -> None:
+        self._controls[...] = controls
+        if self._stage == _FORCES:
+            self._stage = _MOTION
+        self._stepped = False
+
+    def write_drives(self, drives: Mapping[int, Drive]) -> None:
+        fields = {name: self._batch.expand(f"actuator_{name}") for name in _DRIVE_FIELDS}
+        for name, values in fields.items():
+            values[...] = getattr(self._model, f"actuator_{name}")
+        for i, (kp, kd, effort_range) in drives.items():
+            gear = self._model.actuator_gear[i, 0]  # scales the actuator's length, and again its force
+            fields["gainprm"][:, i, 0] = kp / gear
+            fields["biastype"][:, i] = int(mujoco.mjtBias.mjBIAS_AFFINE)
+            fields["biasprm"][:, i, :3] = 0, -kp / gear**2, -kd / gear**2
+            fields["ctrllimited"][:, i] = False
+            fields["forcelimited"][:, i] = True
+            fields["forcerange"][:, i] = np.clip(
+                sorted(np.divide(effort_range, gear)), -mujoco.mjMAXVAL, mujoco.mjMAXVAL
+            )
+        self._stage = _NOTHING
+
+    def write_wrenches(self, wrenches: Array) -> None:
+        self._batch.xfrc_applied[...] = wrenches
+        self._stage = _NOTHING
+
+    def write_parameter(self, name: Parameter, values: Array) -> None:
+        self._batch.expand("opt.gravity" if name == "gravity" else name)[...] = values
+        self._batch.set_const()
+        self._stage = _NOTHING
+
+    def step(self, n_steps: int) -> Mapping[int, str]:
+        self._before[...] = self._rows
+        self._stage, self._stepped = _MOTION, True
+        try:
+            self._batch.step(None, n_steps, _MOTION)
+        except SimulationError as error:
+            return self._undo({int(env): self._batch.error(env) for env in error.ids})
+        return self._undo({}) if np.count_nonzero(self._warnings) else {}
+
+    def _undo(self, causes: dict[int, str]) -> dict[int, str]:
+        """MuJoCo answers a divergence by silently resetting. Put back what those environments had."""
+        for name, text in _WARNINGS.items():
+            info, count = self._warnings[:, int(getattr(mujoco.mjtWarning, name))].T
+            for env in np.flatnonzero(count).tolist():
+                dof = repr(self._model.joint(self._model.dof_jntid[info[env]]).name) if "{" in text else ""
+                causes.setdefault(env, text.format(dof=dof))
+        envs = sorted(causes)
+        self.reset(envs)
+        self._rows[envs] = self._before[envs]
+        return causes
+
+    def read_state(self) -> State:
+        return State(*self._joints, np.concatenate(self._mocap, axis=-1))
+
+    def read_poses(self) -> tuple[Array, Array]:
+        self._compute(_MOTION)
+        return self._poses
+
+    def read_velocities(self) -> tuple[Array, Array]:
+        self._compute(_MOTION)
+        angular, linear = self._out["cvel"][..., :3], self._out["cvel"][..., 3:]  # at the tree's centre of mass
+        arm = self._out["xipos"] - self._out["subtree_com"][:, self._model.body_rootid]
+        return linear + np.cross(angular, arm), angular
+
+    def read_efforts(self) -> Array:
+        if not (self._stepped and self._stage):
+            self._compute(_FORCES)
+        return self._out["actuator_force"]
+
+    def read_contact_forces(self) -> Array:
+        self._compute(_FORCES)
+        count = len(self.scene.watched)
+        forces = self._out["sensordata"][:, self._model.nsensordata - 3 * count :]
+        return np.linalg.norm(forces.reshape(self.num_envs, count, 3), axis=-1)
+
+    def _materialize(self, env: int, stage: int) -> Any:
+        self._compute(stage)
+        self._data = self._batch.get_data(env, self._data)
+        return self._data
+
+    def list_contacts(self, env: int) -> Contacts:
+        data = self._materialize(env, _FORCES)
+        wrenches = np.zeros((data.ncon, 6))
+        for i, wrench in enumerate(wrenches):
+            mujoco.mj_contactForce(self._model, data, i, wrench)
+        contact = data.contact
+        rigid = (contact.geom >= 0).all(axis=1)  # a flex has no geom
+        return Contacts(contact.geom[rigid], contact.pos[rigid], contact.dist[rigid], wrenches[rigid, 0])
+
+    def render(
+        self, env: int, camera: CameraParams, *, depth: bool
+    ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
+        self._renderer = self._renderer or Renderer(self._model)
+        return self._renderer.render(self._materialize(env, _MOTION), camera, depth=depth)
+
+    def close(self) -> None:
+        if self._renderer:
+            self._renderer.close()

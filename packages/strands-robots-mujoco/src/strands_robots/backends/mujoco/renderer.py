@@ -1,0 +1,76 @@
+"""Renders any pinhole camera with MuJoCo's OpenGL renderer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import mujoco
+from strands_robots.backends.mujoco import gl
+from strands_robots.rendering import CameraParams
+
+
+class Renderer:
+    """One model's meshes and textures on the GL device.
+
+    There are no shadows and no multisampling, on any machine: in software they cost fifteen times the frame.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self._context: Any = None
+        self._model = model
+        model.vis.quality.offsamples = model.vis.quality.shadowsize = 0
+        self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 1000)
+        self._options = mujoco.MjvOption()
+        self._options.sitegroup[:] = 0
+        self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False
+        self._camera = mujoco.MjvCamera()
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_USER
+        with gl.current():
+            self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
+
+    def render(
+        self, data: Any, camera: CameraParams, *, depth: bool
+    ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
+        """RGB, and if asked depth along the optical axis."""
+        width, height, context = camera.width, camera.height, self._context
+        self._aim(camera)
+        mujoco.mjv_updateScene(
+            self._model, data, self._options, None, self._camera, mujoco.mjtCatBit.mjCAT_ALL, self._scene
+        )
+        rgb = np.empty((height, width, 3), dtype=np.uint8)
+        nearness = np.empty((height, width), dtype=np.float32) if depth else None
+        viewport = mujoco.MjrRect(0, 0, width, height)
+        with gl.current():
+            if width > context.offWidth or height > context.offHeight:
+                mujoco.mjr_resizeOffscreen(max(width, context.offWidth), max(height, context.offHeight), context)
+            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+            mujoco.mjr_render(viewport, self._scene, context)
+            mujoco.mjr_readPixels(rgb, nearness, viewport, context)
+        if nearness is None:
+            return rgb[::-1].copy(), None
+        near, far = camera.znear, camera.zfar  # the buffer is linear in 1 / depth: 1 at near, 0 at far
+        return rgb[::-1].copy(), (1 / (1 / far + nearness[::-1] * (1 / near - 1 / far))).astype(np.float32)
+
+    def _aim(self, camera: CameraParams) -> None:
+        (fx, _, cx), (_, fy, cy), _ = camera.K
+        near, pose = camera.znear, camera.T_world_cam
+        for eye in self._scene.camera:
+            eye.pos, eye.forward, eye.up = pose[:3, 3], -pose[:3, 2], pose[:3, 1]
+            eye.frustum_near, eye.frustum_far = near, camera.zfar
+            eye.frustum_top, eye.frustum_bottom = near * cy / fy, near * (cy - camera.height) / fy
+            eye.frustum_center = near * (camera.width / 2 - cx) / fx
+            eye.frustum_width = near * camera.width / 2 / fx
+
+    def close(self) -> None:
+        """Free the device's memory, with our context current so that no other's is touched."""
+        context, self._context = self._context, None
+        if context is not None:
+            with gl.current():
+                context.free()
+
+    def __del__(self) -> None:
+        self.close()

@@ -1,0 +1,146 @@
+"""Measures what strands-robots adds to an engine's own cost, as ratios within one run.
+
+    uv run tools/benchmark.py [CASE ...]
+
+Each case alternates the bare engine and ours, and reports the median of the paired ratios. The status is 1 if
+a ratio is over its bar. The SO-100 comes from Menagerie.
+"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from strands_robots.policies import MockPolicy
+from strands_robots.simulation import Robot, SimEngine, resolve_model, unwrap
+
+Timed = Callable[[], float]
+"""Does the work once, and returns the seconds that count."""
+
+
+class Case(NamedTuple):
+    """Two ways to do one job, and the most that ours may cost."""
+
+    job: str
+    bare: Timed
+    ours: Timed
+    bar: float
+    rounds: int = 15
+
+
+def timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def bare_scene(cubes: list[list[float]]) -> mujoco.MjSpec:
+    """The SO-100, a floor and 5 cm cubes, made with MuJoCo alone."""
+    spec = mujoco.MjSpec.from_file(resolve_model("so100", prefer_scene=False))
+    for key in list(spec.keys):
+        spec.delete(key)
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+    for position in cubes:
+        body = spec.worldbody.add_body(pos=position)
+        body.add_freejoint()
+        body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.025] * 3, mass=0.1)
+    return spec
+
+
+def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
+    """What MockPolicy will command, worked out beforehand so that the bare loop pays nothing for it."""
+    policy, rows = MockPolicy(), []
+    policy.set_robot_state_keys(sim.robot_action_keys("so100"))
+    policy.bind_robot(sim.describe_robot("so100"))
+    while len(rows) < steps:
+        rows += [list(action.values()) for action in policy.get_actions({}, "")]
+    return np.array(rows[:steps])
+
+
+def rollout() -> Case:
+    steps, cube = 2000, [0.3, 0, 0.025]
+    sim = Robot("so100")
+    unwrap(sim.add_object("cube", position=cube))
+    model, controls = bare_scene([cube]).compile(), mock_controls(sim, steps)
+    data = mujoco.MjData(model)
+
+    def loop() -> None:
+        for row in controls:
+            data.ctrl[:] = row
+            mujoco.mj_step(model, data, nstep=10)
+
+    def bare() -> float:
+        mujoco.mj_resetData(model, data)
+        return timed(loop)
+
+    def ours() -> float:
+        unwrap(sim.reset())
+        never = {"predicate": "body_above_z", "body": "cube", "z": 1.0}
+        seconds = timed(lambda: unwrap(sim.run_policy(n_steps=steps, fast_mode=True, stop_when=never)))
+        joints = [sim.get_observation()[name] for name in sim.robot_joint_names("so100")]
+        np.testing.assert_allclose(joints, data.qpos[:6], atol=1e-6, err_msg="the two did different physics")
+        return seconds
+
+    return Case(f"run_policy, {steps} steps at 50 Hz / a bare mj_step loop", bare, ours, 1.3)
+
+
+def objects() -> Case:
+    cubes = [[0.5 + 0.1 * (i % 20), 0.1 * (i // 20), 0.025] for i in range(200)]
+
+    def ours() -> float:
+        with Robot("so100") as sim:
+            unwrap(sim.step())
+
+            def add_and_step() -> None:
+                for i, position in enumerate(cubes):
+                    unwrap(sim.add_object(f"cube{i}", position=position))
+                unwrap(sim.step())
+
+            return timed(add_and_step)
+
+    return Case("adding 200 objects and stepping / one compile", lambda: timed(bare_scene(cubes).compile), ours, 10)
+
+
+def imports() -> Case:
+    def importing(module: str) -> float:
+        script = (
+            f"import sys, time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t);"
+            "assert not {'mujoco', 'newton', 'warp', 'torch'} & set(sys.modules), 'an engine was loaded'"
+        )
+        return float(subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True).stdout)
+
+    job = "import strands_robots.simulation / import numpy"
+    return Case(job, lambda: importing("numpy"), lambda: importing("strands_robots.simulation"), 2)
+
+
+CASES = {case.__name__: case for case in (rollout, objects, imports)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
+    names = parser.parse_args().cases or list(CASES)
+    if unknown := set(names) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    print(f"{'':62}{'bare':>10}{'ours':>10}{'ratio':>7}{'bar':>6}")
+    missed = False
+    for name in names:
+        case = CASES[name]()
+        pairs = [(case.bare(), case.ours()) for _ in range(case.rounds + 1)][1:]  # the first warms the caches
+        bare, ours = (1e3 * statistics.median(column) for column in zip(*pairs, strict=True))
+        ratio = statistics.median(b / a for a, b in pairs)
+        missed |= ratio > case.bar
+        print(f"{case.job:62}{bare:8.1f}ms{ours:8.1f}ms{ratio:7.2f}{case.bar:6g}{'  MISSED' * (ratio > case.bar)}")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
