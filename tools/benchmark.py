@@ -9,6 +9,7 @@ a ratio is over its bar. The SO-100 comes from Menagerie.
 from __future__ import annotations
 
 import argparse
+import compileall
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+import strands_robots
 from strands_robots.policies import MockPolicy
 from strands_robots.simulation import Robot, SimEngine, resolve_model, unwrap
 
@@ -65,7 +67,7 @@ def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
     return np.array(rows[:steps])
 
 
-def rollout() -> Case:
+def rollout(calls: int = 10) -> Case:
     steps, cube = 2000, [0.3, 0, 0.025]
     sim = Robot("so100")
     unwrap(sim.add_object("cube", position=cube))
@@ -75,7 +77,8 @@ def rollout() -> Case:
     def loop() -> None:
         for row in controls:
             data.ctrl[:] = row
-            mujoco.mj_step(model, data, nstep=10)
+            for _ in range(calls):
+                mujoco.mj_step(model, data, 10 // calls)
 
     def bare() -> float:
         mujoco.mj_resetData(model, data)
@@ -89,7 +92,12 @@ def rollout() -> Case:
         np.testing.assert_allclose(joints, data.qpos[:6], atol=1e-6, err_msg="the two did different physics")
         return seconds
 
-    return Case(f"run_policy, {steps} steps at 50 Hz / a bare mj_step loop", bare, ours, 1.3)
+    baseline = "mj_step loop" if calls > 1 else "loop of mj_step(nstep=10)"
+    return Case(f"run_policy at 50 Hz / a bare {baseline}", bare, ours, 1.3, rounds=31)
+
+
+def rollout_nstep() -> Case:
+    return rollout(calls=1)
 
 
 def objects() -> Case:
@@ -117,11 +125,13 @@ def imports() -> Case:
         )
         return float(subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True).stdout)
 
+    for folder in strands_robots.__path__:  # an installer compiles NumPy's files; a checkout's may not be
+        compileall.compile_dir(folder, quiet=1)
     job = "import strands_robots.simulation / import numpy"
     return Case(job, lambda: importing("numpy"), lambda: importing("strands_robots.simulation"), 2)
 
 
-CASES = {case.__name__: case for case in (rollout, objects, imports)}
+CASES = {case.__name__: case for case in (rollout, rollout_nstep, objects, imports)}
 
 
 def main() -> int:

@@ -61,6 +61,8 @@ def integer(label: str, value: object, low: int = 1, high: int = MAX_COUNT) -> i
 
 def whole(label: str, value: object, low: int = 1, high: int = MAX_COUNT) -> int:
     """Like `integer`, but a float with no fraction counts too."""
+    if type(value) is int and low <= value <= high:
+        return value
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     return integer(label, value, low, high)

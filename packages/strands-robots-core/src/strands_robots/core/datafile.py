@@ -26,7 +26,8 @@ def located(place: object) -> Iterator[None]:
 
 def read_data(path: Path) -> Any:
     """Parse a `.json` file as JSON and any other as YAML 1.2. Duplicate keys are refused."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     with located(path):
         try:

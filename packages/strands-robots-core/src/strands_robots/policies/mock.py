@@ -21,7 +21,8 @@ class MockPolicy(StatePolicy):
     def __init__(self, amplitude: float = 0.5) -> None:
         self.amplitude = checks.number("amplitude", amplitude)
         self._ranges: dict[str, tuple[float, float]] = {}
-        self.reset()
+        self._tick = 0
+        self._ahead: list[list[dict[str, float]]] = []
 
     @property
     def provider_name(self) -> str:
@@ -37,20 +38,19 @@ class MockPolicy(StatePolicy):
 
     def reset(self, seed: int | None = None) -> None:
         self._tick = 0
-        self._ahead: list[list[float]] = []
+        self._ahead = []
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
         if not self._ahead:
-            self._ahead = self._wave()
-        rows = self._ahead[: self._CHUNK]
-        del self._ahead[: self._CHUNK]
+            self._ahead = self._next_chunks()[::-1]
         self._tick += self._CHUNK
-        return [dict(zip(self.keys, row, strict=False)) for row in rows]
+        return self._ahead.pop()
 
-    def _wave(self) -> list[list[float]]:
+    def _next_chunks(self) -> list[list[dict[str, float]]]:
+        """Many at once, since NumPy costs more to call than to compute."""
         j = np.arange(len(self.keys))
         seconds = 0.02 * (self._tick + np.arange(self._TICKS_AT_ONCE))[:, None]
         wave = self.amplitude * np.sin(math.tau * (0.3 + 0.15 * j) * seconds + j * math.pi / 3)
         low, high = np.reshape([self._ranges.get(key, UNBOUNDED) for key in self.keys], (-1, 2)).T
-        rows: list[list[float]] = np.clip(wave, low, high).tolist()
-        return rows
+        actions = [dict(zip(self.keys, row, strict=False)) for row in np.clip(wave, low, high).tolist()]
+        return [actions[start : start + self._CHUNK] for start in range(0, len(actions), self._CHUNK)]

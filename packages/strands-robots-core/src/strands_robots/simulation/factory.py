@@ -91,7 +91,7 @@ def create_simulation(backend: str = DEFAULT_BACKEND, **kwargs: Any) -> SimEngin
     Raises `ValueError` for a wrong name or option, and `ImportError` if the backend cannot be loaded.
     """
     engine_class = load_backend(backend)
-    checks.keywords(f"backend {backend!r}", functools.partial(engine_class.__init__, None), kwargs)  # type: ignore[arg-type]
+    checks.keywords(f"backend {backend!r}", functools.partial(engine_class.__init__, None), kwargs)
     return engine_class(**kwargs)
 
 

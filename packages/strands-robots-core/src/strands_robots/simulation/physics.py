@@ -96,6 +96,9 @@ class Physics(ABC):
     Reads reflect every earlier write and step: nothing lags.
     """
 
+    device = "cpu"
+    """Where its arrays are, such as `cuda:0`. On the CPU they are NumPy's."""
+
     def __init__(self, scene: Scene, num_envs: int) -> None:
         self.scene = scene
         self.num_envs = num_envs
@@ -162,8 +165,8 @@ class Physics(ABC):
         raise CapabilityNotSupported(RENDER, "render")
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
-        """One of this engine's arrays on the host. An engine with arrays on a device overrides it."""
-        return np.asarray(array)
+        """A host copy of one of this engine's arrays. It is used only where `device` is not the CPU."""
+        return np.from_dlpack(array, device="cpu")
 
     def close(self) -> None:  # noqa: B027
         """Release what the engine holds. It may be called from any thread."""

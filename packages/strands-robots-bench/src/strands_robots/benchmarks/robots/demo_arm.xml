@@ -58,6 +58,7 @@
 
   <contact>
     <exclude body1="base" body2="turret"/>
+    <exclude body1="forearm" body2="knuckle"/>
     <exclude body1="left_finger" body2="right_finger"/>
   </contact>
 

@@ -64,7 +64,7 @@ class Term:
 
     def read(self, inputs: Inputs) -> Floats:
         """Its scaled values."""
-        return self._scale * np.asarray(self._reader(inputs), dtype=float)
+        return np.asarray(self._scale * self._reader(inputs))
 
 
 def _gait_phase(frequency: object, start: object) -> tuple[_Reader, int]:

@@ -65,7 +65,7 @@ def push(hand: Hand, cube: str, target: str) -> Motion:
     half = hand.where(cube)[2]
 
     def left() -> Floats:
-        return (hand.where(target) - hand.where(cube)) * (1 - _UP)
+        return np.append((hand.where(target) - hand.where(cube))[:2], 0.0)
 
     yield from hand.grip(1, 0.2)
     while np.linalg.norm(left()) > _PUSH_DONE:

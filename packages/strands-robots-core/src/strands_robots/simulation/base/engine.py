@@ -15,8 +15,9 @@ from strands_robots.simulation.base.optional import OptionalMembers
 from strands_robots.simulation.base.required import RequiredMembers
 from strands_robots.simulation.base.rollouts import RolloutMembers
 from strands_robots.simulation.capabilities import MANIPULATION_MEMBERS, OPTIONAL_MEMBERS, POLICY_ROLLOUT
-from strands_robots.simulation.clock import STEPS_PER_BATCH, Clock
+from strands_robots.simulation.clock import STEPS_PER_BATCH, Claim, Clock
 from strands_robots.simulation.models import SimRobot
+from strands_robots.simulation.policy_runner.driver import Driver, public_driver
 from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, enveloped, success
 
@@ -120,6 +121,9 @@ class SimEngine(RequiredMembers, OptionalMembers, RolloutMembers):
     def _robot_record(self, robot_name: str) -> SimRobot:
         """The record that carries a rollout's stop requests. Override it if the backend keeps its own."""
         return SimRobot(robot_name, "")
+
+    def _driver(self, claim: Claim) -> Driver:
+        return public_driver(self, claim.robot.name)
 
     def _camera_names(self) -> list[str]:
         return []

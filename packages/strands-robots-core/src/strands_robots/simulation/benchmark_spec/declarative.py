@@ -37,7 +37,7 @@ class DeclarativeBenchmark(BenchmarkProtocol):
     def __init__(self, spec: Mapping[str, Any], folder: Path | None = None) -> None:
         check_size(spec)
         given = checks.mapping("benchmark", spec, _KEYS)
-        self.spec = copy.deepcopy({key: value for key, value in given.items() if value is not None})
+        self.spec = copy.deepcopy({k: v for k, v in given.items() if v is not None or k in ("success", "failure")})
         self._folder = folder or Path.cwd()
         spec = checks.mapping("The benchmark", self.spec, required=("name", "default_robot"))
         self.name = checks.name("name", spec["name"])
@@ -120,7 +120,7 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         return self.failure is not None and self.failure(sim)
 
     def judge_success(self, sim: SimEngine) -> tuple[bool, float]:
-        return self.success.evaluate(sim) if self.success else (False, -1.0)
+        return read_state(sim, self.success.judge_first) if self.success else (False, -1.0)
 
     def _terms(self) -> dict[str, Term]:
         clauses = {"success": self.success, "failure": self.failure}

@@ -8,7 +8,9 @@ from typing import Any
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import PDGains
+from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
+from strands_robots.simulation.policy_runner.driver import Driver, Keys
 from strands_robots.simulation.results import Result, enveloped, success
 
 
@@ -23,21 +25,39 @@ class ControlMembers(LifecycleMembers):
 
         `applied` lists the actuators that were commanded, and `clamped` the values that were out of range.
         """
-        if type(n_substeps) is not int or not 0 < n_substeps <= checks.MAX_COUNT:
-            n_substeps = checks.whole("n_substeps", n_substeps)
+        count = checks.whole("n_substeps", n_substeps)
         with self._lock:
-            world = self._world or self._require_world()
+            world = self._require_world()
             claim = self._rollout_clock.driver("send_action")
-            robot = world.robot(robot_name)
-            controls, applied, clamped = robot.resolve(action)
-            live = world.live()
-            row, start = live.own_controls, live.layout.spans[robot.record.name].ctrl.start
-            for index, value in controls.items():
-                row[start + index] = value
-            live.push_controls()
-            self._rollout_clock.advance(claim, n_substeps, world.step)
+            applied, clamped = world.live().command(world.robot(robot_name), action)
+            self._rollout_clock.advance(claim, count, world.step)
         text = f"Applied the action, with {', '.join(clamped)} clamped." if clamped else "Applied the action."
-        return {"status": "success", "content": [{"text": text}, {"json": {"applied": applied, "clamped": clamped}}]}
+        return success(text, {"applied": list(applied), "clamped": clamped})
+
+    def saturated_actuators(self, robot_name: str) -> list[str] | None:
+        with self._lock:
+            robot = self._named_robot(robot_name)
+            return list(self._require_world().live().saturated(robot))
+
+    def _driver(self, claim: Claim) -> Driver:
+        """The two members above in one, with no envelope; unless a subclass has its own."""
+        for member in ("send_action", "saturated_actuators"):
+            if getattr(getattr(self, member), "__func__", None) is not getattr(ControlMembers, member):
+                return super()._driver(claim)
+        lock, advance, world = self._lock, self._rollout_clock.advance, self._require_world()
+        robot, step = world.robot(claim.robot.name), world.step
+
+        def act(action: Any, substeps: int) -> tuple[Keys, Keys]:
+            with lock:
+                if claim.fault:
+                    raise claim.fault
+                applied = (world.built or world.live()).command(robot, action)[0]
+                advance(claim, substeps, step)
+                if claim.fault:
+                    raise claim.fault
+                return applied, (world.built or world.live()).saturated(robot)
+
+        return act
 
     @enveloped
     def set_joint_drives(self, gains: Mapping[str, PDGains] | None, robot_name: str | None = None) -> Result:

@@ -10,10 +10,12 @@ from typing import TypeVar
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.simulation.base import SimEngine
+from strands_robots.simulation.engine.placed import PlacedRobot
 from strands_robots.simulation.engine.view import PortState
 from strands_robots.simulation.engine.world import World
 from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.physics import Physics, Scene
+from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, enveloped, success
 
 T = TypeVar("T")
@@ -62,12 +64,21 @@ class LifecycleMembers(SimEngine):
             raise StateError("There is no world. Call create_world first.")
         return self._world
 
+    def _named_robot(self, robot_name: str) -> PlacedRobot:
+        """For members that raise: with no world, the name is as wrong as any other."""
+        world = self._world
+        robots = world.robots if world else {}
+        return robots[pick_robot(checks.name("robot_name", robot_name), list(robots))]
+
     def _view(self) -> PortState:
-        return PortState(self, (self._world or self._require_world()).live())
+        world = self._world or self._require_world()
+        if world.view is None:
+            world.view = PortState(self, world.live())
+        return world.view
 
     def _read_port_state(self, reader: Callable[[PortState], T]) -> T:
         with self._lock:
-            return reader(self._view())
+            return reader((self._world and self._world.view) or self._view())
 
     def _robot_record(self, robot_name: str) -> SimRobot:
         return self._require_world().robot(robot_name).record

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.engine.layout import Layout
+from strands_robots.simulation.engine.placed import PlacedRobot
 from strands_robots.simulation.physics import Contacts, Envs, Physics, State
 
 
@@ -17,10 +18,12 @@ class Live:
 
     def __init__(self, physics: Physics, layout: Layout) -> None:
         self.physics, self.layout, self.model = physics, layout, layout.model
+        self.to_numpy: Callable[[Any], Any] = np.asarray if physics.device == "cpu" else physics.to_numpy
         self.controls: Floats = np.zeros((physics.num_envs, self.model.nu))
         """Change it in place, then call `push_controls`."""
-        self.own_controls: Any = memoryview(self.controls[0])
-        """Environment 0's row of `controls`, in the form that is quickest to write numbers to."""
+        self._rows: dict[PlacedRobot, Any] = {
+            robot: self.controls[0, layout.spans[name].ctrl].data for name, robot in layout.robots.items()
+        }  # each robot's controls in environment 0, in the form that is quickest to write numbers to
         self.memo: dict[Any, Any] = {}
         """For what others derive from the layout and want to keep until the next build."""
         self._forget()
@@ -29,12 +32,13 @@ class Live:
     def _forget(self) -> None:
         self._state: State | None = None
         self._poses: tuple[Floats, Floats] | None = None
+        self._velocities: tuple[Floats, Floats] | None = None
         self._contacts: dict[int, Contacts] | None = None
 
     def state(self) -> State:
         """The state, not to be written to."""
         if self._state is None:
-            self._state = State(*map(self.physics.to_numpy, self.physics.read_state()))
+            self._state = State(*map(self.to_numpy, self.physics.read_state()))
         return self._state
 
     def copy_state(self) -> State:
@@ -45,8 +49,15 @@ class Live:
         """Every body's position and orientation."""
         if self._poses is None:
             positions, orientations = self.physics.read_poses()
-            self._poses = self.physics.to_numpy(positions), self.physics.to_numpy(orientations)
+            self._poses = self.to_numpy(positions), self.to_numpy(orientations)
         return self._poses
+
+    def velocities(self) -> tuple[Floats, Floats]:
+        """Every body's linear and angular velocity."""
+        if self._velocities is None:
+            linear, angular = self.physics.read_velocities()
+            self._velocities = self.to_numpy(linear), self.to_numpy(angular)
+        return self._velocities
 
     def contacts(self, env: int) -> Contacts:
         """One environment's contacts."""
@@ -66,6 +77,22 @@ class Live:
         self.physics.write_controls(self.controls)
         self._contacts = None
 
+    def command(self, robot: PlacedRobot, action: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
+        """Write an action in environment 0, whole or not at all. Returns its keys, and what was clamped."""
+        applied, clamped = robot.write_action(action, self._rows[robot])
+        self.physics.write_controls(self.controls)  # a step follows, so there is nothing to forget
+        return applied, clamped
+
+    def saturated(self, robot: PlacedRobot) -> tuple[str, ...]:
+        """The keys of a robot's actuators that are at their force limit in environment 0."""
+        effort = self.to_numpy(self.physics.read_efforts()).item  # flat indices, which are environment 0's
+        start = self.layout.spans[robot.record.name].ctrl.start
+        keys: tuple[str, ...] = ()
+        for index, key, low, high in robot.force_limits:
+            if not low < effort(start + index) < high:
+                keys += (key,)
+        return keys
+
     def push_drives(self) -> None:
         """Send every robot's joint drives to the engine."""
         spans, robots = self.layout.spans, self.layout.robots
@@ -76,7 +103,7 @@ class Live:
 
     def step(self, n_steps: int) -> Mapping[int, str]:
         """Advance, and return the environments that diverged."""
-        self._state = self._poses = self._contacts = None
+        self._state = self._poses = self._velocities = self._contacts = None
         return self.physics.step(n_steps)
 
     def start_state(self) -> tuple[State, Floats]:

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 _AT_LIMIT = 1 - 1e-5  # single-precision engines stop just short of a limit
 _LARGEST = sys.float_info.max
 
+_Plan = tuple[tuple[Any, ...], tuple[str, ...], list[int], list[tuple[float, float]]]
+"""An action's names, and the keys, indices and control ranges that they stand for."""
+
 
 class PlacedRobot:
     """Its record, its model and its joint drives. Indices are the robot's own, from zero."""
@@ -42,19 +45,18 @@ class PlacedRobot:
         self.gains = dict(gains)
         self.actuators = {i: _driven(a, gains[a.key]) if a.key in gains else a for i, a in self.model.actuators.items()}
         self._targets = self._spellings()
+        self._plan = self._plan_for(())
         gears = self.model.model.actuator_gear[:, 0].tolist()
-        self.force_limits = [
-            (i, a.key, *(bound * _AT_LIMIT or sign * math.inf for sign, bound in zip((-1, 1), bounds, strict=True)))
-            for i, a in self.actuators.items()
-            for bounds in [sorted(bound / (gears[i] or 1 if a.joint else 1) for bound in a.effort_range)]
-        ]
+        self.force_limits: list[tuple[int, str, float, float]] = []
+        """Each actuator's index and key, and the forces before its gear at which it counts as saturated."""
+        for i, actuator in self.actuators.items():
+            gear = (gears[i] or 1) if actuator.joint else 1
+            low, high = sorted(_AT_LIMIT * bound / gear for bound in actuator.effort_range)
+            self.force_limits.append((i, actuator.key, low or -math.inf, high or math.inf))  # rest is no strain
 
-    def _spellings(self) -> dict[str, tuple[int, str, float, float]]:
+    def _spellings(self) -> dict[str, int]:
         """Every name that commands an actuator: its key, its joint, a label, and each with the robot's prefix."""
-        own = {
-            a.key: (i, a.key, max(a.control_range[0], -_LARGEST), min(a.control_range[1], _LARGEST))
-            for i, a in self.actuators.items()
-        }
+        own = {a.key: i for i, a in self.actuators.items()}
         joints = [a.joint for a in self.actuators.values()]
         names = {a.joint: own[a.key] for a in self.actuators.values() if a.joint and joints.count(a.joint) == 1}
         labels = {label: names[joint] for label, joint in self.model.roles.joint_labels.items() if joint in names}
@@ -70,7 +72,7 @@ class PlacedRobot:
         """The model's actuator that a name commands."""
         if not isinstance(name, str) or name not in self._targets:
             raise unknown_name("action key", name, self.keys)
-        return self.model.actuators[self._targets[name][0]]
+        return self.model.actuators[self._targets[name]]
 
     def joint(self, name: object) -> Joint:
         """A hinge or slide, by its name or its label."""
@@ -82,26 +84,39 @@ class PlacedRobot:
                     return joint
         raise unknown_name("joint", name, [joint.name for joint in self.scalar_joints])
 
-    def resolve(self, action: Any) -> tuple[dict[int, float], list[str], dict[str, Any]]:
-        """An action's controls by index, the keys that it commands, and what was clamped."""
+    def write_action(self, action: Any, controls: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
+        """Put an action in the robot's `controls`, whole or not at all. Returns its keys, and what was clamped."""
         if type(action) is not dict:
             action = self._as_mapping(action)
-        controls, applied, clamped, targets = {}, [], {}, self._targets
-        for name, value in action.items():
-            if name not in targets:
-                raise self._unresolved(action)
-            index, key, low, high = targets[name]
-            if type(value) is not float or not low <= value <= high:
-                value = checks.number(f"The action's {name!r}", value)
-                if not low <= value <= high:
-                    clamped[key] = {"commanded": value, "bounds": [low, high]}
-                    value = min(max(value, low), high)
-            controls[index] = value
-            applied.append(key)
-        if len(controls) < len(applied):
-            twice = next(key for key in applied if applied.count(key) > 1)
+        names = tuple(action)
+        if names != self._plan[0]:
+            self._plan = self._plan_for(names)
+        _, keys, indices, ranges = self._plan
+        values, clamped = [*action.values()], {}
+        for i, (low, high) in enumerate(ranges):
+            if type(value := values[i]) is not float or not low <= value <= high:
+                value = checks.number(f"The action's {names[i]!r}", value)
+                values[i] = min(max(value, low), high)
+                if values[i] != value:
+                    clamped[keys[i]] = {"commanded": value, "bounds": [low, high]}
+        for i, index in enumerate(indices):
+            controls[index] = values[i]
+        return keys, clamped
+
+    def _plan_for(self, names: tuple[Any, ...]) -> _Plan:
+        """Policies send the same names on every step, so what they stand for is worked out once."""
+        if wrong := [name for name in names if name not in self._targets]:
+            error = unknown_name("action key", wrong[0], self.keys, "Nothing was applied.")
+            error.details = {"unresolved_keys": [n if isinstance(n, str) else show(n) for n in wrong], "applied": []}
+            raise error
+        indices = [self._targets[name] for name in names]
+        actuators = [self.actuators[index] for index in indices]
+        if twice := next(
+            (a.key for index, a in zip(indices, actuators, strict=True) if indices.count(index) > 1), None
+        ):
             raise ArgumentError(f"The action commands {twice!r} under two names.")
-        return controls, applied, clamped
+        ranges = [(max(a.control_range[0], -_LARGEST), min(a.control_range[1], _LARGEST)) for a in actuators]
+        return names, tuple(a.key for a in actuators), indices, ranges
 
     def _as_mapping(self, action: object) -> Mapping[Any, Any]:
         if isinstance(action, Mapping):
@@ -110,12 +125,6 @@ class PlacedRobot:
         if not isinstance(values, list | tuple) or len(values) != len(self.keys):
             raise checks.refuse("action", f"a mapping, or {len(self.keys)} numbers for {', '.join(self.keys)}", action)
         return dict(zip(self.keys, values, strict=True))
-
-    def _unresolved(self, action: Mapping[Any, Any]) -> ArgumentError:
-        wrong = [name for name in action if name not in self._targets]
-        error = unknown_name("action key", wrong[0], self.keys, "Nothing was applied.")
-        error.details = {"unresolved_keys": [n if isinstance(n, str) else show(n) for n in wrong], "applied": []}
-        return error
 
     def observe(self, qpos: Any, qvel: Any) -> dict[str, Any]:
         """An observation's state keys, from the robot's own coordinates along the first axis."""

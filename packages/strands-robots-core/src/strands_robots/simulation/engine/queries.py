@@ -25,7 +25,7 @@ class QueryMembers(LifecycleMembers):
             position, quaternion = view.position(body_name)[0], view.orientation(body_name)[0]
             origin, orientation = (array[0, body] for array in live.poses())
             centre = origin + rotations.rotate(orientation, live.model.body_ipos[body])
-            linear, angular = (live.physics.to_numpy(array)[0, body] for array in live.physics.read_velocities())
+            linear, angular = (array[0, body] for array in live.velocities())
             if tool:
                 linear, centre = linear + np.cross(angular, position - centre), position
             facts = {

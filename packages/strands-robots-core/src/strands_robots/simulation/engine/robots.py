@@ -14,7 +14,6 @@ from strands_robots.simulation.engine.lifecycle import LifecycleMembers
 from strands_robots.simulation.engine.placed import PlacedRobot
 from strands_robots.simulation.model_registry import RobotEntry, find_robot
 from strands_robots.simulation.models import SimCamera, SimRobot
-from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, enveloped, success
 
 logger = logging.getLogger(__name__)
@@ -24,14 +23,6 @@ _LIMIT_SLACK = 0.02  # soft limits let a joint overshoot, and a pose that was re
 
 class RobotMembers(LifecycleMembers):
     """The members about robots."""
-
-    def _named_robot(self, robot_name: str) -> PlacedRobot:
-        """For members that raise: with no world the name is as wrong as any other."""
-        world = self._world
-        robots = world.robots if world else {}
-        if type(robot_name) is str and (robot := robots.get(robot_name)):
-            return robot
-        return robots[pick_robot(checks.name("robot_name", robot_name), list(robots))]
 
     @enveloped
     def add_robot(
@@ -114,14 +105,6 @@ class RobotMembers(LifecycleMembers):
     def actuator_ranges(self, robot_name: str) -> dict[str, tuple[float, float]]:
         actuators = self._named_robot(robot_name).actuators.values()
         return {a.key: a.control_range for a in actuators if a.control_range != UNBOUNDED}
-
-    def saturated_actuators(self, robot_name: str) -> list[str] | None:
-        with self._lock:
-            robot = self._named_robot(robot_name)
-            live = self._require_world().live()
-            physics = live.physics
-            forces = physics.to_numpy(physics.read_efforts())[0, live.layout.spans[robot_name].ctrl].tolist()
-        return [key for i, key, low, high in robot.force_limits if not low < forces[i] < high]
 
     def describe_robot(self, robot_name: str) -> RobotDescription:
         robot = self._named_robot(robot_name)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import weakref
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strands_robots.core import rotations
 from strands_robots.core.errors import ArgumentError, unknown_name
@@ -28,8 +30,13 @@ class PortState:
     """A `StateView` over a built scene. Use it under the engine's lock."""
 
     def __init__(self, sim: SimEngine, live: Live) -> None:
-        self.sim, self.live, self.layout = sim, live, live.layout
+        self._sim, self.live, self.layout = weakref.ref(sim), live, live.layout
         self.num_envs = live.physics.num_envs
+
+    @property
+    def sim(self) -> SimEngine:
+        """Held weakly, so that an engine that is dropped is cleaned up at once."""
+        return cast("SimEngine", self._sim())
 
     def _robot(self, name: str | None = None) -> str:
         return pick_robot(name or self.sim.predicate_robot, list(self.layout.robots))
@@ -52,12 +59,17 @@ class PortState:
         index, tool = self.frame(body)
         return positions[:, index] + (rotations.rotate(orientations[:, index], tool.tool_position) if tool else 0)
 
+    def height(self, body: str) -> Floats:
+        index = self.layout.bodies.get(body)
+        return self.position(body)[:, 2] if index is None else self.live.poses()[0][:, index, 2]
+
     def positions(self, bodies: tuple[str, ...]) -> Floats:
         if bodies not in self.live.memo:
             if not all(body in self.layout.bodies for body in bodies):
                 return np.stack([self.position(body) for body in bodies], axis=1)
             self.live.memo[bodies] = np.array([self.layout.bodies[body] for body in bodies])
-        return self.live.poses()[0].take(self.live.memo[bodies], axis=1)
+        indices: NDArray[np.intp] = self.live.memo[bodies]
+        return self.live.poses()[0].take(indices, axis=1)
 
     def orientation(self, body: str) -> Floats:
         index, tool = self.frame(body)

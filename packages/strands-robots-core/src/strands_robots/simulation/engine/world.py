@@ -10,11 +10,13 @@ from strands_robots.core.rotations import Floats
 from strands_robots.simulation.engine.layout import Layout
 from strands_robots.simulation.engine.live import Live
 from strands_robots.simulation.engine.placed import PlacedRobot
+from strands_robots.simulation.engine.view import PortState
 from strands_robots.simulation.models import SimCamera, SimStatus, SimWorld
 from strands_robots.simulation.physics import Physics, Scene, State
 from strands_robots.simulation.predicates.state import pick_robot
 
 _MOST_EDITS_NAMED = 8
+_RUNNING = SimStatus.RUNNING
 
 
 class _Saved(NamedTuple):
@@ -31,6 +33,9 @@ class World:
         self.robots: dict[str, PlacedRobot] = {}
         self.options: dict[str, Any] = {}
         self.conflicts: dict[str, Any] = {}
+        self.built: Live | None = None
+        self.view: PortState | None = None
+        """The built scene and the engine's view of it. Both are None while the scene is stale."""
         self._chosen_timestep, self._build = timestep, build
         self._live: Live | None = None
         self._edits: list[str] = ["create_world"]
@@ -64,24 +69,21 @@ class World:
         """Note an edit that needs a rebuild, before making it."""
         if not self._edits:
             self._cameras_before = dict(self.record.cameras)
+        self.built = self.view = None
         self._edits.append(f"{call}({name!r})")
 
     def live(self) -> Live:
         """The built scene, up to date."""
-        if self._edits or self._live is None:
-            return self._rebuild()
-        return self._live
+        return self.built or self._rebuild()
 
     def step(self, n_steps: int) -> None:
         """Advance every environment. Time follows environment 0."""
         record = self.record
-        if record.status is SimStatus.COMPLETED:
-            raise StateError("The world was destroyed.")
-        diverged = self.live().step(n_steps)
+        diverged = (self.built or self.live()).step(n_steps)
         if 0 not in diverged:
             record.step_count += n_steps
             record.sim_time = self._epoch[0] + (record.step_count - self._epoch[1]) * record.timestep
-            record.status = SimStatus.RUNNING
+            record.status = _RUNNING
         if diverged:
             record.status = SimStatus.ERROR
             env, cause = next(iter(diverged.items()))
@@ -105,11 +107,14 @@ class World:
         self._release()
 
     def _release(self) -> None:
-        live, self._live = self._live, None
+        live = self._live
+        self._live = self.built = self.view = None
         if live:
             live.physics.close()
 
     def _rebuild(self) -> Live:
+        if self.record.status is SimStatus.COMPLETED:
+            raise StateError("The world was destroyed.")
         old, edits = self._live, self._edits
         saved = _Saved(old.layout, old.copy_state(), old.controls) if old else None
         self._release()  # first, because some engines hold one scene at a time
@@ -146,7 +151,8 @@ class World:
         if any(robot.gains for robot in self.robots.values()):
             live.push_drives()
         live.push_controls()
-        self._live, self._edits = live, []
+        self._live = self.built = live
+        self._edits = []
         self.record._recompile_generation += 1
         return live
 

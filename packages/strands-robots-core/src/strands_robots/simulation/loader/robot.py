@@ -105,7 +105,7 @@ def _load(path: Path, roles: Roles) -> RobotModel:
         raise ArgumentError("an actuator has several controls or none, so it cannot be an action key.")
     options, keyframes = read_options(spec), _read_keyframes(model)
     _strip_scenery(spec)
-    joints = {joint.name: joint for joint in map(lambda i: _read_joint(model, i), range(model.njnt))}
+    joints = {joint.name: joint for joint in [_read_joint(model, i) for i in range(model.njnt)]}
     actuators = read_actuators(model)
     robot = RobotModel(path, roles, spec, model, options, joints, actuators, keyframes, _base(model, actuators))
     _check_roles(robot)

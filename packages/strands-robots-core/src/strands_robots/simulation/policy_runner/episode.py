@@ -6,7 +6,7 @@ import logging
 import time
 from typing import Any
 
-from strands_robots.core.errors import StateError, describe_error
+from strands_robots.core.errors import DivergenceError, StateError, StrandsRobotsError, describe_error
 from strands_robots.policies import Observation
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.observers import (
@@ -16,14 +16,15 @@ from strands_robots.simulation.observers import (
     RunPolicyStep,
     StoppedReason,
 )
+from strands_robots.simulation.policy_runner.driver import Keys
 from strands_robots.simulation.policy_runner.events import EventStream
-from strands_robots.simulation.policy_runner.health import ActionHealth
+from strands_robots.simulation.policy_runner.health import ActionHealth, Verdict
 from strands_robots.simulation.policy_runner.judges import Judge
 from strands_robots.simulation.policy_runner.seeds import seed_globals
 from strands_robots.simulation.policy_runner.session import Session
 from strands_robots.simulation.policy_runner.settings import substep_ratio
 from strands_robots.simulation.policy_runner.video import Film
-from strands_robots.simulation.results import Result, result_json, unwrap
+from strands_robots.simulation.results import unwrap
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,8 @@ class Episode:
     ) -> None:
         self.session, self.claim, self.judge, self.budget, self.seed = session, claim, judge, budget, seed
         self.steps = 0
+        self.sent = 0
+        self._refusals: list[int] = []
         self.reason: StoppedReason = "budget"
         self.error: BaseException | None = None
         self.elapsed_s = 0.0
@@ -94,47 +97,43 @@ class Episode:
             self._conclude()
 
     def _loop(self, paced: bool) -> None:
-        session, claim, judge, health, film = self.session, self.claim, self.judge, self.health, self.film
-        sim, robot, settings = session.sim, session.robot, session.settings
+        session, claim, film, settings = self.session, self.claim, self.film, self.session.settings
+        act, after_step, outcomes = session.sim._driver(claim), self.judge.after_step, self.health.outcomes
         watched = bool(settings.on_frame or self.events)
         observation: Observation = {}
         chunk: list[Any] = []
         cursor = ticks = substeps_done = 0
         self._started = time.monotonic()
-        while self.steps < self.budget:
-            if claim.stopped:
-                break
+        while self.steps < self.budget and not claim.stopped:
             if cursor >= len(chunk):
-                observation = judge.augment(session.observe())
-                chunk = session.inference.query(observation, settings.instruction, settings.goal)
-                chunk, cursor = chunk[: session.chunk_length], 0
+                observation = self.judge.augment(session.observe())
+                chunk, cursor = session.query(observation), 0
                 if claim.stopped:
                     break
-            substeps = max(round((ticks + 1) * self._ratio) - substeps_done, 1)
+            substeps = round((ticks + 1) * self._ratio) - substeps_done or 1
+            action, advanced = chunk[cursor] if chunk else {}, True
             if chunk:
-                action = chunk[cursor]
-                result = sim.send_action(action, robot_name=robot, n_substeps=substeps)
-                verdict = health.count(action, result)
-                applied = result["status"] == "success"
-                if watched:
-                    self._report_step(observation, action, cursor, applied, verdict)
+                self.sent += 1
+                try:
+                    outcome = act(action, substeps)
+                except StrandsRobotsError as error:
+                    advanced = False
+                    self._refused(error, observation, action, cursor)
+                else:
+                    outcomes[outcome] += 1
+                    if watched or not outcome[0]:
+                        self._applied(outcome[0], observation, action, cursor)
                 cursor += 1
-                if health.idle_streak:
-                    self._check_idle(result)
             else:  # an empty chunk commands nothing, and time goes on
-                action, applied = {}, True
-                unwrap(sim.step(substeps))
+                unwrap(session.sim.step(substeps))
             self.steps += 1
             claim.robot.policy_steps += 1
-            if claim.fault:
-                break
-            if applied:
+            if advanced and not claim.fault:
                 ticks += 1
                 substeps_done += substeps
-                health.count_saturation(sim.saturated_actuators(robot))
                 if film:
                     film.capture(ticks)
-                if judge.after_step(observation, action):
+                if after_step(observation, action):
                     self.reason = "predicate"
                     return
             if paced:
@@ -144,27 +143,35 @@ class Episode:
         if self.steps < self.budget:
             raise CooperativeStop
 
-    def _check_idle(self, result: Result) -> None:
-        """End a rollout that diverged, whose opening actions command nothing, or that is refused again and again."""
-        health, refused = self.health, result["status"] != "success"
-        if refused and (self.claim.fault or result_json(result).get("diverged")):
-            unwrap(result)
-        if health.idle_streak >= FAIL_FAST_STEPS and (refused or health.sent == health.idle_streak == self.steps + 1):
+    def _applied(self, keys: Keys, observation: Observation, action: Any, age: int) -> None:
+        """Report the step, and give up on a policy whose opening actions are all empty."""
+        self._report_step(observation, action, age, ("full" if keys else "none", keys, ()), applied=True)
+        if self.sent == FAIL_FAST_STEPS == self.steps + 1 and not self.health.commanded:
+            self.steps += 1
+            raise self._action_error()
+
+    def _refused(self, error: StrandsRobotsError, observation: Observation, action: Any, age: int) -> None:
+        """Report the step, and give up after a divergence or several refusals in a row."""
+        self._report_step(observation, action, age, self.health.count_refusal(error), applied=False)
+        if self.claim.fault or isinstance(error, DivergenceError):
+            raise error
+        self._refusals = [*(n for n in self._refusals if n > self.sent - FAIL_FAST_STEPS), self.sent]
+        if len(self._refusals) == FAIL_FAST_STEPS:
             self.steps += 1
             raise self._action_error()
 
     def _action_error(self) -> ActionError:
         health, keys = self.health, ", ".join(self.session.keys)
         if not health.errors:
-            return ActionError(f"The policy's first {health.sent} actions were empty. The action keys are: {keys}.")
+            return ActionError(f"The policy's first {self.sent} actions were empty. The action keys are: {keys}.")
         hint = f" The action keys are: {keys}." if health.unresolved and keys not in health.refusal else ""
-        return ActionError(f"The engine refused {health.errors} of {health.sent} actions. {health.refusal}{hint}")
+        return ActionError(f"The engine refused {health.errors} of {self.sent} actions. {health.refusal}{hint}")
 
     def _sleep_until(self, deadline: float) -> None:
         while not self.claim.stopped and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, _LONGEST_SLEEP_S))
 
-    def _report_step(self, observation: Observation, action: Any, age: int, applied: bool, verdict: Any) -> None:
+    def _report_step(self, observation: Observation, action: Any, age: int, verdict: Verdict, *, applied: bool) -> None:
         session, hook = self.session, self.session.settings.on_frame
         outcome: LegacyHookOutcome = "absent"
         try:
@@ -186,8 +193,8 @@ class Episode:
             if self.events:
                 self.events.emit(
                     RunPolicyStep,
-                    applied_action_index=self.health.sent - 1,
-                    legacy_step_index=self.health.sent - 1,
+                    applied_action_index=self.sent - 1,
+                    legacy_step_index=self.sent - 1,
                     observation=observation,
                     action=action,
                     observation_is_chunk_reused=age > 0,
@@ -220,7 +227,7 @@ class Episode:
                 RunPolicyEnded,
                 outcome="error" if self.error else "success",
                 stopped_reason=self.reason,
-                applied_actions=self.health.sent,
+                applied_actions=self.sent,
                 legacy_steps_used=self.steps,
                 action_errors=self.health.errors,
                 elapsed_s=self.elapsed_s,

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
+from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.simulation.observers import ActionResolution
-from strands_robots.simulation.results import Result, result_json, result_text
+from strands_robots.simulation.policy_runner.driver import Keys
 
-Keys = tuple[str, ...]
+Verdict = tuple[ActionResolution, Keys, Keys]
+"""An action's resolution, with its applied and its unresolved keys."""
 
 
 class ActionHealth:
@@ -17,69 +19,49 @@ class ActionHealth:
 
     def __init__(self, keys: Sequence[str]) -> None:
         self.keys = tuple(keys)
-        self.sent = 0
+        self.outcomes: defaultdict[tuple[Keys, Keys | None], int] = defaultdict(int)
+        """How often each answer of the driver came."""
         self.errors = 0
-        self.idle_streak = 0
-        """How many actions in a row have commanded nothing."""
         self.refusal = ""
         """What the engine said of the last action that it refused."""
         self.unresolved: dict[str, None] = {}
-        self._applied: dict[Keys, int] = {}
-        self._saturated: dict[Keys, int] = {}
 
-    def count(self, action: Any, result: Result) -> tuple[ActionResolution, Keys, Keys]:
-        """Tally one `send_action`. Returns its resolution, and its applied and unresolved keys."""
-        self.sent += 1
-        facts = result_json(result)
-        if result["status"] != "success":
-            return self._count_refusal(result, facts)
-        named = facts.get("applied")
-        if not isinstance(named, list | tuple | dict):
-            named = action if isinstance(action, Mapping) else self.keys
-        applied = tuple(named)
-        self._applied[applied] = self._applied.get(applied, 0) + 1
-        self.idle_streak = 0 if applied else self.idle_streak + 1
-        return "full" if applied else "none", applied, ()
-
-    def _count_refusal(self, result: Result, facts: dict[str, Any]) -> tuple[ActionResolution, Keys, Keys]:
+    def count_refusal(self, error: StrandsRobotsError) -> Verdict:
+        """Tally an action that the engine refused."""
         self.errors += 1
-        self.idle_streak += 1
-        self.refusal = result_text(result)
-        unresolved = tuple(facts.get("unresolved_keys") or ())
-        if not unresolved or "applied" not in facts:
+        self.refusal = str(error)
+        unresolved = tuple(error.details.get("unresolved_keys") or ())
+        if not unresolved or "applied" not in error.details:
             return "unknown", (), ()
         self.unresolved.update(dict.fromkeys(unresolved))
-        applied = tuple(facts["applied"])
-        self._applied[applied] = self._applied.get(applied, 0) + 1
+        applied = tuple(error.details["applied"])
+        self.outcomes[applied, None] += 1
         return "partial" if applied else "none", applied, unresolved
-
-    def count_saturation(self, pinned: list[str] | None) -> None:
-        """Tally what `saturated_actuators` said after a step."""
-        if pinned is not None:
-            keys = tuple(pinned)
-            self._saturated[keys] = self._saturated.get(keys, 0) + 1
 
     @property
     def commanded(self) -> int:
         """How many actions commanded at least one key."""
-        return sum(self._applied.values()) - self._applied.get((), 0)
+        return sum(n for (applied, _), n in self.outcomes.items() if applied)
 
     def facts(self) -> dict[str, Any]:
         """The report's fields. A step whose keys the engine did not name as action keys is left out of rates."""
-        known = {keys: n for keys, n in self._applied.items() if set(keys) <= set(self.keys)}
-        driven, steps = self._rates(known), sum(self._saturated.values())
+        outcomes = self.outcomes.items()
+        driven = self._rates([(applied, n) for (applied, _), n in outcomes if set(applied) <= set(self.keys)])
+        pinned = [(saturated, n) for (_, saturated), n in outcomes if saturated is not None]
+        steps = sum(n for _, n in pinned)
         return {
             "action_errors": self.errors,
             "actions_applied": self.commanded,
             "unresolved_keys": list(self.unresolved),
             "action_resolution_rate": driven,
             "partial_action_failure_rate": 1 - sum(driven.values()) / len(driven) if driven else 0.0,
-            "saturated_step_rate": 1 - self._saturated.get((), 0) / steps if steps else None,
-            "saturation_rate": self._rates(self._saturated) if steps else None,
+            "saturated_step_rate": sum(n for keys, n in pinned if keys) / steps if steps else None,
+            "saturation_rate": self._rates(pinned) if steps else None,
         }
 
-    def _rates(self, tally: dict[Keys, int]) -> dict[str, float]:
+    def _rates(self, tally: list[tuple[Keys, int]]) -> dict[str, float]:
         by_key: Counter[str] = Counter()
-        for keys, n in tally.items():
+        for keys, n in tally:
             by_key.update(dict.fromkeys(keys, n))
-        return {key: by_key[key] / sum(tally.values()) for key in self.keys} if tally else {}
+        total = sum(n for _, n in tally)
+        return {key: by_key[key] / total for key in self.keys} if total else {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import random
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +45,7 @@ class Judge:
     def __init__(self, sim: SimEngine, condition: Condition | None) -> None:
         self.sim = sim
         self.condition = condition
+        self._judge = functools.partial(read_state, sim, condition.judge_first) if condition else None
         self.success = False
         self.success_at_reset = False
         self.best_margin: float | None = None
@@ -61,8 +63,8 @@ class Judge:
 
     def after_step(self, observation: Observation, action: Any) -> bool:
         """Whether the episode is over."""
-        if self.condition:
-            self.success, margin = self.condition.evaluate(self.sim)
+        if self._judge:
+            self.success, margin = self._judge()
             if self.best_margin is None or margin > self.best_margin:
                 self.best_margin = margin
         return self.success

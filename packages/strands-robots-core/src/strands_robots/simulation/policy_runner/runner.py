@@ -22,7 +22,7 @@ from strands_robots.simulation.policy_runner.reports import EvaluationReport, Ru
 from strands_robots.simulation.policy_runner.seeds import episode_seed
 from strands_robots.simulation.policy_runner.session import Session
 from strands_robots.simulation.policy_runner.settings import Settings, check_settings, step_budget, substep_ratio
-from strands_robots.simulation.policy_runner.staging import stage
+from strands_robots.simulation.policy_runner.staging import clear_stage, with_robot
 from strands_robots.simulation.predicates import Condition, read_state
 from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, failure, unwrap
@@ -119,16 +119,16 @@ class PolicyRunner:
             settings, instruction=settings.instruction or spec.instruction, goal={**spec.goal, **settings.goal}
         )
         empty = robot_name is None and not self.sim.list_robots()
-        with stage(self.sim, spec.default_robot if empty else None):
+        identity = {
+            "benchmark": name or getattr(spec, "name", None) or type(spec).__name__,
+            "benchmark_class": type(spec).__name__,
+        }
+        with with_robot(self.sim, spec.default_robot if empty else None):
             robot = self._bind(robot_name, settings)
-            with self._claim(robot, settings, exclusive=True) as claim:
-                spec.check_robot(self.sim)
+            spec.check_robot(self.sim)
+            with self._claim(robot, settings, exclusive=True) as claim, clear_stage(self.sim):
                 ready = spec.prepare(self.sim)
                 session = Session(self.sim, robot, policy, settings)
-                identity = {
-                    "benchmark": name or getattr(spec, "name", None) or type(spec).__name__,
-                    "benchmark_class": type(spec).__name__,
-                }
                 report = EvaluationReport(session, budget, measured=ready.measures_success, benchmark=identity)
                 return self._score(session, claim, lambda: BenchmarkJudge(self.sim, ready), budget, report)
 

@@ -63,6 +63,10 @@ class Session:
             raise StateError(f"The engine gives no observation of {self.robot!r}: it or its world is gone.")
         return observation | self.observe_bodies() if self.bodies else observation
 
+    def query(self, observation: Observation) -> list[Any]:
+        """The actions to apply before the policy is asked again."""
+        return self.inference.query(observation, self.settings.instruction, self.settings.goal)[: self.chunk_length]
+
     def observe_bodies(self) -> Observation:
         """Raises for a body that the world lacks."""
         states = {body: unwrap(self.sim.get_body_state(body)) for body in self.bodies}

@@ -46,6 +46,9 @@ class ApiState:
     def position(self, body: str) -> Floats:
         return np.array([unwrap(self.sim.get_body_state(body))["position"]], dtype=float)
 
+    def height(self, body: str) -> Floats:
+        return self.position(body)[:, 2]
+
     def positions(self, bodies: tuple[str, ...]) -> Floats:
         return np.stack([self.position(body) for body in bodies], axis=1)
 

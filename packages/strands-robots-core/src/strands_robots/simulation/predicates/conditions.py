@@ -1,4 +1,4 @@
-"""The built-in conditions. Each margin is a gap over one of the scales below, so that margins compare."""
+"""The built-in conditions. Each margin is a distance over one of the scales below, so that margins compare."""
 
 from __future__ import annotations
 
@@ -10,42 +10,44 @@ from strands_robots.core.rotations import Floats, heading, tilt
 from strands_robots.simulation.predicates.measures import base_clearance, body_list, depth_in_box, distance
 from strands_robots.simulation.predicates.registry import built_in
 from strands_robots.simulation.predicates.state import Side, StateView
-from strands_robots.simulation.predicates.terms import Condition, Flag, Gap, Group
+from strands_robots.simulation.predicates.terms import Condition, Flag, Group, Threshold
 
 LENGTH = 0.1  # m: bodies' positions and a base's height
 TRAVEL = 1.0  # m: how far a base has gone
 ANGLE = 1.0  # rad, or m on a sliding joint
 TILT = 0.25  # of 1 - cos
 
+ABOVE, BELOW = 1, -1
+
 
 @built_in
 def body_above_z(body: str, z: float) -> Condition:
     """The body's origin is above `z`."""
-    return Gap(lambda s: s.position(body)[:, 2] - z, LENGTH)
+    return Threshold(lambda s: s.height(body), ABOVE, z, LENGTH)
 
 
 @built_in
 def body_below_z(body: str, z: float) -> Condition:
     """The body's origin is below `z`."""
-    return Gap(lambda s: z - s.position(body)[:, 2], LENGTH)
+    return Threshold(lambda s: s.height(body), BELOW, z, LENGTH)
 
 
 @built_in
 def joint_above(joint: str, value: float) -> Condition:
     """The joint is past `value`."""
-    return Gap(lambda s: s.joint(joint) - value, ANGLE)
+    return Threshold(lambda s: s.joint(joint), ABOVE, value, ANGLE)
 
 
 @built_in
 def joint_below(joint: str, value: float) -> Condition:
     """The joint is short of `value`."""
-    return Gap(lambda s: value - s.joint(joint), ANGLE)
+    return Threshold(lambda s: s.joint(joint), BELOW, value, ANGLE)
 
 
 @built_in
 def distance_less_than(body_a: str, body_b: str, threshold: float) -> Condition:
     """Two origins are closer than `threshold`."""
-    return Gap(lambda s: threshold - distance(s, body_a, body_b), LENGTH)
+    return Threshold(lambda s: distance(s, body_a, body_b), BELOW, threshold, LENGTH)
 
 
 @built_in
@@ -59,7 +61,7 @@ def inside_region(body: str, min: list[float], max: list[float]) -> Condition:
         position = state.position(body)
         return np.asarray(np.minimum(position - low, high - position).min(axis=-1))
 
-    return Gap(depth, LENGTH, inclusive=True)
+    return Threshold(depth, ABOVE, 0, LENGTH, inclusive=True)
 
 
 def contact(first: Side, second: Side) -> Condition:
@@ -91,19 +93,21 @@ def body_on(
 ) -> Condition:
     """`body_a` is more than `z_offset` above `body_b`, and within `xy_tol` of it sideways."""
 
-    def centred(state: StateView) -> Floats:
+    def sideways(state: StateView) -> Floats:
         offset = state.position(body_a) - state.position(body_b)
-        return np.asarray(xy_tol - np.hypot(offset[:, 0], offset[:, 1]))
+        return np.asarray(np.hypot(offset[:, 0], offset[:, 1]))
 
-    above = Gap(lambda s: s.position(body_a)[:, 2] - (s.position(body_b)[:, 2] + z_offset), LENGTH)
+    above = Threshold(lambda s: s.position(body_a)[:, 2] - (s.position(body_b)[:, 2] + z_offset), ABOVE, 0, LENGTH)
     touching = [contact(Side("body", body_a), Side("body", body_b))] if require_contact else []
-    return Group([Gap(centred, LENGTH, inclusive=True), above, *touching], needs_all=True)
+    return Group([Threshold(sideways, BELOW, xy_tol, LENGTH, inclusive=True), above, *touching], needs_all=True)
 
 
 @built_in
 def body_inside(body: str, container: str, xy_tol: float = 0.15, z_tol: float = 0.15) -> Condition:
     """The body's origin is in a box around the container's."""
-    return Gap(lambda s: depth_in_box(s, (body,), container, xy_tol, z_tol)[:, 0], LENGTH, inclusive=True)
+    return Threshold(
+        lambda s: depth_in_box(s, (body,), container, xy_tol, z_tol)[:, 0], ABOVE, 0, LENGTH, inclusive=True
+    )
 
 
 @built_in
@@ -114,11 +118,11 @@ def particles_inside(
     bodies = body_list("particles", particles)
     checks.positive("min_fraction", min_fraction, 1)
     needed = next(k for k in range(1, len(bodies) + 1) if k / len(bodies) >= min_fraction)
-    return Gap(
-        lambda s: np.partition(depth_in_box(s, bodies, container, xy_tol, z_tol), -needed)[:, -needed],
-        LENGTH,
-        inclusive=True,
-    )
+
+    def deciding(state: StateView) -> Floats:
+        return np.partition(depth_in_box(state, bodies, container, xy_tol, z_tol), -needed)[:, -needed]
+
+    return Threshold(deciding, ABOVE, 0, LENGTH, inclusive=True)
 
 
 @built_in
@@ -135,40 +139,40 @@ def particles_spilled(
             return np.full(state.num_envs, -LENGTH)
         return np.asarray(-np.partition(depth, max_spilled)[:, max_spilled])
 
-    return Gap(outside, LENGTH)
+    return Threshold(outside, ABOVE, 0, LENGTH)
 
 
 @built_in
 def body_upright(body: str, tol: float = 0.15) -> Condition:
     """The body's tilt, 1 - cos of its angle from the vertical, is under `tol`."""
-    return Gap(lambda s: tol - tilt(s.orientation(body)), TILT)
+    return Threshold(lambda s: tilt(s.orientation(body)), BELOW, tol, TILT)
 
 
 @built_in
 def base_tipped(tol: float = 0.15, robot: str | None = None) -> Condition:
     """The base's tilt is over `tol`."""
-    return Gap(lambda s: tilt(s.base(robot).quaternion) - tol, TILT)
+    return Threshold(lambda s: tilt(s.base(robot).quaternion), ABOVE, tol, TILT)
 
 
 @built_in
 def base_below_z(z: float, robot: str | None = None) -> Condition:
     """The base is less than `z` above the ground below it."""
-    return Gap(lambda s: z - base_clearance(s, robot), LENGTH)
+    return Threshold(lambda s: base_clearance(s, robot), BELOW, z, LENGTH)
 
 
 @built_in
 def base_beyond_x(x: float, robot: str | None = None) -> Condition:
     """The base's world x is over `x`."""
-    return Gap(lambda s: s.base(robot).position[:, 0] - x, TRAVEL)
+    return Threshold(lambda s: s.base(robot).position[:, 0], ABOVE, x, TRAVEL)
 
 
 @built_in
 def base_beyond_y(y: float, robot: str | None = None) -> Condition:
     """The base's world y is over `y`."""
-    return Gap(lambda s: s.base(robot).position[:, 1] - y, TRAVEL)
+    return Threshold(lambda s: s.base(robot).position[:, 1], ABOVE, y, TRAVEL)
 
 
 @built_in
 def base_yaw_beyond(yaw: float, robot: str | None = None) -> Condition:
     """The base's heading, in (-pi, pi], is over `yaw`."""
-    return Gap(lambda s: heading(s.base(robot).quaternion) - yaw, ANGLE)
+    return Threshold(lambda s: heading(s.base(robot).quaternion), ABOVE, yaw, ANGLE)

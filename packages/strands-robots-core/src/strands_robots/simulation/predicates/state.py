@@ -40,11 +40,17 @@ class Side(NamedTuple):
 class StateView(Protocol):
     """Every array has a leading environment axis. A name that matches nothing raises."""
 
-    sim: SimEngine
     num_envs: int
+
+    @property
+    def sim(self) -> SimEngine:
+        """The engine, for a user's own predicates."""
 
     def position(self, body: str) -> Floats:
         """(N, 3): a body's origin in the world."""
+
+    def height(self, body: str) -> Floats:
+        """(N,): the z of `position`."""
 
     def positions(self, bodies: tuple[str, ...]) -> Floats:
         """(N, len(bodies), 3)"""

@@ -26,7 +26,7 @@ def read_state(sim: SimEngine, reader: Callable[[StateView], T]) -> T:
     return through_port(reader) if through_port else reader(ApiState(sim))
 
 
-class Term(ABC):
+class Term:
     """What conditions and rewards share."""
 
     children: Sequence[Term] = ()
@@ -42,27 +42,27 @@ class Term(ABC):
             child.reset(envs)
 
 
-class Condition(Term):
+class Condition(Term, ABC):
     """A verdict with a signed margin, which is positive on the side where it holds."""
 
     @abstractmethod
     def judge(self, state: StateView) -> Judgement:
         """(N,) verdicts and margins. On the boundary the margin is zero and the verdict decides."""
 
-    def evaluate(self, sim: SimEngine) -> tuple[bool, float]:
+    def judge_first(self, state: StateView) -> tuple[bool, float]:
         """The verdict and the margin in environment 0."""
-        verdict, margin = read_state(sim, self.judge)
+        verdict, margin = self.judge(state)
         return bool(verdict[0]), float(margin[0])
 
     def margin(self, sim: SimEngine) -> float:
-        """The margin in environment 0."""
-        return self.evaluate(sim)[1]
+        """The margin in the engine's present state."""
+        return read_state(sim, self.judge_first)[1]
 
     def __call__(self, sim: SimEngine) -> bool:
-        return bool(read_state(sim, self.judge)[0][0])
+        return read_state(sim, self.judge_first)[0]
 
 
-class Reward(Term):
+class Reward(Term, ABC):
     """A number for each step."""
 
     @abstractmethod
@@ -73,18 +73,31 @@ class Reward(Term):
         return float(read_state(sim, self.value)[0])
 
 
-class Gap(Condition):
-    """Holds where `gap` is positive, or also zero if `inclusive`. The margin is the gap over `scale`."""
+class Threshold(Condition):
+    """Holds where a measure is past `limit`: above it for `sign` +1, below it for -1, and on it if `inclusive`.
 
-    def __init__(self, gap: Callable[[StateView], Floats], scale: float, *, inclusive: bool = False) -> None:
-        self.gap, self.scale, self.inclusive = gap, scale, inclusive
+    The margin is the distance from the limit, over `scale`.
+    """
 
-    def judge(self, state: StateView) -> Judgement:
-        gap = self.gap(state)
+    def __init__(
+        self, measure: Callable[[StateView], Floats], sign: int, limit: float, scale: float, *, inclusive: bool = False
+    ) -> None:
+        self.measure, self.sign, self.limit, self.scale, self.inclusive = measure, sign, limit, scale, inclusive
+
+    def _compare(self, measured: Any) -> Any:
+        gap = self.sign * (measured - self.limit)
         return gap >= 0.0 if self.inclusive else gap > 0.0, gap / self.scale
 
+    def judge(self, state: StateView) -> Judgement:
+        judgement: Judgement = self._compare(self.measure(state))
+        return judgement
+
+    def judge_first(self, state: StateView) -> tuple[bool, float]:
+        judgement: tuple[bool, float] = self._compare(self.measure(state).item(0))  # floats beat arrays of one
+        return judgement
+
     def probe(self, state: StateView) -> None:
-        self.gap(state)
+        self.measure(state)
 
 
 class Flag(Condition):
@@ -106,7 +119,8 @@ class Group(Condition):
 
     def __init__(self, children: Sequence[Condition], *, needs_all: bool) -> None:
         self.children: Sequence[Condition] = children
-        self._verdict, self._margin = (np.logical_and, np.minimum) if needs_all else (np.logical_or, np.maximum)
+        self._verdict: np.ufunc = np.logical_and if needs_all else np.logical_or
+        self._margin: np.ufunc = np.minimum if needs_all else np.maximum
 
     def judge(self, state: StateView) -> Judgement:
         verdict, margin = self.children[0].judge(state)

@@ -17,7 +17,6 @@ from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import Array, Contacts, Drive, Envs, Parameter, Physics, Scene, State
 
 _NOTHING, _MOTION, _FORCES = (int(getattr(mujoco.mjtStage, f"mjSTAGE_{name}")) for name in ("NONE", "VEL", "ACC"))
-_OUTPUTS = ("xpos", "xquat", "xipos", "cvel", "subtree_com", "actuator_force", "sensordata")
 _DRIVE_FIELDS = ("gainprm", "biastype", "biasprm", "ctrllimited", "forcelimited", "forcerange")
 _WARNINGS = {
     "mjWARN_BADQVEL": "the velocity of {dof} is huge or not a number",
@@ -59,12 +58,13 @@ class MuJoCoPhysics(Physics):
         threads = min(num_envs, num_threads or os.cpu_count() or 1)
         # Persistent, so that a step goes on from the poses that were computed for reading.
         self._batch = batch = Batch(self._model, num_envs, threads, persistent=True)
-        self._out = {name: batch.bind(name) for name in _OUTPUTS}
-        self._poses = self._out["xpos"], self._out["xquat"]
+        self._poses, self._efforts = (batch.xpos, batch.xquat), batch.actuator_force
+        self._bound: dict[str, Any] = {}
         self._joints = batch.qpos, batch.qvel, batch.act
         self._mocap = batch.mocap_pos, batch.mocap_quat
         self._controls, self._rows, self._warnings = batch.ctrl, batch.state, batch.warning
-        self._before = self._rows.copy()
+        self._no_warnings = self._warnings.tobytes()
+        self._state = None if self._model.nmocap else State(*self._joints, np.empty((num_envs, 0, 7)))
         self._stage = _NOTHING
         self._stepped = False
         """Whether the efforts are those of the last step, under the present controls."""
@@ -75,6 +75,13 @@ class MuJoCoPhysics(Physics):
         if self._stage < stage:
             self._batch.forward(stage=stage)
             self._stage = stage
+
+    def _output(self, name: str, stage: int) -> Any:
+        """A field that is bound on first use, because every bound field is copied out after every step."""
+        if name not in self._bound:
+            self._bound[name], self._stage = self._batch.bind(name), _NOTHING
+        self._compute(stage)
+        return self._bound[name]
 
     def reset(self, envs: Envs = None) -> None:
         self._batch.reset(envs, stage=_NOTHING)
@@ -121,15 +128,15 @@ class MuJoCoPhysics(Physics):
         self._stage = _NOTHING
 
     def step(self, n_steps: int) -> Mapping[int, str]:
-        self._before[...] = self._rows
+        before = self._rows.tobytes()
         self._stage, self._stepped = _MOTION, True
         try:
             self._batch.step(None, n_steps, _MOTION)
         except SimulationError as error:
-            return self._undo({int(env): self._batch.error(env) for env in error.ids})
-        return self._undo({}) if np.count_nonzero(self._warnings) else {}
+            return self._undo(before, {int(env): self._batch.error(env) for env in error.ids})
+        return {} if self._warnings.tobytes() == self._no_warnings else self._undo(before, {})
 
-    def _undo(self, causes: dict[int, str]) -> dict[int, str]:
+    def _undo(self, before: bytes, causes: dict[int, str]) -> dict[int, str]:
         """MuJoCo answers a divergence by silently resetting. Put back what those environments had."""
         for name, text in _WARNINGS.items():
             info, count = self._warnings[:, int(getattr(mujoco.mjtWarning, name))].T
@@ -138,31 +145,30 @@ class MuJoCoPhysics(Physics):
                 causes.setdefault(env, text.format(dof=dof))
         envs = sorted(causes)
         self.reset(envs)
-        self._rows[envs] = self._before[envs]
+        self._rows[envs] = np.frombuffer(before).reshape(self._rows.shape)[envs]
         return causes
 
     def read_state(self) -> State:
-        return State(*self._joints, np.concatenate(self._mocap, axis=-1))
+        return self._state or State(*self._joints, np.concatenate(self._mocap, axis=-1))
 
     def read_poses(self) -> tuple[Array, Array]:
-        self._compute(_MOTION)
+        if self._stage < _MOTION:
+            self._compute(_MOTION)
         return self._poses
 
     def read_velocities(self) -> tuple[Array, Array]:
-        self._compute(_MOTION)
-        angular, linear = self._out["cvel"][..., :3], self._out["cvel"][..., 3:]  # at the tree's centre of mass
-        arm = self._out["xipos"] - self._out["subtree_com"][:, self._model.body_rootid]
-        return linear + np.cross(angular, arm), angular
+        twist, centres, tree_centres = (self._output(name, _MOTION) for name in ("cvel", "xipos", "subtree_com"))
+        angular, linear = twist[..., :3], twist[..., 3:]  # at the centre of mass of the body's tree
+        return linear + np.cross(angular, centres - tree_centres[:, self._model.body_rootid]), angular
 
     def read_efforts(self) -> Array:
         if not (self._stepped and self._stage):
             self._compute(_FORCES)
-        return self._out["actuator_force"]
+        return self._efforts
 
     def read_contact_forces(self) -> Array:
-        self._compute(_FORCES)
         count = len(self.scene.watched)
-        forces = self._out["sensordata"][:, self._model.nsensordata - 3 * count :]
+        forces = self._output("sensordata", _FORCES)[:, self._model.nsensordata - 3 * count :]
         return np.linalg.norm(forces.reshape(self.num_envs, count, 3), axis=-1)
 
     def _materialize(self, env: int, stage: int) -> Any:

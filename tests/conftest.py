@@ -1,0 +1,82 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from strands_robots.core import plugins
+from strands_robots.policies import factory as policy_factory
+from strands_robots.simulation import benchmark, create_simulation, factory, model_registry, resolve_model, unwrap
+from strands_robots.simulation.predicates import PREDICATE_REGISTRY
+
+SHARED = Path(__file__).parents[2] / "shared"
+if (SHARED / "robots").is_dir():
+    os.environ.setdefault("MENAGERIE_ROOT", str(SHARED / "robots"))
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """Skips, except in CI, where everything but a GPU and Isaac Sim must be there."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def real():
+    """Returns a Menagerie robot's name once its files are on disk."""
+    missing = {}
+
+    def require(name):
+        if name not in missing:
+            try:
+                missing[name] = None if resolve_model(name) else f"there is no model of {name}"
+            except (RuntimeError, ValueError) as error:
+                missing[name] = str(error)
+        if missing[name]:
+            unavailable(missing[name])
+        return name
+
+    return require
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """Returns the folder of a published walking policy."""
+
+    def require(name):
+        folder = Path(os.environ.get("PRETRAINED_POLICIES", SHARED / "policies"), name)
+        if not folder.is_dir():
+            unavailable(f"the {name} policy's weights are not in PRETRAINED_POLICIES")
+        return folder
+
+    return require
+
+
+@pytest.fixture(autouse=True)
+def _clean_registries():
+    registries = (
+        *(factory._registered, policy_factory._registered, model_registry._registered),
+        *(benchmark._registry, PREDICATE_REGISTRY, plugins.failures),
+    )
+    saved = [dict(registry) for registry in registries]
+    yield
+    for registry, contents in zip(registries, saved, strict=True):
+        registry.clear()
+        registry.update(contents)
+
+
+@pytest.fixture
+def sim():
+    """An empty world."""
+    with create_simulation() as engine:
+        unwrap(engine.create_world())
+        yield engine
+
+
+@pytest.fixture
+def arm(sim):
+    """The demo arm, called `arm`, at home, with a cube resting out of its way."""
+    unwrap(sim.add_robot("arm", data_config="demo_arm", keyframe="home"))
+    unwrap(sim.add_object("cube", position=[0.6, 0.3, 0.025]))
+    return sim

@@ -1,0 +1,118 @@
+"""What several test files share."""
+
+import math
+import os
+import subprocess
+import sys
+import textwrap
+
+from strands_robots.simulation import ManipulationOptional, SimEngine, result_json, result_text, unwrap
+
+YAW_90 = [math.sqrt(0.5), 0, 0, math.sqrt(0.5)]
+
+
+def refused(result, *phrases):
+    """Asserts an error that says each phrase, and returns its facts."""
+    assert result["status"] == "error", result_text(result)
+    for phrase in phrases:
+        assert phrase in result_text(result)
+    return result_json(result)
+
+
+def position(sim, body):
+    return unwrap(sim.get_body_state(body))["position"]
+
+
+def snapshot(sim):
+    """Everything about a world that a refused call must leave alone."""
+    robots = {name: sim.get_observation(name, skip_images=True) for name in sim.list_robots()}
+    return unwrap(sim.get_state()), robots, unwrap(sim.list_objects()), sim._world.live().controls.tolist()
+
+
+def python(script, cwd=None, **environment):
+    """Runs a script in a fresh interpreter, and returns what it printed."""
+    env = {k: v for k, v in os.environ.items() if k not in ("MUJOCO_GL", "PYOPENGL_PLATFORM", "DISPLAY")}
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    done = subprocess.run(command, cwd=cwd, env=env | environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def install_fake(folder, name, entry_points, **modules):
+    """Lays out a distribution in a folder that can go on PYTHONPATH."""
+    info = folder / f"{name.replace('-', '_')}-1.0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(textwrap.dedent(entry_points))
+    for module, source in modules.items():
+        (folder / f"{module}.py").write_text(textwrap.dedent(source))
+
+
+def ok(**facts):
+    return {"status": "success", "content": [{"text": "ok"}, {"json": facts}]}
+
+
+class Slider(SimEngine):
+    """A direct subclass with no port: one joint `x` that moves at the commanded speed, 10 ms a step."""
+
+    def __init__(self, limit=100.0):
+        self.limit, self.robots, self.x, self.speed = limit, [], 0.0, 0.0
+        self._init_complete = True
+
+    def create_world(self, timestep=None, gravity=None, ground_plane=True, terrain=None, difficulty=1.0):
+        return ok()
+
+    def destroy(self):
+        self.robots = []
+        return ok()
+
+    def reset(self):
+        self.x = self.speed = 0.0
+        return ok()
+
+    def step(self, n_steps=1):
+        self.x += 0.01 * n_steps * self.speed
+        return ok()
+
+    def get_state(self):
+        return ok()
+
+    def add_robot(self, name, urdf_path=None, data_config=None, position=None, orientation=None, keyframe=None):
+        self.robots.append(name)
+        return ok()
+
+    def remove_robot(self, name):
+        self.robots.remove(name)
+        return ok()
+
+    def list_robots(self):
+        return list(self.robots)
+
+    def robot_joint_names(self, robot_name):
+        return ["x"]
+
+    def physics_timestep(self):
+        return 0.01
+
+    def get_observation(self, robot_name=None, *, skip_images=False):
+        return {"x": self.x, "x.vel": self.speed} if self.robots else {}
+
+    def send_action(self, action, robot_name=None, n_substeps=1):
+        speed = action["x"] if isinstance(action, dict) else action[0]
+        if not abs(speed) <= self.limit:
+            return {"status": "error", "content": [{"text": "too fast"}]}
+        self.speed = speed
+        return self.step(n_substeps)
+
+    def add_object(self, name, *args, **kwargs):
+        return ok()
+
+    def remove_object(self, name):
+        return ok()
+
+    def render(self, camera_name="default", width=None, height=None):
+        return ok()
+
+
+class Minimal(ManipulationOptional, Slider):
+    """Only the four core capabilities."""

@@ -1,0 +1,129 @@
+import io
+import threading
+
+import mujoco
+import numpy as np
+import pytest
+from PIL import Image
+
+from helpers import YAW_90, python, refused
+from strands_robots.simulation import Robot, unwrap
+
+
+def red_centre(rgb):
+    rows, columns = np.nonzero((rgb[..., 0] > 80) & (rgb[..., 1] < 40))
+    return np.array([columns.mean(), rows.mean()]) + 0.5
+
+
+def project(camera, point):
+    x, y, z, _ = np.linalg.inv(camera.T_world_cam) @ [*point, 1]
+    return (camera.K @ [x / -z, y / z, 1])[:2]
+
+
+@pytest.fixture
+def ball(sim):
+    unwrap(sim.add_object("ball", "sphere", [0.2, 0.1, 0.3], size=[0.05], color=[1, 0, 0], is_static=True))
+    return sim
+
+
+def test_pixels_and_depth_from_above(ball):
+    unwrap(ball.add_camera("top", [0, 0, 1.3], [0, 0, 0], fov=90, width=320, height=200))
+    rgb, depth = ball.get_frame("top")
+    assert (rgb.shape, rgb.dtype, depth.shape, depth.dtype) == ((200, 320, 3), np.uint8, (200, 320), np.float32)
+    assert red_centre(rgb) == pytest.approx([160 + 20, 100 - 10], abs=0.5)  # 100 px a metre, 1 m away
+    assert depth[[0, 199], [0, 319]] == pytest.approx(1.3, abs=1e-3)
+    assert depth.min() == pytest.approx(0.975, abs=2e-3)
+    png = next(block["image"]["source"]["bytes"] for block in ball.render("top")["content"] if "image" in block)
+    assert np.array_equal(Image.open(io.BytesIO(png)), rgb)
+
+
+@pytest.mark.parametrize("size", [(640, 480), (101, 333), (1300, 700)])
+def test_the_free_cameras_parameters_match_its_picture(ball, size):
+    expected = project(ball.get_camera_params("default", *size), [0.2, 0.1, 0.3])
+    assert red_centre(ball.get_frame("default", *size)[0]) == pytest.approx(expected, abs=1)
+
+
+def test_trap_16_pixels_are_fresh(ball):
+    unwrap(ball.add_camera("top", [0, 0, 1.3], [0, 0, 0], fov=90, width=320, height=200))
+    first = ball.get_frame("top")[0]
+    unwrap(ball.move_object("ball", [-0.5, 0, 0.3]))
+    assert red_centre(ball.get_frame("top")[0]) == pytest.approx([110, 100], abs=0.5)
+    unwrap(ball.reset())
+    assert np.array_equal(ball.get_frame("top")[0], first)
+    unwrap(ball.add_object("drop", position=[0, 0, 1], size=[0.1] * 3))
+    unwrap(ball.step(100))
+    assert ball.get_frame("top")[1][100, 160] == pytest.approx(0.25 + 9.81 * 0.002**2 * 100 * 101 / 2, abs=3e-4)
+
+
+def test_a_models_own_camera_matches_mujocos_projection(ball, tmp_path):
+    lens = 'resolution="640 480" sensorsize="0.004 0.003" focal="0.003 0.0025" principal="0.0004 -0.0003"'
+    sensor = '<sensor><camprojection site="ball" camera="eye"/></sensor>'
+    xml = f"""<mujoco><worldbody><site name="ball" pos=".2 .1 .3"/><body pos="0 0 1.5" euler="5 10 20">
+        <joint/><geom size=".01" pos="0 0 1"/><camera name="eye" {lens}/></body></worldbody>{sensor}</mujoco>"""
+    (tmp_path / "r.xml").write_text(xml)
+    unwrap(ball.add_robot("r", tmp_path / "r.xml"))
+    model = mujoco.MjModel.from_xml_string(xml)
+    data, scene, camera = mujoco.MjData(model), mujoco.MjvScene(model, 10), mujoco.MjvCamera()
+    camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+    mujoco.mj_forward(model, data)
+    mujoco.mjv_updateCamera(model, data, camera, scene)
+    eye = scene.camera[0]
+    x, y, z = data.cam_xmat[0].reshape(3, 3).T @ ([0.2, 0.1, 0.3] - data.cam_xpos[0])
+    x, y = x / -z * eye.frustum_near, y / -z * eye.frustum_near
+    u = 320 * (1 + (x - eye.frustum_center) / eye.frustum_width)
+    v = 480 * (eye.frustum_top - y) / (eye.frustum_top - eye.frustum_bottom)
+    assert project(ball.get_camera_params("r/eye"), [0.2, 0.1, 0.3]) == pytest.approx([u, v], abs=0.01)
+    assert red_centre(ball.get_observation()["eye"]) == pytest.approx([u, v], abs=0.5)
+    unwrap(ball.remove_robot("r"))
+    with pytest.raises(KeyError, match="eye"):
+        ball.get_frame("eye")
+
+
+def test_observations_hold_added_cameras_and_never_the_free_one(arm):
+    assert not any(isinstance(value, np.ndarray) for value in arm.get_observation().values())
+    unwrap(arm.add_camera("front", width=32, height=24))
+    assert arm.get_observation()["front"].shape == (24, 32, 3)
+    assert "front" not in arm.get_observation(skip_images=True)
+    unwrap(arm.remove_camera("front"))
+    refused(arm.render("front"), "Available: default")
+    refused(arm.render(width=0), "width")
+    with pytest.raises(ValueError, match="height"):
+        arm.get_frame(height=10**6)
+
+
+def test_a_mounted_camera_rides_on_its_body(arm):
+    unwrap(arm.add_camera("ride", [0.1, 0, 0], [1, 0, 0], parent_body="cube"))
+    unwrap(arm.move_object("cube", [1, 2, 3], YAW_90))
+    pose = arm.get_camera_params("ride").T_world_cam
+    assert [*pose[:3, 3], *-pose[:3, 2]] == pytest.approx([1, 2.1, 3, 0, 1, 0])
+    assert unwrap(arm.remove_object("cube"))["removed_cameras"] == ["ride"]
+
+
+def test_engines_and_threads_do_not_disturb_each_others_frames(arm):
+    first, other, frames = arm.get_frame()[0], Robot("demo_quadruped"), []
+    other.get_frame()
+    for work in (lambda: frames.append(arm.get_frame()[0]), other.destroy):
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    assert np.array_equal(frames[0], first)
+    assert np.array_equal(arm.get_frame()[0], first)
+
+
+RENDER = """
+    from strands_robots.simulation import Robot, result_text
+    sim = Robot("demo_arm")
+    sim.add_camera("c")
+    seen = sim.get_observation()
+    print(sim.step()["status"], "c" in seen, "elbow" in seen, result_text(sim.render()))
+"""
+
+
+def test_rendering_needs_no_environment_variable():
+    assert python(RENDER).startswith("success True True Rendered")
+
+
+def test_without_a_gl_library_physics_runs_and_the_error_names_the_package():
+    printed = python("\n    import ctypes.util; ctypes.util.find_library = lambda name: None" + RENDER)
+    assert printed.startswith("success False True")
+    assert "apt-get install libegl1" in printed

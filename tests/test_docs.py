@@ -1,0 +1,63 @@
+"""Runs every page's examples, in order and in a scratch folder.
+
+A `python` block is run. A `console` block's `$` lines are run. A block whose first line is `# name.ext` is saved
+under that name.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import python
+from strands_robots.providers.onnx.layout import Layout
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def shell(line, folder):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(line, shell=True, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples(page, tmp_path):
+    script = []
+    for language, text in blocks(page):
+        if name := re.match(r"# ([\w/]+\.\w+)\n", text):
+            (tmp_path / name[1]).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name[1]).write_text(text)
+        elif language == "python":
+            script.append(text)
+        elif language == "console":
+            for line in re.findall(r"^\$ (.*)", text, re.MULTILINE):
+                shell(line, tmp_path)
+        else:
+            assert language in ("sh", "text"), "an example that no test runs"
+    python("\n".join(script), cwd=tmp_path)
+    if (tmp_path / "policy.yaml").exists():
+        assert sum(term.width for term in Layout(tmp_path / "policy.yaml").terms) == 13
+
+
+def test_the_readmes_command_leaves_videos(tmp_path):
+    shell(blocks(ROOT / "README.md")[0][1].partition("uv run ")[2], tmp_path)
+    assert len(list(tmp_path.glob("runs/*/pick_cube_ep*.mp4"))) == 3
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

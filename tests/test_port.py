@@ -1,0 +1,74 @@
+"""N environments, through the batched members and through the port itself."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from helpers import refused
+from strands_robots.backends.mujoco import MuJoCoPhysics
+from strands_robots.simulation import Robot, make_predicate, unwrap
+from strands_robots.simulation.physics import Part
+from strands_robots.simulation.predicates import read_state
+
+
+def test_each_environment_runs_as_it_would_alone():
+    actions = np.random.default_rng(0).uniform(-5, 5, (3, 12))
+    many = Robot("demo_quadruped", keyframe="home", num_envs=3)
+    unwrap(many.send_action_batch(actions, n_substeps=100))
+    batch = many.get_observation_batch()
+    for env, action in enumerate(actions):
+        alone = Robot("demo_quadruped", keyframe="home")
+        unwrap(alone.send_action(action, n_substeps=100))
+        assert {key: rows[env].tolist() for key, rows in batch.items()} == alone.get_observation()
+    assert many.get_observation()["base_pos"] == batch["base_pos"][0].tolist()
+    unwrap(many.reset_envs([1]))
+    assert many.get_observation_batch()["base_pos"][:, 2].tolist() == [
+        batch["base_pos"][0, 2],
+        0.3,
+        batch["base_pos"][2, 2],
+    ]
+    assert read_state(many, make_predicate("base_below_z", z=0.29).judge)[0].tolist() == [True, False, True]
+    refused(many.send_action_batch(actions[:2]), "3 by 12")
+    refused(many.reset_envs([3]), "environment")
+
+
+@pytest.fixture
+def physics(sim):
+    """Two copies of a 0.5 kg box on the floor (body 1) and a ball in the air (body 2)."""
+    unwrap(sim.add_object("box", position=[0, 0, 0.025], mass=0.5))
+    unwrap(sim.add_object("ball", "sphere", position=[1, 0, 50], mass=2))
+    scene = sim._world.live().physics.scene
+    ground = Part("geom", scene.model.geom("ground").id)
+    watched = ((Part("body", 1), ground), (None, Part("body", 2)), (None, None))
+    return MuJoCoPhysics(dataclasses.replace(scene, watched=watched), 2)
+
+
+def test_watched_pairs_feel_each_environments_own_mass(physics):
+    physics.write_parameter("body_mass", physics.scene.model.body_mass * [[1], [3]])
+    physics.step(300)
+    assert physics.read_contact_forces() == pytest.approx(9.81 * np.array([[0.5, 0, 0.5], [1.5, 0, 1.5]]), abs=0.01)
+
+
+def test_wrenches_and_gravity(physics):
+    wrenches = np.zeros((2, 3, 6))
+    wrenches[0, 2, 0] = 4
+    physics.write_wrenches(wrenches)
+    physics.write_parameter("gravity", np.array([[0, 0, 0], [0, 0, -1]]))
+    physics.step(500)
+    assert physics.read_velocities()[0][:, 2] == pytest.approx(np.array([[2, 0, 0], [0, 0, -1]]))
+    physics.reset()
+    physics.step(500)
+    assert physics.read_velocities()[0][:, 2] == pytest.approx(np.array([[0, 0, 0], [0, 0, -1]]))
+
+
+def test_a_diverging_environment_keeps_its_state_and_spares_the_other(physics):
+    physics.step(10)
+    before = physics.read_state().qpos.copy()
+    wrenches = np.zeros((2, 3, 6))
+    wrenches[1, 2, 0] = 1e30
+    physics.write_wrenches(wrenches)
+    assert list(physics.step(10)) == [1]
+    after = physics.read_state().qpos
+    assert after[1].tolist() == before[1].tolist()
+    assert after[0, 9] == pytest.approx(50 - 9.81 * 0.002**2 * 20 * 21 / 2)

@@ -1,0 +1,137 @@
+"""Proves that the packages work as users get them, outside this checkout.
+
+    uv run tools/check_packaging.py
+
+It builds the wheels and installs them in fresh environments, and does the same from this repository's git URL,
+which takes the last commit. Those environments have no version cap from the workspace.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+UV = os.environ.get("UV") or shutil.which("uv") or "uv"
+ENGINES = {"mujoco", "mujoco-core", "newton", "warp-lang", "torch"}
+
+USER_SCRIPT = """
+from strands_robots.policies import MockPolicy
+from strands_robots.simulation import Robot, SimEngine, unwrap
+
+sim: SimEngine = Robot("demo_arm")
+rate: float | None = unwrap(sim.eval_policy(policy_object=MockPolicy(), n_episodes=2))["success_rate"]
+width: int = sim.get_camera_params().width
+"""
+CORE_ALONE = """
+from strands_robots.simulation import create_simulation, list_backends
+assert list_backends() == []
+try:
+    create_simulation()
+except ValueError as error:
+    print(error)
+"""
+ONE_BACKEND = """
+import pathlib, sys
+from strands_robots.simulation import Robot, list_backends, unwrap
+pathlib.Path("r.xml").write_text(
+    '<mujoco><worldbody><body pos="0 0 1"><joint name="j"/><geom size=".1"/></body></worldbody>'
+    '<actuator><position joint="j" kp="20" kv="1"/></actuator></mujoco>'
+)
+report = unwrap(Robot("r", sys.argv[1], "r.xml").run_policy(n_steps=10))
+print(report["actions_applied"], *list_backends())
+"""
+
+
+def require(holds: object, claim: str) -> None:
+    print(f"{'ok  ' if holds else 'FAIL'}  {claim}", flush=True)
+    if not holds:
+        sys.exit(1)
+
+
+class Environment:
+    """A fresh virtual environment, and a working folder with nothing of the checkout in reach."""
+
+    def __init__(self, folder: Path, *requirements: str | Path) -> None:
+        self.folder = folder
+        folder.mkdir()
+        self.run(UV, "venv", "--quiet", "--python", sys.executable, "venv")
+        self.python = folder / "venv/bin/python"
+        self.install(*requirements)
+
+    def run(self, *command: str | Path, status: int = 0) -> str:
+        unset = ("VIRTUAL_ENV", "PYTHONPATH", "MUJOCO_GL", "MENAGERIE_ROOT")
+        environment = {key: value for key, value in os.environ.items() if key not in unset}
+        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, check=False)
+        if done.returncode != status:
+            sys.exit(f"{' '.join(map(str, command))} gave status {done.returncode}:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def install(self, *requirements: str | Path) -> None:
+        self.run(UV, "pip", "install", "--quiet", "--no-config", "--python", self.python, *requirements)
+
+    def installed(self) -> set[str]:
+        listed = self.run(UV, "pip", "list", "--format=json", "--python", self.python)
+        return {package["name"] for package in json.loads(listed)}
+
+    def main_job(self, source: str) -> None:
+        line = ("eval", "pick_cube", "--policy", "scripted", "--episodes", "2", "--video", "--json")
+        report = json.loads(self.run(self.folder / "venv/bin/strands-robots", *line))
+        filmed = [(self.folder / path).stat().st_size > 10_000 for path in report["video_paths"]]
+        require(report["n_success"] == 2 and filmed == [True, True], f"the main job runs from {source}")
+        require("torch" not in self.installed(), "it needs no torch")
+
+
+def check_contents(wheels: dict[str, Path]) -> None:
+    owners: Counter[str] = Counter()
+    for name, wheel in wheels.items():
+        files = set(zipfile.ZipFile(wheel).namelist())
+        packages = {file.removesuffix("__init__.py") for file in files if file.endswith("/__init__.py")}
+        tops = {p for p in packages if not any(p != other and p.startswith(other) for other in packages)}
+        owners.update(tops)
+        require(not tops & {"strands_robots/", "strands_robots/backends/"}, f"{name} leaves the namespace open")
+        require(all(f"{top}py.typed" in files for top in tops), f"{name} is typed")
+        require(any(file.endswith("licenses/LICENSE") for file in files), f"{name} carries its licence")
+    require(max(owners.values()) == 1, "each subpackage has one owner")
+
+
+def check_types(environment: Environment) -> None:
+    mypy = (sys.executable, "-m", "mypy", "--strict", "--python-executable", environment.python, "user.py")
+    script = environment.folder / "user.py"
+    script.write_text(USER_SCRIPT)
+    require("Success" in environment.run(*mypy), "a user's script type-checks")
+    script.write_text(USER_SCRIPT.replace("n_episodes=2", "n_episodes='2'"))
+    require("n_episodes" in environment.run(*mypy, status=1), "a user's mistake does not")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        subprocess.run([UV, "build", "--quiet", "--all-packages", "--out-dir", folder / "dist"], cwd=ROOT, check=True)
+        built = folder.glob("dist/strands_robots_*.whl")
+        wheels = {wheel.name.split("-")[0].removeprefix("strands_robots_"): wheel for wheel in built}
+        check_contents(wheels)
+
+        growing = Environment(folder / "wheels", wheels["core"])
+        require(not growing.installed() & ENGINES, "core alone installs no engine")
+        require("pip install strands-robots-mujoco" in growing.run(growing.python, "-c", CORE_ALONE), "and says so")
+        growing.install(wheels["core"], wheels["mujoco"])
+        printed = growing.run(growing.python, "-c", ONE_BACKEND, "mujoco")
+        require(printed.split() == ["10", "mj", "mjc", "mjx", "mujoco"], "core with MuJoCo runs a rollout")
+        growing.install(wheels["core"], wheels["bench"])
+        growing.main_job("the wheels")
+        check_types(growing)
+
+        urls = [f"git+{ROOT.as_uri()}#subdirectory=packages/strands-robots-{n}" for n in ("core", "mujoco", "bench")]
+        Environment(folder / "git", "--no-sources", *urls).main_job("a git URL")
+
+
+if __name__ == "__main__":
+    main()
