@@ -39,6 +39,13 @@ def test_local_files_come_first(tmp_path, monkeypatch, sim):
     refused(sim.add_robot("lost"), "nowhere.urdf", "cannot read")
 
 
+@pytest.mark.parametrize("name", ["ARM.XML", "arm.mjcf"])
+def test_other_suffixes_still_find_their_includes(tmp_path, sim, name):
+    shutil.copy(resolve_model("demo_arm"), tmp_path / "part.xml")
+    (tmp_path / name).write_text('<mujoco><include file="part.xml"/></mujoco>')
+    assert "elbow" in unwrap(sim.add_robot("r", tmp_path / name))["joints"]
+
+
 def test_a_urdf_tracks_position_targets(tmp_path, sim):
     (tmp_path / "p.urdf").write_text(PENDULUM)
     unwrap(sim.add_robot("p", str(tmp_path / "p.urdf")))

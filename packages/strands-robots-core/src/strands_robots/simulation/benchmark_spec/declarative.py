@@ -37,7 +37,7 @@ class DeclarativeBenchmark(BenchmarkProtocol):
     def __init__(self, spec: Mapping[str, Any], folder: Path | None = None) -> None:
         check_size(spec)
         given = checks.mapping("benchmark", spec, _KEYS)
-        self.spec = copy.deepcopy({k: v for k, v in given.items() if v is not None or k in ("success", "failure")})
+        self.spec = copy.deepcopy(given)
         self._folder = folder or Path.cwd()
         spec = checks.mapping("The benchmark", self.spec, required=("name", "default_robot"))
         self.name = checks.name("name", spec["name"])

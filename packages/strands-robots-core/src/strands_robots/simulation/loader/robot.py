@@ -96,7 +96,7 @@ def load_robot(path: Path, roles: Roles) -> RobotModel:
 
 
 def _load(path: Path, roles: Roles) -> RobotModel:
-    spec = read_urdf(path) or mujoco.MjSpec.from_file(str(path))
+    spec = read_urdf(path) or _read_mjcf(path)
     _name_parts(spec)
     model = spec.compile()
     if model.nbody == 1:
@@ -110,6 +110,12 @@ def _load(path: Path, roles: Roles) -> RobotModel:
     robot = RobotModel(path, roles, spec, model, options, joints, actuators, keyframes, _base(model, actuators))
     _check_roles(robot)
     return robot
+
+
+def _read_mjcf(path: Path) -> Any:
+    """MuJoCo picks its parser by the suffix, so the file is handed over under a name that it knows."""
+    alias = str(path.with_suffix(".xml"))
+    return mujoco.MjSpec.from_file(alias, include=None if alias == str(path) else {alias: path.read_bytes()})
 
 
 def _name_parts(spec: Any) -> None:

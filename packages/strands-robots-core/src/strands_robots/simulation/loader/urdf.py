@@ -18,12 +18,14 @@ def read_urdf(path: Path) -> Any | None:
     try:
         root = ElementTree.parse(path).getroot()
     except ElementTree.ParseError as error:
-        if path.suffix.lower() == ".xml":
+        if path.suffix.lower() in (".xml", ".mjcf"):
             return None  # MuJoCo's own parser is more lenient, and explains itself
         raise ArgumentError(f"not an MJCF or URDF file ({error}).") from None
     if root.tag != "robot":
         return None
-    if any("xacro" in element.tag or "${" in element.get("name", "") for element in root.iter()):
+    if path.suffix == ".xacro" or any(
+        "xacro" in element.tag or "${" in element.get("name", "") for element in root.iter()
+    ):
         raise ArgumentError("this is a xacro template. Expand it first, with `xacro FILE > robot.urdf`.")
     spec = mujoco.MjSpec.from_file(str(path))
     spec.compiler.fusestatic = False
