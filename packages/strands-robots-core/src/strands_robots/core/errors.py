@@ -39,6 +39,15 @@ class DivergenceError(StateError):
     """The physics became unstable. The world keeps the state it had before the failed steps."""
 
 
+class UnavailableError(StateError):
+    """The backend has the feature, but this machine lacks what it needs, such as OpenGL or a GPU."""
+
+    CODE = "unavailable_here"
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message, **{"code": self.CODE, **details})
+
+
 class MissingPackageError(StrandsRobotsError, ImportError):
     """A feature needs a package that is not installed."""
 

@@ -28,6 +28,9 @@ INVENTORY = "inventory"
 CAMERAS = "cameras"
 TELEPORT = "teleport"
 JOINT_DRIVES = "joint_drives"
+BATCH = "batch"
+MODEL_FILES = "model_files"
+"""`add_robot` reads MJCF. No member shows it, so a direct subclass has to declare it."""
 
 CORE_CAPABILITIES = frozenset({WORLD, ROBOTS, STEP, OBSERVATION})
 DEFAULT_CAPABILITIES = CORE_CAPABILITIES | {JOINTS, OBJECTS, RENDER, POLICY_ROLLOUT}
@@ -50,8 +53,9 @@ OPTIONAL_MEMBERS = {
     CAMERAS: ("add_camera", "remove_camera"),
     TELEPORT: ("move_object", "set_joint_positions", "apply_keyframe"),
     JOINT_DRIVES: ("set_joint_drives",),
+    BATCH: ("get_observation_batch", "send_action_batch", "reset_envs"),
 }
-KNOWN_CAPABILITIES = DEFAULT_CAPABILITIES | frozenset(OPTIONAL_MEMBERS)
+KNOWN_CAPABILITIES = DEFAULT_CAPABILITIES | {*OPTIONAL_MEMBERS, MODEL_FILES}
 
 UNSUPPORTED_BY_BACKEND = "unsupported_by_backend"
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.capabilities import CONTACTS, RENDER, CapabilityNotSupported
+from strands_robots.simulation.capabilities import CONTACTS, JOINT_DRIVES, RENDER, CapabilityNotSupported
 
 Array = Any
 """A NumPy array, or any DLPack array on the engine's device. One that a read returns is valid until the
@@ -76,6 +76,11 @@ class Drive(NamedTuple):
     kd: float
     effort_range: tuple[float, float]
 
+    def before_gear(self, gear: float, unlimited: float) -> tuple[float, list[float], list[float]]:
+        """The gain, affine bias and force range of an MJCF actuator that has this gear and makes this drive."""
+        limits = sorted(min(max(effort / gear, -unlimited), unlimited) for effort in self.effort_range)
+        return self.kp / gear, [0.0, -self.kp / gear**2, -self.kd / gear**2], limits
+
 
 class Contacts(NamedTuple):
     """The K contacts of one environment, on the host."""
@@ -116,18 +121,6 @@ class Physics(ABC):
         """Set the (N, nu) controls, which are already inside their ranges. They last until replaced."""
 
     @abstractmethod
-    def write_drives(self, drives: Mapping[int, Drive]) -> None:
-        """Put these actuators under joint drives, and return every other to what the model says."""
-
-    @abstractmethod
-    def write_wrenches(self, wrenches: Array) -> None:
-        """Set the (N, nbody, 6) world-frame force and torque at each centre of mass, until replaced."""
-
-    @abstractmethod
-    def write_parameter(self, name: Parameter, values: Array) -> None:
-        """Give each environment its own value of a model field: (N, the field's shape)."""
-
-    @abstractmethod
     def step(self, n_steps: int) -> Mapping[int, str]:
         """Advance by `n_steps` timesteps. Return why, for each environment that diverged or overflowed.
 
@@ -149,6 +142,18 @@ class Physics(ABC):
     @abstractmethod
     def read_efforts(self) -> Array:
         """The (N, nu) force of each actuator, before its gear."""
+
+    def write_drives(self, drives: Mapping[int, Drive]) -> None:
+        """Put these actuators under joint drives, and return every other to what the model says."""
+        raise CapabilityNotSupported(JOINT_DRIVES, "set_joint_drives")
+
+    def write_wrenches(self, wrenches: Array) -> None:
+        """Set the (N, nbody, 6) world-frame force and torque at each centre of mass, until replaced."""
+        raise NotImplementedError
+
+    def write_parameter(self, name: Parameter, values: Array) -> None:
+        """Give each environment its own value of a model field: (N, the field's shape)."""
+        raise NotImplementedError
 
     def read_contact_forces(self) -> Array:
         """The (N, len(scene.watched)) size of the net force between each watched pair."""

@@ -13,9 +13,13 @@ from strands_robots.simulation.capabilities import (
 )
 
 
+def _source_of_refusals(capability: str) -> type:
+    return OptionalMembers if capability in OPTIONAL_MEMBERS else ManipulationOptional
+
+
 def _refusals(backend: type, capability: str) -> list[str]:
     """The members of a capability for which the backend still inherits a refusal."""
-    source = OptionalMembers if capability in OPTIONAL_MEMBERS else ManipulationOptional
+    source = _source_of_refusals(capability)
     members = (OPTIONAL_MEMBERS | MANIPULATION_MEMBERS).get(capability, ())
     return [member for member in members if getattr(backend, member) is getattr(source, member)]
 
@@ -23,6 +27,14 @@ def _refusals(backend: type, capability: str) -> list[str]:
 def derive_capabilities(backend: type) -> frozenset[str]:
     """The default set, and each optional capability whose members the backend overrides."""
     return frozenset(name for name in (*DEFAULT_CAPABILITIES, *OPTIONAL_MEMBERS) if not _refusals(backend, name))
+
+
+def refuse_undeclared(backend: type, declared: frozenset[str]) -> None:
+    """Put the standard refusal in place of each inherited member whose capability is not declared."""
+    for capability, members in (OPTIONAL_MEMBERS | MANIPULATION_MEMBERS).items():
+        for member in members if capability not in declared else ():
+            if member not in vars(backend):
+                setattr(backend, member, getattr(_source_of_refusals(capability), member))
 
 
 def check_declaration(backend: type, declared: object) -> None:

@@ -6,6 +6,7 @@ import inspect
 import logging
 import sys
 import threading
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self, SupportsFloat
 
 from strands_robots.core import checks
@@ -38,6 +39,12 @@ class SimEngine(RequiredMembers, OptionalMembers, RolloutMembers):
 
     CAPABILITIES: ClassVar[frozenset[str] | None] = None
     """What the backend can do. None derives it from the members that are overridden."""
+
+    CONFORMANCE_ROBOT: ClassVar[str | None] = None
+    """For a backend without `model_files`: the `data_config` of a robot that the conformance kit can add."""
+
+    KNOWN_FAILURES: ClassVar[Mapping[str, str]] = {}
+    """The ids of conformance checks that this backend is known to fail, each with the reason."""
 
     _STEPS_PER_BATCH = STEPS_PER_BATCH
     _SHARES_CLOCK = False

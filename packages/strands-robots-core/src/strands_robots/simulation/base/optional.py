@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from strands_robots.core.robots import HOME, PDGains
 from strands_robots.rendering import CameraParams
@@ -108,3 +108,15 @@ class OptionalMembers:
     def set_joint_drives(self, gains: Mapping[str, PDGains] | None, robot_name: str | None = None) -> Result:
         """Make these action keys position targets of joint drives, and return the others to the model's own."""
         raise _lacking("set_joint_drives")
+
+    def get_observation_batch(self, robot_name: str | None = None) -> dict[str, NDArray[Any]]:
+        """`get_observation` without images, with a leading axis of `num_envs`. Raises where that would be empty."""
+        raise _lacking("get_observation_batch")
+
+    def send_action_batch(self, actions: ArrayLike, robot_name: str | None = None, n_substeps: int = 1) -> Result:
+        """`send_action` with a row of `robot_action_keys` values for each environment."""
+        raise _lacking("send_action_batch")
+
+    def reset_envs(self, envs: Sequence[int]) -> Result:
+        """Return these environments to the initial state. The others and the clock go on."""
+        raise _lacking("reset_envs")

@@ -1,5 +1,9 @@
 """The whole `SimEngine` contract over the `Physics` port."""
 
+from typing import Any, ClassVar
+
+from strands_robots.simulation.base.declaration import refuse_undeclared
+from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES, LOAD_SCENE, OBS_NOISE, RANDOMIZE
 from strands_robots.simulation.engine.batch import BatchMembers
 from strands_robots.simulation.engine.cameras import CameraMembers
 from strands_robots.simulation.engine.control import ControlMembers
@@ -13,6 +17,13 @@ __all__ = ["PhysicsEngine"]
 class PhysicsEngine(RobotMembers, ObjectMembers, ControlMembers, CameraMembers, QueryMembers, BatchMembers):
     """A rigid-body backend. A subclass writes `build_physics`; checks, names, locks and results are done here.
 
-    With `num_envs` above 1 every copy steps together, and all members but the `*_batch` ones and
-    `reset_envs` address environment 0.
+    One whose `Physics` cannot render, say, sets `CAPABILITIES` to `PhysicsEngine.CAPABILITIES` without those names,
+    and their members then refuse. With `num_envs` above 1 every copy steps together, and all members but those of
+    the `batch` capability address environment 0.
     """
+
+    CAPABILITIES: ClassVar[frozenset[str]] = KNOWN_CAPABILITIES - {LOAD_SCENE, RANDOMIZE, OBS_NOISE}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        refuse_undeclared(cls, cls.CAPABILITIES)

@@ -18,7 +18,6 @@ class BatchMembers(LifecycleMembers):
     """Arrays here have a leading axis of `num_envs`."""
 
     def get_observation_batch(self, robot_name: str | None = None) -> dict[str, Floats]:
-        """`get_observation` without images, for all environments. Raises where that would be empty."""
         with self._lock:
             world = self._require_world()
             robot, live = world.robot(robot_name), world.live()
@@ -28,7 +27,6 @@ class BatchMembers(LifecycleMembers):
 
     @enveloped
     def send_action_batch(self, actions: ArrayLike, robot_name: str | None = None, n_substeps: int = 1) -> Result:
-        """`send_action` with a row of `robot_action_keys` values for each environment."""
         count = checks.whole("n_substeps", n_substeps)
         with self._lock:
             world = self._require_world()
@@ -44,7 +42,6 @@ class BatchMembers(LifecycleMembers):
 
     @enveloped
     def reset_envs(self, envs: Sequence[int]) -> Result:
-        """Return these environments to the initial state. The others and the clock go on."""
         chosen = sorted(
             {checks.integer("An environment", e, 0, self.num_envs - 1) for e in checks.sequence("envs", envs)}
         )

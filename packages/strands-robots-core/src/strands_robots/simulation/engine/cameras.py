@@ -78,6 +78,9 @@ class CameraMembers(LifecycleMembers):
     def get_camera_params(
         self, camera_name: str = "default", width: int | None = None, height: int | None = None
     ) -> CameraParams:
+        return self._camera_view(camera_name, width, height)
+
+    def _camera_view(self, camera_name: str, width: int | None, height: int | None) -> CameraParams:
         with self._lock:
             view = self._view()
             free = isinstance(camera_name, str | None) and camera_name in FREE_CAMERA_NAMES
@@ -92,7 +95,7 @@ class CameraMembers(LifecycleMembers):
         self, camera_name: str, width: int | None = None, height: int | None = None, *, depth: bool = False
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
         with self._lock:
-            camera = self.get_camera_params(camera_name, width, height)
+            camera = self._camera_view(camera_name, width, height)
             return self._view().live.physics.render(0, camera, depth=depth)
 
     def get_frame(

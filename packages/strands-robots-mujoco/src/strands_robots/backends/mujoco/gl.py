@@ -13,7 +13,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from strands_robots.core.errors import StateError, describe_error
+from strands_robots.core.errors import UnavailableError, describe_error
 
 _CURE = (
     "Install one: on Debian or Ubuntu, apt-get install libegl1 libgl1 libgl1-mesa-dri (or libosmesa6); "
@@ -28,7 +28,7 @@ def current() -> Iterator[None]:
     with _lock:
         context = _context()
         if isinstance(context, str):
-            raise StateError(f"Rendering needs an OpenGL library, and {context}. {_CURE}")
+            raise UnavailableError(f"Rendering needs an OpenGL library, and {context}. {_CURE}")
         with context.as_current():
             yield
 

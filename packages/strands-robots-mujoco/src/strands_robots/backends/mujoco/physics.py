@@ -106,16 +106,11 @@ class MuJoCoPhysics(Physics):
         fields = {name: self._batch.expand(f"actuator_{name}") for name in _DRIVE_FIELDS}
         for name, values in fields.items():
             values[...] = getattr(self._model, f"actuator_{name}")
-        for i, (kp, kd, effort_range) in drives.items():
-            gear = self._model.actuator_gear[i, 0]  # scales the actuator's length, and again its force
-            fields["gainprm"][:, i, 0] = kp / gear
+        for i, drive in drives.items():
+            numbers = drive.before_gear(self._model.actuator_gear[i, 0], mujoco.mjMAXVAL)
+            fields["gainprm"][:, i, 0], fields["biasprm"][:, i, :3], fields["forcerange"][:, i] = numbers
             fields["biastype"][:, i] = int(mujoco.mjtBias.mjBIAS_AFFINE)
-            fields["biasprm"][:, i, :3] = 0, -kp / gear**2, -kd / gear**2
-            fields["ctrllimited"][:, i] = False
-            fields["forcelimited"][:, i] = True
-            fields["forcerange"][:, i] = np.clip(
-                sorted(np.divide(effort_range, gear)), -mujoco.mjMAXVAL, mujoco.mjMAXVAL
-            )
+            fields["ctrllimited"][:, i], fields["forcelimited"][:, i] = False, True
         self._stage = _NOTHING
 
     def write_wrenches(self, wrenches: Array) -> None:

@@ -1,0 +1,36 @@
+"""The Newton backend."""
+
+from __future__ import annotations
+
+from strands_robots.backends.newton.runtime import pick_device
+from strands_robots.core import checks
+from strands_robots.simulation import Physics, PhysicsEngine, Scene
+
+__all__ = ["NewtonSimEngine"]
+
+
+class NewtonSimEngine(PhysicsEngine):
+    """Newton's MuJoCo solver, in single precision.
+
+    `device` is `cpu` or a CUDA device, by default CUDA if there is one. `max_contacts` is the room for contacts in
+    each environment; by default it follows the number of geoms.
+    """
+
+    def __init__(
+        self,
+        *,
+        timestep: float | None = None,
+        num_envs: int = 1,
+        device: str | None = None,
+        max_contacts: int | None = None,
+        tool_name: str = "sim",
+        headless: bool = True,
+    ) -> None:
+        self._max_contacts = checks.optional(checks.integer, "max_contacts", max_contacts, 1, 10**6)
+        self.device = pick_device(checks.optional(checks.name, "device", device))
+        super().__init__(timestep=timestep, num_envs=num_envs, tool_name=tool_name, headless=headless)
+
+    def build_physics(self, scene: Scene, num_envs: int) -> Physics:
+        from strands_robots.backends.newton.physics import NewtonPhysics  # seconds to import
+
+        return NewtonPhysics(scene, num_envs, self.device, self._max_contacts)

@@ -1,0 +1,103 @@
+"""Builds Newton's model and solver for a scene, and finds where the scene's parts ended up."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import mujoco
+import newton
+import numpy as np
+from newton.solvers import SolverMuJoCo
+
+from strands_robots.backends.newton.mjcf import colliding_geoms, keyword, unsupported, write_mjcf
+
+_NUMBERS = ("iterations", "ls_iterations", "ccd_iterations", "noslip_iterations", "impratio", "density", "viscosity")
+_NUMBERS += ("tolerance", "ls_tolerance", "ccd_tolerance", "noslip_tolerance")  # type: ignore[assignment]
+_WORDS = {"solver": mujoco.mjtSolver, "integrator": mujoco.mjtIntegrator, "cone": mujoco.mjtCone}
+_Bit = mujoco.mjtDisableBit
+_SPEED_ONLY = sum(map(int, (_Bit.mjDSBL_SENSOR, _Bit.mjDSBL_MIDPHASE, _Bit.mjDSBL_AUTORESET, _Bit.mjDSBL_ISLAND)))
+_FIXED_AT_BUILD = int(_Bit.mjDSBL_FILTERPARENT) | int(_Bit.mjDSBL_NATIVECCD)
+
+
+def build_model(scene_model: Any, num_envs: int, device: str) -> Any:
+    """`num_envs` worlds. Masses and inertias are the compiler's, and are not corrected again."""
+    template = newton.ModelBuilder(gravity=tuple(scene_model.opt.gravity))
+    template.rigid_gap = 0.0  # or Newton reports everything within 10 cm as a contact
+    SolverMuJoCo.register_custom_attributes(template)
+    template.add_mjcf(
+        write_mjcf(scene_model), ctrl_direct=True, parse_mujoco_options=False, convert_mjc_equality_constraints=False
+    )
+    builder = newton.ModelBuilder(gravity=tuple(scene_model.opt.gravity))
+    builder.rigid_gap = 0.0
+    SolverMuJoCo.register_custom_attributes(builder)
+    builder.replicate(template, num_envs)
+    return builder.finalize(device, skip_validation_inertia=True)
+
+
+def build_solver(model: Any, scene_model: Any, max_contacts: int | None) -> Any:
+    """A solver with every one of the scene's options, since Newton's defaults are not MuJoCo's."""
+    options = scene_model.opt
+    if options.disableflags & _FIXED_AT_BUILD or options.enableflags & ~int(mujoco.mjtEnableBit.mjENBL_ENERGY):
+        raise unsupported("a model that switches off filterparent or nativeccd, or switches on an optional flag")
+    if (
+        options.fricmix
+        or options.solmix
+        or options.disableactuator
+        or keyword(mujoco.mjtSolver, options.solver) == "pgs"
+    ):
+        raise unsupported("the PGS solver, or the options fricmix, solmix and actuatorgroupdisable")
+    contacts = max_contacts or _bucket(32 + 4 * len(colliding_geoms(scene_model)))
+    solver = SolverMuJoCo(
+        model,
+        **{name: getattr(options, name) for name in _NUMBERS},
+        **{name: keyword(enum, getattr(options, name)) for name, enum in _WORDS.items()},
+        wind=tuple(options.wind),
+        enable_multiccd=not options.disableflags & int(_Bit.mjDSBL_MULTICCD),
+        disable_sensors=True,
+        kinematic_switchable_roots=False,
+        nconmax=contacts,
+        njmax=_bucket(3 * contacts + 2 * scene_model.nv),
+    )
+    solver.mjw_model.opt.disableflags |= options.disableflags & ~_SPEED_ONLY
+    return solver
+
+
+def _bucket(count: int) -> int:
+    """The next power of two, so that scenes of like size share compiled kernels."""
+    return 1 << (count - 1).bit_length()
+
+
+class Indices(NamedTuple):
+    """For each of the scene's parts, its index within one of Newton's worlds."""
+
+    bodies: Any
+    """-1 for the world."""
+    shapes: Any
+    """-1 for a geom that does not collide."""
+    joints: Any
+    """(njnt, 6): the kind, the address in qpos and in qvel, in joint_q and in joint_qd, and the body."""
+    anchors: Any
+    """The fixed joint that holds each mocap body."""
+
+
+def find_indices(model: Any, scene_model: Any) -> Indices:
+    """Match the parts by the names that `write_mjcf` gave them."""
+
+    def by_name(labels: list[str], prefix: str, count: int) -> Any:
+        own = labels[: len(labels) // model.world_count]
+        found = {label.rpartition("/")[2]: index for index, label in enumerate(own)}
+        return np.array([found.get(f"{prefix}{i}", -1) for i in range(count)], dtype=np.int32)
+
+    bodies = by_name(model.body_label, "b", scene_model.nbody)
+    children = model.joint_child.numpy()[: model.joint_count // model.world_count].tolist()
+    holder = {child: joint for joint, child in reversed(list(enumerate(children)))}
+    q_start, qd_start = model.joint_q_start.numpy(), model.joint_qd_start.numpy()
+    joints = np.zeros((scene_model.njnt, 6), dtype=np.int32)
+    for j, body in enumerate(scene_model.jnt_bodyid):
+        joint, axis = holder[bodies[body]], j - scene_model.body_jntadr[body]  # one body's joints are merged
+        scene_side = scene_model.jnt_type[j], scene_model.jnt_qposadr[j], scene_model.jnt_dofadr[j]
+        joints[j] = *scene_side, q_start[joint] + axis, qd_start[joint] + axis, bodies[body]
+    anchors = [holder[bodies[body]] for body in np.flatnonzero(scene_model.body_mocapid >= 0)]
+    return Indices(
+        bodies, by_name(model.shape_label, "g", scene_model.ngeom), joints, np.array(anchors, dtype=np.int32)
+    )

@@ -1,0 +1,56 @@
+"""Reads the solver's contacts in the scene's numbering."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mujoco_warp
+import numpy as np
+import warp as wp
+
+from strands_robots.backends.newton import kernels
+from strands_robots.simulation.physics import Contacts, Part, Scene
+
+
+class ContactReader:
+    """Call it with the device current, after the forces were brought up to date."""
+
+    def __init__(self, scene: Scene, solver: Any, shapes: Any) -> None:
+        self._model, self._data = solver.mjw_model, solver.mjw_data
+        geom_of_shape = {shape: geom for geom, shape in enumerate(shapes.tolist())}
+        self._geoms = np.array(
+            [geom_of_shape[shape] for shape in solver.mjc_geom_to_newton_shape.numpy()[0]], dtype=int
+        )
+        self._ids = wp.array(np.arange(self._data.naconmax), dtype=int)
+        self._wrenches = wp.zeros(self._data.naconmax, dtype=wp.spatial_vector)
+        sides = [[self._side(scene, part) for part in pair] for pair in scene.watched]
+        self._sides = wp.array(np.reshape(sides, (len(sides), 2, len(self._geoms))), dtype=wp.bool)
+        self._net = wp.zeros((self._data.nworld, len(sides)), dtype=wp.vec3)
+        self.watched = wp.zeros(self._net.shape, dtype=float)
+
+    def _side(self, scene: Scene, part: Part | None) -> Any:
+        if part is None:
+            return np.ones(len(self._geoms), dtype=bool)
+        return (self._geoms if part.kind == "geom" else scene.model.geom_bodyid[self._geoms]) == part.id
+
+    def sum_watched(self) -> None:
+        """Fill `watched`."""
+        data = self._data
+        mujoco_warp.contact_force(self._model, data, self._ids, True, self._wrenches)
+        self._net.zero_()
+        inputs = [data.nacon, data.contact.worldid, data.contact.geom, self._wrenches, self._sides, self._net]
+        wp.launch(kernels.sum_watched, (data.naconmax, self._net.shape[1]), inputs)
+        wp.launch(kernels.lengths, self._net.shape, [self._net, self.watched])
+
+    def find_normal_forces(self) -> None:
+        """Prepare for `listed`."""
+        mujoco_warp.contact_force(self._model, self._data, self._ids, False, self._wrenches)
+
+    def listed(self, env: int) -> Contacts:
+        """One world's contacts. All worlds share one buffer."""
+        contact, count = self._data.contact, int(self._data.nacon.numpy()[0])
+        own = np.flatnonzero(contact.worldid.numpy()[:count] == env)
+        geoms, position, distance, wrench = (
+            a.numpy()[own] for a in (contact.geom, contact.pos, contact.dist, self._wrenches)
+        )
+        return Contacts(self._geoms[geoms], position, distance, wrench[:, 0])

@@ -1,0 +1,175 @@
+# mypy: ignore-errors
+"""Warp kernels that convert between the port's conventions and Newton's, on the device.
+
+Newton has xyzw quaternions, measures a hinge from its reference angle, and gives a free joint's velocity at the
+centre of mass with both parts in the world frame. Its arrays are viewed here with a leading world axis.
+"""
+
+import warp as wp
+
+FREE = wp.constant(0)
+BALL = wp.constant(1)
+HUGE = wp.constant(1.0e10)
+NOT_FINITE = wp.constant(1 << 30)
+"""In a fault, beside the solver's overflow bits."""
+
+
+@wp.func
+def vec3_at(array: wp.array2d[float], world: int, i: int):
+    return wp.vec3(array[world, i], array[world, i + 1], array[world, i + 2])
+
+
+@wp.func
+def put_vec3(array: wp.array2d[float], world: int, i: int, value: wp.vec3):
+    for k in range(3):
+        array[world, i + k] = value[k]
+
+
+@wp.kernel
+def import_joints(
+    chosen: wp.array[wp.bool],
+    joints: wp.array2d[int],
+    reference: wp.array[float],
+    com: wp.array2d[wp.vec3],
+    qpos: wp.array2d[float],
+    qvel: wp.array2d[float],
+    q: wp.array2d[float],
+    qd: wp.array2d[float],
+):
+    world, j = wp.tid()
+    if not chosen[world]:
+        return
+    kind, p, v, at, dat = joints[j, 0], joints[j, 1], joints[j, 2], joints[j, 3], joints[j, 4]
+    if kind > BALL:
+        q[world, at] = qpos[world, p] - reference[p]
+        qd[world, dat] = qvel[world, v]
+        return
+    skip = wp.where(kind == FREE, 3, 0)
+    rotation = wp.normalize(wp.quat(vec3_at(qpos, world, p + skip + 1), qpos[world, p + skip]))
+    spin = wp.quat_rotate(rotation, vec3_at(qvel, world, v + skip))
+    for k in range(4):
+        q[world, at + skip + k] = rotation[k]
+    put_vec3(qd, world, dat + skip, spin)
+    if kind == FREE:
+        arm = wp.quat_rotate(rotation, com[world, joints[j, 5]])
+        put_vec3(q, world, at, vec3_at(qpos, world, p))
+        put_vec3(qd, world, dat, vec3_at(qvel, world, v) + wp.cross(spin, arm))
+
+
+@wp.kernel
+def export_joints(
+    joints: wp.array2d[int],
+    reference: wp.array[float],
+    com: wp.array2d[wp.vec3],
+    q: wp.array2d[float],
+    qd: wp.array2d[float],
+    qpos: wp.array2d[float],
+    qvel: wp.array2d[float],
+):
+    world, j = wp.tid()
+    kind, p, v, at, dat = joints[j, 0], joints[j, 1], joints[j, 2], joints[j, 3], joints[j, 4]
+    if kind > BALL:
+        qpos[world, p] = q[world, at] + reference[p]
+        qvel[world, v] = qd[world, dat]
+        return
+    skip = wp.where(kind == FREE, 3, 0)
+    rotation = wp.quat(vec3_at(q, world, at + skip), q[world, at + skip + 3])
+    spin = vec3_at(qd, world, dat + skip)
+    for k in range(4):
+        qpos[world, p + skip + (k + 1) % 4] = rotation[k]
+    put_vec3(qvel, world, v + skip, wp.quat_rotate_inv(rotation, spin))
+    if kind == FREE:
+        arm = wp.quat_rotate(rotation, com[world, joints[j, 5]])
+        put_vec3(qpos, world, p, vec3_at(q, world, at))
+        put_vec3(qvel, world, v, vec3_at(qd, world, dat) - wp.cross(spin, arm))
+
+
+@wp.kernel
+def import_anchors(anchors: wp.array[int], mocap: wp.array3d[float], frames: wp.array2d[wp.transform]):
+    world, i = wp.tid()
+    pose = mocap[world, i]
+    rotation = wp.quat(pose[4], pose[5], pose[6], pose[3])
+    frames[world, anchors[i]] = wp.transform(wp.vec3(pose[0], pose[1], pose[2]), rotation)
+
+
+@wp.kernel
+def export_bodies(
+    bodies: wp.array[int],
+    poses: wp.array2d[wp.transform],
+    twists: wp.array2d[wp.spatial_vector],
+    position: wp.array3d[float],
+    orientation: wp.array3d[float],
+    linear: wp.array3d[float],
+    angular: wp.array3d[float],
+):
+    world, i = wp.tid()
+    pose, twist = wp.transform_identity(), wp.spatial_vector()
+    if bodies[i] >= 0:
+        pose = poses[world, bodies[i]]
+        twist = twists[world, bodies[i]]
+    orientation[world, i, 0] = pose[6]
+    for k in range(3):
+        position[world, i, k] = pose[k]
+        orientation[world, i, k + 1] = pose[k + 3]
+        linear[world, i, k] = twist[k]
+        angular[world, i, k] = twist[k + 3]
+
+
+@wp.kernel
+def import_wrenches(bodies: wp.array[int], wrenches: wp.array3d[float], forces: wp.array2d[wp.spatial_vector]):
+    world, i = wp.tid()
+    if bodies[i] >= 0:
+        w = wrenches[world, i]
+        forces[world, bodies[i]] = wp.spatial_vector(w[0], w[1], w[2], w[3], w[4], w[5])
+
+
+@wp.kernel
+def copy_chosen(chosen: wp.array[wp.bool], source: wp.array2d[float], target: wp.array2d[float]):
+    world, i = wp.tid()
+    if chosen[world]:
+        target[world, i] = source[world, i]
+
+
+@wp.kernel
+def find_faults(
+    overflow: wp.array[int], serious: int, qacc: wp.array2d[float], qvel: wp.array2d[float], faults: wp.array[int]
+):
+    world, i = wp.tid()
+    fault = overflow[world] & serious
+    if not (wp.abs(qacc[world, i]) < HUGE and wp.abs(qvel[world, i]) < HUGE):
+        fault = fault | NOT_FINITE
+    if fault != 0:
+        wp.atomic_or(faults, world, fault)
+
+
+@wp.kernel
+def restore_faulty(faults: wp.array[int], saved: wp.array2d[float], current: wp.array2d[float]):
+    world, i = wp.tid()
+    if faults[world] != 0:
+        current[world, i] = saved[world, i]
+
+
+@wp.kernel
+def sum_watched(
+    count: wp.array[int],
+    worlds: wp.array[int],
+    geoms: wp.array[wp.vec2i],
+    wrenches: wp.array[wp.spatial_vector],
+    sides: wp.array3d[wp.bool],
+    net: wp.array2d[wp.vec3],
+):
+    contact, pair = wp.tid()
+    if contact >= count[0]:
+        return
+    first, second = geoms[contact][0], geoms[contact][1]
+    force = wp.spatial_top(wrenches[contact])
+    if sides[pair, 0, first] and sides[pair, 1, second]:
+        wp.atomic_add(net, worlds[contact], pair, force)
+    elif sides[pair, 0, second] and sides[pair, 1, first]:
+        wp.atomic_add(net, worlds[contact], pair, -force)
+
+
+@wp.kernel
+def lengths(vectors: wp.array2d[wp.vec3], out: wp.array2d[float]):
+    world, i = wp.tid()
+    out[world, i] = wp.length(vectors[world, i])

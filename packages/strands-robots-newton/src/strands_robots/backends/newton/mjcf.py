@@ -1,0 +1,224 @@
+"""Writes a compiled scene as the plain MJCF that Newton imports without guessing.
+
+Every value is explicit and at full precision, there are no classes or files, and each part is named by its kind
+and its index in the scene. Only what collides is written; the renderer has a model of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import mujoco
+import numpy as np
+
+from strands_robots.core.errors import StateError
+
+UNLIMITED = 1e9
+
+_JOINT = {"pos": "jnt_pos", "axis": "jnt_axis", "stiffness": "jnt_stiffness", "margin": "jnt_margin"}
+_JOINT |= {"solreflimit": "jnt_solref", "solimplimit": "jnt_solimp"}
+_DOF = {"armature": "dof_armature", "damping": "dof_damping", "frictionloss": "dof_frictionloss"}
+_DOF |= {"solreffriction": "dof_solref", "solimpfriction": "dof_solimp"}
+_CONTACT = ("condim", "friction", "solref", "solimp", "margin", "gap")
+_TENDON = {name: f"tendon_{name}" for name in ("stiffness", "damping", "frictionloss", "armature", "margin")}
+_TENDON |= {"solreflimit": "tendon_solref_lim", "solimplimit": "tendon_solimp_lim"}
+_TENDON |= {"solreffriction": "tendon_solref_fri", "solimpfriction": "tendon_solimp_fri"}
+_TENDON |= {"springlength": "tendon_lengthspring"}
+_SIZE_COUNTS = {"plane": 3, "sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid": 3, "box": 3, "mesh": 0}
+_ABSENT = ("nflex", "nplugin", "nhistory")
+_ALL_ZERO = ("jnt_stiffnesspoly", "dof_dampingpoly", "geom_fluid", "geom_surfacevel", "geom_adhesion")
+_ALL_ZERO += ("actuator_damping", "actuator_armature", "tendon_stiffnesspoly", "tendon_dampingpoly")  # type: ignore[assignment]
+
+
+def unsupported(feature: str) -> StateError:
+    """The error for what this backend cannot simulate, which it never drops in silence."""
+    return StateError(f"The Newton backend cannot simulate {feature}.")
+
+
+def keyword(enum: Any, value: Any) -> str:
+    """MJCF's word for a value of one of MuJoCo's enums."""
+    return str(enum(int(value)).name).split("_", 1)[1].lower()
+
+
+def colliding_geoms(model: Any) -> list[int]:
+    """The geoms that can touch something."""
+    mask = (model.geom_contype | model.geom_conaffinity) != 0
+    mask[model.pair_geom1] = mask[model.pair_geom2] = True
+    return list(np.flatnonzero(mask).tolist())
+
+
+def write_mjcf(model: Any) -> str:
+    """The scene's XML."""
+    for field in (*_ABSENT, *_ALL_ZERO):
+        if np.any(getattr(model, field)):
+            raise unsupported(f"a model that uses {field}")
+    root = Element("mujoco", model="scene")
+    _add(root, "compiler", angle="radian", autolimits="true", inertiafromgeom="false")
+    bodies = [SubElement(root, "worldbody")]
+    for i in range(1, model.nbody):
+        bodies.append(_body(model, i, bodies[model.body_parentid[i]]))
+    if not model.nv:  # the solver needs something that moves
+        idle = _add(bodies[0], "body", name="idle")
+        _add(idle, "inertial", pos=[0, 0, 0], mass=1, diaginertia=[1, 1, 1])
+        _add(idle, "joint", name="idle", axis=[0, 0, 1])
+    _geoms(model, bodies, SubElement(root, "asset"))
+    for i in range(model.nsite):
+        _add(bodies[model.site_bodyid[i]], "site", name=f"s{i}", pos=model.site_pos[i], quat=model.site_quat[i])
+    _contact_rules(model, SubElement(root, "contact"))
+    for tag, write, count in (("tendon", _tendon, model.ntendon), ("equality", _equality, model.neq)):
+        section = SubElement(root, tag)
+        for i in range(count):
+            write(model, i, section)
+    actuators = SubElement(root, "actuator")
+    for i in range(model.nu):
+        _actuator(model, i, actuators)
+    return tostring(root, encoding="unicode")
+
+
+def _add(parent: Element, tag: str, /, **values: Any) -> Element:
+    def spell(value: Any) -> str:
+        return value if isinstance(value, str) else " ".join(map(repr, np.ravel(value).tolist()))
+
+    return SubElement(parent, tag, {key: spell(value) for key, value in values.items() if value is not None})
+
+
+def _fields(model: Any, i: int, fields: dict[str, str]) -> dict[str, Any]:
+    return {attribute: getattr(model, field)[i] for attribute, field in fields.items()}
+
+
+def _prefixed(model: Any, i: int, prefix: str, names: Iterable[str]) -> dict[str, Any]:
+    return _fields(model, i, {name: f"{prefix}_{name}" for name in names})
+
+
+def _body(model: Any, i: int, parent: Element) -> Element:
+    joints = range(model.body_jntadr[i], model.body_jntadr[i] + model.body_jntnum[i])
+    kinds = [keyword(mujoco.mjtJoint, model.jnt_type[j]) for j in joints]
+    pose = {} if kinds == ["free"] else _prefixed(model, i, "body", ("pos", "quat"))  # a free joint's is its state
+    body = _add(parent, "body", name=f"b{i}", gravcomp=model.body_gravcomp[i], **pose)
+    inertial = {"pos": "body_ipos", "quat": "body_iquat", "mass": "body_mass", "diaginertia": "body_inertia"}
+    _add(body, "inertial", **_fields(model, i, inertial))
+    anchors = {tuple(model.jnt_pos[j]) for j, kind in zip(joints, kinds, strict=True) if kind == "hinge"}
+    if len(kinds) > 1 and ("ball" in kinds or len(anchors) > 1 or kinds != sorted(kinds, reverse=True)):
+        raise unsupported(f"the joints of {model.body(i).name!r}: one body's must be slides, then hinges at one point")
+    for j, kind in zip(joints, kinds, strict=True):
+        _joint(model, j, kind, body)
+    return body
+
+
+def _joint(model: Any, j: int, kind: str, body: Element) -> None:
+    values = _fields(model, j, _JOINT) | _fields(model, model.jnt_dofadr[j], _DOF)
+    if kind in ("hinge", "slide"):
+        address = model.jnt_qposadr[j]
+        values |= {"ref": model.qpos0[address], "springref": model.qpos_spring[address]}
+        values["actuatorfrcrange"] = model.jnt_actfrcrange[j] if model.jnt_actfrclimited[j] else None
+        values["actuatorgravcomp"] = "true" if model.jnt_actgravcomp[j] else None
+    values["range"] = model.jnt_range[j] if model.jnt_limited[j] else None
+    _add(body, "joint", name=f"j{j}", type=kind, **values)
+
+
+def _geoms(model: Any, bodies: list[Element], assets: Element) -> None:
+    meshes = set()
+    for i in colliding_geoms(model):
+        kind = keyword(mujoco.mjtGeom, model.geom_type[i])
+        if kind not in _SIZE_COUNTS:
+            raise unsupported(f"the {kind} geom {model.geom(i).name!r}")
+        size = [0, 0, 1] if kind == "plane" else model.geom_size[i, : _SIZE_COUNTS[kind]]
+        shape = {"mesh": f"m{model.geom_dataid[i]}"} if kind == "mesh" else {"size": size}
+        values = _prefixed(model, i, "geom", ("pos", "quat", "contype", "conaffinity", "priority", *_CONTACT))
+        _add(bodies[model.geom_bodyid[i]], "geom", name=f"g{i}", type=kind, **shape, **values)
+        if kind == "mesh":
+            meshes.add(int(model.geom_dataid[i]))
+    for mesh in sorted(meshes):
+        vertices, faces = _hull(model, mesh)
+        _add(assets, "mesh", name=f"m{mesh}", vertex=vertices, face=faces, maxhullvert=max(len(vertices), 4))
+
+
+def _hull(model: Any, mesh: int) -> tuple[Any, Any]:
+    """The convex hull that MuJoCo's compiler found, which is what collides."""
+    start, graph = model.mesh_vertadr[mesh], model.mesh_graphadr[mesh]
+    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    if graph >= 0:
+        vertex_count, face_count = model.mesh_graph[graph : graph + 2]
+        faces = model.mesh_graph[graph + 2 + 3 * vertex_count + 3 * face_count :][: 3 * face_count]
+    used, renumbered = np.unique(faces, return_inverse=True)
+    return model.mesh_vert[start + used], renumbered
+
+
+def _contact_rules(model: Any, section: Element) -> None:
+    for signature in model.exclude_signature.tolist():
+        _add(section, "exclude", body1=_body_name(signature >> 16), body2=_body_name(signature & 0xFFFF))
+    for i in range(model.npair):
+        values = _prefixed(model, i, "pair", (*_CONTACT, "solreffriction"))
+        _add(section, "pair", geom1=f"g{model.pair_geom1[i]}", geom2=f"g{model.pair_geom2[i]}", **values)
+
+
+def _body_name(i: int) -> str:
+    return f"b{i}" if i else "world"
+
+
+def _tendon(model: Any, i: int, section: Element) -> None:
+    wraps = range(model.tendon_adr[i], model.tendon_adr[i] + model.tendon_num[i])
+    kinds = {keyword(mujoco.mjtWrap, model.wrap_type[w]) for w in wraps}
+    if kinds not in ({"joint"}, {"site"}):
+        raise unsupported(f"the tendon {model.tendon(i).name!r}, which wraps a geom or has a pulley")
+    limits = {
+        "range": model.tendon_range[i] if model.tendon_limited[i] else None,
+        "actuatorfrcrange": model.tendon_actfrcrange[i] if model.tendon_actfrclimited[i] else None,
+    }
+    tendon = _add(
+        section, "fixed" if "joint" in kinds else "spatial", name=f"t{i}", **_fields(model, i, _TENDON), **limits
+    )
+    for w in wraps:
+        if "joint" in kinds:
+            _add(tendon, "joint", joint=f"j{model.wrap_objid[w]}", coef=model.wrap_prm[w])
+        else:
+            _add(tendon, "site", site=f"s{model.wrap_objid[w]}")
+
+
+def _equality(model: Any, i: int, section: Element) -> None:
+    kind, data = keyword(mujoco.mjtEq, model.eq_type[i]), model.eq_data[i]
+    first, second = int(model.eq_obj1id[i]), int(model.eq_obj2id[i])
+    values = _prefixed(model, i, "eq", ("solref", "solimp")) | {"active": str(bool(model.eq_active0[i])).lower()}
+    if kind == "joint":
+        values |= {"joint1": f"j{first}", "joint2": f"j{second}" if second >= 0 else None, "polycoef": data[:5]}
+    elif kind not in ("connect", "weld"):
+        raise unsupported(f"the {kind} equality {model.equality(i).name!r}")
+    elif keyword(mujoco.mjtObj, model.eq_objtype[i]) == "site":
+        values |= {"site1": f"s{first}", "site2": f"s{second}"}
+    else:
+        values |= {"body1": _body_name(first), "body2": _body_name(second) if second else None, "anchor": data[:3]}
+        values |= {"relpose": data[3:10]} if kind == "weld" else {}
+    _add(section, kind, name=f"e{i}", torquescale=data[10] if kind == "weld" else None, **values)
+
+
+def force_ranges(model: Any) -> Any:
+    """Each actuator's force range, with a huge one standing for none."""
+    return np.where(model.actuator_forcelimited[:, None], model.actuator_forcerange, [-UNLIMITED, UNLIMITED])
+
+
+def _actuator(model: Any, i: int, section: Element) -> None:
+    """A plain motor is written as a servo with no stiffness, so that a joint drive only has to change numbers.
+
+    Control ranges are left out, because controls arrive clamped.
+    """
+    transmission, target = keyword(mujoco.mjtTrn, model.actuator_trntype[i]), model.actuator_trnid[i]
+    if transmission not in ("joint", "tendon", "site", "body") or target[1] >= 0:
+        raise unsupported(f"the transmission of the actuator {model.actuator(i).name!r}")
+    bias = keyword(mujoco.mjtBias, model.actuator_biastype[i])
+    _add(
+        section,
+        "general",
+        name=f"a{i}",
+        **{transmission: f"{transmission[0]}{target[0]}"},
+        **_prefixed(model, i, "actuator", ("gear", "dynprm", "gainprm")),
+        dyntype=keyword(mujoco.mjtDyn, model.actuator_dyntype[i]),
+        gaintype=keyword(mujoco.mjtGain, model.actuator_gaintype[i]),
+        biastype="affine" if bias == "none" else bias,
+        biasprm=model.actuator_biasprm[i] * (bias != "none"),
+        forcerange=force_ranges(model)[i],
+        actrange=model.actuator_actrange[i] if model.actuator_actlimited[i] else None,
+        actearly="true" if model.actuator_actearly[i] else None,
+        lengthrange=model.actuator_lengthrange[i] if model.actuator_lengthrange[i].any() else None,
+    )

@@ -1,0 +1,52 @@
+"""Changes a built model's numbers in place, so that captured graphs stay valid."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from newton import ModelFlags
+
+from strands_robots.backends.newton.building import Indices
+from strands_robots.backends.newton.mjcf import UNLIMITED, force_ranges
+from strands_robots.core import rotations
+from strands_robots.simulation.physics import Drive, Parameter
+
+
+def _scatter(array: Any, indices: Any, values: Any) -> None:
+    """Write (N, parts, ...) values to a flat array of Newton's, skipping the parts that it does not have."""
+    host = array.numpy()
+    worlds = host.reshape(len(values), -1, *host.shape[1:]).copy()
+    worlds[:, indices[indices >= 0]] = values[:, indices >= 0]
+    array.assign(worlds.reshape(host.shape))
+
+
+def set_drives(model: Any, scene_model: Any, drives: Mapping[int, Drive]) -> None:
+    """Set every actuator's gains: the drive's where there is one, and otherwise the scene's."""
+    gain, limits = scene_model.actuator_gainprm.copy(), force_ranges(scene_model)
+    bias = scene_model.actuator_biasprm * (scene_model.actuator_biastype != 0)[:, None]
+    for i, drive in drives.items():
+        gain[i, 0], bias[i, :3], limits[i] = drive.before_gear(scene_model.actuator_gear[i, 0], UNLIMITED)
+    for name, values in (("gainprm", gain), ("biasprm", bias), ("forcerange", limits)):
+        array = getattr(model.mujoco, f"actuator_{name}")
+        array.assign(np.tile(values[:, : array.numpy().shape[1]], (model.world_count, 1)).astype(np.float32))
+
+
+def set_parameter(model: Any, scene_model: Any, indices: Indices, name: Parameter, values: Any) -> Any:
+    """Write one of the port's parameters, and return what the solver has to be told."""
+    if name == "gravity":
+        for world, gravity in enumerate(values):
+            model.set_gravity(tuple(gravity), world=world)
+        return ModelFlags.MODEL_PROPERTIES
+    if name == "geom_friction":
+        for k, field in enumerate(("mu", "mu_torsional", "mu_rolling")):
+            _scatter(getattr(model, f"shape_material_{field}"), indices.shapes, values[..., k])
+        return ModelFlags.SHAPE_PROPERTIES
+    inverses = np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
+    if name == "body_inertia":
+        axes = np.array([rotations.matrix(quaternion) for quaternion in scene_model.body_iquat])
+        values, inverses = (np.einsum("bij,nbj,bkj->nbik", axes, moments, axes) for moments in (values, inverses))
+    _scatter(getattr(model, name), indices.bodies, values)
+    _scatter(getattr(model, name.replace("_", "_inv_")), indices.bodies, inverses)
+    return ModelFlags.BODY_INERTIAL_PROPERTIES
