@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from helpers import refused
-from strands_robots.backends.mujoco import MuJoCoPhysics
-from strands_robots.simulation import Robot, make_predicate, unwrap
+from strands_robots.simulation import Robot, create_simulation, make_predicate, unwrap
 from strands_robots.simulation.physics import Part
 from strands_robots.simulation.predicates import read_state
 
@@ -33,21 +32,39 @@ def test_each_environment_runs_as_it_would_alone():
     refused(many.reset_envs([3]), "environment")
 
 
-@pytest.fixture
-def physics(sim):
+@pytest.fixture(params=["mujoco", "newton"])
+def physics(sim, request):
     """Two copies of a 0.5 kg box on the floor (body 1) and a ball in the air (body 2)."""
     unwrap(sim.add_object("box", position=[0, 0, 0.025], mass=0.5))
     unwrap(sim.add_object("ball", "sphere", position=[1, 0, 50], mass=2))
     scene = sim._world.live().physics.scene
     ground = Part("geom", scene.model.geom("ground").id)
     watched = ((Part("body", 1), ground), (None, Part("body", 2)), (None, None))
-    return MuJoCoPhysics(dataclasses.replace(scene, watched=watched), 2)
+    return create_simulation(request.param).build_physics(dataclasses.replace(scene, watched=watched), 2)
+
+
+def host(physics, array):
+    return np.array(array if physics.device == "cpu" else physics.to_numpy(array))
+
+
+def test_friction_and_inertia(physics):
+    model, wrenches = physics.scene.model, np.zeros((2, 3, 6))
+    wrenches[:, 1, 0], wrenches[:, 2, 5] = 0.3 * 0.5 * 9.81, 1e-3
+    physics.write_wrenches(wrenches)
+    physics.write_parameter("geom_friction", model.geom_friction * np.reshape([1, 0.1], (2, 1, 1)))
+    physics.write_parameter("body_inertia", model.body_inertia * np.reshape([1, 4], (2, 1, 1)))
+    physics.step(500)
+    linear, angular = (host(physics, array) for array in physics.read_velocities())
+    assert linear[:, 1, 0] == pytest.approx([0, 0.2 * 9.81], abs=0.03)
+    assert angular[:, 2, 2] == pytest.approx(1e-3 / (0.4 * 2 * 0.025**2) / np.array([1, 4]), rel=1e-3)
 
 
 def test_watched_pairs_feel_each_environments_own_mass(physics):
     physics.write_parameter("body_mass", physics.scene.model.body_mass * [[1], [3]])
     physics.step(300)
-    assert physics.read_contact_forces() == pytest.approx(9.81 * np.array([[0.5, 0, 0.5], [1.5, 0, 1.5]]), abs=0.01)
+    assert host(physics, physics.read_contact_forces()) == pytest.approx(
+        9.81 * np.array([[0.5, 0, 0.5], [1.5, 0, 1.5]]), abs=0.01
+    )
 
 
 def test_wrenches_and_gravity(physics):
@@ -56,19 +73,23 @@ def test_wrenches_and_gravity(physics):
     physics.write_wrenches(wrenches)
     physics.write_parameter("gravity", np.array([[0, 0, 0], [0, 0, -1]]))
     physics.step(500)
-    assert physics.read_velocities()[0][:, 2] == pytest.approx(np.array([[2, 0, 0], [0, 0, -1]]))
+    assert host(physics, physics.read_velocities()[0])[:, 2] == pytest.approx(
+        np.array([[2, 0, 0], [0, 0, -1]]), abs=1e-4
+    )
     physics.reset()
     physics.step(500)
-    assert physics.read_velocities()[0][:, 2] == pytest.approx(np.array([[0, 0, 0], [0, 0, -1]]))
+    assert host(physics, physics.read_velocities()[0])[:, 2] == pytest.approx(
+        np.array([[0, 0, 0], [0, 0, -1]]), abs=1e-4
+    )
 
 
 def test_a_diverging_environment_keeps_its_state_and_spares_the_other(physics):
     physics.step(10)
-    before = physics.read_state().qpos.copy()
+    before = host(physics, physics.read_state().qpos)
     wrenches = np.zeros((2, 3, 6))
     wrenches[1, 2, 0] = 1e30
     physics.write_wrenches(wrenches)
     assert list(physics.step(10)) == [1]
-    after = physics.read_state().qpos
+    after = host(physics, physics.read_state().qpos)
     assert after[1].tolist() == before[1].tolist()
     assert after[0, 9] == pytest.approx(50 - 9.81 * 0.002**2 * 20 * 21 / 2)

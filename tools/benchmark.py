@@ -117,6 +117,47 @@ def objects() -> Case:
     return Case("adding 200 objects and stepping / one compile", lambda: timed(bare_scene(cubes).compile), ours, 10)
 
 
+def newton(worlds: int = 1) -> Case:
+    import warp as wp
+
+    steps = 200 if worlds == 1 else 20
+    sim, twin = (Robot("so100", "newton", num_envs=worlds) for _ in range(2))
+    for engine in (sim, twin):
+        unwrap(engine.add_object("cube", position=[0.3, 0, 0.025]))
+    controls = np.repeat(mock_controls(sim, steps)[:, None], worlds, axis=1).astype(np.float32)
+    built = twin._world.live().physics  # the bare loop borrows a model and a solver, so that the settings are equal
+    state, control = built.model.state(), built.model.control()
+    with wp.ScopedCapture(built.device) as capture:
+        for _ in range(10):
+            built.solver.step(state, state, control, None, 0.002)
+
+    def loop() -> None:
+        for rows in controls:
+            control.mujoco.ctrl.assign(rows.ravel())
+            wp.capture_launch(capture.graph)
+        wp.synchronize()
+
+    def bare() -> float:
+        built.solver.reset(state)
+        return timed(loop)
+
+    def ours() -> float:
+        unwrap(sim.reset())
+        send, actions = (sim.send_action, controls[:, 0]) if worlds == 1 else (sim.send_action_batch, controls)
+        seconds = timed(lambda: [unwrap(send(action, n_substeps=10)) for action in actions])
+        joints = [sim.get_observation()[name] for name in sim.robot_joint_names("so100")]
+        np.testing.assert_allclose(
+            joints, state.joint_q.numpy()[:6], atol=1e-3, err_msg="the two did different physics"
+        )
+        return seconds
+
+    return Case(f"Newton on {sim.device}, {worlds} worlds / a bare captured loop", bare, ours, 1.15)
+
+
+def newton_64() -> Case:
+    return newton(64)
+
+
 def imports() -> Case:
     def importing(module: str) -> float:
         script = (
@@ -131,7 +172,7 @@ def imports() -> Case:
     return Case(job, lambda: importing("numpy"), lambda: importing("strands_robots.simulation"), 2)
 
 
-CASES = {case.__name__: case for case in (rollout, rollout_nstep, objects, imports)}
+CASES = {case.__name__: case for case in (rollout, rollout_nstep, objects, imports, newton, newton_64)}
 
 
 def main() -> int:

@@ -129,6 +129,18 @@ def main() -> None:
         growing.main_job("the wheels")
         check_types(growing)
 
+        newton = Environment(folder / "newton", wheels["core"], wheels["newton"])
+        printed = newton.run(newton.python, "-c", ONE_BACKEND, "newton")
+        require(
+            printed.split() == ["10", "newton", "nt", "warp"], "core with Newton runs a rollout, and lists no other"
+        )
+
+        example = shutil.copytree(ROOT / "examples/drone", folder / "drone")
+        outsider = Environment(folder / "outsider", wheels["core"], wheels["bench"], example, "pytest")
+        report = json.loads(outsider.run(outsider.folder / "venv/bin/strands-robots", "conformance", "drone", "--json"))
+        require(report["ok"] and report["counts"]["passed"] >= 50, "the example backend passes the kit by its name")
+        outsider.run(outsider.python, "-m", "pytest", "-q", example / "test_drone.py")
+
         urls = [f"git+{ROOT.as_uri()}#subdirectory=packages/strands-robots-{n}" for n in ("core", "mujoco", "bench")]
         Environment(folder / "git", "--no-sources", *urls).main_job("a git URL")
 

@@ -1,4 +1,4 @@
-"""Checks the arguments that describe an object or a camera, for the API and for spec files alike."""
+"""Checks the arguments that describe a world, an object or a camera, for the API and for spec files alike."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import math
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import IDENTITY
-from strands_robots.simulation.models import SimCamera, SimObject
+from strands_robots.simulation.models import SimCamera, SimObject, SimWorld
 
 DEFAULT_CAMERA = "default"
 FREE_CAMERA_NAMES = (None, "", DEFAULT_CAMERA, "free")
@@ -22,9 +22,41 @@ _SHAPES = {
     "ellipsoid": ((3,), (0, 1, 2)),
     "plane": ((2, 3), (0, 1)),
 }
+_TIMESTEPS = (1e-7, 1.0)  # s
+_STRONGEST_GRAVITY = 1e4  # m/s^2
 _EXTENTS = (1e-4, 1e4)  # m
 _MASSES = (1e-9, 1e9)  # kg
 _LEAST_INERTIA = 1e-13  # kg m^2, as mass times the smallest extent squared
+
+
+def check_timestep(timestep: object) -> float:
+    """A timestep that an engine can honour."""
+    return checks.number("timestep", checks.positive("timestep", timestep), *_TIMESTEPS)
+
+
+def check_gravity(gravity: object) -> list[float]:
+    """A vector, or a number for the z component."""
+    if isinstance(gravity, list | tuple) or getattr(gravity, "ndim", 0) > 0:
+        return checks.vector("gravity", gravity, 3, low=-_STRONGEST_GRAVITY, high=_STRONGEST_GRAVITY)
+    return [0.0, 0.0, checks.number("gravity", gravity, -_STRONGEST_GRAVITY, _STRONGEST_GRAVITY)]
+
+
+def make_world(
+    timestep: object, gravity: object, ground_plane: object, terrain: object, difficulty: object
+) -> SimWorld:
+    """The record of an empty world, from the arguments of `create_world`."""
+    world = SimWorld(
+        ground_plane=checks.flag("ground_plane", ground_plane),
+        terrain=checks.optional(checks.name, "terrain", terrain),
+        terrain_difficulty=checks.positive("difficulty", difficulty),
+    )
+    if timestep is not None:
+        world.timestep = check_timestep(timestep)
+    if gravity is not None:
+        world.gravity = check_gravity(gravity)
+    if world.terrain is None and world.terrain_difficulty != 1:
+        raise ArgumentError("difficulty scales a terrain, and no terrain was given.")
+    return world
 
 
 def make_object(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
@@ -13,6 +13,7 @@ from strands_robots.simulation.base import SimEngine
 from strands_robots.simulation.engine.placed import PlacedRobot
 from strands_robots.simulation.engine.view import PortState
 from strands_robots.simulation.engine.world import World
+from strands_robots.simulation.entities import check_timestep, make_world
 from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.physics import Physics, Scene
 from strands_robots.simulation.predicates.state import pick_robot
@@ -21,20 +22,6 @@ from strands_robots.simulation.results import Result, enveloped, success
 T = TypeVar("T")
 
 MAX_ENVS = 65_536
-_TIMESTEPS = (1e-7, 1.0)  # s
-_STRONGEST_GRAVITY = 1e4  # m/s^2
-
-
-def check_timestep(timestep: object) -> float:
-    """A timestep that an engine can honour."""
-    return checks.number("timestep", checks.positive("timestep", timestep), *_TIMESTEPS)
-
-
-def check_gravity(gravity: object) -> list[float]:
-    """A vector, or a number for the z component."""
-    if isinstance(gravity, list | tuple) or getattr(gravity, "ndim", 0) > 0:
-        return checks.vector("gravity", gravity, 3, low=-_STRONGEST_GRAVITY, high=_STRONGEST_GRAVITY)
-    return [0.0, 0.0, checks.number("gravity", gravity, -_STRONGEST_GRAVITY, _STRONGEST_GRAVITY)]
 
 
 class LifecycleMembers(SimEngine):
@@ -58,6 +45,9 @@ class LifecycleMembers(SimEngine):
     @abstractmethod
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         """Build `num_envs` copies of a scene in the engine."""
+
+    def check_model(self, model: Any) -> None:
+        """Raise `ArgumentError` if the engine cannot simulate a robot's `MjModel`, so that `add_robot` refuses it."""
 
     def _require_world(self) -> World:
         if self._world is None:
@@ -109,14 +99,10 @@ class LifecycleMembers(SimEngine):
         difficulty: float = 1.0,
     ) -> Result:
         """With no `timestep` here or in the constructor, the robots' own is used, or else 2 ms."""
-        record = SimWorld(ground_plane=checks.flag("ground_plane", ground_plane))
         chosen = self._timestep if timestep is None else check_timestep(timestep)
-        if gravity is not None:
-            record.gravity = check_gravity(gravity)
-        if terrain is not None:
+        record = make_world(chosen, gravity, ground_plane, terrain, difficulty)
+        if record.terrain:
             raise ArgumentError(f"{type(self).__name__} has only flat ground. Leave terrain as None.")
-        if checks.positive("difficulty", difficulty) != 1:
-            raise ArgumentError("difficulty scales a terrain, and no terrain was given.")
         with self._lock:
             if self._world:
                 raise StateError("A world exists already. Call destroy first, or reset to start it over.")

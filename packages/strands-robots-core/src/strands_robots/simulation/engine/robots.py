@@ -44,6 +44,7 @@ class RobotMembers(LifecycleMembers):
         self._require_free_name(name)
         entry = RobotEntry(path.absolute()) if path else find_robot(config or name)
         model = load_robot(entry.path, entry.roles)  # slow, so outside the lock
+        self.check_model(model.model)
         record = SimRobot(name, str(entry.path), *pose, data_config=config, namespace=f"{name}/")
         robot = PlacedRobot(record, model, model.keyframe(keyframe))
         with self._lock:

@@ -11,6 +11,9 @@ import mujoco
 from strands_robots.backends.mujoco import gl
 from strands_robots.rendering import CameraParams
 
+_BEYOND = 200
+"""MuJoCo draws the sky inside its far plane, with a depth. That plane is this much farther than the camera's."""
+
 
 class Renderer:
     """One model's meshes and textures on the GL device.
@@ -52,15 +55,16 @@ class Renderer:
             mujoco.mjr_readPixels(rgb, nearness, viewport, context)
         if nearness is None:
             return rgb[::-1].copy(), None
-        near, far = camera.znear, camera.zfar  # the buffer is linear in 1 / depth: 1 at near, 0 at far
-        return rgb[::-1].copy(), (1 / (1 / far + nearness[::-1] * (1 / near - 1 / far))).astype(np.float32)
+        near, far = camera.znear, _BEYOND * camera.zfar  # the buffer is linear in 1 / depth: 1 at near, 0 at far
+        metres = 1 / (1 / far + nearness[::-1] * (1 / near - 1 / far))
+        return rgb[::-1].copy(), np.minimum(metres, camera.zfar, dtype=np.float32)
 
     def _aim(self, camera: CameraParams) -> None:
         (fx, _, cx), (_, fy, cy), _ = camera.K
         near, pose = camera.znear, camera.T_world_cam
         for eye in self._scene.camera:
             eye.pos, eye.forward, eye.up = pose[:3, 3], -pose[:3, 2], pose[:3, 1]
-            eye.frustum_near, eye.frustum_far = near, camera.zfar
+            eye.frustum_near, eye.frustum_far = near, _BEYOND * camera.zfar
             eye.frustum_top, eye.frustum_bottom = near * cy / fy, near * (cy - camera.height) / fy
             eye.frustum_center = near * (camera.width / 2 - cx) / fx
             eye.frustum_width = near * camera.width / 2 / fx

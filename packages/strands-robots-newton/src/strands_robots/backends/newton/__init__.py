@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from strands_robots.backends.newton.runtime import pick_device
+from strands_robots.backends.newton.support import check_support
 from strands_robots.core import checks
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
 
@@ -29,6 +32,9 @@ class NewtonSimEngine(PhysicsEngine):
         self._max_contacts = checks.optional(checks.integer, "max_contacts", max_contacts, 1, 10**6)
         self.device = pick_device(checks.optional(checks.name, "device", device))
         super().__init__(timestep=timestep, num_envs=num_envs, tool_name=tool_name, headless=headless)
+
+    def check_model(self, model: Any) -> None:
+        check_support(model)
 
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         from strands_robots.backends.newton.physics import NewtonPhysics  # seconds to import

@@ -5,18 +5,20 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import mujoco
-import newton
 import numpy as np
+
+import newton
 from newton.solvers import SolverMuJoCo
+from strands_robots.backends.newton.mjcf import colliding_geoms, keyword, write_mjcf
 
-from strands_robots.backends.newton.mjcf import colliding_geoms, keyword, unsupported, write_mjcf
-
-_NUMBERS = ("iterations", "ls_iterations", "ccd_iterations", "noslip_iterations", "impratio", "density", "viscosity")
-_NUMBERS += ("tolerance", "ls_tolerance", "ccd_tolerance", "noslip_tolerance")  # type: ignore[assignment]
+_NUMBERS = (
+    *("iterations", "ls_iterations", "ccd_iterations", "noslip_iterations"),
+    *("tolerance", "ls_tolerance", "ccd_tolerance", "noslip_tolerance"),
+    *("impratio", "density", "viscosity"),
+)
 _WORDS = {"solver": mujoco.mjtSolver, "integrator": mujoco.mjtIntegrator, "cone": mujoco.mjtCone}
 _Bit = mujoco.mjtDisableBit
 _SPEED_ONLY = sum(map(int, (_Bit.mjDSBL_SENSOR, _Bit.mjDSBL_MIDPHASE, _Bit.mjDSBL_AUTORESET, _Bit.mjDSBL_ISLAND)))
-_FIXED_AT_BUILD = int(_Bit.mjDSBL_FILTERPARENT) | int(_Bit.mjDSBL_NATIVECCD)
 
 
 def build_model(scene_model: Any, num_envs: int, device: str) -> Any:
@@ -37,15 +39,6 @@ def build_model(scene_model: Any, num_envs: int, device: str) -> Any:
 def build_solver(model: Any, scene_model: Any, max_contacts: int | None) -> Any:
     """A solver with every one of the scene's options, since Newton's defaults are not MuJoCo's."""
     options = scene_model.opt
-    if options.disableflags & _FIXED_AT_BUILD or options.enableflags & ~int(mujoco.mjtEnableBit.mjENBL_ENERGY):
-        raise unsupported("a model that switches off filterparent or nativeccd, or switches on an optional flag")
-    if (
-        options.fricmix
-        or options.solmix
-        or options.disableactuator
-        or keyword(mujoco.mjtSolver, options.solver) == "pgs"
-    ):
-        raise unsupported("the PGS solver, or the options fricmix, solmix and actuatorgroupdisable")
     contacts = max_contacts or _bucket(32 + 4 * len(colliding_geoms(scene_model)))
     solver = SolverMuJoCo(
         model,

@@ -22,7 +22,7 @@ class ContactReader:
             [geom_of_shape[shape] for shape in solver.mjc_geom_to_newton_shape.numpy()[0]], dtype=int
         )
         self._ids = wp.array(np.arange(self._data.naconmax), dtype=int)
-        self._wrenches = wp.zeros(self._data.naconmax, dtype=wp.spatial_vector)
+        self._wrenches: Any = wp.zeros(self._data.naconmax, dtype=wp.spatial_vector)
         sides = [[self._side(scene, part) for part in pair] for pair in scene.watched]
         self._sides = wp.array(np.reshape(sides, (len(sides), 2, len(self._geoms))), dtype=wp.bool)
         self._net = wp.zeros((self._data.nworld, len(sides)), dtype=wp.vec3)

@@ -132,11 +132,17 @@ def copy_chosen(chosen: wp.array[wp.bool], source: wp.array2d[float], target: wp
 
 @wp.kernel
 def find_faults(
-    overflow: wp.array[int], serious: int, qacc: wp.array2d[float], qvel: wp.array2d[float], faults: wp.array[int]
+    overflow: wp.array[int],
+    serious: int,
+    force: wp.array2d[float],
+    qacc: wp.array2d[float],
+    qvel: wp.array2d[float],
+    faults: wp.array[int],
 ):
     world, i = wp.tid()
     fault = overflow[world] & serious
-    if not (wp.abs(qacc[world, i]) < HUGE and wp.abs(qvel[world, i]) < HUGE):
+    # A force whose square overflows makes the solver give up, and keep the last acceleration.
+    if not (wp.abs(qacc[world, i]) < HUGE and wp.abs(qvel[world, i]) < HUGE and wp.abs(force[world, i]) < HUGE):
         fault = fault | NOT_FINITE
     if fault != 0:
         wp.atomic_or(faults, world, fault)

@@ -13,28 +13,18 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
-from strands_robots.core.errors import StateError
-
-UNLIMITED = 1e9
+UNLIMITED = 1e10
 
 _JOINT = {"pos": "jnt_pos", "axis": "jnt_axis", "stiffness": "jnt_stiffness", "margin": "jnt_margin"}
 _JOINT |= {"solreflimit": "jnt_solref", "solimplimit": "jnt_solimp"}
 _DOF = {"armature": "dof_armature", "damping": "dof_damping", "frictionloss": "dof_frictionloss"}
 _DOF |= {"solreffriction": "dof_solref", "solimpfriction": "dof_solimp"}
-_CONTACT = ("condim", "friction", "solref", "solimp", "margin", "gap")
+_CONTACT = ("friction", "solref", "solimp", "margin", "gap")
 _TENDON = {name: f"tendon_{name}" for name in ("stiffness", "damping", "frictionloss", "armature", "margin")}
 _TENDON |= {"solreflimit": "tendon_solref_lim", "solimplimit": "tendon_solimp_lim"}
 _TENDON |= {"solreffriction": "tendon_solref_fri", "solimpfriction": "tendon_solimp_fri"}
 _TENDON |= {"springlength": "tendon_lengthspring"}
-_SIZE_COUNTS = {"plane": 3, "sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid": 3, "box": 3, "mesh": 0}
-_ABSENT = ("nflex", "nplugin", "nhistory")
-_ALL_ZERO = ("jnt_stiffnesspoly", "dof_dampingpoly", "geom_fluid", "geom_surfacevel", "geom_adhesion")
-_ALL_ZERO += ("actuator_damping", "actuator_armature", "tendon_stiffnesspoly", "tendon_dampingpoly")  # type: ignore[assignment]
-
-
-def unsupported(feature: str) -> StateError:
-    """The error for what this backend cannot simulate, which it never drops in silence."""
-    return StateError(f"The Newton backend cannot simulate {feature}.")
+SIZE_COUNTS = {"plane": 3, "sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid": 3, "box": 3, "mesh": 0}
 
 
 def keyword(enum: Any, value: Any) -> str:
@@ -50,10 +40,7 @@ def colliding_geoms(model: Any) -> list[int]:
 
 
 def write_mjcf(model: Any) -> str:
-    """The scene's XML."""
-    for field in (*_ABSENT, *_ALL_ZERO):
-        if np.any(getattr(model, field)):
-            raise unsupported(f"a model that uses {field}")
+    """The XML of a scene that `check_support` accepts."""
     root = Element("mujoco", model="scene")
     _add(root, "compiler", angle="radian", autolimits="true", inertiafromgeom="false")
     bodies = [SubElement(root, "worldbody")]
@@ -95,13 +82,9 @@ def _prefixed(model: Any, i: int, prefix: str, names: Iterable[str]) -> dict[str
 def _body(model: Any, i: int, parent: Element) -> Element:
     joints = range(model.body_jntadr[i], model.body_jntadr[i] + model.body_jntnum[i])
     kinds = [keyword(mujoco.mjtJoint, model.jnt_type[j]) for j in joints]
-    pose = {} if kinds == ["free"] else _prefixed(model, i, "body", ("pos", "quat"))  # a free joint's is its state
-    body = _add(parent, "body", name=f"b{i}", gravcomp=model.body_gravcomp[i], **pose)
+    body = _add(parent, "body", name=f"b{i}", **_prefixed(model, i, "body", ("pos", "quat", "gravcomp")))
     inertial = {"pos": "body_ipos", "quat": "body_iquat", "mass": "body_mass", "diaginertia": "body_inertia"}
     _add(body, "inertial", **_fields(model, i, inertial))
-    anchors = {tuple(model.jnt_pos[j]) for j, kind in zip(joints, kinds, strict=True) if kind == "hinge"}
-    if len(kinds) > 1 and ("ball" in kinds or len(anchors) > 1 or kinds != sorted(kinds, reverse=True)):
-        raise unsupported(f"the joints of {model.body(i).name!r}: one body's must be slides, then hinges at one point")
     for j, kind in zip(joints, kinds, strict=True):
         _joint(model, j, kind, body)
     return body
@@ -112,7 +95,7 @@ def _joint(model: Any, j: int, kind: str, body: Element) -> None:
     if kind in ("hinge", "slide"):
         address = model.jnt_qposadr[j]
         values |= {"ref": model.qpos0[address], "springref": model.qpos_spring[address]}
-        values["actuatorfrcrange"] = model.jnt_actfrcrange[j] if model.jnt_actfrclimited[j] else None
+        values["actuatorfrcrange"] = model.jnt_actfrcrange[j] if model.jnt_actfrclimited[j] else [-UNLIMITED, UNLIMITED]
         values["actuatorgravcomp"] = "true" if model.jnt_actgravcomp[j] else None
     values["range"] = model.jnt_range[j] if model.jnt_limited[j] else None
     _add(body, "joint", name=f"j{j}", type=kind, **values)
@@ -122,12 +105,11 @@ def _geoms(model: Any, bodies: list[Element], assets: Element) -> None:
     meshes = set()
     for i in colliding_geoms(model):
         kind = keyword(mujoco.mjtGeom, model.geom_type[i])
-        if kind not in _SIZE_COUNTS:
-            raise unsupported(f"the {kind} geom {model.geom(i).name!r}")
-        size = [0, 0, 1] if kind == "plane" else model.geom_size[i, : _SIZE_COUNTS[kind]]
+        size = [0, 0, 1] if kind == "plane" else model.geom_size[i, : SIZE_COUNTS[kind]]
         shape = {"mesh": f"m{model.geom_dataid[i]}"} if kind == "mesh" else {"size": size}
-        values = _prefixed(model, i, "geom", ("pos", "quat", "contype", "conaffinity", "priority", *_CONTACT))
-        _add(bodies[model.geom_bodyid[i]], "geom", name=f"g{i}", type=kind, **shape, **values)
+        values = _prefixed(model, i, "geom", ("pos", "quat", "contype", "conaffinity", "condim", "priority", *_CONTACT))
+        owner = 0 if kind == "plane" else model.geom_bodyid[i]  # Newton wants planes in the world; see place_planes
+        _add(bodies[owner], "geom", name=f"g{i}", type=kind, **shape, **values)
         if kind == "mesh":
             meshes.add(int(model.geom_dataid[i]))
     for mesh in sorted(meshes):
@@ -150,7 +132,7 @@ def _contact_rules(model: Any, section: Element) -> None:
     for signature in model.exclude_signature.tolist():
         _add(section, "exclude", body1=_body_name(signature >> 16), body2=_body_name(signature & 0xFFFF))
     for i in range(model.npair):
-        values = _prefixed(model, i, "pair", (*_CONTACT, "solreffriction"))
+        values = _prefixed(model, i, "pair", (*_CONTACT, "solreffriction")) | {"condim": model.pair_dim[i]}
         _add(section, "pair", geom1=f"g{model.pair_geom1[i]}", geom2=f"g{model.pair_geom2[i]}", **values)
 
 
@@ -161,8 +143,6 @@ def _body_name(i: int) -> str:
 def _tendon(model: Any, i: int, section: Element) -> None:
     wraps = range(model.tendon_adr[i], model.tendon_adr[i] + model.tendon_num[i])
     kinds = {keyword(mujoco.mjtWrap, model.wrap_type[w]) for w in wraps}
-    if kinds not in ({"joint"}, {"site"}):
-        raise unsupported(f"the tendon {model.tendon(i).name!r}, which wraps a geom or has a pulley")
     limits = {
         "range": model.tendon_range[i] if model.tendon_limited[i] else None,
         "actuatorfrcrange": model.tendon_actfrcrange[i] if model.tendon_actfrclimited[i] else None,
@@ -183,8 +163,6 @@ def _equality(model: Any, i: int, section: Element) -> None:
     values = _prefixed(model, i, "eq", ("solref", "solimp")) | {"active": str(bool(model.eq_active0[i])).lower()}
     if kind == "joint":
         values |= {"joint1": f"j{first}", "joint2": f"j{second}" if second >= 0 else None, "polycoef": data[:5]}
-    elif kind not in ("connect", "weld"):
-        raise unsupported(f"the {kind} equality {model.equality(i).name!r}")
     elif keyword(mujoco.mjtObj, model.eq_objtype[i]) == "site":
         values |= {"site1": f"s{first}", "site2": f"s{second}"}
     else:
@@ -204,8 +182,6 @@ def _actuator(model: Any, i: int, section: Element) -> None:
     Control ranges are left out, because controls arrive clamped.
     """
     transmission, target = keyword(mujoco.mjtTrn, model.actuator_trntype[i]), model.actuator_trnid[i]
-    if transmission not in ("joint", "tendon", "site", "body") or target[1] >= 0:
-        raise unsupported(f"the transmission of the actuator {model.actuator(i).name!r}")
     bias = keyword(mujoco.mjtBias, model.actuator_biastype[i])
     _add(
         section,

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import mujoco
 import numpy as np
-from newton import ModelFlags
 
+from newton import ModelFlags
 from strands_robots.backends.newton.building import Indices
 from strands_robots.backends.newton.mjcf import UNLIMITED, force_ranges
 from strands_robots.core import rotations
@@ -31,6 +32,18 @@ def set_drives(model: Any, scene_model: Any, drives: Mapping[int, Drive]) -> Non
     for name, values in (("gainprm", gain), ("biasprm", bias), ("forcerange", limits)):
         array = getattr(model.mujoco, f"actuator_{name}")
         array.assign(np.tile(values[:, : array.numpy().shape[1]], (model.world_count, 1)).astype(np.float32))
+
+
+def place_planes(model: Any, scene_model: Any, indices: Indices, mocap: Any) -> bool:
+    """Move the planes that belong to mocap bodies, and return whether there are any."""
+    owners = scene_model.body_mocapid[scene_model.geom_bodyid]
+    planes = np.flatnonzero((scene_model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)) & (owners >= 0))
+    if len(planes):
+        position, orientation = np.split(mocap.numpy()[:, owners[planes]], [3], axis=-1)
+        position = position + rotations.rotate(orientation, scene_model.geom_pos[planes])
+        orientation = np.roll(rotations.multiply(orientation, scene_model.geom_quat[planes]), -1, axis=-1)
+        _scatter(model.shape_transform, indices.shapes[planes], np.concatenate([position, orientation], axis=-1))
+    return bool(len(planes))
 
 
 def set_parameter(model: Any, scene_model: Any, indices: Indices, name: Parameter, values: Any) -> Any:

@@ -8,13 +8,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import warp as wp
-from newton import ModelFlags
 from numpy.typing import NDArray
 
+from newton import ModelFlags
 from strands_robots.backends.newton import kernels, runtime
 from strands_robots.backends.newton.building import build_model, build_solver, find_indices
 from strands_robots.backends.newton.contacts import ContactReader
-from strands_robots.backends.newton.parameters import set_drives, set_parameter
+from strands_robots.backends.newton.parameters import place_planes, set_drives, set_parameter
 from strands_robots.backends.newton.renderer import Renderer
 from strands_robots.backends.newton.stepper import Stepper
 from strands_robots.rendering import CameraParams
@@ -129,6 +129,8 @@ class NewtonPhysics(Physics):
         if self._anchors.size:
             frames = stepper.by_world(self.model.joint_X_p)
             wp.launch(kernels.import_anchors, self._state.mocap.shape[:2], [self._anchors, self._state.mocap, frames])
+            if place_planes(self.model, self.scene.model, self._indices, self._state.mocap):
+                self._notify(ModelFlags.SHAPE_PROPERTIES)
         stepper.update_bodies()
         self._fresh.clear()
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import mujoco
-import newton
 import numpy as np
 import warp as wp
-from newton.sensors import SensorCamera
 from numpy.typing import NDArray
 
+import newton
+from newton.sensors import SensorCamera
 from strands_robots.backends.newton.mjcf import keyword
 from strands_robots.rendering import CameraParams
 
@@ -48,7 +48,7 @@ class Renderer:
         self._state.body_q.assign(np.hstack([positions, orientations[:, _XYZW]]))
         self._model.bvh_refit_shapes(self._state)
         size, pose = (1, camera.width, camera.height), camera.T_world_cam
-        view = wp.transformf(wp.vec3(*pose[:3, 3]), wp.quat_from_matrix(wp.mat33(pose[:3, :3])))
+        view = np.append(pose[:3, 3], np.array(wp.quat_from_matrix(wp.mat33(pose[:3, :3]))))
         colour, distance = self._sensor.allocate_image_color(*size), self._sensor.allocate_image_depth_forward(*size)
         views = wp.array([view], dtype=wp.transformf)
         self._sensor.update(self._state, views, self._rays_of(camera), color_image=colour, forward_depth_image=distance)

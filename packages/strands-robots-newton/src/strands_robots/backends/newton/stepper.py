@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import newton
 import numpy as np
 import warp as wp
 from mujoco_warp import OverflowType
 
+import newton
 from strands_robots.backends.newton import kernels
 
 _OUT_OF_ROOM = OverflowType.NEFC | OverflowType.NJMAX_NNZ | OverflowType.BROADPHASE | OverflowType.NARROWPHASE
@@ -78,7 +78,11 @@ class Stepper:
         self._solve()
         data = self.solver.mjw_data
         serious = int(_OUT_OF_ROOM | OverflowType.BADQACC)
-        wp.launch(kernels.find_faults, data.qvel.shape, [data.overflow, serious, data.qacc, data.qvel, self._faults])
+        wp.launch(
+            kernels.find_faults,
+            data.qvel.shape,
+            [data.overflow, serious, data.qfrc_smooth, data.qacc, data.qvel, self._faults],
+        )
         for saved, current in zip(self._saved, self._carried, strict=True):
             wp.launch(kernels.restore_faulty, current.shape, [self._faults, saved, current])
 

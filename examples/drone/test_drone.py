@@ -1,0 +1,3 @@
+from strands_robots.conformance import suite
+
+test_conformance = suite("drone")

@@ -1,0 +1,154 @@
+"""Images, depth and camera parameters."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from strands_robots.conformance.catalogue import clause
+from strands_robots.conformance.lab import Broken, Lab, NotApplicable
+from strands_robots.simulation import (
+    Result,
+    SimEngine,
+)
+from strands_robots.simulation.capabilities import (
+    CAMERA_PARAMS,
+    CAMERAS,
+    FRAMES,
+    OBJECTS,
+    RENDER,
+    TELEPORT,
+)
+
+_BALL = [0.2, 0.1, 0.3]
+
+
+def _overhead(lab: Lab) -> SimEngine:
+    """A red ball, and a 160 by 100 camera 1 m above it that sees 50 pixels a metre there."""
+    sim = lab.world()
+    lab.ok(sim.add_object("ball", "sphere", _BALL, size=[0.2] * 3, color=[1, 0, 0], is_static=True))
+    lab.ok(sim.add_camera("top", [0, 0, 1.3], [0, 0, 0], fov=90, width=160, height=100))
+    return sim
+
+
+def _red(rgb: Any) -> list[float]:
+    """The middle of the red pixels, as (u, v)."""
+    red, green, blue = np.moveaxis(rgb.astype(int), -1, 0)
+    rows, columns = np.nonzero(red > 30 + 2 * np.maximum(green, blue))
+    if not len(rows):
+        raise Broken("the red ball is not in the picture")
+    return [columns.mean() + 0.5, rows.mean() + 0.5]
+
+
+def _png_size(lab: Lab, result: Result) -> list[int]:
+    lab.ok(result)
+    [image] = [block["image"] for block in result["content"] if "image" in block]
+    png = image["source"]["bytes"]
+    lab.same("the format", [image["format"], png[1:4]], ["png", b"PNG"])
+    return list(struct.unpack(">II", png[16:24]))
+
+
+@clause(RENDER, hint="Return {'image': {'format': 'png', 'source': {'bytes': ...}}}.")
+def render_gives_a_png(lab: Lab) -> None:
+    """`render` shows the default view as a PNG of the size that was asked for."""
+    lab.same("its width and height", _png_size(lab, lab.with_robot().render(width=66, height=45)), [66, 45])
+
+
+@clause(RENDER, OBJECTS, CAMERAS, hint="Keep each camera's size, and let arguments overrule it.")
+def own_resolution(lab: Lab) -> None:
+    """A camera renders at its own size unless another is given, and not at all once it is removed."""
+    sim = _overhead(lab)
+    lab.same(
+        "the sizes",
+        [_png_size(lab, sim.render("top")), _png_size(lab, sim.render("top", 700, 500))],
+        [[160, 100], [700, 500]],
+    )
+    lab.ok(sim.remove_camera("top"))
+    lab.same("the status after remove_camera", sim.render("top")["status"], "error")
+
+
+@clause(FRAMES, OBJECTS, CAMERAS, hint="The image may be upside down or BGR, or fov may be taken as horizontal.")
+def projection(lab: Lab) -> None:
+    """A point appears where a pinhole with that vertical field of view puts it, in RGB with row 0 on top."""
+    rgb = _overhead(lab).get_frame("top")[0]
+    lab.same("the shape and type", [rgb.shape, str(rgb.dtype)], [(100, 160, 3), "uint8"])
+    lab.near("the ball's pixel", _red(rgb), [80 + 10, 50 - 5], 0.4)
+
+
+@clause(FRAMES, OBJECTS, CAMERAS, hint="Depth is metres along the optical axis, not the ray's length.")
+def depth(lab: Lab) -> None:
+    """A floor that faces the camera has the same depth in every corner, and the ball is nearer."""
+    metres = _overhead(lab).get_frame("top")[1]
+    if metres is None:
+        raise NotApplicable("it gives no depth")
+    lab.same("the shape and type", [metres.shape, str(metres.dtype)], [(100, 160), "float32"])
+    lab.near("the corners", metres[[0, 0, -1, -1], [0, -1, 0, -1]], 1.3, 2e-3)
+    lab.near("the top of the ball", metres[40:50, 85:95].min(), 0.9, 3e-3)
+
+
+@clause(FRAMES, CAMERA_PARAMS, OBJECTS, CAMERAS, hint="Fill pixels that see nothing with zfar, not zero.")
+def empty_depth(lab: Lab) -> None:
+    """Where nothing is seen, the depth is the far plane's."""
+    sim = _overhead(lab)
+    lab.ok(sim.add_camera("up", [0, 0, 2], [0.1, 0, 3], width=8, height=8))
+    metres, far = sim.get_frame("up")[1], sim.get_camera_params("up").zfar
+    if metres is None:
+        raise NotApplicable("it gives no depth")
+    lab.near("the depth of the sky", metres, far, 1e-3 * far)
+
+
+@clause(CAMERA_PARAMS, CAMERAS, hint="The camera looks along -Z with +Y up. Convert from the engine's basis.")
+def parameters(lab: Lab) -> None:
+    """`K` and `T_world_cam` follow from the field of view, the size and the look-at, in OpenGL's convention."""
+    sim = lab.with_robot()
+    lab.ok(sim.add_camera("side", [2, 0, 1], [0, 0, 1], fov=90, width=160, height=100))
+    camera = sim.get_camera_params("side")
+    lab.near("K", camera.K, [[50, 0, 80], [0, 50, 50], [0, 0, 1]], 1e-3)
+    lab.near("T_world_cam", camera.T_world_cam, [[0, 0, 1, 2], [1, 0, 0, 0], [0, 1, 0, 1], [0, 0, 0, 1]])
+    lab.near("K at twice the size", sim.get_camera_params("side", 320, 200).K[0], [100, 0, 160], 1e-3)
+
+
+@clause(FRAMES, CAMERA_PARAMS, OBJECTS, CAMERAS, hint="Report the same view that is rendered.")
+def free_camera_is_described(lab: Lab) -> None:
+    """The default camera's parameters project a point to where its picture shows it."""
+    sim = _overhead(lab)
+    camera = sim.get_camera_params("default", 200, 150)
+    x, y, z, _ = np.linalg.inv(camera.T_world_cam) @ [*_BALL, 1]
+    lab.near("the ball's pixel", _red(sim.get_frame("default", 200, 150)[0]), (camera.K @ [x / -z, y / z, 1])[:2], 1)
+
+
+@clause(FRAMES, OBJECTS, CAMERAS, TELEPORT, hint="Update the renderer's poses, and any BVH, before each frame.")
+def pixels_are_fresh(lab: Lab) -> None:
+    """A frame reflects the last teleport or reset, with no further step, and an earlier frame is left alone."""
+    sim = _overhead(lab)
+    first = sim.get_frame("top")[0]
+    lab.ok(sim.move_object("ball", [-0.4, -0.2, 0.3]))
+    lab.near("the pixel after a teleport", _red(sim.get_frame("top")[0]), [60, 60], 0.5)
+    lab.near("the pixel in the earlier frame", _red(first), [90, 45], 0.5)
+    lab.ok(sim.reset())
+    lab.near("the pixel after reset", _red(sim.get_frame("top")[0]), [90, 45], 0.5)
+
+
+@clause(FRAMES, OBJECTS, CAMERAS, hint="Each key must hold the view of the camera that it names.")
+def in_observations(lab: Lab) -> None:
+    """An observation has each camera's image under its name, never the default view, and none if skipped."""
+    sim = _overhead(lab)
+    lab.ok(lab.add(sim, position=[9, 0, 0]))
+    sim.get_frame("top")  # raises where nothing can be rendered
+    images = {key: value for key, value in sim.get_observation("bot").items() if np.ndim(value) == 3}
+    lab.same("the images", list(images), ["top"])
+    lab.near("the ball's pixel", _red(images["top"]), [90, 45], 0.5)
+    lab.same("an image with skip_images", "top" in lab.observe(sim), False)
+
+
+@clause(FRAMES, OBJECTS, CAMERAS, hint="Make your own GL context current before freeing or rendering.")
+def renderers_are_separate(lab: Lab) -> None:
+    """Rendering from another thread, or destroying another engine there, leaves frames as they were."""
+    sim, other, frames = _overhead(lab), _overhead(lab), []
+    first = sim.get_frame("top")[0]
+    other.get_frame()
+    lab.together(lambda: frames.append(sim.get_frame("top")[0]), other.destroy)
+    frames.append(sim.get_frame("top")[0])
+    lab.near("the largest change in a pixel", np.abs(np.subtract(frames, first, dtype=int)).max(), 0, 2)
