@@ -7,6 +7,7 @@ import contextlib
 import json
 import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -22,15 +23,15 @@ from strands_robots.simulation import (
     RunPolicyEnded,
     RunPolicyEvent,
     RunPolicyStarted,
+    SimEngine,
     create_simulation,
     result_json,
     result_text,
     unwrap,
 )
 from strands_robots.simulation.factory import DEFAULT_BACKEND
-from strands_robots.simulation.policy_runner.settings import MAX_SEED
 
-_SETUP = ("benchmark", "backend", "robot", "policy", "policy_option", "episodes", "seed", "control_frequency")
+_SETUP = ("benchmark", "backend", "robot", "base", "policy", "policy_option", "episodes", "seed", "control_frequency")
 
 
 def add_commands(commands: Any) -> None:
@@ -41,6 +42,7 @@ def add_commands(commands: Any) -> None:
     add("--backend", default=DEFAULT_BACKEND, metavar="B", help="the physics engine (default: %(default)s)")
     add("--robot", metavar="R", help="a name from `strands-robots robots`, or a file (default: the benchmark's)")
     add("--policy", default="mock", metavar="P", help="a provider, a file or folder, or module:Class (default: mock)")
+    add("--base", choices=("fixed", "floating"), help="for a URDF robot that is not a plain arm")
     add("--policy-option", action="append", default=[], metavar="KEY=VALUE", help="an argument for the policy")
     add("--episodes", type=int, default=10, metavar="N", help="how many episodes (default: %(default)s)")
     add("--seed", type=int, default=0, metavar="S", help="the master seed (default: %(default)s)")
@@ -54,7 +56,7 @@ def add_commands(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """The status is 0 whenever the evaluation ran, whatever the policy scored."""
     checks.integer("--episodes", arguments.episodes)
-    checks.integer("--seed", arguments.seed, 0, MAX_SEED)
+    checks.seed("--seed", arguments.seed)
     if not arguments.verbose:  # the summary repeats the report's warnings
         logging.getLogger("strands_robots.simulation.policy_runner.reports").setLevel(logging.ERROR)
     with _stdout_to_stderr() if arguments.json else contextlib.nullcontext():
@@ -71,18 +73,22 @@ def run(arguments: argparse.Namespace) -> int:
         raise StateError(report["error"] + (kept if report["episodes_completed"] else ""))
     if not arguments.json:
         print(_summary(result, arguments.backend, folder))
+    if report["stopped_early"]:
+        raise KeyboardInterrupt
     return 0
 
 
 def _evaluate(arguments: argparse.Namespace) -> tuple[Result, OutputFolder | None]:
-    name, benchmark = resolve_benchmark(arguments.benchmark)
+    name = resolve_benchmark(arguments.benchmark)
     folder = None
     if arguments.out is not None or arguments.video:
         folder = OutputFolder(arguments.out, name, {key: getattr(arguments, key) for key in _SETUP})
     policy = resolve_policy(arguments.policy, parse_options(arguments.policy_option), arguments.seed)
-    with create_simulation(arguments.backend) as sim, contextlib.closing(_Progress(name, arguments.episodes)) as bar:
+    bar = _Progress(name, arguments.episodes)
+    with create_simulation(arguments.backend) as sim, contextlib.closing(bar), _interruptible(sim):
         unwrap(sim.create_world())
-        unwrap(sim.add_robot(**resolve_robot(benchmark.default_robot if arguments.robot is None else arguments.robot)))
+        if arguments.robot is not None:
+            unwrap(sim.add_robot(**resolve_robot(arguments.robot, arguments.base)))
         result = sim.evaluate_benchmark(
             name,
             **policy,
@@ -112,6 +118,22 @@ class _Progress:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+@contextlib.contextmanager
+def _interruptible(sim: SimEngine) -> Iterator[None]:
+    """Ctrl-C ends a running evaluation at its next step, keeping the finished episodes. A second one does not wait."""
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGINT, before)
+        if sim.stop_policy()["status"] != "success":
+            raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @contextlib.contextmanager

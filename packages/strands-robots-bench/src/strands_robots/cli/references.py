@@ -15,7 +15,7 @@ from typing import Any
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error, unknown_name
 from strands_robots.policies import as_policy, list_providers
-from strands_robots.simulation import BenchmarkProtocol, load_benchmark, register_benchmark
+from strands_robots.simulation import load_benchmark, register_benchmark
 from strands_robots.simulation.benchmark import find_benchmark
 from strands_robots.simulation.policy_runner.seeds import seed_globals
 
@@ -26,20 +26,22 @@ def _looks_like_a_path(reference: str) -> bool:
     return bool(Path(reference).suffix) or "/" in reference or os.sep in reference
 
 
-def resolve_benchmark(reference: str) -> tuple[str, BenchmarkProtocol]:
-    """The name to evaluate, and the benchmark. A file is registered under its own name."""
+def resolve_benchmark(reference: str) -> str:
+    """The name to evaluate. A file is registered under its own name."""
     if not _looks_like_a_path(reference):
-        return reference, find_benchmark(reference)
+        find_benchmark(reference)
+        return reference
     benchmark = load_benchmark(reference)
     register_benchmark(benchmark.name, benchmark)
-    return benchmark.name, benchmark
+    return benchmark.name
 
 
-def resolve_robot(reference: str) -> dict[str, Any]:
+def resolve_robot(reference: str, base: str | None) -> dict[str, Any]:
     """The arguments of `add_robot`, for a model's name or its file."""
+    arguments: dict[str, Any] = {"name": reference} | ({"fixed_base": base == "fixed"} if base else {})
     if _looks_like_a_path(reference):
-        return {"name": Path(reference).name.partition(".")[0], "urdf_path": reference}
-    return {"name": reference}
+        arguments |= {"name": Path(reference).name.partition(".")[0], "urdf_path": reference}
+    return arguments
 
 
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:

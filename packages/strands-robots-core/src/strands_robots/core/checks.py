@@ -68,6 +68,11 @@ def whole(label: str, value: object, low: int = 1, high: int = MAX_COUNT) -> int
     return integer(label, value, low, high)
 
 
+def seed(label: str, value: object) -> int:
+    """A seed for a random generator."""
+    return integer(label, value, 0, 2**64 - 1)
+
+
 def image_side(label: str, value: object) -> int:
     """A width or height in pixels."""
     return whole(label, value, 1, MAX_IMAGE_SIDE)

@@ -107,6 +107,10 @@ class BenchmarkProtocol(ABC):
         """Names to look up once the first episode is set up, so that a typo is an error and not a miss."""
         return Entities()
 
+    def prepare_world(self, sim: SimEngine) -> None:
+        """Load a scene or lay a terrain, once, before the robot is chosen."""
+        return
+
     def prepare(self, sim: SimEngine) -> BenchmarkProtocol:
         """Set up the scene once, before the policy is built. Returns the instance that runs the episodes."""
         return self

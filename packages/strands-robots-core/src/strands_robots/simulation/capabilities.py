@@ -29,6 +29,16 @@ CAMERAS = "cameras"
 TELEPORT = "teleport"
 JOINT_DRIVES = "joint_drives"
 BATCH = "batch"
+PARAMETERS = "parameters"
+FORCES = "forces"
+CHECKPOINTS = "checkpoints"
+TERRAIN = "terrain"
+MULTI_POLICY = "multi_policy"
+RECORDING = "recording"
+MESHES = "meshes"
+TEXTURES = "textures"
+GLOSS = "gloss"
+"""These three say what `add_object` takes: a `mesh_path`; a material's pattern or image; and its shine."""
 MODEL_FILES = "model_files"
 """`add_robot` reads MJCF. No member shows it, so a direct subclass has to declare it."""
 
@@ -54,8 +64,14 @@ OPTIONAL_MEMBERS = {
     TELEPORT: ("move_object", "set_joint_positions", "apply_keyframe"),
     JOINT_DRIVES: ("set_joint_drives",),
     BATCH: ("get_observation_batch", "send_action_batch", "reset_envs"),
+    PARAMETERS: ("set_gravity", "set_timestep", "set_body_properties"),
+    FORCES: ("apply_force",),
+    CHECKPOINTS: ("save_state", "load_state"),
+    TERRAIN: ("set_terrain",),
+    MULTI_POLICY: ("run_multi_policy",),
+    RECORDING: ("start_recording", "stop_recording", "save_episode", "verify_dataset_episodes", "replay_episode"),
 }
-KNOWN_CAPABILITIES = DEFAULT_CAPABILITIES | {*OPTIONAL_MEMBERS, MODEL_FILES}
+KNOWN_CAPABILITIES = DEFAULT_CAPABILITIES | {*OPTIONAL_MEMBERS, MODEL_FILES, MESHES, TEXTURES, GLOSS}
 
 UNSUPPORTED_BY_BACKEND = "unsupported_by_backend"
 

@@ -70,6 +70,16 @@ class Clock:
         if any(claim.thread != threading.get_ident() for claim in self.claims):
             raise self._busy(action)
 
+    def require_idle(self, action: str) -> None:
+        """Refuse `action` during any rollout."""
+        if self.claims:
+            raise self._busy(action)
+
+    def require_undriven_thread(self, action: str) -> None:
+        """Refuse to wait for a new rollout from inside one, which would wait for the caller in turn."""
+        if any(claim.thread == threading.get_ident() for claim in self.claims):
+            raise self._busy(action)
+
     def stop(self, robot_name: str) -> Claim | None:
         """Ask the rollout on a robot to stop, and return its claim if there is one."""
         with self.lock:

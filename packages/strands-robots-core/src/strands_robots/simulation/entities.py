@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import IDENTITY
 from strands_robots.simulation.models import SimCamera, SimObject, SimWorld
+from strands_robots.simulation.terrain import MAX_DIFFICULTY, SUPPORTED_TERRAINS
 
 DEFAULT_CAMERA = "default"
 FREE_CAMERA_NAMES = (None, "", DEFAULT_CAMERA, "free")
@@ -21,11 +24,15 @@ _SHAPES = {
     "capsule": ((3,), (0, 2)),
     "ellipsoid": ((3,), (0, 1, 2)),
     "plane": ((2, 3), (0, 1)),
+    "mesh": ((3,), (0, 1, 2)),
 }
+GLOSS_KEYS = ("reflectance", "shininess", "specular")
+MAX_TEXTURE_SIDE = 4096
+_PATTERN_KEYS = ("rgb1", "rgb2", "texdim")
 _TIMESTEPS = (1e-7, 1.0)  # s
 _STRONGEST_GRAVITY = 1e4  # m/s^2
 _EXTENTS = (1e-4, 1e4)  # m
-_MASSES = (1e-9, 1e9)  # kg
+MASSES = (1e-9, 1e9)  # kg
 _LEAST_INERTIA = 1e-13  # kg m^2, as mass times the smallest extent squared
 
 
@@ -47,8 +54,8 @@ def make_world(
     """The record of an empty world, from the arguments of `create_world`."""
     world = SimWorld(
         ground_plane=checks.flag("ground_plane", ground_plane),
-        terrain=checks.optional(checks.name, "terrain", terrain),
-        terrain_difficulty=checks.positive("difficulty", difficulty),
+        terrain=checks.optional(checks.choice, "terrain", terrain, SUPPORTED_TERRAINS),
+        terrain_difficulty=checks.positive("difficulty", difficulty, MAX_DIFFICULTY),
     )
     if timestep is not None:
         world.timestep = check_timestep(timestep)
@@ -56,6 +63,8 @@ def make_world(
         world.gravity = check_gravity(gravity)
     if world.terrain is None and world.terrain_difficulty != 1:
         raise ArgumentError("difficulty scales a terrain, and no terrain was given.")
+    if world.terrain and not world.ground_plane:
+        raise ArgumentError("A terrain needs the world's own ground: ground_plane=True, and no scene with a floor.")
     return world
 
 
@@ -68,12 +77,17 @@ def make_object(
     color: object = None,
     mass: object = 0.1,
     is_static: object = None,
+    mesh_path: object = None,
+    material: object = None,
     collides: object = True,
 ) -> SimObject:
     """The record of an object, with every argument inside its domain."""
     if checks.new_name("name", name) in RESERVED_NAMES:
         raise ArgumentError(f"The name {name!r} belongs to the world itself.")
     kind = checks.choice("shape", shape, _SHAPES)
+    if (kind == "mesh") != (mesh_path is not None):
+        raise ArgumentError("shape='mesh' and mesh_path go together.")
+    look = None if material is None else _material(material)
     static = checks.optional(checks.flag, "is_static", is_static)
     if kind == "plane" and static is False:
         raise ArgumentError("A plane is infinite, so it cannot have is_static=False.")
@@ -81,10 +95,11 @@ def make_object(
     extents = _extents(kind, size)
     weight = checks.number("mass", mass, 0) if static else checks.positive("mass", mass)
     if not static or weight:
-        checks.number("mass", weight, *_MASSES)
+        checks.number("mass", weight, *MASSES)
     if not static and weight * min(extents) ** 2 < _LEAST_INERTIA:
         raise ArgumentError(f"A mass of {weight:g} kg at a size of {min(extents):g} m is too little to simulate.")
-    rgba = [0.5, 0.5, 0.5] if color is None else checks.vector("color", color, 3, 4, low=0, high=1)
+    plain = [1.0] * 3 if look and {"builtin", "texture"} & set(look) else [0.5] * 3  # a colour tints a texture
+    rgba = plain if color is None else checks.vector("color", color, 3, 4, low=0, high=1)
     return SimObject(
         name=name,
         shape=kind,
@@ -93,9 +108,29 @@ def make_object(
         size=extents,
         color=[*rgba, 1.0][:4],
         mass=weight,
+        mesh_path=None if mesh_path is None else str(checks.path("mesh_path", mesh_path)),
+        material=look,
         is_static=static,
         collides=checks.flag("collides", collides),
     )
+
+
+def _material(material: object) -> dict[str, Any]:
+    given = checks.mapping("material", material, ("builtin", "texture", "texrepeat", *_PATTERN_KEYS, *GLOSS_KEYS))
+    if "builtin" in given and "texture" in given:
+        raise ArgumentError("A material has a builtin pattern or a texture file, not both.")
+    needs_pattern = [key for key in given if key in _PATTERN_KEYS or (key == "texrepeat" and "texture" not in given)]
+    if needs_pattern and "builtin" not in given:
+        raise ArgumentError(f"The material's {needs_pattern[0]} would do nothing without a builtin pattern.")
+    domains: dict[str, Callable[[str, object], Any]] = {
+        "builtin": lambda label, value: checks.choice(label, value, ("checker", "gradient", "flat")),
+        "texture": lambda label, value: str(checks.path(label, value)),
+        "texrepeat": lambda label, value: checks.vector(label, value, 2, low=1e-3, high=1e4),
+        "texdim": lambda label, value: checks.whole(label, value, 2, MAX_TEXTURE_SIDE),
+        **dict.fromkeys(("rgb1", "rgb2"), lambda label, value: checks.vector(label, value, 3, low=0, high=1)),
+        **dict.fromkeys(GLOSS_KEYS, lambda label, value: checks.number(label, value, 0, 1)),
+    }
+    return {key: domains[key](f"material {key}", value) for key, value in given.items()}
 
 
 def _extents(shape: str, size: object) -> list[float]:

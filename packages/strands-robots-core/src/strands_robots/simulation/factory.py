@@ -103,13 +103,15 @@ def Robot(
     *,
     orientation: list[float] | None = None,
     keyframe: str | int | None = None,
+    fixed_base: bool | None = None,
     **kwargs: Any,
 ) -> SimEngine:
     """An engine with a world and this robot in it. Raises if any of that fails."""
     sim = create_simulation(backend, **kwargs)
     try:
         unwrap(sim.create_world())
-        unwrap(sim.add_robot(name, urdf_path, position=position, orientation=orientation, keyframe=keyframe))
+        base: dict[str, Any] = {} if fixed_base is None else {"fixed_base": fixed_base}  # not every engine takes it
+        unwrap(sim.add_robot(name, urdf_path, position=position, orientation=orientation, keyframe=keyframe, **base))
     except BaseException:
         sim.cleanup()
         raise

@@ -24,6 +24,7 @@ class RobotEntry:
 
     path: Path
     roles: Roles = field(default_factory=Roles)
+    fixed_base: bool | None = None
 
 
 _ALIASES = {
@@ -89,12 +90,17 @@ def canonical_name(name: str) -> str:
     return _ALIASES.get(_fold(name), _fold(name))
 
 
-def register_urdf(data_config: str, urdf_path: str, *, roles: Roles | None = None) -> None:
+def register_urdf(
+    data_config: str, urdf_path: str, *, roles: Roles | None = None, fixed_base: bool | None = None
+) -> None:
     """Make a URDF or MJCF file available under a name. Give `roles` to run the arm benchmarks on it."""
     name = checks.name("data_config", data_config)
     path = checks.path("urdf_path", urdf_path)
     path = next((folder / path for folder in _search_folders() if (folder / path).is_file()), path)
-    _registered[canonical_name(name)] = name, RobotEntry(path.absolute(), roles or Roles())
+    _registered[canonical_name(name)] = (
+        name,
+        RobotEntry(path.absolute(), roles or Roles(), checks.optional(checks.flag, "fixed_base", fixed_base)),
+    )
 
 
 def list_registered_urdfs() -> dict[str, str | None]:

@@ -67,6 +67,7 @@ class SimObject:
     body_id: int = -1
     is_static: bool = False
     collides: bool = True
+    _assets: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass

@@ -16,7 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.capabilities import CONTACTS, JOINT_DRIVES, RENDER, CapabilityNotSupported
+from strands_robots.simulation.capabilities import (
+    CONTACTS,
+    FORCES,
+    JOINT_DRIVES,
+    PARAMETERS,
+    RENDER,
+    CapabilityNotSupported,
+)
 
 Array = Any
 """A NumPy array, or any DLPack array on the engine's device. One that a read returns is valid until the
@@ -25,7 +32,7 @@ next call that changes the world, and must not be written to."""
 Envs = Sequence[int] | None
 """Which environments; None is all of them."""
 
-Parameter = Literal["body_mass", "body_inertia", "geom_friction", "gravity"]
+Parameter = Literal["body_mass", "body_inertia", "geom_friction", "gravity", "geom_rgba", "light_dir", "light_diffuse"]
 """A field of the model that each environment may have its own value of."""
 
 
@@ -50,6 +57,8 @@ class Scene:
     """The `mujoco.MjModel` compiled from it, with the timestep, gravity and solver options. Read only."""
     watched: tuple[ContactPair, ...] = ()
     """The pairs that `read_contact_forces` reports."""
+    shadows: bool = False
+    """Whether frames have shadows. It is never the machine that decides."""
 
 
 class State(NamedTuple):
@@ -149,11 +158,11 @@ class Physics(ABC):
 
     def write_wrenches(self, wrenches: Array) -> None:
         """Set the (N, nbody, 6) world-frame force and torque at each centre of mass, until replaced."""
-        raise NotImplementedError
+        raise CapabilityNotSupported(FORCES, "apply_force")
 
     def write_parameter(self, name: Parameter, values: Array) -> None:
         """Give each environment its own value of a model field: (N, the field's shape)."""
-        raise NotImplementedError
+        raise CapabilityNotSupported(PARAMETERS, "write_parameter")
 
     def read_contact_forces(self) -> Array:
         """The (N, len(scene.watched)) size of the net force between each watched pair."""

@@ -24,6 +24,7 @@ from strands_robots.simulation.capabilities import (
     OBJECTS,
     OPTIONAL_MEMBERS,
     POLICY_ROLLOUT,
+    RECORDING,
     ROBOTS,
     UNSUPPORTED_BY_BACKEND,
     WORLD,
@@ -42,6 +43,14 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "set_joint_drives": (None,),
     "send_action_batch": ([[0.0]],),
     "reset_envs": ([0],),
+    "set_gravity": (-9.81,),
+    "set_timestep": (0.002,),
+    "set_body_properties": ("thing", 1.0),
+    "apply_force": ("thing", [0, 0, 0]),
+    "set_terrain": (None,),
+    "run_multi_policy": ({},),
+    "verify_dataset_episodes": (0,),
+    "replay_episode": ("no/such_dataset",),
 }
 _MEMBERS = {**MANIPULATION_MEMBERS, **OPTIONAL_MEMBERS, POLICY_ROLLOUT: ("eval_policy",)}
 
@@ -129,7 +138,8 @@ def undeclared_members_refuse(lab: Lab) -> None:
 def declared_members_work(lab: Lab) -> None:
     """No member of a declared capability refuses as unsupported."""
     sim = lab.with_robot()
-    claimed = [member for name, members in _MEMBERS.items() if name in sim.capabilities() for member in members]
+    tried = sim.capabilities() - {RECORDING}  # it would write a dataset
+    claimed = [member for name, members in _MEMBERS.items() if name in tried for member in members]
     lab.same("the members that refuse", [member for member in claimed if _refusal(sim, member)], [])
 
 

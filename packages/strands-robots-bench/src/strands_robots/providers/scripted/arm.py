@@ -26,7 +26,7 @@ class Arm:
         self._servos = [a for a in robot.actuators if a.key != gripper.action_key]
         if others := [a.key for a in self._servos if a.kind != "servo"]:
             raise ArgumentError(f"The scripted policy needs position servos, and these are not: {', '.join(others)}.")
-        loaded = load_robot(Path(robot.model_path), robot.roles)
+        loaded = load_robot(Path(robot.model_path), robot.roles, fixed_base=True)
         loaded.spec.body(gripper.body).add_site(name=_SITE, pos=gripper.tool_position, quat=gripper.tool_orientation)
         model = loaded.spec.compile()
         self._joints = {name: joint for name, joint in loaded.joints.items() if joint.kind == "scalar"}

@@ -6,13 +6,14 @@ import inspect
 import logging
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, SupportsFloat
 
 from strands_robots.core import checks
+from strands_robots.core.overridable import overridable
 from strands_robots.core.robots import UNBOUNDED, Actuator, RobotDescription
 from strands_robots.simulation.base.declaration import check_declaration, derive_capabilities
-from strands_robots.simulation.base.optional import OptionalMembers
+from strands_robots.simulation.base.perception import PerceptionMembers
 from strands_robots.simulation.base.required import RequiredMembers
 from strands_robots.simulation.base.rollouts import RolloutMembers
 from strands_robots.simulation.capabilities import MANIPULATION_MEMBERS, OPTIONAL_MEMBERS, POLICY_ROLLOUT
@@ -27,11 +28,11 @@ logger = logging.getLogger(__name__)
 _GATED = {
     **MANIPULATION_MEMBERS,
     **OPTIONAL_MEMBERS,
-    POLICY_ROLLOUT: ("run_policy", "eval_policy", "evaluate_benchmark"),
+    POLICY_ROLLOUT: ("run_policy", "start_policy", "eval_policy", "evaluate_benchmark"),
 }
 
 
-class SimEngine(RequiredMembers, OptionalMembers, RolloutMembers):
+class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
     """A simulator. Subclass `PhysicsEngine` for a rigid-body engine, or this class for anything else.
 
     End `__init__` with `self._init_complete = True`; only then does garbage collection call `cleanup`.
@@ -51,7 +52,8 @@ class SimEngine(RequiredMembers, OptionalMembers, RolloutMembers):
     """Whether `send_action` steps through the clock, so that several rollouts can drive one world."""
     _init_complete = False
     _predicate_binding: threading.local
-    _benchmark_props: set[tuple[str, str]]
+    _benchmark_props: dict[str, Callable[[Any], object]]
+    """For each thing that the last benchmark put in the world, how to take it out."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -64,7 +66,8 @@ class SimEngine(RequiredMembers, OptionalMembers, RolloutMembers):
         engine = super().__new__(cls)  # here, so that a subclass need not call super().__init__()
         engine._rollout_clock = Clock()
         engine._predicate_binding = threading.local()
-        engine._benchmark_props = set()
+        engine._benchmark_props = {}
+        engine._rollout_workers = {}
         return engine
 
     def capabilities(self) -> frozenset[str]:
@@ -76,6 +79,16 @@ class SimEngine(RequiredMembers, OptionalMembers, RolloutMembers):
         """The name of the world's one robot; None if it has none or several."""
         robots = self.list_robots()
         return robots[0] if len(robots) == 1 else None
+
+    @overridable
+    def foxglove_url(self) -> str | None:
+        """The address of the engine's live Foxglove server; None if it runs none."""
+        return None
+
+    @overridable
+    def foxglove_link(self) -> str | None:
+        """A link that opens that server in Foxglove; None if it runs none."""
+        return None
 
     @property
     def predicate_robot(self) -> str | None:
@@ -132,6 +145,13 @@ class SimEngine(RequiredMembers, OptionalMembers, RolloutMembers):
     def _driver(self, claim: Claim) -> Driver:
         return public_driver(self, claim.robot.name)
 
+    def _begin_episode(self, seed: int | None) -> None:
+        """Reseed whatever the engine itself draws at random."""
+
+    def _stage_scene(self, scene_path: str) -> Result:
+        """Load a benchmark's scene."""
+        return self.load_scene(scene_path)
+
     def _camera_names(self) -> list[str]:
         return []
 
@@ -149,7 +169,8 @@ class SimEngine(RequiredMembers, OptionalMembers, RolloutMembers):
             "capabilities": sorted(capabilities),
             "cameras": self._camera_names(),
             "methods": methods,
-            "note": "Key actions by robot_action_keys(robot). Read a result's facts from its 'json' block.",
+            "note": "Key actions by robot_action_keys(robot). Read a result's facts from its 'json' block. "
+            "start_policy runs in the background.",
         }
 
     def cleanup(self) -> None:

@@ -1,4 +1,4 @@
-"""The members that a backend may leave out. Each raises `NotImplementedError` until it is overridden."""
+"""The members that a backend may leave out. Until it is overridden, each refuses by its capability."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from strands_robots.core.robots import HOME, PDGains
+from strands_robots.policies import PolicyLike
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.capabilities import OPTIONAL_MEMBERS, CapabilityNotSupported
-from strands_robots.simulation.results import Result
+from strands_robots.simulation.results import Result, enveloped
 
 
 def _lacking(member: str) -> CapabilityNotSupported:
@@ -20,7 +21,10 @@ def _lacking(member: str) -> CapabilityNotSupported:
 
 
 class OptionalMembers:
-    """Overriding all the members of a capability gives a backend that capability."""
+    """Overriding all the members of a capability gives a backend that capability.
+
+    The refusal is a `CapabilityNotSupported`; for rollouts and recording, an error result.
+    """
 
     def load_scene(self, scene_path: str) -> Result:
         """Load a whole scene from a file."""
@@ -120,3 +124,95 @@ class OptionalMembers:
     def reset_envs(self, envs: Sequence[int]) -> Result:
         """Return these environments to the initial state. The others and the clock go on."""
         raise _lacking("reset_envs")
+
+    def set_gravity(self, gravity: list[float] | float) -> Result:
+        """Set gravity: a vector, or a number for its z component."""
+        raise _lacking("set_gravity")
+
+    def set_timestep(self, timestep: float) -> Result:
+        """Set the timestep, keeping the state and the time."""
+        raise _lacking("set_timestep")
+
+    def set_body_properties(self, body_name: str, mass: float | None = None) -> Result:
+        """Set a body's mass. Its inertia scales with it."""
+        raise _lacking("set_body_properties")
+
+    def apply_force(
+        self,
+        body_name: str,
+        force: list[float] | None = None,
+        torque: list[float] | None = None,
+        point: list[float] | None = None,
+    ) -> Result:
+        """Push on a body at `point` or its centre of mass, in the world frame, until replaced or reset."""
+        raise _lacking("apply_force")
+
+    def save_state(self, name: str = "default") -> Result:
+        """Keep the state, the controls, the forces and the time under a name."""
+        raise _lacking("save_state")
+
+    def load_state(self, name: str = "default") -> Result:
+        """Return to a saved state. It is refused if something was added or removed since."""
+        raise _lacking("load_state")
+
+    def set_terrain(self, terrain: str | None, difficulty: float = 1.0) -> Result:
+        """Change the terrain, as `create_world` takes it. The next `reset` seats floating robots on it."""
+        raise _lacking("set_terrain")
+
+    @enveloped
+    def run_multi_policy(
+        self,
+        policies: Mapping[str, PolicyLike],
+        instructions: dict[str, str] | str = "",
+        duration: float = 10.0,
+        control_frequency: float | None = None,
+        action_horizon: int | dict[str, int] = 8,
+        n_steps: int | None = None,
+        max_steps: int | None = None,
+        *,
+        fast_mode: bool = False,
+    ) -> Result:
+        """Drive several robots in lockstep: each tick applies every robot's action and steps the physics once."""
+        raise _lacking("run_multi_policy")
+
+    @enveloped
+    def start_recording(
+        self,
+        repo_id: str = "local/sim_recording",
+        task: str = "",
+        fps: int = 30,
+        root: str | None = None,
+        vcodec: str = "h264",
+        overwrite: bool = False,
+        cameras: list[str] | None = None,
+    ) -> Result:
+        """Record rollouts to a dataset."""
+        raise _lacking("start_recording")
+
+    @enveloped
+    def stop_recording(self) -> Result:
+        """Finish the dataset."""
+        raise _lacking("stop_recording")
+
+    @enveloped
+    def save_episode(self) -> Result:
+        """End the dataset's episode and begin the next."""
+        raise _lacking("save_episode")
+
+    @enveloped
+    def verify_dataset_episodes(self, expected: int) -> Result:
+        """Check how many episodes the dataset holds on disk."""
+        raise _lacking("verify_dataset_episodes")
+
+    @enveloped
+    def replay_episode(
+        self,
+        repo_id: str,
+        robot_name: str | None = None,
+        episode: int = 0,
+        root: str | None = None,
+        speed: float = 1.0,
+        action_key_map: list[str] | None = None,
+    ) -> Result:
+        """Drive a robot with a dataset's actions."""
+        raise _lacking("replay_episode")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
@@ -13,6 +14,7 @@ from strands_robots.simulation import benchmark, benchmark_spec, builtin_benchma
 from strands_robots.simulation.clock import Clock
 from strands_robots.simulation.observers import RunPolicyObserver
 from strands_robots.simulation.policy_runner import OnFrame, PolicyRequest, PolicyRunner
+from strands_robots.simulation.policy_runner.background import Worker
 from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, enveloped, success
 
@@ -33,6 +35,7 @@ class RolloutMembers:
 
     _POLICY_STOP_JOIN_TIMEOUT = 1.0
     _rollout_clock: Clock
+    _rollout_workers: dict[str, Worker]
 
     @enveloped
     def run_policy(
@@ -69,6 +72,60 @@ class RolloutMembers:
         return _hand_over(PolicyRunner.run, locals())
 
     @enveloped
+    def start_policy(
+        self,
+        robot_name: str | None = None,
+        policy_provider: str = "mock",
+        policy_config: dict[str, Any] | None = None,
+        instruction: str = "",
+        duration: float = 10.0,
+        control_frequency: float | None = None,
+        action_horizon: int = 8,
+        fast_mode: bool = False,
+        video: dict[str, Any] | None = None,
+        policy_object: PolicyLike | None = None,
+        n_steps: int | None = None,
+        max_steps: int | None = None,
+        max_onframe_failures: int | None = None,
+        control_substeps: int | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        seed: int | None = None,
+        n_episodes: int = 1,
+        reset_between: bool = True,
+        async_rtc: bool | None = None,
+        rtc_inference_timeout_s: float | None = None,
+        wbc_install_torque_control: bool = True,
+        stop_when: dict[str, Any] | Callable[[SimEngine], bool] | None = None,
+        observer: RunPolicyObserver | None = None,
+    ) -> Result:
+        """`run_policy` in the background. It returns once the rollout has begun, or with the same refusal."""
+        arguments = dict(locals())
+        self._rollout_clock.require_undriven_thread("start_policy")
+        worker = Worker(enveloped(functools.partial(_hand_over, PolicyRunner.run, arguments)))
+        if worker.claim is None:
+            worker.join()
+            return cast("Result", worker.result)
+        robot = worker.claim.robot.name
+        self._rollout_workers[robot] = worker
+        return success(f"Policy started on {robot!r}. See policy_result and stop_policy.", {"robot": robot})
+
+    def policy_result(self, robot_name: str) -> Result | None:
+        """What the last `start_policy` on a robot ended with; None while it runs, or if there was none."""
+        worker = self._rollout_workers.get(robot_name) if isinstance(robot_name, str) else None
+        if worker and worker.claim and worker.claim.released.is_set():
+            self._join(worker)  # it is only writing its report
+        return worker.result if worker else None
+
+    def _join(self, worker: Worker) -> bool:
+        if worker is not threading.current_thread():
+            worker.join(self._POLICY_STOP_JOIN_TIMEOUT)
+        return not worker.is_alive()
+
+    def _join_workers(self) -> None:
+        for worker in list(self._rollout_workers.values()):
+            self._join(worker)
+
+    @enveloped
     def eval_policy(
         self,
         robot_name: str | None = None,
@@ -98,6 +155,7 @@ class RolloutMembers:
         The criterion is the clause `success_when`, or `success_fn`: a function of the engine, or "contact" for
         the robot touching an object. With neither, `success_rate` is None.
         """
+        checks.flag("async_rtc", async_rtc)
         return _hand_over(PolicyRunner.evaluate, locals())
 
     @enveloped
@@ -132,7 +190,10 @@ class RolloutMembers:
 
     @enveloped
     def stop_policy(self, robot_name: str = "") -> Result:
-        """Ask a rollout to end at its next step, and wait up to a second. An empty name means the only one."""
+        """Ask a rollout to end at its next step, and wait up to a second. An empty name means the only one.
+
+        The first call after a background rollout ended by itself gives its result as `last_result`.
+        """
         running = [claim.robot.name for claim in self._rollout_clock.claims]
         if checks.text("robot_name", robot_name) == "":
             if len(running) != 1:
@@ -141,10 +202,18 @@ class RolloutMembers:
         claim = self._rollout_clock.stop(robot_name)
         if claim is None:
             pick_robot(robot_name, cast("SimEngine", self).list_robots())
-        joinable = claim is not None and claim.thread != threading.get_ident()
-        exited = claim.released.wait(self._POLICY_STOP_JOIN_TIMEOUT) if claim and joinable else None
+        worker, facts = self._rollout_workers.get(robot_name), dict[str, Any](robot=robot_name, exited=None)
+        if claim and claim.thread != threading.get_ident():
+            own = worker and worker.claim is claim
+            facts["exited"] = (
+                self._join(worker) if worker and own else claim.released.wait(self._POLICY_STOP_JOIN_TIMEOUT)
+            )
+        if worker and not worker.reported and (claim is None or worker.claim is claim):
+            worker.reported = True
+            if claim is None:
+                facts["last_result"] = self.policy_result(robot_name)
         text = f"Stopped the policy on {robot_name!r}." if claim else f"No policy was running on {robot_name!r}."
-        return success(text, {"robot": robot_name, "was_running": claim is not None, "exited": exited})
+        return success(text, facts | {"was_running": claim is not None})
 
     def list_policies_running(self) -> Result:
         """`running`: the robots that a rollout drives now."""

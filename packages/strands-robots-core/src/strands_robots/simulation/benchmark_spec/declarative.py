@@ -6,6 +6,7 @@ import copy
 import math
 import random
 from collections.abc import Mapping
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import RobotDescription
 from strands_robots.simulation.benchmark import BenchmarkProtocol, StepInfo
 from strands_robots.simulation.benchmark_spec.setting import Setting
+from strands_robots.simulation.entities import make_world
 from strands_robots.simulation.model_registry import canonical_name
 from strands_robots.simulation.predicates import Condition, compile_clause, compile_reward, read_state
 from strands_robots.simulation.predicates.state import pick_robot
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 _KEYS = (
     *("name", "instruction", "goal", "default_robot", "supported_robots", "max_steps"),
-    *("scene", "objects", "cameras", "start"),
+    *("scene", "terrain", "difficulty", "objects", "cameras", "start"),
     *("success", "hold_steps", "hold_seconds", "failure", "dense_reward"),
 )
 
@@ -49,7 +51,8 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         if self._supported and canonical_name(self._default_robot) not in map(canonical_name, self._supported):
             raise ArgumentError(f"default_robot {self._default_robot!r} is not among supported_robots.")
         self._scene = checks.optional(checks.path, "scene", spec.get("scene"))
-        self._setting = Setting.parse(spec)
+        self._ground = make_world(None, None, True, spec.get("terrain"), spec.get("difficulty", 1.0))
+        self._setting = Setting.parse(spec, self._folder)
         self.success = self._clause("success")
         self.failure = self._clause("failure")
         calls = checks.sequence("dense_reward", spec.get("dense_reward", []))
@@ -92,10 +95,16 @@ class DeclarativeBenchmark(BenchmarkProtocol):
             return math.ceil(self._hold_seconds / control_period - 1e-9) + 1  # n samples span n - 1 periods
         return self._hold_steps
 
+    def prepare_world(self, sim: SimEngine) -> None:
+        if self._scene:
+            unwrap(sim._stage_scene(str(self._folder / self._scene)))
+        if "terrain" in self.spec:
+            before = unwrap(sim.get_state())
+            unwrap(sim.set_terrain(self._ground.terrain, self._ground.terrain_difficulty))
+            sim._benchmark_props["terrain"] = methodcaller("set_terrain", before["terrain"], before["difficulty"])
+
     def prepare(self, sim: SimEngine) -> BenchmarkProtocol:
         """Set the scene and probe every name. The copy that it returns has reward stages of its own."""
-        if self._scene:
-            unwrap(sim.load_scene(str(self._folder / self._scene)))
         self._setting.add_to(sim, _driven(sim))
         for place, term in self._terms().items():
             with located(place):

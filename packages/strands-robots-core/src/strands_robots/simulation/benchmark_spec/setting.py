@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import methodcaller
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +26,18 @@ from strands_robots.simulation.results import unwrap
 if TYPE_CHECKING:
     from strands_robots.simulation.base import SimEngine
 
-_OBJECT_KEYS = ("shape", "position", "orientation", "size", "color", "mass", "is_static", "collides")
+_OBJECT_KEYS = (
+    "shape",
+    "position",
+    "orientation",
+    "size",
+    "color",
+    "mass",
+    "is_static",
+    "mesh_path",
+    "material",
+    "collides",
+)
 _CAMERA_KEYS = ("position", "target", "fov", "width", "height", "parent_body")
 _AXES = ("x", "y", "z", "yaw")
 
@@ -52,14 +66,21 @@ class _Prop:
     item: SimObject
     relative_to: str
     ranges: dict[str, tuple[float, float]]
+    arguments: dict[str, Any]
+    """For `add_object`: only those that the file gives."""
 
     @classmethod
-    def parse(cls, name: str, value: object) -> _Prop:
+    def parse(cls, name: str, value: object, folder: Path) -> _Prop:
         fields = checks.mapping("object", value, (*_OBJECT_KEYS, "relative_to", "randomize"))
         relative_to = _relative_to(fields)
         ranges = checks.mapping("randomize", fields.pop("randomize", {}), _AXES)
         checked = {axis: checks.interval(f"randomize.{axis}", ranges[axis]) for axis in _AXES if axis in ranges}
-        return cls(make_object(name, **fields), relative_to, checked)
+        item = make_object(name, **fields)
+        if item.mesh_path:
+            fields["mesh_path"] = str(folder / item.mesh_path)
+        if item.material and "texture" in item.material:
+            fields["material"] = item.material | {"texture": str(folder / item.material["texture"])}
+        return cls(item, relative_to, checked, fields)
 
     def pose(self, robot: RobotDescription, rng: random.Random | None = None) -> dict[str, Any]:
         *shift, yaw = (rng.uniform(*self.ranges[axis]) if rng and axis in self.ranges else 0.0 for axis in _AXES)
@@ -71,10 +92,7 @@ class _Prop:
         }
 
     def add(self, sim: SimEngine, robot: RobotDescription) -> None:
-        fields = {key: getattr(self.item, key) for key in _OBJECT_KEYS} | self.pose(robot)
-        if fields["collides"]:
-            del fields["collides"]  # not every engine's add_object takes it
-        unwrap(sim.add_object(self.item.name, **fields))
+        unwrap(sim.add_object(self.item.name, **self.arguments | self.pose(robot)))
 
 
 @dataclass(frozen=True)
@@ -111,8 +129,8 @@ class Setting:
     joint_noise: float = 0.0
 
     @classmethod
-    def parse(cls, spec: Mapping[str, Any]) -> Setting:
-        """Check those keys of a spec."""
+    def parse(cls, spec: Mapping[str, Any], folder: Path) -> Setting:
+        """Check those keys of a spec, whose paths are relative to `folder`."""
 
         def each(key: str, parse: Any) -> Any:
             parsed = []
@@ -124,7 +142,7 @@ class Setting:
         start = checks.mapping("start", spec.get("start", {}), ("keyframe", "joints", "joint_noise"))
         joints = checks.mapping("start.joints", start.get("joints", {}))
         return cls(
-            each("objects", _Prop.parse),
+            each("objects", functools.partial(_Prop.parse, folder=folder)),
             each("cameras", _View.parse),
             checks.optional(checks.name, "start.keyframe", start.get("keyframe")),
             {name: checks.number(f"start.joints.{name}", value) for name, value in joints.items()},
@@ -135,10 +153,10 @@ class Setting:
         """Add the objects and cameras. They stay until the next benchmark is prepared on this engine."""
         for prop in self.props:
             prop.add(sim, robot)
-            sim._benchmark_props.add(("object", prop.item.name))
+            sim._benchmark_props[f"object {prop.item.name}"] = methodcaller("remove_object", prop.item.name)
         for view in self.views:
             view.add(sim, robot)
-            sim._benchmark_props.add(("camera", view.camera.name))
+            sim._benchmark_props[f"camera {view.camera.name}"] = methodcaller("remove_camera", view.camera.name)
 
     def start_episode(self, sim: SimEngine, robot: RobotDescription, rng: random.Random) -> None:
         """Pose the robot and draw the objects' poses. The order of keys in the file does not matter."""

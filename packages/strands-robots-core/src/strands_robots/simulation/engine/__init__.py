@@ -3,18 +3,29 @@
 from typing import Any, ClassVar
 
 from strands_robots.simulation.base.declaration import refuse_undeclared
-from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES, LOAD_SCENE, OBS_NOISE, RANDOMIZE
+from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES, RECORDING
 from strands_robots.simulation.engine.batch import BatchMembers
 from strands_robots.simulation.engine.cameras import CameraMembers
 from strands_robots.simulation.engine.control import ControlMembers
+from strands_robots.simulation.engine.dynamics import DynamicsMembers
 from strands_robots.simulation.engine.objects import ObjectMembers
 from strands_robots.simulation.engine.queries import QueryMembers
-from strands_robots.simulation.engine.robots import RobotMembers
+from strands_robots.simulation.engine.scenes import SceneMembers
+from strands_robots.simulation.engine.variation import VariationMembers
 
 __all__ = ["PhysicsEngine"]
 
 
-class PhysicsEngine(RobotMembers, ObjectMembers, ControlMembers, CameraMembers, QueryMembers, BatchMembers):
+class PhysicsEngine(
+    SceneMembers,
+    ObjectMembers,
+    ControlMembers,
+    DynamicsMembers,
+    VariationMembers,
+    CameraMembers,
+    QueryMembers,
+    BatchMembers,
+):
     """A rigid-body backend. A subclass writes `build_physics`; checks, names, locks and results are done here.
 
     One whose `Physics` cannot render, say, sets `CAPABILITIES` to `PhysicsEngine.CAPABILITIES` without those names,
@@ -22,7 +33,7 @@ class PhysicsEngine(RobotMembers, ObjectMembers, ControlMembers, CameraMembers, 
     the `batch` capability address environment 0.
     """
 
-    CAPABILITIES: ClassVar[frozenset[str]] = KNOWN_CAPABILITIES - {LOAD_SCENE, RANDOMIZE, OBS_NOISE}
+    CAPABILITIES: ClassVar[frozenset[str]] = KNOWN_CAPABILITIES - {RECORDING}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

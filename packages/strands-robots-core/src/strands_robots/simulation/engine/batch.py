@@ -23,6 +23,8 @@ class BatchMembers(LifecycleMembers):
             robot, live = world.robot(robot_name), world.live()
             state, span = live.copy_state(), live.layout.spans[robot.record.name]
             columns = robot.observe(state.qpos[:, span.qpos].T, state.qvel[:, span.qvel].T)
+            if world.noise:
+                world.noise.disturb_joints(columns, [joint.name for joint in robot.scalar_joints])
         return {key: values.T for key, values in columns.items()}
 
     @enveloped
@@ -49,7 +51,7 @@ class BatchMembers(LifecycleMembers):
             world = self._require_world()
             self._rollout_clock.require_alone("reset_envs")
             if chosen:
-                world.live().reset(chosen)
+                world.reset(chosen)
         return success(f"Reset {len(chosen)} environments.", {"envs": chosen})
 
 

@@ -15,6 +15,7 @@ from strands_robots.core.robots import TOOL
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.capabilities import CapabilityNotSupported
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
+from strands_robots.simulation.engine.noise import Noise
 from strands_robots.simulation.engine.viewpoints import camera_view
 from strands_robots.simulation.entities import DEFAULT_CAMERA, FREE_CAMERA_NAMES, make_camera
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE, SimCamera
@@ -63,7 +64,7 @@ class CameraMembers(LifecycleMembers):
         with self._lock:
             cameras = self._require_world().record.cameras
             del cameras[self._find_camera(name).name]
-            self._benchmark_props.discard(("camera", name))
+            self._benchmark_props.pop(f"camera {name}", None)
         return success(f"Removed the camera {name!r}.")
 
     def _find_camera(self, name: object) -> SimCamera:
@@ -115,7 +116,7 @@ class CameraMembers(LifecycleMembers):
         return result
 
     def get_observation(self, robot_name: str | None = None, *, skip_images: bool = False) -> dict[str, Any]:
-        """It holds the cameras from `add_camera` and the robot's own, and never the free one."""
+        """It holds the robot's own cameras, and all that are no other robot's, but never the free one."""
         with self._lock:
             try:
                 world = self._require_world()
@@ -126,16 +127,21 @@ class CameraMembers(LifecycleMembers):
             state, span = live.state(), live.layout.spans[robot.record.name]
             qpos, qvel = state.qpos[0, span.qpos].tolist(), state.qvel[0, span.qvel].tolist()
             observation = robot.observe(qpos, qvel)
+            if world.noise:
+                world.noise.disturb_joints(observation, [joint.name for joint in robot.scalar_joints])
             if not skip_images:
                 for camera in world.record.cameras.values():
-                    if camera.origin_robot in ("", robot.record.name):
-                        self._add_image(observation, camera)
+                    if camera.origin_robot == robot.record.name or camera.origin_robot not in world.robots:
+                        self._add_image(observation, camera, world.noise)
             return observation
 
-    def _add_image(self, observation: dict[str, Any], camera: SimCamera) -> None:
+    def _add_image(self, observation: dict[str, Any], camera: SimCamera, noise: Noise | None) -> None:
         key = camera.name if _own_name(camera) in observation else _own_name(camera)
         try:
-            observation[key] = self._shoot(camera.name)[0]
+            view = self._camera_view(camera.name, None, None)
+            if noise:
+                noise.disturb_camera(view)
+            observation[key] = self._view().live.physics.render(0, view, depth=False)[0]
         except (StrandsRobotsError, CapabilityNotSupported) as error:
             memo = self._view().live.memo
             if not memo.get(("warned", camera.name)):

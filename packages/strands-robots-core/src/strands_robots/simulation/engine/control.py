@@ -8,8 +8,10 @@ from typing import Any
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import PDGains
+from strands_robots.policies import PolicyLike
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
+from strands_robots.simulation.policy_runner.background import run_together
 from strands_robots.simulation.policy_runner.driver import Driver, Keys
 from strands_robots.simulation.results import Result, enveloped, success
 
@@ -58,6 +60,26 @@ class ControlMembers(LifecycleMembers):
                 return applied, (world.built or world.live()).saturated(robot)
 
         return act
+
+    @enveloped
+    def run_multi_policy(
+        self,
+        policies: Mapping[str, PolicyLike],
+        instructions: dict[str, str] | str = "",
+        duration: float = 10.0,
+        control_frequency: float | None = None,
+        action_horizon: int | dict[str, int] = 8,
+        n_steps: int | None = None,
+        max_steps: int | None = None,
+        *,
+        fast_mode: bool = False,
+    ) -> Result:
+        """`robots` holds each robot's `run_policy` report, and `per_robot_steps` their step counts."""
+        horizon = {"duration": duration, "n_steps": n_steps, "max_steps": max_steps, "fast_mode": fast_mode}
+        self._rollout_clock.require_undriven_thread("run_multi_policy")
+        return run_together(
+            self, policies, instructions, action_horizon, control_frequency=control_frequency, **horizon
+        )
 
     @enveloped
     def set_joint_drives(self, gains: Mapping[str, PDGains] | None, robot_name: str | None = None) -> Result:

@@ -10,7 +10,8 @@ import numpy as np
 
 from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.simulation.engine.placed import PlacedRobot
-from strands_robots.simulation.models import SimObject
+from strands_robots.simulation.models import SimWorld
+from strands_robots.simulation.terrain import Terrain
 
 
 class Span(NamedTuple):
@@ -25,23 +26,27 @@ class Span(NamedTuple):
     joints: slice
 
 
+_PLANE = 0  # of mjtGeom
 _STATIC_OBJECT, _FREE_OBJECT = (0, 0, 0, 1, 0, 1, 0), (7, 6, 0, 0, 0, 1, 1)
 
 
 class Layout:
     """Names and indices. It holds for one build."""
 
-    def __init__(self, model: Any, robots: Mapping[str, PlacedRobot], objects: Mapping[str, SimObject]) -> None:
-        self.model, self.robots, self.objects = model, dict(robots), dict(objects)
+    def __init__(self, model: Any, models: Mapping[str, PlacedRobot], record: SimWorld) -> None:
+        self.model, self.models, self.objects = model, dict(models), dict(record.objects)
+        self.robots = {name: placed for name, placed in models.items() if not placed.is_scenery}
+        self.entities: dict[str, object] = {**self.models, **self.objects}
+        self.terrain = Terrain(record.terrain, record.terrain_difficulty)
         self.spans: dict[str, Span] = {}
         self._starts = [0, 0, 0, 0, 0, 1, 0]  # body 0 is the world
-        for name, robot in robots.items():
+        for name, robot in models.items():
             own = robot.model.model
             span = self._take(name, (own.nq, own.nv, own.na, own.nmocap, own.nu, own.nbody - 1, own.njnt))
             robot.record.body_id = span.bodies.start
             robot.record.joint_ids = list(range(span.joints.start, span.joints.stop))
             robot.record.actuator_ids = [span.ctrl.start + i for i in robot.actuators]
-        for name, item in objects.items():
+        for name, item in self.objects.items():
             item.body_id = self._take(name, _STATIC_OBJECT if item.is_static else _FREE_OBJECT).bodies.start
 
     def _take(self, name: str, sizes: tuple[int, ...]) -> Span:
@@ -50,9 +55,11 @@ class Layout:
         self._starts = stops
         return self.spans[name]
 
-    def entity(self, name: str) -> object:
-        """The robot or object of that name, whose identity tells it from a later one of the same name."""
-        return self.robots.get(name) or self.objects.get(name)
+    @functools.cached_property
+    def ground(self) -> Any:
+        """A mask of the geoms that `ground` stands for: the floor, the terrain's parts, and a scene's own floor."""
+        own = np.array([name.partition("/")[0] == "ground" for name in self.geoms], dtype=bool)
+        return own | ((self.model.geom_bodyid == 0) & (self.model.geom_type == _PLANE))
 
     @functools.cached_property
     def bodies(self) -> dict[str, int]:
@@ -78,7 +85,7 @@ class Layout:
         for spelling in (name, f"{driven}/{name}"):
             if any(spelling in table for table in tables):
                 return spelling
-        found = [f"{robot}/{name}" for robot in self.robots if any(f"{robot}/{name}" in t for t in tables)]
+        found = [f"{robot}/{name}" for robot in self.models if any(f"{robot}/{name}" in t for t in tables)]
         if len(found) > 1:
             raise ArgumentError(f"The name {name!r} is ambiguous. Use one of: {', '.join(found)}.")
         return found[0] if found else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.simulation.base import SimEngine
+from strands_robots.simulation.capabilities import TERRAIN, CapabilityNotSupported
 from strands_robots.simulation.engine.placed import PlacedRobot
 from strands_robots.simulation.engine.view import PortState
 from strands_robots.simulation.engine.world import World
@@ -30,10 +32,17 @@ class LifecycleMembers(SimEngine):
     _SHARES_CLOCK = True
 
     def __init__(
-        self, *, timestep: float | None = None, num_envs: int = 1, tool_name: str = "sim", headless: bool = True
+        self,
+        *,
+        timestep: float | None = None,
+        num_envs: int = 1,
+        render_quality: str = "fast",
+        tool_name: str = "sim",
+        headless: bool = True,
     ) -> None:
         """`timestep` is the default of `create_world`. No backend opens a window, so `headless` must be True."""
         self.num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
+        self.render_quality = checks.choice("render_quality", render_quality, ("fast", "high"))
         self.tool_name = checks.name("tool_name", tool_name)
         if not checks.flag("headless", headless):
             raise ArgumentError("headless=False is not available: there is no window. Use render or a video.")
@@ -48,6 +57,19 @@ class LifecycleMembers(SimEngine):
 
     def check_model(self, model: Any) -> None:
         """Raise `ArgumentError` if the engine cannot simulate a robot's `MjModel`, so that `add_robot` refuses it."""
+
+    def _require_capability(self, capability: str, member: str, *, wanted: bool) -> None:
+        if wanted and capability not in self.capabilities():
+            raise CapabilityNotSupported(capability, member)
+
+    def _open_world(self, record: SimWorld, timestep: float | None) -> None:
+        engine = weakref.proxy(self)  # no cycle, so an engine that is dropped is cleaned up at once
+        shadows = self.render_quality == "high"
+        self._world = World(
+            record,
+            timestep,
+            lambda scene: engine.build_physics(dataclasses.replace(scene, shadows=shadows), engine.num_envs),
+        )
 
     def _require_world(self) -> World:
         if self._world is None:
@@ -101,13 +123,11 @@ class LifecycleMembers(SimEngine):
         """With no `timestep` here or in the constructor, the robots' own is used, or else 2 ms."""
         chosen = self._timestep if timestep is None else check_timestep(timestep)
         record = make_world(chosen, gravity, ground_plane, terrain, difficulty)
-        if record.terrain:
-            raise ArgumentError(f"{type(self).__name__} has only flat ground. Leave terrain as None.")
+        self._require_capability(TERRAIN, "create_world", wanted=record.terrain is not None)
         with self._lock:
             if self._world:
                 raise StateError("A world exists already. Call destroy first, or reset to start it over.")
-            engine = weakref.proxy(self)  # no cycle, so an engine that is dropped is cleaned up at once
-            self._world = World(record, chosen, lambda scene: engine.build_physics(scene, engine.num_envs))
+            self._open_world(record, chosen)
         return success("Created a world.", {"timestep": record.timestep, "gravity": list(record.gravity)})
 
     def destroy(self) -> Result:
@@ -122,6 +142,7 @@ class LifecycleMembers(SimEngine):
 
     def cleanup(self) -> None:
         self.destroy()
+        self._join_workers()
 
     @enveloped
     def reset(self) -> Result:
@@ -153,6 +174,8 @@ class LifecycleMembers(SimEngine):
                 "step_count": record.step_count,
                 "timestep": record.timestep,
                 "gravity": list(record.gravity),
+                "terrain": record.terrain,
+                "difficulty": record.terrain_difficulty,
                 "num_envs": self.num_envs,
                 "robots": list(record.robots),
                 "objects": list(record.objects),
@@ -164,15 +187,7 @@ class LifecycleMembers(SimEngine):
             return success(f"t = {record.sim_time:.4f} s after {record.step_count} steps; {counts}.", facts)
 
     def _require_free_name(self, name: str) -> None:
-        record = self._require_world().record
-        if name in record.robots or name in record.objects:
-            kind = "A robot" if name in record.robots else "An object"
+        world = self._require_world()
+        if name in world.models or name in world.record.objects:
+            kind = "An object" if name in world.record.objects else "A robot" if name in world.robots else "A scene"
             raise ArgumentError(f"{kind} named {name!r} exists already. Remove it, or choose another name.")
-
-    def _drop_cameras_of(self, name: str) -> list[str]:
-        """Remove the cameras that came with a robot or an object, or are mounted on it."""
-        cameras = self._require_world().record.cameras
-        gone = [key for key, c in cameras.items() if name in (c.origin_robot, c.parent_body.partition("/")[0])]
-        for key in gone:
-            del cameras[key]
-        return gone

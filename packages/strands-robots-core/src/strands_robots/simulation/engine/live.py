@@ -10,7 +10,8 @@ import numpy as np
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.engine.layout import Layout
 from strands_robots.simulation.engine.placed import PlacedRobot
-from strands_robots.simulation.physics import Contacts, Envs, Physics, State
+from strands_robots.simulation.engine.snapshot import Snapshot
+from strands_robots.simulation.physics import Contacts, Envs, Parameter, Physics, State
 
 
 class Live:
@@ -20,14 +21,16 @@ class Live:
         self.physics, self.layout, self.model = physics, layout, layout.model
         self.to_numpy: Callable[[Any], Any] = np.asarray if physics.device == "cpu" else physics.to_numpy
         self.controls: Floats = np.zeros((physics.num_envs, self.model.nu))
-        """Change it in place, then call `push_controls`."""
+        self.wrenches: Floats = np.zeros((physics.num_envs, self.model.nbody, 6))
+        """Change either in place, then push it."""
+        self.parameters: dict[Parameter, Floats] = {}
         self._rows: dict[PlacedRobot, Any] = {
             robot: self.controls[0, layout.spans[name].ctrl].data for name, robot in layout.robots.items()
         }  # each robot's controls in environment 0, in the form that is quickest to write numbers to
         self.memo: dict[Any, Any] = {}
         """For what others derive from the layout and want to keep until the next build."""
         self._forget()
-        self.defaults = self.copy_state()
+        self._defaults = self.copy_state()
 
     def _forget(self) -> None:
         self._state: State | None = None
@@ -106,22 +109,48 @@ class Live:
         self._state = self._poses = self._velocities = self._contacts = None
         return self.physics.step(n_steps)
 
-    def start_state(self) -> tuple[State, Floats]:
-        """The state and the controls that `reset` restores."""
-        state = State(*(array.copy() for array in self.defaults))
+    def push_wrenches(self) -> None:
+        """Send `wrenches` to the engine."""
+        self.physics.write_wrenches(self.wrenches)
+        self._contacts = None
+
+    def write_parameters(self, values: Mapping[Parameter, Floats]) -> None:
+        """Set each environment's own values of model fields."""
+        for name, value in values.items():
+            self.physics.write_parameter(name, value)
+            self.parameters[name] = value
+        self._forget()
+
+    def snapshot(self) -> Snapshot:
+        """A copy of the present."""
+        return Snapshot(self.layout, self.copy_state(), self.controls.copy(), self.wrenches.copy())
+
+    def start(self, shifts: Mapping[str, Floats]) -> Snapshot:
+        """What `reset` restores, with objects moved sideways by their `shifts`."""
+        layout, state = self.layout, State(*(array.copy() for array in self._defaults))
         controls = np.zeros_like(self.controls)
-        for name, robot in self.layout.robots.items():
-            span = self.layout.spans[name]
-            state.qpos[:, span.qpos], controls[:, span.ctrl] = robot.place(robot.start)
+        for name, robot in layout.robots.items():
+            span = layout.spans[name]
+            state.qpos[:, span.qpos], controls[:, span.ctrl] = robot.place(robot.start, layout.terrain)
             if robot.start.act is not None:
                 state.act[:, span.act] = robot.start.act
-        return state, controls
+        for name, shift in shifts.items():
+            state.qpos[:, layout.spans[name].qpos][:, :2] += shift
+        return Snapshot(layout, state, controls, np.zeros_like(self.wrenches))
 
-    def reset(self, envs: Envs = None) -> None:
-        """Return environments to the start."""
-        state, controls = self.start_state()
+    def restart_objects(self, shifts: Mapping[str, Floats]) -> None:
+        """Put these objects at rest at their shifted starts."""
+        state, start = self.copy_state(), self.start(shifts).state
+        for span in map(self.layout.spans.__getitem__, shifts):
+            state.qpos[:, span.qpos], state.qvel[:, span.qvel] = start.qpos[:, span.qpos], 0
+        self.write_state(state)
+
+    def restore(self, snapshot: Snapshot, envs: Envs = None) -> None:
+        """Set environments to a snapshot, with the solver's memory cleared."""
         rows = slice(None) if envs is None else list(envs)
         self.physics.reset(envs)
-        self.write_state(state, envs)
-        self.controls[rows] = controls[rows]
+        self.write_state(snapshot.state, envs)
+        self.controls[rows], self.wrenches[rows] = snapshot.controls[rows], snapshot.wrenches[rows]
         self.push_controls()
+        if self.wrenches.any():
+            self.push_wrenches()

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError
+from strands_robots.core.errors import ArgumentError, unknown_name
+from strands_robots.simulation.capabilities import GLOSS, MESHES, TEXTURES
+from strands_robots.simulation.engine.layout import Layout
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
-from strands_robots.simulation.entities import make_object
+from strands_robots.simulation.entities import GLOSS_KEYS, make_object
 from strands_robots.simulation.models import SimObject
+from strands_robots.simulation.physics import State
 from strands_robots.simulation.results import Result, enveloped, success
+
+_FREE = 0  # of mjtJoint
 
 
 def _facts(item: SimObject) -> dict[str, Any]:
@@ -21,6 +28,18 @@ def _facts(item: SimObject) -> dict[str, Any]:
         "position": list(item.position),
         "color": list(item.color),
     }
+
+
+def _free_coordinates(layout: Layout, state: State, name: str) -> tuple[Any, Any]:
+    """Views of the pose and the velocity, in environment 0, of an object or any other free or mocap body."""
+    model, item = layout.model, layout.objects.get(name)
+    body = item.body_id if item else layout.bodies.get(layout.full_name(name, None, layout.bodies) or "", 0)
+    joint = model.body_jntadr[body]
+    if model.body_mocapid[body] >= 0:
+        return state.mocap[0, model.body_mocapid[body]], np.zeros(0)
+    if joint < 0 or model.jnt_type[joint] != _FREE:
+        raise unknown_name("object", name, layout.objects)
+    return state.qpos[0, model.jnt_qposadr[joint] :][:7], state.qvel[0, model.jnt_dofadr[joint] :][:6]
 
 
 class ObjectMembers(LifecycleMembers):
@@ -42,10 +61,24 @@ class ObjectMembers(LifecycleMembers):
         *,
         collides: bool = True,
     ) -> Result:
-        """With `collides=False` it is only seen, as a marker is."""
-        if mesh_path is not None or material is not None:
-            raise ArgumentError(f"{type(self).__name__} has only plain primitives: no mesh_path, no material.")
-        item = make_object(name, shape, position, orientation, size, color, mass, is_static, collides)
+        """With `collides=False` it is only seen, as a marker is.
+
+        A mesh collides as its convex hull, and is stretched to `size` if that is given.
+        """
+        item = make_object(
+            name, shape, position, orientation, size, color, mass, is_static, mesh_path, material, collides
+        )
+        if item.mesh_path or item.material:
+            from strands_robots.simulation.loader import load_object_files
+
+            keys = set(item.material or ())
+            for capability, wanted in (
+                (MESHES, item.mesh_path),
+                (TEXTURES, keys - {*GLOSS_KEYS}),
+                (GLOSS, keys & {*GLOSS_KEYS}),
+            ):
+                self._require_capability(capability, "add_object", wanted=bool(wanted))
+            load_object_files(item, keep_size=size is None)
         with self._lock:
             world = self._require_world()
             self._require_free_name(name)
@@ -60,8 +93,8 @@ class ObjectMembers(LifecycleMembers):
             checks.choice("object", name, world.record.objects)
             world.edit("remove_object", name)
             del world.record.objects[name]
-            self._benchmark_props.discard(("object", name))
-            return success(f"Removed the object {name!r}.", {"removed_cameras": self._drop_cameras_of(name)})
+            self._benchmark_props.pop(f"object {name}", None)
+            return success(f"Removed the object {name!r}.", {"removed_cameras": world.forget(name)})
 
     @enveloped
     def move_object(
@@ -73,12 +106,10 @@ class ObjectMembers(LifecycleMembers):
         turn = checks.optional(checks.quaternion, "orientation", orientation)
         with self._lock:
             world = self._require_world()
-            item = world.record.objects[checks.choice("object", name, world.record.objects)]
             live = world.live()
-            state, span = live.copy_state(), live.layout.spans[name]
-            pose = state.mocap[0, span.mocap.start] if item.is_static else state.qpos[0, span.qpos]
-            pose[:3], pose[3:] = place or pose[:3], turn or pose[3:]
-            state.qvel[0, span.qvel] = 0.0
+            state = live.copy_state()
+            pose, velocity = _free_coordinates(live.layout, state, checks.name("name", name))
+            pose[:3], pose[3:], velocity[:] = place or pose[:3], turn or pose[3:], 0.0
             live.write_state(state, [0])
         return success(f"Moved {name!r}.", {"position": pose[:3].tolist(), "orientation": pose[3:].tolist()})
 
@@ -86,9 +117,13 @@ class ObjectMembers(LifecycleMembers):
     def list_objects(self) -> Result:
         with self._lock:
             world = self._require_world()
-            positions = world.live().poses()[0][0]
-            objects = {
-                name: _facts(item) | {"position": positions[item.body_id].tolist()}
-                for name, item in world.record.objects.items()
-            }
+            live = world.live()
+            positions, masses = live.poses()[0][0], live.parameters.get("body_mass")
+            objects = {}
+            for name, item in world.record.objects.items():
+                objects[name] = _facts(item) | {"position": positions[item.body_id].tolist()}
+                if masses is not None:
+                    objects[name]["mass"] = float(masses[0, item.body_id])
+                if (color := world.tuning.colors.get(f"{name}_geom")) is not None:
+                    objects[name]["color"][:3] = color[0].tolist()
         return success(f"Objects: {', '.join(objects) or 'none'}.", {"objects": objects})

@@ -17,6 +17,7 @@ from strands_robots.core.rotations import Floats
 from strands_robots.simulation.models import SimRobot
 from strands_robots.simulation.physics import Drive
 from strands_robots.simulation.predicates.api_state import BASE_KEYS
+from strands_robots.simulation.terrain import Terrain
 
 if TYPE_CHECKING:
     from strands_robots.simulation.loader import Joint, Keyframe, RobotModel
@@ -31,8 +32,10 @@ _Plan = tuple[tuple[Any, ...], tuple[str, ...], list[int], list[tuple[float, flo
 class PlacedRobot:
     """Its record, its model and its joint drives. Indices are the robot's own, from zero."""
 
-    def __init__(self, record: SimRobot, model: RobotModel, start: Keyframe) -> None:
+    def __init__(self, record: SimRobot, model: RobotModel, start: Keyframe, *, is_scenery: bool = False) -> None:
         self.record, self.model, self.start = record, model, start
+        self.is_scenery = is_scenery
+        """A loaded scene with no actuator is placed as a robot is, but is not listed as one."""
         self.scalar_joints = [joint for joint in model.joints.values() if joint.kind == "scalar"]
         self._observed = [(joint.name, f"{joint.name}.vel", joint.qpos, joint.qvel) for joint in self.scalar_joints]
         self.keys = [actuator.key for actuator in model.actuators.values()]
@@ -141,8 +144,8 @@ class PlacedRobot:
         """The scalar joints' positions, from the robot's own `qpos`."""
         return {joint.name: float(qpos[joint.qpos]) for joint in self.scalar_joints}
 
-    def place(self, keyframe: Keyframe) -> tuple[Floats, Floats]:
-        """A keyframe's `qpos` in the world, and its controls.
+    def place(self, keyframe: Keyframe, terrain: Terrain) -> tuple[Floats, Floats]:
+        """A keyframe's `qpos` in the world, and its controls. A floating base is raised by the terrain under it.
 
         Torque motors start at zero, since files put joint angles in their keyframes' controls.
         """
@@ -152,6 +155,8 @@ class PlacedRobot:
                 pose = qpos[joint.qpos : joint.qpos + 7]
                 pose[:3] = rotations.rotate(self.record.orientation, pose[:3]) + self.record.position
                 pose[3:] = rotations.multiply(self.record.orientation, pose[3:])
+        if terrain.kind and self.model.base:
+            qpos[self.model.base.qpos + 2] += terrain.height(*self.model.footprint(qpos).T).max()
         controls, positions = np.zeros(len(self.actuators)), self.positions(qpos)
         for i, actuator in self.actuators.items():
             stated = keyframe.ctrl is not None and actuator.kind != "motor" and actuator.key not in self.gains

@@ -34,7 +34,7 @@ class QueryMembers(LifecycleMembers):
                 "rotation_matrix": rotations.matrix(quaternion).tolist(),
                 "linear_velocity": linear.tolist(),
                 "angular_velocity": angular.tolist(),
-                "mass": 0.0 if tool else float(live.model.body_mass[body]),
+                "mass": 0.0 if tool else float(live.parameters.get("body_mass", [live.model.body_mass])[0][body]),
                 "center_of_mass": centre.tolist(),
             }
         return success("{!r} is at ({:.4f}, {:.4f}, {:.4f}).".format(body_name, *facts["position"]), facts)
@@ -66,7 +66,8 @@ class QueryMembers(LifecycleMembers):
         """`force` is along the normal, in newtons. `bodies1` and `bodies2` run from the leaf to the root."""
         with self._lock:
             live = self._require_world().live()
-            layout, names = live.layout, list(live.layout.geoms)
+            layout = live.layout
+            names = ["ground" if name.startswith("ground/") else name for name in layout.geoms]
             contacts = [
                 {
                     "geom1": names[first],

@@ -33,65 +33,79 @@ class RobotMembers(LifecycleMembers):
         position: list[float] | None = None,
         orientation: list[float] | None = None,
         keyframe: str | int | None = None,
+        *,
+        fixed_base: bool | None = None,
     ) -> Result:
+        """`fixed_base` says whether a URDF's base is bolted down. It may be left out for a plain arm."""
         from strands_robots.simulation.loader import load_robot
 
         if checks.new_name("name", name) in entities.RESERVED_NAMES:
             raise ArgumentError(f"The name {name!r} belongs to the world itself.")
         config = checks.optional(checks.name, "data_config", data_config)
         path = checks.optional(checks.path, "urdf_path", urdf_path)
+        fixed = checks.optional(checks.flag, "fixed_base", fixed_base)
         pose = entities.place("position", position), entities.turn("orientation", orientation)
         self._require_free_name(name)
         entry = RobotEntry(path.absolute()) if path else find_robot(config or name)
-        model = load_robot(entry.path, entry.roles)  # slow, so outside the lock
+        fixed = entry.fixed_base if fixed is None else fixed
+        model = load_robot(entry.path, entry.roles, fixed_base=fixed)  # slow, so outside the lock
         self.check_model(model.model)
         record = SimRobot(name, str(entry.path), *pose, data_config=config, namespace=f"{name}/")
-        robot = PlacedRobot(record, model, model.keyframe(keyframe))
+        facts = self._add_model("add_robot", PlacedRobot(record, model, model.keyframe(keyframe)))
+        added = f"Added the robot {name!r}. Its action keys: {', '.join(facts['action_keys']) or 'none'}."
+        return success(" ".join([added, *facts["notes"]]), facts)
+
+    def _add_model(self, call: str, placed: PlacedRobot) -> dict[str, Any]:
+        record, model = placed.record, placed.model
         with self._lock:
             world = self._require_world()
-            self._require_free_name(name)
-            if clash := next((c for c in world.record.cameras if c in robot.model.joints), None):
+            self._require_free_name(record.name)
+            if clash := next((camera for camera in world.record.cameras if camera in model.joints), None):
                 raise ArgumentError(f"The camera {clash!r} would hide this robot's joint of that name. Rename it.")
-            self._change_robots("add_robot", name, world.robots | {name: robot})
+            self._change_models(call, record.name, world.models | {record.name: placed})
             cameras = [record.namespace + model.model.camera(i).name for i in range(model.model.ncam)]
-            world.record.cameras.update({camera: SimCamera(camera, origin_robot=name) for camera in cameras})
-            conflicts = dict(world.conflicts)
-            timestep = world.record.timestep
-        notes = [f"{option} is {c['used']}, of {c['wanted']}" for option, c in conflicts.items()]
-        warning = f" The robots' solver options differ: {'; '.join(notes)}." if notes else ""
-        if warning:
-            logger.warning(warning.strip())
-        facts = {
-            "name": name,
+            world.record.cameras.update({camera: SimCamera(camera, origin_robot=record.name) for camera in cameras})
+            conflicts, timestep = dict(world.conflicts), world.record.timestep
+        differences = "; ".join(f"{option} is {c['used']}, of {c['wanted']}" for option, c in conflicts.items())
+        notes = [*model.notes, *([f"The robots' solver options differ: {differences}."] if conflicts else [])]
+        for note in notes:
+            logger.warning("%s: %s", record.name, note)
+        return {
+            "name": record.name,
             "model_path": record.urdf_path,
             "joints": list(record.joint_names),
-            "action_keys": list(robot.keys),
+            "action_keys": list(placed.keys),
+            "floating_base": model.base is not None,
             "cameras": cameras,
             "timestep": timestep,
             "option_conflicts": conflicts,
+            "notes": notes,
         }
-        return success(f"Added the robot {name!r}. Its action keys: {', '.join(robot.keys)}.{warning}", facts)
 
     @enveloped
     def remove_robot(self, name: str) -> Result:
         with self._lock:
-            world = self._require_world()
-            world.robot(checks.name("name", name))
-            self._change_robots("remove_robot", name, {k: v for k, v in world.robots.items() if k != name})
-            self._rollout_clock.abort(StateError(f"The robot {name!r} was removed."), name)
-            return success(f"Removed the robot {name!r}.", {"removed_cameras": self._drop_cameras_of(name)})
+            cameras = self._remove_model(self._require_world().robot(checks.name("name", name)))
+        return success(f"Removed the robot {name!r}.", {"removed_cameras": cameras})
 
-    def _change_robots(self, call: str, name: str, robots: dict[str, PlacedRobot]) -> None:
+    def _remove_model(self, placed: PlacedRobot) -> list[str]:
+        world, name = self._require_world(), placed.record.name
+        if world.models.get(name) is not placed:
+            return []
+        self._change_models("remove_robot", name, {key: other for key, other in world.models.items() if key != name})
+        self._rollout_clock.abort(StateError(f"The robot {name!r} was removed."), name)
+        return world.forget(name)
+
+    def _change_models(self, call: str, name: str, models: dict[str, PlacedRobot]) -> None:
         world = self._require_world()
         running = [claim.robot.name for claim in self._rollout_clock.claims if claim.robot.name != name]
-        if running and world.timestep_with(robots) != world.record.timestep:
+        if running and world.settle(models)[0]["timestep"] != world.record.timestep:
             raise StateError(
                 f"{call}({name!r}) would change the timestep under the rollout on {running[0]!r}. "
                 "Stop that first, or give create_world a timestep."
             )
         world.edit(call, name)
-        world.robots = robots
-        world.settle_options()
+        world.set_models(models)
 
     def list_robots(self) -> list[str]:
         world = self._world
@@ -166,7 +180,7 @@ class RobotMembers(LifecycleMembers):
             pose = robot.model.keyframe(keyframe)
             live = world.live()
             state, span = live.copy_state(), live.layout.spans[robot.record.name]
-            state.qpos[0, span.qpos], live.controls[0, span.ctrl] = robot.place(pose)
+            state.qpos[0, span.qpos], live.controls[0, span.ctrl] = robot.place(pose, live.layout.terrain)
             state.qvel[0, span.qvel] = 0.0
             state.act[0, span.act] = 0.0 if pose.act is None else pose.act
             live.write_state(state, [0])

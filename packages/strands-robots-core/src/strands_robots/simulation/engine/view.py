@@ -91,7 +91,7 @@ class PortState:
         return Base(qpos[:, :3], qpos[:, 3:7], qvel[:, :3], qvel[:, 3:6])
 
     def ground_height(self, position: Floats) -> Floats:
-        return np.zeros(len(position))
+        return self.layout.terrain.height(position[:, 0], position[:, 1])
 
     def touching(self, first: Side, second: Side) -> Bools:
         a, b = self._geoms(first), self._geoms(second)
@@ -122,11 +122,16 @@ class PortState:
         layout, (kind, name) = self.layout, side
         if kind == "anything":
             return np.ones(layout.model.ngeom, dtype=bool)
+        if name == "ground":
+            return layout.ground
         if kind == "robot":
             bodies = layout.spans[self._robot()].bodies
             return layout.geoms_of(range(bodies.start, bodies.stop))
         if kind == "objects":
-            return layout.geoms_of([item.body_id for item in layout.objects.values() if item.shape != "plane"])
+            props = [item.body_id for item in layout.objects.values() if item.shape != "plane"]
+            for scenery in (layout.spans[key].bodies for key in layout.models.keys() - layout.robots.keys()):
+                props += range(scenery.start, scenery.stop)
+            return layout.geoms_of(props)
         if name.rpartition("/")[2] in (TOOL, GRIPPER):
             palm = layout.lineages[self.frame(name).body][0]
             return layout.geoms_of([i for i, lineage in enumerate(layout.lineages) if palm in lineage])

@@ -39,7 +39,7 @@ def _free_view(view: PortState, width: int, height: int) -> CameraParams:
         if robot.model.base:
             size = float(robot.model.model.stat.extent)
             x, y, z = view.base(name).position[0]
-            level = robot.record.position[2] + 0.4 * size  # steady while it walks
+            level = robot.record.position[2] + 0.4 * size + view.layout.terrain.peak / 2  # steady while it walks
             centre, radius, heading = np.array([x, y, z if abs(z - level) > size else level]), 0.75 * size, 0.0
             break
     else:
@@ -53,7 +53,7 @@ def _bounds(view: PortState) -> tuple[Floats, float, float]:
     """A sphere around the robots and the objects, and the heading that the first arm works towards."""
     balls = [(np.array(o.position), max(o.size) / 2) for o in view.layout.objects.values() if o.shape != "plane"]
     headings = []
-    for robot in view.layout.robots.values():
+    for robot in view.layout.models.values():
         stat, workspace = robot.model.model.stat, robot.model.roles.workspace
         centre, radius = stat.center, 0.5 * float(stat.extent)
         if workspace:

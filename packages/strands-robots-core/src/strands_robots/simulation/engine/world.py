@@ -2,46 +2,52 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from strands_robots.core.errors import DivergenceError, StateError, describe_error
-from strands_robots.core.rotations import Floats
 from strands_robots.simulation.engine.layout import Layout
 from strands_robots.simulation.engine.live import Live
+from strands_robots.simulation.engine.noise import Noise
 from strands_robots.simulation.engine.placed import PlacedRobot
+from strands_robots.simulation.engine.snapshot import Snapshot
+from strands_robots.simulation.engine.tuning import Tuning
 from strands_robots.simulation.engine.view import PortState
-from strands_robots.simulation.models import SimCamera, SimStatus, SimWorld
-from strands_robots.simulation.physics import Physics, Scene, State
+from strands_robots.simulation.models import SimStatus, SimWorld
+from strands_robots.simulation.physics import Physics, Scene
 from strands_robots.simulation.predicates.state import pick_robot
 
 _MOST_EDITS_NAMED = 8
 _RUNNING = SimStatus.RUNNING
 
 
-class _Saved(NamedTuple):
-    layout: Layout
-    state: State
-    controls: Floats
+class _Before(NamedTuple):
+    """What edits may change, as it was when the scene was last built."""
+
+    record: SimWorld
+    models: dict[str, PlacedRobot]
+    tuning: Tuning
+    timestep: float | None
 
 
 class World:
     """Edits change the record and mark the scene stale. `live` rebuilds it once, keeping the state."""
 
     def __init__(self, record: SimWorld, timestep: float | None, build: Callable[[Scene], Physics]) -> None:
-        self.record = record
-        self.robots: dict[str, PlacedRobot] = {}
-        self.options: dict[str, Any] = {}
-        self.conflicts: dict[str, Any] = {}
+        self.record, self.chosen_timestep = record, timestep
+        self.tuning = Tuning()
+        self.noise: Noise | None = None
         self.built: Live | None = None
         self.view: PortState | None = None
         """The built scene and the engine's view of it. Both are None while the scene is stale."""
-        self._chosen_timestep, self._build = timestep, build
+        self._build = build
         self._live: Live | None = None
-        self._edits: list[str] = ["create_world"]
-        self._cameras_before: dict[str, SimCamera] = {}
-        self._epoch = (0.0, 0)
-        self.settle_options()
+        self._edits: list[str] = []
+        self.set_models({})
+        self.edit("create_world")
 
     def robot(self, name: object) -> PlacedRobot:
         """The named robot, or for None the only one."""
@@ -49,28 +55,54 @@ class World:
             return self.robots[name]
         return self.robots[pick_robot(name, list(self.robots))]
 
-    def timestep_with(self, robots: dict[str, PlacedRobot]) -> float:
-        """The timestep that the world would have with these robots."""
-        return float(self._settled(robots)[0]["timestep"])
-
-    def _settled(self, robots: dict[str, PlacedRobot]) -> tuple[dict[str, Any], dict[str, Any]]:
+    def settle(self, models: dict[str, PlacedRobot]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The solver options that the world would have with these models, and their conflicts."""
         from strands_robots.simulation.loader import settle_options
 
-        return settle_options({name: robot.model.options for name, robot in robots.items()}, self._chosen_timestep)
+        return settle_options({name: placed.model.options for name, placed in models.items()}, self.chosen_timestep)
 
-    def settle_options(self) -> None:
-        """Work out the solver options and the timestep, after the robots changed."""
-        self.options, self.conflicts = self._settled(self.robots)
+    def set_models(self, models: dict[str, PlacedRobot]) -> None:
+        """Replace the robots and the loaded scene, and settle the solver options and the timestep."""
+        self.models = models
+        self.robots = {name: placed for name, placed in models.items() if not placed.is_scenery}
+        self.options, self.conflicts = self.settle(models)
         self.record.robots = {name: robot.record for name, robot in self.robots.items()}
         self.record.timestep = self.options["timestep"]
-        self._epoch = (self.record.sim_time, self.record.step_count)
+        self.set_time(self.record.sim_time, self.record.step_count)
 
-    def edit(self, call: str, name: str) -> None:
+    def set_time(self, seconds: float, step_count: int) -> None:
+        """Time is counted in whole steps from here, so that it gathers no rounding error."""
+        self._epoch = self.record.sim_time, self.record.step_count = seconds, step_count
+
+    def edit(self, call: str, *arguments: object) -> None:
         """Note an edit that needs a rebuild, before making it."""
         if not self._edits:
-            self._cameras_before = dict(self.record.cameras)
+            record = dataclasses.replace(
+                self.record, objects=dict(self.record.objects), cameras=dict(self.record.cameras)
+            )
+            self._before = _Before(record, self.models, self.tuning, self.chosen_timestep)
         self.built = self.view = None
-        self._edits.append(f"{call}({name!r})")
+        self._edits.append(f"{call}({', '.join(map(repr, arguments))})")
+
+    def forget(self, entity: str) -> list[str]:
+        """Drop the tuning and the cameras of a robot or an object that is going. Returns those cameras."""
+        self.tuning, cameras = self.tuning.without(entity), self.record.cameras
+        gone = [key for key, c in cameras.items() if entity in (c.origin_robot, c.parent_body.partition("/")[0])]
+        for key in gone:
+            del cameras[key]
+        return gone
+
+    def tune(self, **changes: Any) -> None:
+        """Change the tuning, with no rebuild."""
+        live, tuning = self.live(), dataclasses.replace(self.tuning, **changes)
+        live.write_parameters(tuning.parameters(live.layout, live.physics.num_envs))
+        self.tuning = tuning
+
+    def set_gravity(self, gravity: list[float]) -> None:
+        """Change it, with no rebuild."""
+        live = self.live()
+        live.write_parameters({"gravity": np.tile(gravity, (live.physics.num_envs, 1))})
+        self.record.gravity = gravity
 
     def live(self) -> Live:
         """The built scene, up to date."""
@@ -95,11 +127,13 @@ class World:
                 envs=sorted(diverged),
             )
 
-    def reset(self) -> None:
-        """Return every environment and the clock to the start."""
-        self.live().reset()
-        self.record.sim_time, self.record.step_count, self.record.status = 0.0, 0, SimStatus.IDLE
-        self._epoch = (0.0, 0)
+    def reset(self, envs: list[int] | None = None) -> None:
+        """Return these environments to the start; or all of them, and the clock."""
+        live = self.live()
+        live.restore(live.start(self.tuning.shifts), envs)
+        if envs is None:
+            self.set_time(0.0, 0)
+            self.record.status = SimStatus.IDLE
 
     def close(self) -> None:
         """Release the engine's scene for good."""
@@ -115,8 +149,7 @@ class World:
     def _rebuild(self) -> Live:
         if self.record.status is SimStatus.COMPLETED:
             raise StateError("The world was destroyed.")
-        old, edits = self._live, self._edits
-        saved = _Saved(old.layout, old.copy_state(), old.controls) if old else None
+        saved, edits = self._live.snapshot() if self._live else None, self._edits
         self._release()  # first, because some engines hold one scene at a time
         try:
             return self._build_scene(saved)
@@ -130,40 +163,28 @@ class World:
             self._roll_back(saved)
             raise
 
-    def _roll_back(self, saved: _Saved | None) -> None:
-        self.robots = dict(saved.layout.robots) if saved else {}
-        self.record.objects = dict(saved.layout.objects) if saved else {}
-        self.record.cameras = self._cameras_before
-        self.settle_options()
-        self._edits = ["create_world"]
+    def _roll_back(self, saved: Snapshot | None) -> None:
+        record, models, self.tuning, self.chosen_timestep = self._before
+        vars(self.record).update(vars(record))
+        self.set_models(models)
+        self._edits = []
+        self.edit("create_world")
         if saved:
             self._build_scene(saved)
 
-    def _build_scene(self, saved: _Saved | None) -> Live:
+    def _build_scene(self, saved: Snapshot | None) -> Live:
         from strands_robots.simulation.loader import compose
 
-        scene = compose(self.record, {name: robot.model for name, robot in self.robots.items()}, self.options)
-        live = Live(self._build(scene), Layout(scene.model, self.robots, self.record.objects))
-        state, live.controls[:] = live.start_state()
-        if saved:
-            _carry_over(saved, live, state)
-        live.write_state(state)
+        scene = compose(self.record, [(placed.record, placed.model) for placed in self.models.values()], self.options)
+        live = Live(self._build(scene), Layout(scene.model, self.models, self.record))
+        live.write_parameters(self.tuning.parameters(live.layout, live.physics.num_envs))
         if any(robot.gains for robot in self.robots.values()):
             live.push_drives()
-        live.push_controls()
+        start = live.start(self.tuning.shifts)
+        if saved:
+            start.take_over(saved)
+        live.restore(start)
         self._live = self.built = live
         self._edits = []
         self.record._recompile_generation += 1
         return live
-
-
-def _carry_over(saved: _Saved, live: Live, state: State) -> None:
-    """Copy the state and the controls of every entity that was there before."""
-    for name, span in live.layout.spans.items():
-        if saved.layout.entity(name) is live.layout.entity(name):
-            before = saved.layout.spans[name]
-            for new, old, to, at in zip(
-                (*state, live.controls), (*saved.state, saved.controls), span, before, strict=False
-            ):
-                if to.stop > to.start:
-                    new[:, to] = old[:, at]

@@ -12,7 +12,17 @@ except ImportError as error:
 
 from strands_robots.simulation.loader.cameras import ModelCameras
 from strands_robots.simulation.loader.compose import compose
+from strands_robots.simulation.loader.objects import load_object_files
 from strands_robots.simulation.loader.options import settle_options
 from strands_robots.simulation.loader.robot import Joint, Keyframe, RobotModel, load_robot
 
-__all__ = ["Joint", "Keyframe", "ModelCameras", "RobotModel", "compose", "load_robot", "settle_options"]
+__all__ = [
+    "Joint",
+    "Keyframe",
+    "ModelCameras",
+    "RobotModel",
+    "compose",
+    "load_object_files",
+    "load_robot",
+    "settle_options",
+]

@@ -1,67 +1,64 @@
-"""Puts a world's robots and objects into one scene."""
+"""Puts a world's robots, objects and ground into one scene."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import mujoco
 
+from strands_robots.simulation import terrain
+from strands_robots.simulation.loader.objects import add_object
 from strands_robots.simulation.loader.options import Options
 from strands_robots.simulation.loader.robot import RobotModel
-from strands_robots.simulation.models import SimObject, SimWorld
+from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.physics import Scene
 
 
-def compose(world: SimWorld, models: Mapping[str, RobotModel], options: Options) -> Scene:
-    """Compile the world. Robots come first and then objects, each contiguous and in the record's order."""
-    spec = mujoco.MjSpec()
+def compose(world: SimWorld, models: Iterable[tuple[SimRobot, RobotModel]], options: Options) -> Scene:
+    """Compile the world. The models come first and then the objects, each contiguous and in order."""
+    spec, placed = mujoco.MjSpec(), list(models)
     spec.modelname = "world"
     spec.compiler.degree = False
-    for name, robot in world.robots.items():
+    for robot, model in placed:
         frame = spec.worldbody.add_frame(pos=robot.position, quat=robot.orientation)
-        spec.attach(models[name].spec.copy(), prefix=robot.namespace, frame=frame)
+        spec.attach(model.spec.copy(), prefix=robot.namespace, frame=frame)
     for item in world.objects.values():
-        _add_object(spec, item)
-    _add_scenery(spec, world)
+        add_object(spec, item)
+    _add_sky_and_light(spec)
+    if world.ground_plane and not any(model.has_floor for _, model in placed):
+        ground = _add_ground(spec, terrain.Terrain(world.terrain, world.terrain_difficulty))
+        for robot, model in placed:
+            for geom, contact in model.floor_pairs:
+                for part in ground:
+                    spec.add_pair(geomname1=part, geomname2=robot.namespace + geom, **contact)
     for name, value in options.items():
         setattr(spec.option, name, value)
     spec.option.gravity = world.gravity
     return Scene(spec, spec.compile())
 
 
-def _add_object(spec: Any, item: SimObject) -> None:
-    # A static object is a mocap body, so that moving it needs no rebuild.
-    body = spec.worldbody.add_body(name=item.name, pos=item.position, quat=item.orientation, mocap=item.is_static)
-    if not item.is_static:
-        body.add_freejoint(name=f"{item.name}_joint")
-    x, y, z = (extent / 2 for extent in item.size)
-    half_sizes = {"sphere": [x, 0, 0], "cylinder": [x, z, 0], "capsule": [x, z, 0], "plane": [x, y, 0.1]}
-    body.add_geom(
-        name=f"{item.name}_geom",
-        type=getattr(mujoco.mjtGeom, f"mjGEOM_{item.shape.upper()}"),
-        size=half_sizes.get(item.shape, [x, y, z]),
-        rgba=item.color,
-        mass=item.mass,
-        contype=int(item.collides),
-        conaffinity=int(item.collides),
-    )
-
-
-def _add_scenery(spec: Any, world: SimWorld) -> None:
+def _add_texture(
+    spec: Any, name: str, kind: str, pattern: str, colors: list[list[float]], size: tuple[int, int]
+) -> None:
     spec.add_texture(
-        name="sky",
-        type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
-        builtin=mujoco.mjtBuiltin.mjBUILTIN_GRADIENT,
-        rgb1=[0.55, 0.68, 0.82],
-        rgb2=[0.88, 0.9, 0.93],
-        width=16,
-        height=96,
+        name=name,
+        type=getattr(mujoco.mjtTexture, f"mjTEXTURE_{kind}"),
+        builtin=getattr(mujoco.mjtBuiltin, f"mjBUILTIN_{pattern}"),
+        rgb1=colors[0],
+        rgb2=colors[1],
+        width=size[0],
+        height=size[1],
     )
+
+
+def _add_sky_and_light(spec: Any) -> None:
+    _add_texture(spec, "sky", "SKYBOX", "GRADIENT", [[0.55, 0.68, 0.82], [0.88, 0.9, 0.93]], (16, 96))
     spec.worldbody.add_light(
         name="sun",
         type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
-        pos=[0, 0, 3],
+        pos=[0.9, -0.6, 3],
         dir=[-0.3, 0.2, -1],
         diffuse=[0.5, 0.5, 0.5],
         specular=[0.1, 0.1, 0.1],
@@ -69,16 +66,22 @@ def _add_scenery(spec: Any, world: SimWorld) -> None:
     spec.visual.headlight.ambient = [0.3, 0.3, 0.3]
     spec.visual.headlight.diffuse = [0.35, 0.35, 0.35]
     spec.visual.headlight.specular = [0, 0, 0]
-    if world.ground_plane:
-        spec.add_texture(
-            name="ground",
-            type=mujoco.mjtTexture.mjTEXTURE_2D,
-            builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
-            rgb1=[0.42, 0.46, 0.5],
-            rgb2=[0.5, 0.54, 0.58],
-            width=128,
-            height=128,
-        )
-        material = spec.add_material(name="ground", texuniform=True, texrepeat=[5, 5])
-        material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "ground"
-        spec.worldbody.add_geom(name="ground", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], material="ground")
+
+
+def _add_ground(spec: Any, surface: terrain.Terrain) -> list[str]:
+    """Returns its geoms' names: `ground`, and `ground/<n>` for the terrain's parts."""
+    _add_texture(spec, "ground", "2D", "CHECKER", [[0.42, 0.46, 0.5], [0.5, 0.54, 0.58]], (128, 128))
+    material = spec.add_material(name="ground", texuniform=True, texrepeat=[5, 5])
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "ground"
+    add, kinds = spec.worldbody.add_geom, mujoco.mjtGeom
+    parts = [add(name="ground", type=kinds.mjGEOM_PLANE, size=[0, 0, 1], material="ground")]
+    for n, block in enumerate(surface.blocks(), 1):
+        quaternion, shade = [math.cos(block.pitch / 2), 0, math.sin(block.pitch / 2), 0], 0.45 + 0.05 * n
+        shape = {"type": kinds.mjGEOM_BOX, "size": block.half_size, "pos": block.centre, "quat": quaternion}
+        parts.append(add(name=f"ground/{n}", rgba=[shade, 0.93 * shade, 0.8 * shade, 1], **shape))
+    if surface.kind == "rough":
+        grid, radius = terrain.rough_grid(), terrain.TERRAIN_RADIUS
+        size = [radius, radius, surface.peak, terrain.DEPTH]
+        spec.add_hfield(name="ground", size=size, nrow=len(grid), ncol=len(grid), userdata=grid.ravel())
+        parts.append(add(name="ground/1", type=kinds.mjGEOM_HFIELD, hfieldname="ground", rgba=[0.55, 0.51, 0.44, 1]))
+    return [part.name for part in parts]

@@ -18,9 +18,11 @@ from strands_robots.core.robots import HOME, Actuator, Roles
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.loader.actuators import read_actuators
 from strands_robots.simulation.loader.options import Options, read_options
-from strands_robots.simulation.loader.urdf import read_urdf
+from strands_robots.simulation.loader.urdf import build_urdf, pose_within_limits
+from strands_robots.simulation.loader.urdf.document import read_urdf
 
 FREE_JOINT_NAME = "floating_base_joint"
+_PAIR_FIELDS = ("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap")
 _JOINT_KINDS: tuple[Literal["free", "ball", "scalar"], ...] = ("free", "ball", "scalar", "scalar")
 
 
@@ -44,7 +46,7 @@ class Keyframe(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RobotModel:
-    """A robot alone, with every part named, and with no floor, light, keyframe or option left in `spec`."""
+    """A robot alone, with every part named, and with no light, keyframe or option left in `spec`."""
 
     path: Path
     roles: Roles
@@ -56,12 +58,26 @@ class RobotModel:
     keyframes: dict[str, Keyframe]
     base: Joint | None
     """The free joint of a floating base."""
+    zero_pose: Floats
+    gravity: tuple[float, ...]
+    has_floor: bool
+    floor_pairs: list[tuple[str, dict[str, Any]]]
+    """The geoms that the file paired with its own floor, each with that contact's parameters."""
+    notes: list[str]
+    """What had to be assumed or left out."""
+
+    def footprint(self, qpos: Floats) -> Floats:
+        """The x and y of the robot's geoms and bodies at a `qpos` that is in the world frame."""
+        data = mujoco.MjData(self.model)
+        data.qpos = qpos
+        mujoco.mj_kinematics(self.model, data)
+        return np.vstack([data.xpos[1:], data.geom_xpos[self.model.geom_bodyid > 0]])[:, :2]
 
     def keyframe(self, key: str | int | None) -> Keyframe:
         """A keyframe by name or index, `$home` for the home pose, or None for the zero pose."""
         names = list(self.keyframes)
         if key is None:
-            return Keyframe(self.model.qpos0.copy())
+            return Keyframe(self.zero_pose.copy())
         if not isinstance(key, str):
             index = checks.integer("keyframe (a name or an index)", key, 0)
             if index >= len(names):
@@ -76,17 +92,20 @@ class RobotModel:
         if not isinstance(home, Mapping):
             name = home or ("home" if "home" in self.keyframes else next(iter(self.keyframes), None))
             return self.keyframes[checks.choice("keyframe", name, self.keyframes)] if name else self.keyframe(None)
-        qpos = self.model.qpos0.copy()
+        qpos = self.zero_pose.copy()
         for joint, position in home.items():
             qpos[self.joints[checks.choice("joint", joint, self.joints)].qpos] = position
         return Keyframe(qpos)
 
 
-def load_robot(path: Path, roles: Roles) -> RobotModel:
-    """Read and compile an MJCF or URDF file. Raises `ArgumentError` with the file and the cause."""
+def load_robot(path: Path, roles: Roles, *, fixed_base: bool | None = None, as_scene: bool = False) -> RobotModel:
+    """Read and compile an MJCF, URDF or xacro file. Raises `ArgumentError` with the file and the cause.
+
+    A scene keeps its floor. A robot loses it, to stand on the world's.
+    """
     with located(path):
         try:
-            return _load(path, roles)
+            return _load(path, roles, fixed_base, as_scene)
         except OSError as error:
             raise ArgumentError(f"cannot read the file ({error.strerror}).") from None
         except ArgumentError:
@@ -95,21 +114,54 @@ def load_robot(path: Path, roles: Roles) -> RobotModel:
             raise ArgumentError(" ".join(str(error).removeprefix("Error: ").split())) from None
 
 
-def _load(path: Path, roles: Roles) -> RobotModel:
-    spec = read_urdf(path) or _read_mjcf(path)
+def _load(path: Path, roles: Roles, fixed_base: bool | None, as_scene: bool) -> RobotModel:
+    notes: list[str] = []
+    urdf = read_urdf(path)
+    spec = _read_mjcf(path) if urdf is None else build_urdf(urdf, path, fixed_base, notes)
     _name_parts(spec)
+    planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
+    floor_pairs = [] if as_scene else _remove_floor(spec, planes, notes)
     model = spec.compile()
-    if model.nbody == 1:
+    if model.nbody == 1 and not as_scene:
         raise ArgumentError("the file has no body, so it is not a robot.")
     if model.nu != len(spec.actuators):
         raise ArgumentError("an actuator has several controls or none, so it cannot be an action key.")
-    options, keyframes = read_options(spec), _read_keyframes(model)
-    _strip_scenery(spec)
-    joints = {joint.name: joint for joint in [_read_joint(model, i) for i in range(model.njnt)]}
     actuators = read_actuators(model)
-    robot = RobotModel(path, roles, spec, model, options, joints, actuators, keyframes, _base(model, actuators))
+    robot = RobotModel(
+        path=path,
+        roles=roles,
+        spec=spec,
+        model=model,
+        options=read_options(spec),
+        joints={joint.name: joint for joint in [_read_joint(model, i) for i in range(model.njnt)]},
+        actuators=actuators,
+        keyframes=_read_keyframes(model),
+        base=_base(model, actuators) if actuators or not as_scene else None,
+        zero_pose=model.qpos0 if urdf is None else pose_within_limits(model),
+        gravity=tuple(model.opt.gravity.tolist()),
+        has_floor=as_scene and bool(planes),
+        floor_pairs=floor_pairs,
+        notes=notes,
+    )
+    if fixed_base == (robot.base is not None):
+        raise ArgumentError(f"its base is {'floating' if robot.base else 'fixed'}; fixed_base changes only a URDF's.")
+    _strip_scenery(spec)
     _check_roles(robot)
     return robot
+
+
+def _remove_floor(spec: Any, planes: list[Any], notes: list[str]) -> list[tuple[str, dict[str, Any]]]:
+    names, pairs = {plane.name for plane in planes}, []
+    for pair in spec.pairs:
+        if {pair.geomname1, pair.geomname2} & names:
+            contact = {field: np.copy(getattr(pair, field)).tolist() for field in _PAIR_FIELDS}
+            pairs.append((pair.geomname2 if pair.geomname1 in names else pair.geomname1, contact))
+            spec.delete(pair)
+    for element in [*(sensor for sensor in spec.sensors if {sensor.objname, sensor.refname} & names), *planes]:
+        spec.delete(element)
+    if planes:
+        notes.append("The file's own floor was left out; the world's ground takes its place.")
+    return pairs
 
 
 def _read_mjcf(path: Path) -> Any:
@@ -136,11 +188,9 @@ def _name_parts(spec: Any) -> None:
 
 
 def _strip_scenery(spec: Any) -> None:
-    """The world has its own floor, lights and settings, and keyframes would tie the spec to one layout."""
-    paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
-    planes = [g for g in spec.worldbody.geoms if g.type == mujoco.mjtGeom.mjGEOM_PLANE and g.name not in paired]
+    """The world has its own lights and settings, and keyframes would tie the spec to one layout."""
     skies = [texture for texture in spec.textures if texture.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX]
-    for element in [*spec.keys, *spec.lights, *planes, *skies]:
+    for element in [*spec.keys, *spec.lights, *skies]:
         spec.delete(element)
     blank = mujoco.MjSpec()
     for setting in ("option", "visual", "stat", "memory", "nkey", "njmax", "nconmax", "nstack"):

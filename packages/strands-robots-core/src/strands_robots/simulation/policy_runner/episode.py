@@ -20,6 +20,7 @@ from strands_robots.simulation.policy_runner.driver import Keys
 from strands_robots.simulation.policy_runner.events import EventStream
 from strands_robots.simulation.policy_runner.health import ActionHealth, Verdict
 from strands_robots.simulation.policy_runner.judges import Judge
+from strands_robots.simulation.policy_runner.prefetch import Prefetch
 from strands_robots.simulation.policy_runner.seeds import seed_globals
 from strands_robots.simulation.policy_runner.session import Session
 from strands_robots.simulation.policy_runner.settings import substep_ratio
@@ -55,12 +56,15 @@ class Episode:
         self.steps = 0
         self.sent = 0
         self._refusals: list[int] = []
+        self._ahead: Prefetch | None = None
+        self._delay = 0
         self.reason: StoppedReason = "budget"
         self.error: BaseException | None = None
         self.elapsed_s = 0.0
         self.health = ActionHealth(session.keys)
         sim, settings = session.sim, session.settings
         seed_globals(seed)
+        sim._begin_episode(seed)
         session.policy.reset(seed=seed)
         timestep = sim.physics_timestep()
         self._ratio = substep_ratio(settings, timestep)
@@ -77,6 +81,8 @@ class Episode:
             try:
                 self._announce()
                 self._loop(paced)
+                if self._ahead:
+                    self._ahead.take(self.claim, needed=False)
             except CooperativeStop:
                 self.reason = "cancelled"
             finally:
@@ -87,7 +93,7 @@ class Episode:
             if must_command and self.reason != "cancelled" and not self.health.commanded:
                 raise ActionError(UNCOMMANDED)
         except BaseException as error:
-            self.reason, self.error = "error", error
+            self.reason, self.error = "cancelled" if isinstance(error, KeyboardInterrupt) else "error", error
             if not isinstance(error, Exception):
                 raise
             if not isinstance(error, StateError):
@@ -102,14 +108,16 @@ class Episode:
         watched = bool(settings.on_frame or self.events)
         observation: Observation = {}
         chunk: list[Any] = []
-        cursor = ticks = substeps_done = 0
+        cursor = halfway = ticks = substeps_done = 0
         self._started = time.monotonic()
         while self.steps < self.budget and not claim.stopped:
             if cursor >= len(chunk):
-                observation = self.judge.augment(session.observe())
-                chunk, cursor = session.query(observation), 0
+                observation, chunk = self._next_chunk()
+                cursor, halfway = 0, len(chunk) // 2 if session.prefetches else -1
                 if claim.stopped:
                     break
+            if cursor == halfway and 0 < len(chunk) - cursor < self.budget - self.steps:
+                self._ahead = Prefetch(session, self.judge.augment(session.observe()), len(chunk) - cursor)
             substeps = round((ticks + 1) * self._ratio) - substeps_done or 1
             action, advanced = chunk[cursor] if chunk else {}, True
             if chunk:
@@ -142,6 +150,16 @@ class Episode:
             raise claim.fault
         if self.steps < self.budget:
             raise CooperativeStop
+
+    def _next_chunk(self) -> tuple[Observation, list[Any]]:
+        session = self.session
+        if not session.prefetches:
+            observation = self.judge.augment(session.observe())
+            return observation, session.query(observation)
+        ahead = self._ahead = self._ahead or Prefetch(session, self.judge.augment(session.observe()), 0)
+        chunk = ahead.take(self.claim)
+        self._ahead, self._delay = None, ahead.delay
+        return ahead.observation, chunk
 
     def _applied(self, keys: Keys, observation: Observation, action: Any, age: int) -> None:
         """Report the step, and give up on a policy whose opening actions are all empty."""
@@ -198,7 +216,7 @@ class Episode:
                     observation=observation,
                     action=action,
                     observation_is_chunk_reused=age > 0,
-                    observation_age_steps=age,
+                    observation_age_steps=age + self._delay,
                     action_resolution=verdict[0],
                     applied_action_keys=verdict[1],
                     unresolved_action_keys=verdict[2],
@@ -218,7 +236,7 @@ class Episode:
                 control_frequency=settings.hz,
                 action_horizon=settings.action_horizon,
                 total_steps=self.budget,
-                async_rtc=False,
+                async_rtc=session.prefetches,
             )
 
     def _conclude(self) -> None:

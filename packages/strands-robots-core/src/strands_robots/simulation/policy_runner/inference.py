@@ -51,6 +51,8 @@ class Inference:
             self.policy = as_policy(policy)
         self.name = type(self.policy).__name__
         self._load_s = time.perf_counter() - started
+        self.prefetches = {"hits": 0, "blocks": 0}
+        """How often a chunk from the background was ready in time, and how often the world had to wait."""
         self._calls, self._total_s, self._longest_s = 0, 0.0, 0.0
 
     def query(self, observation: Observation, instruction: str, goal: Mapping[str, Any]) -> list[Any]:
@@ -76,10 +78,9 @@ class Inference:
             "policy_load_cache_hit": bool(getattr(policy, "load_cache_hit", False)),
             "policy_resident_rss_mb": _resident_megabytes(),
             "policy_rtc_enabled": bool(policy.supports_rtc),
-            "chunk_prefetch_enabled": False,
             "chunk_prefetch_chunks_acquired": self._calls,
-            "chunk_prefetch_hits": 0,
-            "chunk_prefetch_blocks": 0,
+            "chunk_prefetch_hits": self.prefetches["hits"],
+            "chunk_prefetch_blocks": self.prefetches["blocks"],
             "avg_inference_ms": 1e3 * self._total_s / max(self._calls, 1),
             "max_inference_ms": 1e3 * self._longest_s,
         }

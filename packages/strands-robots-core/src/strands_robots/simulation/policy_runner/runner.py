@@ -22,7 +22,7 @@ from strands_robots.simulation.policy_runner.reports import EvaluationReport, Ru
 from strands_robots.simulation.policy_runner.seeds import episode_seed
 from strands_robots.simulation.policy_runner.session import Session
 from strands_robots.simulation.policy_runner.settings import Settings, check_settings, step_budget, substep_ratio
-from strands_robots.simulation.policy_runner.staging import clear_stage, with_robot
+from strands_robots.simulation.policy_runner.staging import stage
 from strands_robots.simulation.predicates import Condition, read_state
 from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, failure, unwrap
@@ -55,9 +55,13 @@ class PolicyRunner:
         fast_mode: bool = False,
         reset_between: bool = True,
         stop_when: Any = None,
+        on_ready: Callable[[Claim], object] | None = None,
         **options: Any,
     ) -> Result:
-        """Drive a robot from the world's present state. See `SimEngine.run_policy`."""
+        """Drive a robot from the world's present state. See `SimEngine.run_policy`.
+
+        `on_ready` is called when nothing more can be refused, just before the first step.
+        """
 
         def job() -> Result:
             settings = _settings(options)
@@ -74,7 +78,10 @@ class PolicyRunner:
                     if i and resets:
                         unwrap(self.sim.reset())
                     seed = None if settings.seed is None else settings.seed + i
-                    return Episode(session, claim, Judge(self.sim, condition), budget, seed, i if several else None)
+                    episode = Episode(session, claim, Judge(self.sim, condition), budget, seed, i if several else None)
+                    if on_ready and not i:
+                        on_ready(claim)
+                    return episode
 
                 return _play(begin, RunReport(session), settings.n_episodes, paced=paced, must_command=True)
 
@@ -95,7 +102,7 @@ class PolicyRunner:
         """Score episodes by a condition, or by the benchmark `spec`. See `SimEngine.eval_policy`."""
 
         def job() -> Result:
-            settings = _settings(options)
+            settings = _settings({"async_rtc": False} | options)
             condition = success_condition(success_fn, success_when)
             if spec is not None:
                 if condition:
@@ -118,19 +125,21 @@ class PolicyRunner:
         settings = dataclasses.replace(
             settings, instruction=settings.instruction or spec.instruction, goal={**spec.goal, **settings.goal}
         )
-        empty = robot_name is None and not self.sim.list_robots()
         identity = {
             "benchmark": name or getattr(spec, "name", None) or type(spec).__name__,
             "benchmark_class": type(spec).__name__,
         }
-        with with_robot(self.sim, spec.default_robot if empty else None):
-            robot = self._bind(robot_name, settings)
-            spec.check_robot(self.sim)
-            with self._claim(robot, settings, exclusive=True) as claim, clear_stage(self.sim):
-                ready = spec.prepare(self.sim)
-                session = Session(self.sim, robot, policy, settings)
-                report = EvaluationReport(session, budget, measured=ready.measures_success, benchmark=identity)
-                return self._score(session, claim, lambda: BenchmarkJudge(self.sim, ready), budget, report)
+        with contextlib.ExitStack() as stack:
+            with self.sim._rollout_clock.lock:  # so that no other rollout begins on a half-set stage
+                self.sim._rollout_clock.require_idle("Another rollout")
+                stack.enter_context(stage(self.sim, spec, add_robot=robot_name is None))
+                robot = self._bind(robot_name, settings)
+                spec.check_robot(self.sim)
+                claim = stack.enter_context(self._claim(robot, settings, exclusive=True))
+            ready = spec.prepare(self.sim)
+            session = Session(self.sim, robot, policy, settings)
+            report = EvaluationReport(session, budget, measured=ready.measures_success, benchmark=identity)
+            return self._score(session, claim, lambda: BenchmarkJudge(self.sim, ready), budget, report)
 
     def _score(
         self, session: Session, claim: Claim, judge: Callable[[], Judge], budget: int, report: EvaluationReport

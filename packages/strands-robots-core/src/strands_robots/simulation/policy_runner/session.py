@@ -38,6 +38,9 @@ class Session:
         self.chunk_length = resolve_chunk_length(self.policy, settings.action_horizon)
         self.bodies = checks.names("The policy's required_bodies", self.policy.required_bodies)
         self._skip_images = not self.policy.requires_images
+        blends = self.policy.supports_rtc
+        self.prefetches = bool(blends and self.chunk_length > 1) if settings.async_rtc is None else settings.async_rtc
+        self._tell_delay = blends or self.prefetches
         self.frames_seen = 0
         self.hook_failures = 0
 
@@ -63,8 +66,10 @@ class Session:
             raise StateError(f"The engine gives no observation of {self.robot!r}: it or its world is gone.")
         return observation | self.observe_bodies() if self.bodies else observation
 
-    def query(self, observation: Observation) -> list[Any]:
-        """The actions to apply before the policy is asked again."""
+    def query(self, observation: Observation, delay: int = 0) -> list[Any]:
+        """The actions to apply before the policy is asked again. They begin `delay` steps after the observation."""
+        if self._tell_delay:
+            self.policy.set_rtc_observed_delay(delay)
         return self.inference.query(observation, self.settings.instruction, self.settings.goal)[: self.chunk_length]
 
     def observe_bodies(self) -> Observation:
@@ -82,4 +87,5 @@ class Session:
             "control_frequency": self.settings.hz,
             "seed": self.settings.seed,
             **self.inference.facts(),
+            "chunk_prefetch_enabled": self.prefetches,
         }

@@ -17,7 +17,6 @@ OnFrame = Callable[[int, dict[str, Any], Any], object]
 
 DEFAULT_CONTROL_FREQUENCY = 50.0
 DEFAULT_ONFRAME_FAILURES = 5
-MAX_SEED = 2**64 - 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +35,8 @@ class Settings:
     max_onframe_failures: int
     observer: RunPolicyObserver | None
     install_drives: bool
+    async_rtc: bool | None
+    inference_timeout: float | None
 
 
 def check_settings(
@@ -56,9 +57,6 @@ def check_settings(
     rtc_inference_timeout_s: float | None = None,
 ) -> Settings:
     """Hold each option to its domain."""
-    checks.optional(checks.positive, "rtc_inference_timeout_s", rtc_inference_timeout_s)
-    if checks.optional(checks.flag, "async_rtc", async_rtc):
-        raise ArgumentError("async_rtc=True is not available: inference runs between control steps.")
     goal = checks.optional(checks.mapping, "policy_kwargs", policy_kwargs) or {}
     hz = checks.optional(checks.positive, "control_frequency", control_frequency)
     failures = checks.optional(checks.integer, "max_onframe_failures", max_onframe_failures)
@@ -67,7 +65,7 @@ def check_settings(
         hz=checks.number("control_frequency", hz or DEFAULT_CONTROL_FREQUENCY, 1e-3, 1e6),
         control_substeps=checks.optional(checks.integer, "control_substeps", control_substeps),
         action_horizon=checks.integer("action_horizon", action_horizon),
-        seed=checks.optional(checks.integer, "seed", seed, 0, MAX_SEED),
+        seed=checks.optional(checks.seed, "seed", seed),
         n_episodes=checks.integer("n_episodes", n_episodes),
         goal=goal,
         video=video if video is None or isinstance(video, VideoConfig) else VideoConfig.from_dict(video),
@@ -75,6 +73,8 @@ def check_settings(
         max_onframe_failures=failures or DEFAULT_ONFRAME_FAILURES,
         observer=checks.optional(checks.function, "observer", observer),
         install_drives=checks.flag("wbc_install_torque_control", wbc_install_torque_control),
+        async_rtc=checks.optional(checks.flag, "async_rtc", async_rtc),
+        inference_timeout=checks.optional(checks.positive, "rtc_inference_timeout_s", rtc_inference_timeout_s),
     )
 
 

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from strands_robots.simulation.benchmark import BenchmarkProtocol
 from strands_robots.simulation.results import unwrap
 
 if TYPE_CHECKING:
@@ -13,30 +14,26 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def with_robot(sim: SimEngine, default_robot: str | None) -> Iterator[None]:
-    """Add the default robot, if one is given. A refusal inside takes it out again."""
-    if default_robot:
-        unwrap(sim.add_robot(default_robot, data_config=default_robot))
-    try:
-        yield
-    except Exception:
-        if default_robot:
-            sim.remove_robot(default_robot)
-        raise
+def stage(sim: SimEngine, benchmark: BenchmarkProtocol, *, add_robot: bool) -> Iterator[None]:
+    """Remove what the last benchmark added, lay this one's ground, and add its robot if the world has none.
 
-
-@contextlib.contextmanager
-def clear_stage(sim: SimEngine) -> Iterator[None]:
-    """Remove what the last benchmark added, so that it cannot affect this one; and this one's, if it is refused."""
-    _remove_props(sim)
+    A refusal inside takes all of that out again.
+    """
+    added = False
     try:
+        _remove_props(sim)
+        benchmark.prepare_world(sim)
+        if add_robot and not sim.list_robots():
+            unwrap(sim.add_robot(benchmark.default_robot, data_config=benchmark.default_robot))
+            added = True
         yield
     except Exception:
         _remove_props(sim)
+        if added:
+            sim.remove_robot(benchmark.default_robot)
         raise
 
 
 def _remove_props(sim: SimEngine) -> None:
-    for kind, name in sorted(sim._benchmark_props):
-        (sim.remove_object if kind == "object" else sim.remove_camera)(name)
-    sim._benchmark_props.clear()
+    while sim._benchmark_props:
+        sim._benchmark_props.popitem()[1](sim)

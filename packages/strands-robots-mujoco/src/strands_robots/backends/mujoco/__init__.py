@@ -18,11 +18,14 @@ class MuJoCoSimEngine(PhysicsEngine):
         timestep: float | None = None,
         num_envs: int = 1,
         num_threads: int | None = None,
+        render_quality: str = "fast",
         tool_name: str = "sim",
         headless: bool = True,
     ) -> None:
         self._threads = checks.optional(checks.integer, "num_threads", num_threads, 1, 1024)
-        super().__init__(timestep=timestep, num_envs=num_envs, tool_name=tool_name, headless=headless)
+        super().__init__(
+            timestep=timestep, num_envs=num_envs, render_quality=render_quality, tool_name=tool_name, headless=headless
+        )
 
     def build_physics(self, scene: Scene, num_envs: int) -> MuJoCoPhysics:
         return MuJoCoPhysics(scene, num_envs, self._threads)

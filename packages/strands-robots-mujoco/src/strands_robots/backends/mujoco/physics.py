@@ -60,6 +60,7 @@ class MuJoCoPhysics(Physics):
         self._batch = batch = Batch(self._model, num_envs, threads, persistent=True)
         self._poses, self._efforts = (batch.xpos, batch.xquat), batch.actuator_force
         self._bound: dict[str, Any] = {}
+        self._looks: dict[str, Any] = {}
         self._joints = batch.qpos, batch.qvel, batch.act
         self._mocap = batch.mocap_pos, batch.mocap_quat
         self._controls, self._rows, self._warnings = batch.ctrl, batch.state, batch.warning
@@ -119,7 +120,10 @@ class MuJoCoPhysics(Physics):
 
     def write_parameter(self, name: Parameter, values: Array) -> None:
         self._batch.expand("opt.gravity" if name == "gravity" else name)[...] = values
-        self._batch.set_const()
+        if name in ("geom_rgba", "light_diffuse"):
+            self._looks[name] = self._batch.expand(name)
+        else:
+            self._batch.set_const()
         self._stage = _NOTHING
 
     def step(self, n_steps: int) -> Mapping[int, str]:
@@ -183,8 +187,10 @@ class MuJoCoPhysics(Physics):
     def render(
         self, env: int, camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
-        self._renderer = self._renderer or Renderer(self._model)
-        return self._renderer.render(self._materialize(env, _MOTION), camera, depth=depth)
+        self._renderer = self._renderer or Renderer(self._model, shadows=self.scene.shadows)
+        return self._renderer.render(
+            self._materialize(env, _MOTION), {k: v[env] for k, v in self._looks.items()}, camera, depth=depth
+        )
 
     def close(self) -> None:
         if self._renderer:

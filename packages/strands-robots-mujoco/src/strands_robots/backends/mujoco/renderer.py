@@ -11,20 +11,19 @@ import mujoco
 from strands_robots.backends.mujoco import gl
 from strands_robots.rendering import CameraParams
 
+_SHADOW_PIXELS = 2048
 _BEYOND = 200
 """MuJoCo draws the sky inside its far plane, with a depth. That plane is this much farther than the camera's."""
 
 
 class Renderer:
-    """One model's meshes and textures on the GL device.
+    """One model's meshes and textures on the GL device. In software, shadows cost many times the frame."""
 
-    There are no shadows and no multisampling, on any machine: in software they cost fifteen times the frame.
-    """
-
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, *, shadows: bool) -> None:
         self._context: Any = None
         self._model = model
-        model.vis.quality.offsamples = model.vis.quality.shadowsize = 0
+        model.vis.quality.offsamples = 0  # it would blend depths at edges
+        model.vis.quality.shadowsize = _SHADOW_PIXELS if shadows else 0
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 1000)
         self._options = mujoco.MjvOption()
         self._options.sitegroup[:] = 0
@@ -36,14 +35,20 @@ class Renderer:
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
 
     def render(
-        self, data: Any, camera: CameraParams, *, depth: bool
+        self, data: Any, looks: dict[str, Any], camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
-        """RGB, and if asked depth along the optical axis."""
+        """RGB, and if asked depth along the optical axis. `looks` stand in for model fields in this frame."""
         width, height, context = camera.width, camera.height, self._context
         self._aim(camera)
-        mujoco.mjv_updateScene(
-            self._model, data, self._options, None, self._camera, mujoco.mjtCatBit.mjCAT_ALL, self._scene
-        )
+        nominal = {name: getattr(self._model, name).copy() for name in looks}
+        try:
+            for name, values in looks.items():
+                setattr(self._model, name, values)
+            everything = mujoco.mjtCatBit.mjCAT_ALL
+            mujoco.mjv_updateScene(self._model, data, self._options, None, self._camera, everything, self._scene)
+        finally:
+            for name, values in nominal.items():
+                setattr(self._model, name, values)
         rgb = np.empty((height, width, 3), dtype=np.uint8)
         nearness = np.empty((height, width), dtype=np.float32) if depth else None
         viewport = mujoco.MjrRect(0, 0, width, height)

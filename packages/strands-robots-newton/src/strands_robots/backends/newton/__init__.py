@@ -8,6 +8,7 @@ from strands_robots.backends.newton.runtime import pick_device
 from strands_robots.backends.newton.support import check_support
 from strands_robots.core import checks
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
+from strands_robots.simulation.capabilities import GLOSS
 
 __all__ = ["NewtonSimEngine"]
 
@@ -19,6 +20,8 @@ class NewtonSimEngine(PhysicsEngine):
     each environment; by default it follows the number of geoms.
     """
 
+    CAPABILITIES = PhysicsEngine.CAPABILITIES - {GLOSS}
+
     def __init__(
         self,
         *,
@@ -26,12 +29,15 @@ class NewtonSimEngine(PhysicsEngine):
         num_envs: int = 1,
         device: str | None = None,
         max_contacts: int | None = None,
+        render_quality: str = "fast",
         tool_name: str = "sim",
         headless: bool = True,
     ) -> None:
         self._max_contacts = checks.optional(checks.integer, "max_contacts", max_contacts, 1, 10**6)
         self.device = pick_device(checks.optional(checks.name, "device", device))
-        super().__init__(timestep=timestep, num_envs=num_envs, tool_name=tool_name, headless=headless)
+        super().__init__(
+            timestep=timestep, num_envs=num_envs, render_quality=render_quality, tool_name=tool_name, headless=headless
+        )
 
     def check_model(self, model: Any) -> None:
         check_support(model)

@@ -75,6 +75,7 @@ class NewtonPhysics(Physics):
         self._wrenches = zeros(own.nbody, 6)
         self._controls = self._stepper.by_world(self._stepper.control.mujoco.ctrl) if own.nu else zeros(0)
         self._fresh: set[str] = set()
+        self._looks: dict[str, Any] = {}
         self._renderer: Renderer | None = None
         self.reset()
 
@@ -158,7 +159,10 @@ class NewtonPhysics(Physics):
     @_on_device
     def write_parameter(self, name: Parameter, values: Array) -> None:
         host = values if isinstance(values, np.ndarray) else wp.from_dlpack(values).numpy()
-        self._notify(set_parameter(self.model, self.scene.model, self._indices, name, host))
+        if name in ("geom_rgba", "light_dir", "light_diffuse"):
+            self._looks[name] = np.array(host)
+        else:
+            self._notify(set_parameter(self.model, self.scene.model, self._indices, name, host))
 
     def _notify(self, flags: Any) -> None:
         self.solver.notify_model_changed(flags)
@@ -223,6 +227,7 @@ class NewtonPhysics(Physics):
         self, env: int, camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
         self._read(())
-        self._renderer = self._renderer or Renderer(self.scene.model, self.device)
+        self._renderer = self._renderer or Renderer(self.scene.model, self.device, shadows=self.scene.shadows)
         positions, orientations = (array.numpy()[env] for array in self._body_state[:2])
+        self._renderer.set_looks({name: values[env] for name, values in self._looks.items()})
         return self._renderer.render(positions, orientations, camera, depth=depth)

@@ -4,48 +4,53 @@ from __future__ import annotations
 
 from typing import Any
 
-import mujoco
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
 import newton
 from newton.sensors import SensorCamera
-from strands_robots.backends.newton.mjcf import keyword
+from strands_robots.backends.newton.shapes import XYZW, add_shape, colors, visible_geoms
 from strands_robots.rendering import CameraParams
 
-_VISIBLE_GROUPS = 3  # MJCF files keep collision shapes in the groups above
 _SKY = 0xFFE0CDB8  # ABGR
-_FLOOR_HALF_SIZE = 100.0  # m
-_XYZW = [1, 2, 3, 0]
+_LOOKS = ("geom_rgba", "light_dir", "light_diffuse")
 
 
 class Renderer:
     """A model of its own, with one world of visible shapes, so that stepping never pays for them."""
 
-    def __init__(self, scene_model: Any, device: str) -> None:
+    def __init__(self, scene_model: Any, device: str, *, shadows: bool) -> None:
         builder = newton.ModelBuilder()
         for _ in range(scene_model.nbody):
             builder.add_link(is_kinematic=True)
-        for i in np.flatnonzero(scene_model.geom_group < _VISIBLE_GROUPS).tolist():
-            _add_shape(builder, scene_model, i)
+        self._geoms = visible_geoms(scene_model)
+        for i in self._geoms:
+            add_shape(builder, scene_model, i)
         self._model = builder.finalize(device, skip_all_validations=True)
-        self._state = self._model.state()
-        config = SensorCamera.RenderConfig(enable_textures=True)
+        self._state, self._scene_model, self._shadows = self._model.state(), scene_model, shadows
         self._sensor = SensorCamera(
-            self._model, default_render_config=config, default_clear_data=SensorCamera.ClearData(clear_color=_SKY)
-        )
-        self._sensor.create_default_light(
-            enable_shadows=False, direction=wp.vec3f(*scene_model.light_dir[0]), color=(0.55,) * 3
+            self._model,
+            default_render_config=SensorCamera.RenderConfig(enable_textures=True, enable_shadows=shadows),
+            default_clear_data=SensorCamera.ClearData(clear_color=_SKY),
         )
         self._sensor.set_ambient_light((0.45,) * 3, (0.2,) * 3)
         self._rays: tuple[bytes, Any] = b"", None
+
+    def set_looks(self, looks: dict[str, Any]) -> None:
+        """Set the colours and the sun, from these values of the scene's fields or else its own."""
+        rgba, direction, diffuse = (looks.get(name, getattr(self._scene_model, name)) for name in _LOOKS)
+        if self._geoms:
+            self._model.shape_color.assign(colors(self._scene_model, rgba)[self._geoms, :3])
+        self._sensor.create_default_light(
+            enable_shadows=self._shadows, direction=wp.vec3f(*direction[0]), color=1.1 * diffuse[0]
+        )
 
     def render(
         self, positions: Any, orientations: Any, camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
         """RGB, and if asked depth along the optical axis, with the bodies at these poses."""
-        self._state.body_q.assign(np.hstack([positions, orientations[:, _XYZW]]))
+        self._state.body_q.assign(np.hstack([positions, orientations[:, XYZW]]))
         self._model.bvh_refit_shapes(self._state)
         size, pose = (1, camera.width, camera.height), camera.T_world_cam
         view = np.append(pose[:3, 3], np.array(wp.quat_from_matrix(wp.mat33(pose[:3, :3]))))
@@ -68,36 +73,3 @@ class Renderer:
             )
             self._rays = key, wp.array(rays[:, :, None], dtype=wp.vec3f)
         return self._rays[1]
-
-
-def _add_shape(builder: Any, model: Any, i: int) -> None:
-    kind, material = keyword(mujoco.mjtGeom, model.geom_type[i]), model.geom_matid[i]
-    plain = material < 0 or model.geom_rgba[i].tolist() != [0.5, 0.5, 0.5, 1]  # a geom's own colour wins
-    *colour, alpha = (model.geom_rgba[i] if plain else model.mat_rgba[material]).tolist()
-    if not alpha:
-        return
-    pose = wp.transform(model.geom_pos[i], model.geom_quat[i, _XYZW])
-    config = newton.ModelBuilder.ShapeConfig(density=0, has_shape_collision=False, has_particle_collision=False)
-    shape = {"body": int(model.geom_bodyid[i]), "xform": pose, "cfg": config, "color": colour}
-    if kind in ("mesh", "plane"):
-        mesh = _mesh(model, model.geom_dataid[i]) if kind == "mesh" else _floor(model, i)
-        builder.add_shape_mesh(mesh=mesh, **shape)
-    else:
-        builder.add_shape(type=getattr(newton.GeoType, kind.upper()), scale=model.geom_size[i].tolist(), **shape)
-
-
-def _mesh(model: Any, mesh: int) -> Any:
-    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
-    return newton.Mesh(vertices, faces.ravel(), compute_inertia=False)
-
-
-def _floor(model: Any, i: int) -> Any:
-    """A plane as a square, with its material's texture repeated by the metre."""
-    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [
-        half or _FLOOR_HALF_SIZE for half in model.geom_size[i, :2]
-    ]
-    material, look = model.geom_matid[i], {}
-    if material >= 0 and (texture := model.mat_texid[material, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)]) >= 0:
-        look = {"texture": model.texture(texture).data.copy(), "uvs": corners * model.mat_texrepeat[material] / 2}
-    return newton.Mesh(np.pad(corners, ((0, 0), (0, 1))), [0, 1, 2, 0, 2, 3], compute_inertia=False, **look)
