@@ -53,6 +53,15 @@ def pretrained():
     return require
 
 
+@pytest.fixture(scope="session")
+def wild():
+    """The folder of robot descriptions as their authors published them."""
+    folder = Path(os.environ.get("WILD_FILES", SHARED / "wild"))
+    if not folder.is_dir():
+        unavailable("the published URDF files are not in WILD_FILES")
+    return folder
+
+
 @pytest.fixture(autouse=True)
 def _clean_registries():
     registries = (

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from helpers import YAW_90, python, refused
-from strands_robots.simulation import Robot, unwrap
+from strands_robots.simulation import Robot, create_simulation, unwrap
 
 
 def red_centre(rgb):
@@ -127,3 +127,15 @@ def test_without_a_gl_library_physics_runs_and_the_error_names_the_package():
     printed = python("\n    import ctypes.util; ctypes.util.find_library = lambda name: None" + RENDER)
     assert printed.startswith("success False True")
     assert "apt-get install libegl1" in printed
+
+
+@pytest.mark.parametrize("backend", ["mujoco", "newton"])
+def test_only_high_quality_has_shadows(backend):
+    brightness = []
+    for options in ({}, {"render_quality": "high"}):
+        with create_simulation(backend, **options) as sim:
+            sim.create_world()
+            sim.add_object("roof", size=[1, 1, 0.02], position=[0, 0, 0.6], is_static=True)
+            sim.add_camera("under", [0, 0, 0.4], [0, 0, 0], width=32, height=32)
+            brightness.append(sim.get_frame("under")[0].mean())
+    assert brightness[1] < 0.9 * brightness[0]

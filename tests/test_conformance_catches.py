@@ -39,6 +39,10 @@ def reading(member, change):
     return port(member, lambda _, original, *args, **kwargs: change(original(*args, **kwargs)))
 
 
+def ignoring(parameter):
+    return port("write_parameter", lambda _, original, name, values: name == parameter or original(name, values))
+
+
 def model(change):
     """An engine that mistranslates the scene."""
 
@@ -199,6 +203,16 @@ FAULTS = {
     "cameras.depth": port("render", ray_length),
     "cameras.pixels_are_fresh": port("render", first_frame_forever),
     "rollouts.keep_simulated_time": wrapping(DroneEngine, "physics_timestep", lambda *_: None),
+    "terrain.boxes_rest_on_it": model(lambda m: np.negative(m.geom_pos[1:-1, 0], out=m.geom_pos[1:-1, 0])),
+    "dynamics.set_gravity": ignoring("gravity"),
+    "dynamics.set_mass": ignoring("body_inertia"),
+    "dynamics.force_lasts": port("write_wrenches", lambda *_: None),
+    "dynamics.torque_and_point": port("write_wrenches", lambda _, f, w: f(w * [1, 1, 1, 0, 0, 0])),
+    "variation.physics_feels_it": ignoring("geom_friction"),
+    "variation.pictures_show_it": ignoring("geom_rgba"),
+    "files.urdf_mimic": model(lambda m: m.eq_active0.fill(False)),
+    "files.urdf_rotated_inertia": model(lambda m: np.copyto(m.body_iquat, [1, 0, 0, 0])),
+    "perception.world_point": port("render", ray_length),
     "batch.masked_reset": port("reset", lambda _, original, envs=None: original()),
     "batch.edits_keep_every_state": port("write_state", only_first_env),
 }

@@ -1,7 +1,7 @@
 """Runs every page's examples, in order and in a scratch folder.
 
-A `python` block is run. A `console` block's `$` lines are run. A block whose first line is `# name.ext` is saved
-under that name.
+A `python` block is run. A `console` block's `$` lines are run. A block whose first line is a comment with a file name
+is saved under that name.
 """
 
 import os
@@ -33,7 +33,7 @@ def shell(line, folder):
 def test_examples(page, tmp_path):
     script = []
     for language, text in blocks(page):
-        if name := re.match(r"# ([\w/]+\.\w+)\n", text):
+        if name := re.match(r"(?:#|<!--) ([\w/]+\.\w+)(?: -->)?\n", text):
             (tmp_path / name[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name[1]).write_text(text)
         elif language == "python":

@@ -10,19 +10,24 @@ from __future__ import annotations
 
 import argparse
 import compileall
+import contextlib
+import copy
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+from unittest import mock
 
 import mujoco
 import numpy as np
+from mujoco.batch import Batch
 
 import strands_robots
+from strands_robots.backends.mujoco import gl
 from strands_robots.policies import MockPolicy
-from strands_robots.simulation import Robot, SimEngine, resolve_model, unwrap
+from strands_robots.simulation import Robot, SimEngine, make_predicate, resolve_model, unwrap
 
 Timed = Callable[[], float]
 """Does the work once, and returns the seconds that count."""
@@ -117,6 +122,100 @@ def objects() -> Case:
     return Case("adding 200 objects and stepping / one compile", lambda: timed(bare_scene(cubes).compile), ours, 10)
 
 
+def many_objects() -> Case:
+    def own_time(count: int) -> float:
+        with Robot("so100") as sim, engine_time() as spent:
+
+            def add_and_step() -> None:
+                for i in range(count):
+                    unwrap(sim.add_object(f"cube{i}", position=[0.5 + 0.1 * (i % 50), 0.1 * (i // 50), 0.025]))
+                unwrap(sim.step())
+
+            return timed(add_and_step) - sum(spent)
+
+    job = "our time for 2,000 objects / for 200"
+    return Case(job, lambda: own_time(200), lambda: own_time(2000), 12, rounds=5)
+
+
+@contextlib.contextmanager
+def engine_time() -> Iterator[list[float]]:
+    """Collects the seconds that MuJoCo spends in building, compiling and stepping a scene."""
+    spent: list[float] = []
+
+    def counted(original: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            started = time.perf_counter()
+            try:
+                return original(*args, **kwargs)
+            finally:
+                spent.append(time.perf_counter() - started)
+
+        return call
+
+    calls = [(mujoco.MjSpec, "compile"), (mujoco.MjsBody, "add_body"), (mujoco.MjsBody, "add_geom")]
+    calls += [(mujoco.MjsBody, "add_freejoint"), (Batch, "__init__"), (Batch, "step"), (Batch, "forward")]
+    with contextlib.ExitStack() as stack:
+        for owner, name in calls:
+            stack.enter_context(mock.patch.object(owner, name, counted(getattr(owner, name))))
+        yield spent
+
+
+def particles() -> Case:
+    sim, names = Robot("so100"), [f"bead{i}" for i in range(200)]
+    unwrap(sim.add_object("tray", position=[1, 0, 0], collides=False, is_static=True))
+    for i, name in enumerate(names):
+        unwrap(sim.add_object(name, "sphere", [0.8 + 0.02 * (i % 20), 0.02 * (i // 20), 0.005], size=[0.01]))
+    inside = make_predicate("particles_inside", particles=names, container="tray", xy_tol=0.3)
+    model = sim._world.live().model
+    data = mujoco.MjData(model)
+
+    def ours() -> float:
+        total = 0.0
+        for _ in range(100):
+            unwrap(sim.step())  # so that nothing is left from the last reading
+            total += timed(lambda: inside(sim))
+        np.testing.assert_equal(inside(sim), True)
+        return total
+
+    return Case(
+        "particles_inside on 200 bodies / mj_step", lambda: timed(lambda: mujoco.mj_step(model, data, 100)), ours, 1
+    )
+
+
+def camera() -> Case:
+    sim, eye, target = Robot("so100"), np.array([0.6, -0.6, 0.5]), np.array([0, -0.1, 0.1])
+    unwrap(sim.add_camera("front", eye, target, fov=45, width=224, height=224))
+    ours = sim.get_observation()["front"]
+    model = copy.copy(sim._world.live().model)  # with the shadow and sampling settings that we rendered it with
+    data, view, (x, y, z) = mujoco.MjData(model), mujoco.MjvCamera(), target - eye
+    view.lookat, view.distance = target, np.linalg.norm([x, y, z])
+    view.azimuth, view.elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+    mujoco.mj_forward(model, data)
+
+    scene, options, frame = mujoco.MjvScene(model, 1000), mujoco.MjvOption(), mujoco.MjrRect(0, 0, 224, 224)
+    rgb = np.empty((224, 224, 3), np.uint8)
+    with gl.current():
+        context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+
+    def draw() -> None:
+        mujoco.mjv_updateScene(model, data, options, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
+        mujoco.mjr_render(frame, scene, context)
+        mujoco.mjr_readPixels(rgb, None, frame, context)
+
+    def bare() -> float:
+        with gl.current():
+            return timed(draw)
+
+    def observe() -> float:
+        unwrap(sim.reset())  # so that no pose is left from the last frame
+        return timed(sim.get_observation)
+
+    bare()
+    np.testing.assert_array_less(np.abs(rgb[::-1].astype(int) - ours).mean(), 2, "the two drew different pictures")
+    return Case("an observation with a 224 x 224 camera / bare mjr_render", bare, observe, 1.2, rounds=101)
+
+
 def newton(worlds: int = 1) -> Case:
     import warp as wp
 
@@ -172,7 +271,10 @@ def imports() -> Case:
     return Case(job, lambda: importing("numpy"), lambda: importing("strands_robots.simulation"), 2)
 
 
-CASES = {case.__name__: case for case in (rollout, rollout_nstep, objects, imports, newton, newton_64)}
+CASES = {
+    case.__name__: case
+    for case in (rollout, rollout_nstep, objects, many_objects, particles, camera, imports, newton, newton_64)
+}
 
 
 def main() -> int:

@@ -128,6 +128,7 @@ def _interruptible(sim: SimEngine) -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
         if sim.stop_policy()["status"] != "success":
             raise KeyboardInterrupt
+        os.write(2, b"\nStopping after this step. Press Ctrl-C again not to wait.\n")  # print is not reentrant
 
     before = signal.signal(signal.SIGINT, stop)
     try:

@@ -19,6 +19,7 @@ T = TypeVar("T")
 MAX_COUNT = 10**9
 MAX_COORDINATE = 1e6
 MAX_NAME_LENGTH = 200
+MAX_PATH_LENGTH = 4096
 MAX_IMAGE_SIDE = 4096
 
 
@@ -111,7 +112,7 @@ def new_name(label: str, value: object) -> str:
 def path(label: str, value: object) -> Path:
     """A file path, with `~` expanded."""
     spelled = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(spelled, str) or not spelled or "\0" in spelled:
+    if not isinstance(spelled, str) or not 0 < len(spelled) <= MAX_PATH_LENGTH or "\0" in spelled:
         raise refuse(label, "a path", value)
     return Path(os.path.expanduser(spelled))  # noqa: PTH111 (Path's version raises on an unknown user)
 

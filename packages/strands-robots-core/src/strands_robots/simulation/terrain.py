@@ -22,7 +22,8 @@ MAX_DIFFICULTY = 100.0
 
 DEPTH = 1.0
 """How far the solid reaches below the surface. Fast things pass through a thin one."""
-_CELLS = 40  # of the rough terrain, along each side; its noise has a random value on every second node
+_MOUNDS = 11  # of the rough terrain, along each side
+_SPACING = 2 * TERRAIN_RADIUS / (_MOUNDS + 1)
 
 
 class Block(NamedTuple):
@@ -34,12 +35,11 @@ class Block(NamedTuple):
 
 
 @functools.cache
-def rough_grid() -> Floats:
-    """Value noise from 0 to 1, by row (y) and column (x). It falls to zero at the edges."""
-    rng, count = random.Random(0), _CELLS // 2 + 1
-    lattice = np.pad([[rng.random() for _ in range(count - 2)] for _ in range(count - 2)], 1)
-    grid = np.repeat(np.repeat(lattice / lattice.max(), 2, axis=0), 2, axis=1)
-    return np.asarray((grid[:-1, :-1] + grid[1:, :-1] + grid[:-1, 1:] + grid[1:, 1:]) / 4)
+def _summits() -> Floats:
+    """Rows of x, y and a share of the peak height: seeded random values on a lattice."""
+    rng, places = random.Random(0), (np.arange(_MOUNDS) - _MOUNDS // 2) * _SPACING
+    summits = np.array([[x, y, rng.uniform(0.3, 1)] for y in places for x in places])
+    return np.asarray(summits / [1, 1, summits[:, 2].max()])
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ class Terrain:
             return np.zeros(np.shape(x))
         across, along = (np.clip(np.divide(v, TERRAIN_RADIUS), -1, 1) for v in (x, y))
         if self.kind == "rough":
-            share = _on_triangles((across + 1) / 2 * _CELLS, (along + 1) / 2 * _CELLS)
+            at_x, at_y, tops = _summits().T
+            away = np.maximum(abs(np.subtract.outer(x, at_x)), abs(np.subtract.outer(y, at_y)))
+            share = np.max(tops - away / _SPACING, axis=-1, initial=0)
         elif self.kind == "slope":
             share = (across + 1) / 2
         else:
@@ -82,11 +84,11 @@ class Terrain:
             blocks.append(Block((x, 0.0, z), (radius - inset, half_width, half_depth)))
         return blocks
 
+    def mounds(self) -> tuple[Floats, Floats]:
+        """The rough terrain: the vertices of one convex mound from its summit, and where each summit is.
 
-def _on_triangles(column: Floats, row: Floats) -> Floats:
-    """The rough grid between its nodes. Engines split each cell along the diagonal from its lowest x and y."""
-    grid = rough_grid()
-    i, j = (np.minimum(np.floor(v).astype(int), _CELLS - 1) for v in (row, column))
-    u, v = column - j, row - i
-    corner = np.where(u >= v, grid[i, j + 1], grid[i + 1, j])
-    return np.asarray(grid[i, j] * (1 - np.maximum(u, v)) + corner * abs(u - v) + grid[i + 1, j + 1] * np.minimum(u, v))
+        On a height field, which has one contact to a triangle, boxes rock for ever in both MuJoCo and Newton.
+        """
+        corners = [[x, y] for x in (-_SPACING, _SPACING) for y in (-_SPACING, _SPACING)]
+        vertices = [[0, 0, 0], *([*xy, z] for xy in corners for z in (-self.peak, -self.peak - DEPTH))]
+        return np.array(vertices), _summits() * [1, 1, self.peak]

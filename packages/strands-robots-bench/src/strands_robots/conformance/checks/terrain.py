@@ -14,7 +14,7 @@ from strands_robots.simulation.capabilities import (
     TERRAIN,
 )
 
-_SPOTS = [(0.3, 0.4), (-1.6, 2.45), (2.4, -0.65), (4.4, 3.6), (6.0, 0.0)]
+_SPOTS = [(0.3, 0.4), (-1.6, 2.45), (2.7, -0.85), (4.35, 3.35), (6.0, 0.0)]  # none is in a valley or on an edge
 
 
 def _height(lab: Lab, sim: SimEngine, x: float, y: float) -> float:
@@ -29,11 +29,11 @@ def heights(lab: Lab) -> None:
         sim = lab.world(terrain=kind, difficulty=2)
         lab.near(f"{kind} at x = -4.5, 0, 4.5 and 6", [_height(lab, sim, x, 0) for x in (-4.5, 0, 4.5, 6)], profile)
     rough = lab.world(terrain="rough", difficulty=2)
-    bumps = [_height(lab, rough, x / 2, y / 2) for x in range(-10, 11) for y in range(-10, 11)]
+    bumps = [_height(lab, rough, x / 1.2, y / 1.2) for x in range(-6, 7) for y in range(-6, 7)]
     lab.near("the lowest and the highest bump", [min(bumps), max(bumps)], [0, 0.16])
 
 
-@clause(TERRAIN, OBJECTS, BODY_STATE, TELEPORT, hint="The field is flipped or too thin, or its cells split otherwise.")
+@clause(TERRAIN, OBJECTS, BODY_STATE, TELEPORT, hint="The ground is flipped or too thin, or boxes rock on it.")
 def boxes_rest_on_it(lab: Lab) -> None:
     """On every terrain, a dropped box comes to rest at `get_ground_height`."""
     for kind in ("rough", "stairs", "pyramid", "slope"):

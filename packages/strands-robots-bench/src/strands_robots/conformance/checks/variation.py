@@ -81,8 +81,11 @@ def pictures_show_it(lab: Lab) -> None:
     lab.near(
         "the cube's red less its blue, and the floor's change", [grey[0, 0] - grey[0, 2], *(grey - first)[1]], 0, 2
     )
-    lab.ok(sim.randomize(randomize_colors=False, seed=3))
-    lab.same("the light changed the floor", bool(np.abs(cube_and_floor() - grey)[1].max() > 2), True)
+    floors = []
+    for seed in range(5):
+        lab.ok(sim.randomize(randomize_colors=False, seed=seed))
+        floors.append(cube_and_floor()[1, 0])
+    lab.same("five lights gave the floor at least four shades", len(set(floors)) > 3, True)
 
 
 @clause(RANDOMIZE, OBS_NOISE, hint="**kwargs swallows a misspelt keyword; refuse what is left over.")

@@ -98,7 +98,7 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
 
     def bind_predicate_robot(self, robot_name: str | None) -> None:
         """Set `predicate_robot` for the calling thread. A rollout binds the robot that it drives."""
-        self._predicate_binding.robot = checks.optional(checks.name, "robot_name", robot_name)
+        self._predicate_binding.robot = checks.optional(checks.new_name, "robot_name", robot_name)
 
     def robot_action_keys(self, robot_name: str) -> list[str]:
         """The keys that `send_action` takes: the actuators, in the order of their joints."""

@@ -119,6 +119,7 @@ class CameraMembers(LifecycleMembers):
         """It holds the robot's own cameras, and all that are no other robot's, but never the free one."""
         with self._lock:
             try:
+                checks.flag("skip_images", skip_images)
                 world = self._require_world()
                 robot, live = world.robot(robot_name), world.live()
             except StrandsRobotsError as error:

@@ -74,7 +74,7 @@ class DynamicsMembers(LifecycleMembers):
 
     @enveloped
     def save_state(self, name: str = "default") -> Result:
-        checks.name("name", name)
+        checks.new_name("name", name)
         with self._lock:
             world = self._require_world()
             snapshot, record = world.live().snapshot(), world.record

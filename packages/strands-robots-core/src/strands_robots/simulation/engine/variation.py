@@ -71,7 +71,7 @@ class VariationMembers(LifecycleMembers):
                 changes["colors"] = {name: draw["colors"](*shades, (n, 3)) for name in painted}
             if "lighting" in chosen:
                 direction = np.append(draw["lighting"](-0.7, 0.7, (n, 2)), -np.ones((n, 1)), axis=1)
-                color = draw["lighting"](0.25, 0.75, (n, 1)) * draw["lighting"](0.85, 1, (n, 3))
+                color = draw["lighting"](0.2, 0.65, (n, 1)) * draw["lighting"](0.85, 1, (n, 3))
                 changes["light"] = direction / np.linalg.norm(direction, axis=1, keepdims=True), color
             if "physics" in chosen:
                 changes["friction_scale"] = draw["physics"](*frictions, n)

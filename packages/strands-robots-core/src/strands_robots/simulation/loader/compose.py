@@ -64,7 +64,7 @@ def _add_sky_and_light(spec: Any) -> None:
         specular=[0.1, 0.1, 0.1],
     )
     spec.visual.headlight.ambient = [0.3, 0.3, 0.3]
-    spec.visual.headlight.diffuse = [0.35, 0.35, 0.35]
+    spec.visual.headlight.diffuse = [0.2, 0.2, 0.2]  # any more would saturate, and hide changes of the sun
     spec.visual.headlight.specular = [0, 0, 0]
 
 
@@ -80,8 +80,8 @@ def _add_ground(spec: Any, surface: terrain.Terrain) -> list[str]:
         shape = {"type": kinds.mjGEOM_BOX, "size": block.half_size, "pos": block.centre, "quat": quaternion}
         parts.append(add(name=f"ground/{n}", rgba=[shade, 0.93 * shade, 0.8 * shade, 1], **shape))
     if surface.kind == "rough":
-        grid, radius = terrain.rough_grid(), terrain.TERRAIN_RADIUS
-        size = [radius, radius, surface.peak, terrain.DEPTH]
-        spec.add_hfield(name="ground", size=size, nrow=len(grid), ncol=len(grid), userdata=grid.ravel())
-        parts.append(add(name="ground/1", type=kinds.mjGEOM_HFIELD, hfieldname="ground", rgba=[0.55, 0.51, 0.44, 1]))
+        vertices, summits = surface.mounds()
+        spec.add_mesh(name="ground", uservert=vertices.ravel())
+        shape = {"type": kinds.mjGEOM_MESH, "meshname": "ground", "rgba": [0.55, 0.51, 0.44, 1]}
+        parts += [add(name=f"ground/{n}", pos=summit, **shape) for n, summit in enumerate(summits, 1)]
     return [part.name for part in parts]

@@ -74,7 +74,7 @@ def check_settings(
         observer=checks.optional(checks.function, "observer", observer),
         install_drives=checks.flag("wbc_install_torque_control", wbc_install_torque_control),
         async_rtc=checks.optional(checks.flag, "async_rtc", async_rtc),
-        inference_timeout=checks.optional(checks.positive, "rtc_inference_timeout_s", rtc_inference_timeout_s),
+        inference_timeout=checks.optional(checks.positive, "rtc_inference_timeout_s", rtc_inference_timeout_s, 1e9),
     )
 
 

@@ -12,8 +12,11 @@ from strands_robots.backends.mujoco import gl
 from strands_robots.rendering import CameraParams
 
 _SHADOW_PIXELS = 2048
-_BEYOND = 200
-"""MuJoCo draws the sky inside its far plane, with a depth. That plane is this much farther than the camera's."""
+_BEYOND = 2
+"""MuJoCo draws the sky inside its far plane, with a depth. That plane is this many times as far as the camera's.
+
+Much more makes shadows speckle, because they share its range.
+"""
 
 
 class Renderer:
@@ -25,6 +28,7 @@ class Renderer:
         model.vis.quality.offsamples = 0  # it would blend depths at edges
         model.vis.quality.shadowsize = _SHADOW_PIXELS if shadows else 0
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 1000)
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_HAZE] = False
         self._options = mujoco.MjvOption()
         self._options.sitegroup[:] = 0
         self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False

@@ -39,7 +39,8 @@ def build_model(scene_model: Any, num_envs: int, device: str) -> Any:
 def build_solver(model: Any, scene_model: Any, max_contacts: int | None) -> Any:
     """A solver with every one of the scene's options, since Newton's defaults are not MuJoCo's."""
     options = scene_model.opt
-    contacts = max_contacts or _bucket(32 + 4 * len(colliding_geoms(scene_model)))
+    moving = np.count_nonzero(scene_model.body_weldid[scene_model.geom_bodyid[colliding_geoms(scene_model)]])
+    contacts = max_contacts or _bucket(40 + 4 * int(moving))
     solver = SolverMuJoCo(
         model,
         **{name: getattr(options, name) for name in _NUMBERS},

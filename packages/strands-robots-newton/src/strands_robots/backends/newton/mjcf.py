@@ -24,7 +24,7 @@ _TENDON = {name: f"tendon_{name}" for name in ("stiffness", "damping", "friction
 _TENDON |= {"solreflimit": "tendon_solref_lim", "solimplimit": "tendon_solimp_lim"}
 _TENDON |= {"solreffriction": "tendon_solref_fri", "solimpfriction": "tendon_solimp_fri"}
 _TENDON |= {"springlength": "tendon_lengthspring"}
-SIZE_COUNTS = {"plane": 3, "sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid": 3, "box": 3, "mesh": 0, "hfield": 0}
+SIZE_COUNTS = {"plane": 3, "sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid": 3, "box": 3, "mesh": 0}
 
 
 def keyword(enum: Any, value: Any) -> str:
@@ -106,16 +106,12 @@ def _geoms(model: Any, bodies: list[Element], assets: Element) -> None:
     for i in colliding_geoms(model):
         kind = keyword(mujoco.mjtGeom, model.geom_type[i])
         size = [0, 0, 1] if kind == "plane" else model.geom_size[i, : SIZE_COUNTS[kind]]
-        shape = {kind: f"{kind[0]}{model.geom_dataid[i]}"} if kind in ("mesh", "hfield") else {"size": size}
+        shape = {"mesh": f"m{model.geom_dataid[i]}"} if kind == "mesh" else {"size": size}
         values = _prefixed(model, i, "geom", ("pos", "quat", "contype", "conaffinity", "condim", "priority", *_CONTACT))
         owner = 0 if kind == "plane" else model.geom_bodyid[i]  # Newton wants planes in the world; see place_planes
         _add(bodies[owner], "geom", name=f"g{i}", type=kind, **shape, **values)
         if kind == "mesh":
             meshes.add(int(model.geom_dataid[i]))
-    for i in range(model.nhfield):
-        field = model.hfield(i)
-        rows = {"nrow": field.nrow, "ncol": field.ncol, "elevation": field.data[::-1]}  # MJCF lists them from the top
-        _add(assets, "hfield", name=f"h{i}", size=field.size, **rows)
     for mesh in sorted(meshes):
         vertices, faces = _hull(model, mesh)
         _add(assets, "mesh", name=f"m{mesh}", vertex=vertices, face=faces, maxhullvert=max(len(vertices), 4))

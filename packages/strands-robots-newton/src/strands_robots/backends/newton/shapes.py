@@ -36,7 +36,7 @@ def add_shape(builder: Any, model: Any, i: int) -> None:
     config = newton.ModelBuilder.ShapeConfig(density=0, has_shape_collision=False, has_particle_collision=False)
     pose = wp.transform(model.geom_pos[i], model.geom_quat[i, XYZW])
     shape = {"body": int(model.geom_bodyid[i]), "xform": pose, "cfg": config}
-    if texture < 0 and kind not in ("mesh", "plane", "hfield"):
+    if texture < 0 and kind not in ("mesh", "plane"):
         builder.add_shape(type=getattr(newton.GeoType, kind.upper()), scale=model.geom_size[i].tolist(), **shape)
         return
     vertices, faces, uvs = _surface(model, i, kind, textured=texture >= 0)
@@ -53,10 +53,9 @@ def _surface(model: Any, i: int, kind: str, *, textured: bool) -> tuple[Any, Any
     if kind == "mesh":
         return _mesh(model, model.geom_dataid[i], textured)
     if kind == "plane":
-        return _sheet(np.zeros((2, 2)), x or _FLOOR_HALF_SIZE, y or _FLOOR_HALF_SIZE)
-    if kind == "hfield":
-        field = model.hfield(model.geom_dataid[i])
-        return _sheet(field.data * field.size[2], *field.size[:2])
+        corners = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]])
+        vertices = corners * [x or _FLOOR_HALF_SIZE, y or _FLOOR_HALF_SIZE, 0]
+        return vertices, [0, 1, 2, 0, 2, 3], _from_above(vertices)
     sizes = {"box": (x, y, z), "ellipsoid": (x, y, z), "sphere": (x,)}.get(kind, (x, y))
     upright = {"up_axis": newton.Axis.Z} if kind in ("capsule", "cylinder") else {}
     mesh = getattr(newton.Mesh, f"create_{kind}")(*sizes, compute_inertia=False, **upright)
@@ -70,14 +69,6 @@ def _mesh(model: Any, mesh: int, textured: bool) -> tuple[Any, Any, Any]:
         return vertices, faces, _from_above(vertices)
     uvs = model.mesh_texcoord[model.mesh_texcoordadr[mesh] + model.mesh_facetexcoord[own].ravel()]
     return vertices[faces.ravel()], np.arange(faces.size), [0, 1] + uvs * [1, -1]
-
-
-def _sheet(heights: Any, half_x: float, half_y: float) -> tuple[Any, Any, Any]:
-    rows, columns = heights.shape
-    x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
-    vertices = np.column_stack([x.ravel(), y.ravel(), heights.ravel()])
-    corners = np.arange(heights.size).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
-    return vertices, corners + np.array([0, 1, columns + 1, 0, columns + 1, columns]), _from_above(vertices)
 
 
 def _from_above(vertices: Any) -> Any:

@@ -13,7 +13,7 @@ import newton
 from strands_robots.backends.newton import kernels
 
 _OUT_OF_ROOM = OverflowType.NEFC | OverflowType.NJMAX_NNZ | OverflowType.BROADPHASE | OverflowType.NARROWPHASE
-_OUT_OF_ROOM |= OverflowType.CCD | OverflowType.HFIELD
+_OUT_OF_ROOM |= OverflowType.CCD
 _UNSTABLE = int(OverflowType.BADQACC) | 1 << 30
 
 

@@ -12,7 +12,7 @@ from strands_robots.backends.newton.mjcf import SIZE_COUNTS, colliding_geoms, ke
 from strands_robots.core.errors import ArgumentError
 
 _MUST_BE_ZERO = (
-    *("nflex", "nplugin", "nhistory", "geom_fluid", "geom_surfacevel", "geom_adhesion"),
+    *("nflex", "nhfield", "nplugin", "nhistory", "geom_fluid", "geom_surfacevel", "geom_adhesion"),
     *("jnt_stiffnesspoly", "dof_dampingpoly", "tendon_stiffnesspoly", "tendon_dampingpoly"),
     *("actuator_damping", "actuator_armature"),
 )
