@@ -136,6 +136,13 @@ def test_broken_files_name_the_cause(sim, package, text, phrases):
     assert sim.list_robots() == []
 
 
+def test_a_byte_order_mark_costs_no_vertex(sim, tmp_path):
+    text = "v 0 0 0\nv 1 0 0\nv 0 2 0\nv 0 0 3\nv 9 9 9\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+    (tmp_path / "corner.obj").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    unwrap(sim.add_object("corner", "mesh", mesh_path=tmp_path / "corner.obj"))
+    assert unwrap(sim.get_body_state("corner"))["center_of_mass"] == pytest.approx([0.25, 0.5, 0.75], abs=1e-6)
+
+
 def test_a_benchmark_brings_its_terrain_and_mesh(package):
     (package / "task.yaml").write_text(
         "default_robot: demo_arm\nmax_steps: 40\nterrain: stairs\ndifficulty: 2\n"

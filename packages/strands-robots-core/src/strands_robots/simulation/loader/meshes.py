@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import io
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,8 +32,10 @@ def read_meshes(path: Path) -> list[Mesh]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB")
-        with path.open("rb") as file:  # an open file, so that the path is never taken for a URL
-            scene = trimesh.load_scene(file, path.suffix[1:].lower(), trimesh.resolvers.FilePathResolver(str(path)))
+        data, kind = path.read_bytes(), path.suffix[1:].lower()  # bytes, so that the path is never taken for a URL
+        if kind == "obj":  # the parser would take a byte-order mark for part of the first vertex, and drop that
+            data = data.removeprefix(codecs.BOM_UTF8)
+        scene = trimesh.load_scene(io.BytesIO(data), kind, trimesh.resolvers.FilePathResolver(str(path)))
         parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)]
         metres = [trimesh.units.unit_conversion(part.units, "meters") if part.units else 1.0 for part in parts]
     except Exception as error:  # each format's parser has errors of its own

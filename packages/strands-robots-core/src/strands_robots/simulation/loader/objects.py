@@ -34,13 +34,13 @@ def load_object_files(item: SimObject, *, keep_size: bool) -> None:
 
 
 def _read_texture(path: Path) -> Any:
-    from PIL import Image
+    from PIL import Image, ImageOps
 
     try:
         with Image.open(path) as image:
             if max(image.size) > MAX_TEXTURE_SIDE:
                 raise ValueError(f"it is over {MAX_TEXTURE_SIDE} pixels a side")
-            return np.asarray(image.convert("RGB"))
+            return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise ArgumentError(f"{path}: cannot read the texture ({error}).") from None
 
