@@ -27,6 +27,7 @@ ARM = """<?xml version="1.0"?>
   </joint>
 </robot>
 """
+CUBE = ARM.format(mesh="../meshes/cube.stl")
 
 both_engines = pytest.mark.parametrize("backend", ["mujoco", "newton"])
 
@@ -128,12 +129,32 @@ def test_mesh_references_and_encodings(sim, package, mesh, encoding, newline):
         (ARM.format(mesh="../package.xml"), ["package.xml"]),
         (ARM.format(mesh="${missing}"), ["xacro", "missing"]),
         (ARM[:-20], ["line"]),
+        (CUBE.replace("<limit", '<mimic joint="lyft"/><limit'), ["mimic", "lyft"]),
+        (CUBE.replace("<joint", '<link name="stray"/><joint'), ["'stray'", "Join them"]),
+        (CUBE.replace("<joint", "<joint/>" * 1000 + "<joint"), ["1,000 joints"]),
+        (CUBE.replace('<child link="tip"/>', ""), ["'lift' needs a parent and a child"]),
+        (CUBE.replace("<limit", "<a>" * 5000 + "</a>" * 5000 + "<limit"), ["nested"]),
     ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
 )
 def test_broken_files_name_the_cause(sim, package, text, phrases):
     (package / "urdf/arm.urdf").write_text(text, encoding="utf-8")
     refused(sim.add_robot("bot", package / "urdf/arm.urdf"), "arm.urdf", *phrases)
     assert sim.list_robots() == []
+
+
+def test_equal_limits_lock_a_joint(sim, package):
+    (package / "urdf/arm.urdf").write_text(CUBE.replace('upper="1"', 'upper="0"'), encoding="utf-8")
+    assert "locked" in result_text(sim.add_robot("bot", package / "urdf/arm.urdf"))
+    unwrap(sim.send_action([0.5], n_substeps=200))
+    assert sim.get_observation()["lift"] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_floating_joint_needs_no_link_called_world(sim, package):
+    (package / "urdf/arm.urdf").write_text(CUBE.replace("prismatic", "floating"), encoding="utf-8")
+    unwrap(sim.add_robot("bot", package / "urdf/arm.urdf"))
+    unwrap(sim.step(500))
+    assert sim.get_observation()["base_pos"] == pytest.approx([0, 0, 0.05], abs=1e-3)
 
 
 def test_a_byte_order_mark_costs_no_vertex(sim, tmp_path):

@@ -110,6 +110,8 @@ def load_robot(path: Path, roles: Roles, *, fixed_base: bool | None = None, as_s
             raise ArgumentError(f"cannot read the file ({error.strerror}).") from None
         except ArgumentError:
             raise
+        except RecursionError:
+            raise ArgumentError("its elements are nested too deeply.") from None
         except ValueError as error:
             raise ArgumentError(" ".join(str(error).removeprefix("Error: ").split())) from None
 

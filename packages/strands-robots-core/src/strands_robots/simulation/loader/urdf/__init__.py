@@ -12,20 +12,23 @@ import numpy as np
 
 from strands_robots.core.errors import ArgumentError
 from strands_robots.simulation.loader.urdf.document import Element
+from strands_robots.simulation.loader.urdf.joints import settle_joints
 from strands_robots.simulation.loader.urdf.servos import add_servos
 from strands_robots.simulation.loader.urdf.shapes import LinkShapes
 
 __all__ = ["build_urdf", "pose_within_limits"]
 
-_MOBILE_PARTS = re.compile(r"wheel|caster|leg|foot(?!print)|knee|hip|thigh|calf|ankle|rotor|propeller", re.IGNORECASE)
 _TOKEN_MASS, _TOKEN_INERTIA = 1e-4, 1e-9  # for a link that moves and is only a frame
 
 
 def build_urdf(robot: Element, path: Path, fixed_base: bool | None, notes: list[str]) -> Any:
     """A spec with the file's links, shapes and masses, and a servo on each joint. `notes` gets what was assumed."""
-    floats = _decide_base(robot, fixed_base)
+    floats = settle_joints(robot, fixed_base, notes)
     shapes = LinkShapes(robot, path, notes)
-    spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, encoding="unicode"))  # links and joints alone
+    try:
+        spec = mujoco.MjSpec.from_string(ElementTree.tostring(robot, encoding="unicode"))  # links and joints alone
+    except ValueError as error:
+        raise ValueError(re.sub(r", line \d+", "", str(error))) from None  # that is no line of the user's file
     spec.compiler.fusestatic = spec.compiler.discardvisual = False
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     root = spec.worldbody.first_body()
@@ -51,43 +54,6 @@ def pose_within_limits(model: Any) -> Any:
     qpos, limited = model.qpos0.copy(), np.flatnonzero(model.jnt_limited)
     qpos[model.jnt_qposadr[limited]] = np.clip(qpos[model.jnt_qposadr[limited]], *model.jnt_range[limited].T)
     return qpos
-
-
-def _decide_base(robot: Element, fixed_base: bool | None) -> bool:
-    """Whether the root needs a free joint added. The caller's choice overrules the file's."""
-    joints = robot.findall("joint")
-    ends = {j: [end.get("link", "") for tag in ("parent", "child") for end in j.findall(tag)[:1]] for j in joints}
-    if broken := next((joint for joint, links in ends.items() if len(links) < 2), None):
-        raise ArgumentError(f"the joint {broken.get('name')!r} needs a parent and a child.")
-    stated = [joint for joint in joints if joint.get("type") == "floating" or ends[joint][0] == "world"]
-    if stated:
-        if fixed_base is not None and stated[0].get("type") in ("fixed", "floating"):
-            stated[0].set("type", "fixed" if fixed_base else "floating")
-        elif fixed_base is False:
-            raise ArgumentError("a joint ties the robot to the link 'world', so it cannot have fixed_base=False.")
-        return False
-    if fixed_base is not None:
-        return not fixed_base
-    above = {child: (parent, joint) for joint, (parent, child) in ends.items()}
-
-    def hangs_from_the_base(link: str) -> bool:
-        for _ in above:  # bounded, because a broken file may loop
-            if link not in above:
-                break
-            link, joint = above[link]
-            if joint.get("type") != "fixed":
-                return False
-        return True
-
-    moving = [joint for joint in joints if joint.get("type") != "fixed"]
-    limbs = sum(hangs_from_the_base(ends[joint][0]) for joint in moving)
-    if limbs != 1 or any(_MOBILE_PARTS.search(f"{joint.get('name')} {ends[joint][1]}") for joint in moving):
-        raise ArgumentError(
-            "the file does not say whether the base is fixed, and it is not a plain arm. "
-            "Pass fixed_base=False for a robot that walks, rolls or flies, or fixed_base=True to bolt it down "
-            "(on the command line, --base floating or fixed)."
-        )
-    return False
 
 
 def _settle_masses(spec: Any, notes: list[str]) -> None:
