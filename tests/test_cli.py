@@ -89,6 +89,7 @@ def test_json_is_alone_on_standard_output(tmp_path):
         (["reach", "--policy-option", "amplitude"], "KEY=VALUE"),
         (["reach", "--episodes", "0"], "--episodes"),
         (["reach", "--seed", "-1"], "--seed"),
+        (["reach", "--base", "fixed"], "needs --robot"),
         (["reach", "--out", __file__], "is a file"),
     ],
 )

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from strands_robots.cli.output import OutputFolder
 from strands_robots.cli.references import parse_options, resolve_benchmark, resolve_policy, resolve_robot
 from strands_robots.core import checks
-from strands_robots.core.errors import StateError
+from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.simulation import (
     Result,
     RunPolicyEnded,
@@ -79,6 +79,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _evaluate(arguments: argparse.Namespace) -> tuple[Result, OutputFolder | None]:
+    if arguments.base and arguments.robot is None:
+        raise ArgumentError("--base says how --robot is held, so it needs --robot.")
     name = resolve_benchmark(arguments.benchmark)
     folder = None
     if arguments.out is not None or arguments.video:
