@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import ctypes
 import faulthandler
 import gc
 import logging
@@ -129,6 +130,7 @@ def storm(backend: str, seconds: float) -> list[str]:
 def usage() -> tuple[float, int, int]:
     """Resident megabytes, threads and open files."""
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # glibc keeps freed pages, which would look like a leak
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return int(status["VmRSS"].split()[0]) / 1024, int(status["Threads"]), len(list(Path("/proc/self/fd").iterdir()))
 
