@@ -146,9 +146,11 @@ def vector(
     return [number(f"{label}[{i}]", item, low, high) for i, item in enumerate(items)]
 
 
-def interval(label: str, value: object) -> tuple[float, float]:
-    """`[low, high]` with low <= high."""
-    low, high = vector(label, value, 2)
+def interval(
+    label: str, value: object, least: float = -MAX_COORDINATE, most: float = MAX_COORDINATE
+) -> tuple[float, float]:
+    """`[low, high]` with least <= low <= high <= most."""
+    low, high = vector(label, value, 2, low=least, high=most)
     if low > high:
         raise refuse(label, "[low, high] with low <= high", value)
     return low, high

@@ -104,6 +104,13 @@ class Contacts(NamedTuple):
     """(K,), along the normal; zero for a pair that is only near."""
 
 
+def colliding_geoms(model: Any) -> list[int]:
+    """The geoms of a compiled model that can touch something."""
+    mask = (model.geom_contype | model.geom_conaffinity) != 0
+    mask[model.pair_geom1] = mask[model.pair_geom2] = True
+    return list(np.flatnonzero(mask).tolist())
+
+
 class Physics(ABC):
     """N copies of one scene. A subclass builds them in its constructor, at the model's default state.
 

@@ -60,8 +60,9 @@ class PerceptionMembers(OptionalMembers):
             raise ArgumentError("None of the pixels sees a surface.")
         rays = np.linalg.solve(camera.K, np.array([u + 0.5, v + 0.5, np.ones(len(u))])).T * [1, -1, -1]
         points = (rays * np.where(valid, z, 0)[:, None]) @ camera.T_world_cam[:3, :3].T + camera.T_world_cam[:3, 3]
+        median = np.median(points[valid], axis=0).tolist()
         facts = {
-            "point": np.median(points[valid], axis=0).tolist(),
+            "point": median,
             "points": [point if seen else None for point, seen in zip(points.tolist(), valid, strict=True)],
             "n_valid": int(valid.sum()),
             "n_requested": len(listed),
@@ -69,4 +70,4 @@ class PerceptionMembers(OptionalMembers):
             "width": camera.width,
             "height": camera.height,
         }
-        return success("The surface is at ({:.4f}, {:.4f}, {:.4f}).".format(*np.median(points[valid], axis=0)), facts)
+        return success("The surface is at ({:.4f}, {:.4f}, {:.4f}).".format(*median), facts)

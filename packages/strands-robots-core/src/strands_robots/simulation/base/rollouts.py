@@ -203,12 +203,11 @@ class RolloutMembers:
         if claim is None:
             pick_robot(robot_name, cast("SimEngine", self).list_robots())
         worker, facts = self._rollout_workers.get(robot_name), dict[str, Any](robot=robot_name, exited=None)
+        if worker and claim and worker.claim is not claim:
+            worker = None  # it ran an earlier rollout
         if claim and claim.thread != threading.get_ident():
-            own = worker and worker.claim is claim
-            facts["exited"] = (
-                self._join(worker) if worker and own else claim.released.wait(self._POLICY_STOP_JOIN_TIMEOUT)
-            )
-        if worker and not worker.reported and (claim is None or worker.claim is claim):
+            facts["exited"] = self._join(worker) if worker else claim.released.wait(self._POLICY_STOP_JOIN_TIMEOUT)
+        if worker and not worker.reported:
             worker.reported = True
             if claim is None:
                 facts["last_result"] = self.policy_result(robot_name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from strands_robots.core import checks, rotations
+from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
 from strands_robots.simulation.entities import MASSES, check_gravity, check_timestep
@@ -65,9 +65,7 @@ class DynamicsMembers(LifecycleMembers):
                 raise ArgumentError(f"{body_name!r} cannot move, so a force on it would do nothing.")
             wrench = np.array([*(push or [0, 0, 0]), *(turn or [0, 0, 0])], dtype=float)
             if at:
-                origin, orientation = (array[0, body] for array in live.poses())
-                centre = origin + rotations.rotate(orientation, live.model.body_ipos[body])
-                wrench[3:] += np.cross(at - centre, wrench[:3])
+                wrench[3:] += np.cross(at - live.centre_of_mass(body), wrench[:3])
             live.wrenches[0, body] = wrench
             live.push_wrenches()
         return success(f"Pushing on {body_name!r}.", {"force": wrench[:3].tolist(), "torque": wrench[3:].tolist()})

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from strands_robots.core import rotations
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.engine.layout import Layout
 from strands_robots.simulation.engine.placed import PlacedRobot
@@ -54,6 +55,11 @@ class Live:
             positions, orientations = self.physics.read_poses()
             self._poses = self.to_numpy(positions), self.to_numpy(orientations)
         return self._poses
+
+    def centre_of_mass(self, body: int) -> Floats:
+        """A body's, in environment 0."""
+        origin, orientation = (array[0, body] for array in self.poses())
+        return np.asarray(origin + rotations.rotate(orientation, self.model.body_ipos[body]))
 
     def velocities(self) -> tuple[Floats, Floats]:
         """Every body's linear and angular velocity."""

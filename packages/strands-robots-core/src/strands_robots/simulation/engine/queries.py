@@ -23,8 +23,7 @@ class QueryMembers(LifecycleMembers):
             view = self._view()
             (body, tool), live = view.frame(body_name), view.live
             position, quaternion = view.position(body_name)[0], view.orientation(body_name)[0]
-            origin, orientation = (array[0, body] for array in live.poses())
-            centre = origin + rotations.rotate(orientation, live.model.body_ipos[body])
+            centre = live.centre_of_mass(body)
             linear, angular = (array[0, body] for array in live.velocities())
             if tool:
                 linear, centre = linear + np.cross(angular, position - centre), position

@@ -16,11 +16,6 @@ from strands_robots.simulation.results import Result, enveloped, success
 _WIDEST_SCALE = 1e3
 
 
-def _range(label: str, value: object, low: float, high: float) -> tuple[float, float]:
-    checks.vector(label, value, 2, low=low, high=high)
-    return checks.interval(label, value)
-
-
 def _no_others(member: Any, others: dict[str, Any]) -> None:
     if others:
         raise unknown_name("keyword", next(iter(others)), list(inspect.signature(member).parameters)[:-1])
@@ -57,9 +52,9 @@ class VariationMembers(LifecycleMembers):
         }
         chosen = [axis for axis, wanted in axes.items() if checks.flag(f"randomize_{axis}", wanted)]
         reach = checks.number("position_noise", position_noise, 0, checks.MAX_COORDINATE)
-        shades = _range("color_range", color_range, 0, 1)
-        frictions = _range("friction_range", friction_range, 0, _WIDEST_SCALE)
-        masses = _range("mass_range", mass_range, 1 / _WIDEST_SCALE, _WIDEST_SCALE)
+        shades = checks.interval("color_range", color_range, 0, 1)
+        frictions = checks.interval("friction_range", friction_range, 0, _WIDEST_SCALE)
+        masses = checks.interval("mass_range", mass_range, 1 / _WIDEST_SCALE, _WIDEST_SCALE)
         streams = np.random.default_rng(checks.optional(checks.seed, "seed", seed)).spawn(len(axes))
         draw, n = dict(zip(axes, (rng.uniform for rng in streams), strict=True)), self.num_envs
         with self._lock:

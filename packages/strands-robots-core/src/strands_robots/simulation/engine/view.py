@@ -13,6 +13,7 @@ from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.core.robots import GRIPPER, TOOL, Gripper
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.engine.live import Live
+from strands_robots.simulation.physics import colliding_geoms
 from strands_robots.simulation.predicates.state import Base, Bools, Side, no_floating_base, pick_robot, split_joint
 
 if TYPE_CHECKING:
@@ -106,17 +107,11 @@ class PortState:
         key = (side, self.sim.predicate_robot)
         if key not in self.live.memo:
             mask = self._select(side)
-            if side.kind != "anything" and not np.any(mask & self._colliding()):
+            if side.kind != "anything" and not np.any(mask[colliding_geoms(self.layout.model)]):
                 what = repr(side.name) if side.name else f"the {side.kind}"
                 raise ArgumentError(f"There is no colliding geom in {what}, so that contact can never happen.")
             self.live.memo[key] = mask
         return self.live.memo[key]
-
-    def _colliding(self) -> Any:
-        model = self.layout.model
-        mask = (model.geom_contype | model.geom_conaffinity) != 0
-        mask[model.pair_geom1] = mask[model.pair_geom2] = True
-        return mask
 
     def _select(self, side: Side) -> Any:
         layout, (kind, name) = self.layout, side

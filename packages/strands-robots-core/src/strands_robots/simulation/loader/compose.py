@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 
 from strands_robots.simulation import terrain
-from strands_robots.simulation.loader.objects import add_object
+from strands_robots.simulation.loader.objects import add_object, add_pattern
 from strands_robots.simulation.loader.options import Options
 from strands_robots.simulation.loader.robot import RobotModel
 from strands_robots.simulation.models import SimRobot, SimWorld
@@ -39,22 +39,8 @@ def compose(world: SimWorld, models: Iterable[tuple[SimRobot, RobotModel]], opti
     return Scene(spec, spec.compile())
 
 
-def _add_texture(
-    spec: Any, name: str, kind: str, pattern: str, colors: list[list[float]], size: tuple[int, int]
-) -> None:
-    spec.add_texture(
-        name=name,
-        type=getattr(mujoco.mjtTexture, f"mjTEXTURE_{kind}"),
-        builtin=getattr(mujoco.mjtBuiltin, f"mjBUILTIN_{pattern}"),
-        rgb1=colors[0],
-        rgb2=colors[1],
-        width=size[0],
-        height=size[1],
-    )
-
-
 def _add_sky_and_light(spec: Any) -> None:
-    _add_texture(spec, "sky", "SKYBOX", "GRADIENT", [[0.55, 0.68, 0.82], [0.88, 0.9, 0.93]], (16, 96))
+    add_pattern(spec, "sky", "SKYBOX", "GRADIENT", [[0.55, 0.68, 0.82], [0.88, 0.9, 0.93]], (16, 96))
     spec.worldbody.add_light(
         name="sun",
         type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
@@ -70,7 +56,7 @@ def _add_sky_and_light(spec: Any) -> None:
 
 def _add_ground(spec: Any, surface: terrain.Terrain) -> list[str]:
     """Returns its geoms' names: `ground`, and `ground/<n>` for the terrain's parts."""
-    _add_texture(spec, "ground", "2D", "CHECKER", [[0.42, 0.46, 0.5], [0.5, 0.54, 0.58]], (128, 128))
+    add_pattern(spec, "ground", "2D", "CHECKER", [[0.42, 0.46, 0.5], [0.5, 0.54, 0.58]], (128, 128))
     material = spec.add_material(name="ground", texuniform=True, texrepeat=[5, 5])
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "ground"
     add, kinds = spec.worldbody.add_geom, mujoco.mjtGeom

@@ -7,6 +7,7 @@ import io
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import mujoco
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError, describe_error
@@ -64,8 +65,6 @@ def merged(parts: list[Mesh]) -> Mesh:
 
 def add_mesh(spec: Any, name: str, mesh: Mesh, scale: Any = (1, 1, 1), inertia: str = "convex") -> None:
     """Add it to a spec as an asset. A `shell` inertia suits a part that is only seen, which may be flat."""
-    import mujoco
-
     vertices, faces = mesh.vertices * scale, mesh.faces if np.prod(scale) > 0 else mesh.faces[:, ::-1]
     vertices = np.pad(vertices, ((0, max(4 - len(vertices), 0)), (0, 0)), mode="edge")  # the compiler wants four
     kind = getattr(mujoco.mjtMeshInertia, f"mjMESH_INERTIA_{inertia.upper()}")

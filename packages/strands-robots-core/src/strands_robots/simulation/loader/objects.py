@@ -69,6 +69,21 @@ def add_object(spec: Any, item: SimObject) -> None:
         _add_material(spec, geom.material, item, item.material)
 
 
+def add_pattern(
+    spec: Any, name: str, kind: str, pattern: str, colors: list[list[float]], size: tuple[int, int]
+) -> None:
+    """Add one of MuJoCo's built-in textures."""
+    spec.add_texture(
+        name=name,
+        type=getattr(mujoco.mjtTexture, f"mjTEXTURE_{kind}"),
+        builtin=getattr(mujoco.mjtBuiltin, f"mjBUILTIN_{pattern}"),
+        rgb1=colors[0],
+        rgb2=colors[1],
+        width=size[0],
+        height=size[1],
+    )
+
+
 def _add_material(spec: Any, name: str, item: SimObject, given: dict[str, Any]) -> None:
     material = spec.add_material(name=name, rgba=item.color, **{key: given[key] for key in GLOSS_KEYS if key in given})
     if "texture" in given:
@@ -77,16 +92,8 @@ def _add_material(spec: Any, name: str, item: SimObject, given: dict[str, Any]) 
             name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, width=width, height=height
         ).data = pixels.tobytes()
     elif "builtin" in given:
-        side = given.get("texdim", 256)
-        spec.add_texture(
-            name=name,
-            type=mujoco.mjtTexture.mjTEXTURE_2D,
-            builtin=getattr(mujoco.mjtBuiltin, f"mjBUILTIN_{given['builtin'].upper()}"),
-            rgb1=given.get("rgb1", [0.9, 0.9, 0.9]),
-            rgb2=given.get("rgb2", [0.2, 0.2, 0.2]),
-            width=side,
-            height=side,
-        )
+        colors, side = [given.get("rgb1", [0.9] * 3), given.get("rgb2", [0.2] * 3)], given.get("texdim", 256)
+        add_pattern(spec, name, "2D", given["builtin"].upper(), colors, (side, side))
     else:
         return
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name

@@ -13,7 +13,6 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import as_policy
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.observers import RunPolicyEnded, RunPolicyEvent
-from strands_robots.simulation.policy_runner.episode import CooperativeStop
 from strands_robots.simulation.policy_runner.runner import PolicyRunner
 from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, failure, result_json, result_text, success
@@ -104,12 +103,11 @@ def run_together(
             own = {"instruction": told[robot], "action_horizon": horizons[robot], "observer": watch}
             workers[robot] = Worker(functools.partial(PolicyRunner(sim).run, robot, policy, **own, **options), go.wait)
             if workers[robot].claim is None:
-                raise CooperativeStop
-        go.set()
-        for worker in workers.values():
-            worker.join()
-    except CooperativeStop:
-        pass
+                break
+        else:
+            go.set()
+            for worker in workers.values():
+                worker.join()
     finally:
         stop_all()
         go.set()

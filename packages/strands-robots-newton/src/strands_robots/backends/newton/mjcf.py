@@ -13,6 +13,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
+from strands_robots.simulation.physics import colliding_geoms
+
 UNLIMITED = 1e10
 
 _JOINT = {"pos": "jnt_pos", "axis": "jnt_axis", "stiffness": "jnt_stiffness", "margin": "jnt_margin"}
@@ -30,13 +32,6 @@ SIZE_COUNTS = {"plane": 3, "sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid"
 def keyword(enum: Any, value: Any) -> str:
     """MJCF's word for a value of one of MuJoCo's enums."""
     return str(enum(int(value)).name).split("_", 1)[1].lower()
-
-
-def colliding_geoms(model: Any) -> list[int]:
-    """The geoms that can touch something."""
-    mask = (model.geom_contype | model.geom_conaffinity) != 0
-    mask[model.pair_geom1] = mask[model.pair_geom2] = True
-    return list(np.flatnonzero(mask).tolist())
 
 
 def write_mjcf(model: Any) -> str:

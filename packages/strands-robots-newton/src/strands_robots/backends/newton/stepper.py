@@ -14,7 +14,7 @@ from strands_robots.backends.newton import kernels
 
 _OUT_OF_ROOM = OverflowType.NEFC | OverflowType.NJMAX_NNZ | OverflowType.BROADPHASE | OverflowType.NARROWPHASE
 _OUT_OF_ROOM |= OverflowType.CCD
-_UNSTABLE = int(OverflowType.BADQACC) | 1 << 30
+_UNSTABLE = int(OverflowType.BADQACC) | kernels.NOT_FINITE
 
 
 class Stepper:

@@ -8,8 +8,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from strands_robots.backends.newton.mjcf import SIZE_COUNTS, colliding_geoms, keyword
+from strands_robots.backends.newton.mjcf import SIZE_COUNTS, keyword
 from strands_robots.core.errors import ArgumentError
+from strands_robots.simulation.physics import colliding_geoms
 
 _MUST_BE_ZERO = (
     *("nflex", "nhfield", "nplugin", "nhistory", "geom_fluid", "geom_surfacevel", "geom_adhesion"),
