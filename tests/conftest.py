@@ -1,4 +1,6 @@
+import importlib.util
 import os
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -13,6 +15,8 @@ SHARED = Path(__file__).parents[2] / "shared"
 if (SHARED / "robots").is_dir():
     os.environ.setdefault("MENAGERIE_ROOT", str(SHARED / "robots"))
 
+os.environ["HF_HUB_OFFLINE"] = "1"
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -20,6 +24,27 @@ hypothesis.settings.load_profile("seeded")
 def unavailable(reason):
     """Skips, except in CI, where everything but a GPU and Isaac Sim must be there."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        if importlib.util.find_spec(mark.args[0]) is None:
+            unavailable(f"{mark.args[0]} is not installed: run the tests with `uv run --all-extras pytest`")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _a_hub_folder_of_our_own(tmp_path_factory):
+    os.environ["HF_HOME"] = str(tmp_path_factory.mktemp("hub"))
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """Work in an empty folder, and forget the modules that are imported from it."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield tmp_path
+    for path in tmp_path.glob("*.py"):
+        sys.modules.pop(path.stem, None)
 
 
 @pytest.fixture(scope="session")

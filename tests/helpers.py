@@ -38,6 +38,15 @@ def python(script, cwd=None, **environment):
     return done.stdout.strip()
 
 
+COMMAND = [sys.executable, "-m", "strands_robots.cli"]
+
+
+def command(*arguments, cwd=None, **environment):
+    """Runs `strands-robots` in a process of its own."""
+    line = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(line, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=600)
+
+
 def install_fake(folder, name, entry_points, **modules):
     """Lays out a distribution in a folder that can go on PYTHONPATH."""
     info = folder / f"{name.replace('-', '_')}-1.0.dist-info"

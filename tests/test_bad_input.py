@@ -107,6 +107,8 @@ def test_nonsense_is_refused_and_changes_nothing(busy, value):
     for member, argument in CALLS:
         if argument.startswith("instruction") and isinstance(value, str):
             continue  # any text is an instruction
+        if (member, argument) == ("start_recording", "task") and isinstance(value, str):
+            continue
         if member == "get_ground_height" and type(value) in (int, float) and abs(value) <= 1e300:
             continue  # the ground has no end
         assert outcome(busy, member, argument, value) == "refused", f"{member}({argument}=)"

@@ -214,6 +214,7 @@ FAULTS = {
     "files.urdf_rotated_inertia": model(lambda m: np.copyto(m.body_iquat, [1, 0, 0, 0])),
     "perception.world_point": port("render", ray_length),
     "batch.masked_reset": port("reset", lambda _, original, envs=None: original()),
+    "batch.episodes_run_side_by_side": port("rest", lambda _, original, envs: original([0])),
     "batch.edits_keep_every_state": port("write_state", only_first_env),
 }
 

@@ -5,7 +5,6 @@ import inspect
 
 import pytest
 
-from helpers import refused
 from strands_robots.simulation import SimEngine, create_simulation
 
 CONTRACT = """
@@ -33,13 +32,6 @@ MODULES = {
     ".benchmark": "register_benchmark unregister_benchmark get_benchmark list_benchmarks BenchmarkProtocol StepInfo",
     ".terrain": "TERRAIN_ELEVATION",
 }
-RECORDING = {
-    "start_recording": (),
-    "stop_recording": (),
-    "save_episode": (),
-    "verify_dataset_episodes": (1,),
-    "replay_episode": ("local/none",),
-}
 
 
 def test_the_contract_has_every_member():
@@ -53,13 +45,8 @@ def test_modules_have_their_names(module):
 
 
 @pytest.mark.parametrize("backend", ["mujoco", "newton"])
-def test_only_recording_is_left_to_refuse(backend):
+def test_no_member_is_left_to_refuse(backend):
     engine = type(create_simulation(backend))
     inherited = [name for name in CONTRACT.split() if getattr(engine, name) is getattr(SimEngine, name)]
     refusals = [n for n in inherited if callable(m := getattr(engine, n)) and "raise _lacking" in inspect.getsource(m)]
-    assert sorted(refusals) == sorted(RECORDING)
-
-
-@pytest.mark.parametrize("member", RECORDING)
-def test_recording_is_refused_by_capability(arm, member):
-    assert refused(getattr(arm, member)(*RECORDING[member]))["code"] == "unsupported_by_backend"
+    assert refusals == []

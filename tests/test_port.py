@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from helpers import refused
-from strands_robots.simulation import Robot, create_simulation, make_predicate, unwrap
+from isaac_drivers import UsdEngine
+from strands_robots.backends.isaac.physics import IsaacPhysics
+from strands_robots.simulation import Robot, make_predicate, unwrap
+from strands_robots.simulation.factory import load_backend
 from strands_robots.simulation.physics import Part
 from strands_robots.simulation.predicates import read_state
 
@@ -32,7 +35,7 @@ def test_each_environment_runs_as_it_would_alone():
     refused(many.reset_envs([3]), "environment")
 
 
-@pytest.fixture(params=["mujoco", "newton"])
+@pytest.fixture(params=[*map(load_backend, ("mujoco", "newton")), UsdEngine])
 def physics(sim, request):
     """Two copies of a 0.5 kg box on the floor (body 1) and a ball in the air (body 2)."""
     unwrap(sim.add_object("box", position=[0, 0, 0.025], mass=0.5))
@@ -40,7 +43,9 @@ def physics(sim, request):
     scene = sim._world.live().physics.scene
     ground = Part("geom", scene.model.geom("ground").id)
     watched = ((Part("body", 1), ground), (None, Part("body", 2)), (None, None))
-    return create_simulation(request.param).build_physics(dataclasses.replace(scene, watched=watched), 2)
+    built = request.param().build_physics(dataclasses.replace(scene, watched=watched), 2)
+    yield built
+    built.close()
 
 
 def host(physics, array):
@@ -71,16 +76,19 @@ def test_wrenches_and_gravity(physics):
     wrenches = np.zeros((2, 3, 6))
     wrenches[0, 2, 0] = 4
     physics.write_wrenches(wrenches)
-    physics.write_parameter("gravity", np.array([[0, 0, 0], [0, 0, -1]]))
+    gravity = np.array([[0, 0, 0], [0, 0, -1]])
+    if isinstance(physics, IsaacPhysics):
+        with pytest.raises(ValueError, match="the same gravity"):
+            physics.write_parameter("gravity", gravity)
+        gravity[0] = gravity[1]
+    physics.write_parameter("gravity", gravity)
     physics.step(500)
     assert host(physics, physics.read_velocities()[0])[:, 2] == pytest.approx(
-        np.array([[2, 0, 0], [0, 0, -1]]), abs=1e-4
+        gravity + np.array([[2, 0, 0], [0, 0, 0]]), abs=1e-4
     )
     physics.reset()
     physics.step(500)
-    assert host(physics, physics.read_velocities()[0])[:, 2] == pytest.approx(
-        np.array([[0, 0, 0], [0, 0, -1]]), abs=1e-4
-    )
+    assert host(physics, physics.read_velocities()[0])[:, 2] == pytest.approx(gravity, abs=1e-4)
 
 
 def test_a_diverging_environment_keeps_its_state_and_spares_the_other(physics):

@@ -97,3 +97,17 @@ def _check_expansion(events: Iterator[Any]) -> None:
             sizes[anchor] = total - start
         total += sizes.get(event.anchor, 1) if isinstance(event, AliasEvent) else 1
         _check_limits(len(opened), total)
+
+
+def require_version(path: Path, found: object, known: int) -> None:
+    """Refuse a file of ours whose `format_version` is not the one that this release reads."""
+    if found != known:
+        raise ArgumentError(f"{path}: a later strands-robots wrote it. Upgrade to read it.")
+
+
+def file_sha256(path: Path) -> str:
+    """In hexadecimal."""
+    import hashlib  # it loads OpenSSL, which importing core should not wait for
+
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

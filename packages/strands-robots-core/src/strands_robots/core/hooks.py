@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from strands_robots.policies import Policy
     from strands_robots.rendering import VideoWriter
     from strands_robots.simulation import BenchmarkProtocol
+    from strands_robots.simulation.datasets import DatasetFormat
     from strands_robots.simulation.model_registry import RobotEntry
+    from strands_robots.simulation.viewing import Look, Viewer
 
 PROJECT = "strands_robots"
 
@@ -47,3 +49,13 @@ def strands_robots_robots() -> Mapping[str, RobotEntry] | None:
 @_hookspec(firstresult=True)
 def strands_robots_video_writer(path: Path, fps: float, width: int, height: int) -> VideoWriter | None:
     """Open a video file for writing, or return None to leave it to another plugin."""
+
+
+@_hookspec(firstresult=True)
+def strands_robots_dataset_format() -> DatasetFormat | None:
+    """What records and reads datasets."""
+
+
+@_hookspec(firstresult=True)
+def strands_robots_viewer(options: Mapping[str, Any], look: Look) -> Viewer | None:
+    """Start the viewer that an engine's `foxglove` option asks for."""

@@ -97,6 +97,11 @@ class RobotDescription:
     name: str
     actuators: tuple[Actuator, ...]
     """In the order of `robot_action_keys`."""
+    joints: tuple[str, ...] | None = None
+    """The hinges and slides, as its observation names them. None if the engine does not say."""
+    floating_base: bool = False
+    cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """The images in its observation, with their height and width."""
     joint_limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     drives: Mapping[str, PDGains] = field(default_factory=dict)
     """The joint drives in force, by action key. Those actuators are described as servos."""

@@ -2,6 +2,7 @@
 
 from strands_robots.core.robots import PDGains, RobotDescription
 from strands_robots.policies.base import Action, Chunk, Observation, Policy, resolve_chunk_length
+from strands_robots.policies.batch import BatchPolicy
 from strands_robots.policies.factory import create_policy, list_providers, register_policy
 from strands_robots.policies.function import FunctionPolicy, PolicyLike, as_policy
 from strands_robots.policies.hold import HoldPolicy
@@ -9,6 +10,7 @@ from strands_robots.policies.mock import MockPolicy
 
 __all__ = [
     "Action",
+    "BatchPolicy",
     "Chunk",
     "FunctionPolicy",
     "HoldPolicy",

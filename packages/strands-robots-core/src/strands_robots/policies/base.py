@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from strands_robots.core import checks
 from strands_robots.core.overridable import overridable
 from strands_robots.core.robots import PDGains, RobotDescription
+from strands_robots.policies.batch import BatchPolicy
 
 Observation = dict[str, Any]
 Action = Mapping[str, Any] | Sequence[float] | NDArray[Any]
@@ -52,6 +53,14 @@ class Policy(ABC):
 
     def bind_goal(self, goal: Mapping[str, Any]) -> None:  # noqa: B027
         """Receive the keywords that every `get_actions` call will get."""
+
+    def batched(self, num_envs: int) -> BatchPolicy | None:
+        """The same policy for `num_envs` episodes at once, if it can take a batch. Called once it is bound."""
+        return None
+
+    def clone(self) -> Policy | None:
+        """A new, unbound policy that acts as this one does and shares no memory with it, if one can be made."""
+        return None
 
     @overridable
     def requires_images(self) -> bool:

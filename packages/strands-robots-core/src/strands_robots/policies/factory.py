@@ -35,11 +35,16 @@ def register_policy(name: str, loader: Loader, aliases: list[str] | None = None,
     _registered.update(dict.fromkeys(names, loader))
 
 
-def create_policy(provider: str, /, **kwargs: Any) -> Policy:
-    """Build a provider's policy, with `kwargs` for its constructor."""
+def provider_class(provider: str) -> type[Policy]:
+    """The class behind a name."""
     loader = _registered.get(checks.name("provider", provider)) or _providers().get(provider)
     if loader is None:
         raise unknown_name("policy provider", provider, list_providers(), plugins.bench_hint())
-    policy_class = loader()
+    return loader()
+
+
+def create_policy(provider: str, /, **kwargs: Any) -> Policy:
+    """Build a provider's policy, with `kwargs` for its constructor."""
+    policy_class = provider_class(provider)
     checks.keywords(f"policy {provider!r}", policy_class, kwargs)
     return policy_class(**kwargs)

@@ -6,8 +6,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from strands_robots.core.robots import Actuator, PDGains, RobotDescription
 from strands_robots.policies.base import Observation, StatePolicy
+from strands_robots.policies.batch import BatchPolicy
 
 _ERROR_AT_FULL_EFFORT = 0.15  # rad or m
 
@@ -44,6 +47,9 @@ class HoldPolicy(StatePolicy):
             self._action = {key: self._target(key, observation_dict) for key in self.keys}
         return [self._action]
 
+    def batched(self, num_envs: int) -> BatchPolicy:
+        return _Poses(self, num_envs)
+
     def _target(self, key: str, observation: Observation) -> float:
         actuator = self._actuators.get(key)
         if actuator is None or (actuator.kind == "other" and actuator.joint is None):
@@ -51,6 +57,22 @@ class HoldPolicy(StatePolicy):
         if key in self._gains and actuator.joint:
             return float(observation[actuator.joint])
         return actuator.holding(observation)
+
+
+class _Poses(BatchPolicy):
+    def __init__(self, policy: HoldPolicy, num_envs: int) -> None:
+        self.keys, self._policy = policy.keys, policy
+        self._poses, self._new = np.zeros((num_envs, 1, len(self.keys))), np.ones(num_envs, dtype=bool)
+
+    def reset(self, env: int, seed: int | None) -> None:
+        self._new[env] = True
+
+    def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
+        for row in np.flatnonzero(self._new[envs]):
+            observation = {key: values[row] for key, values in observations.items()}
+            self._poses[envs[row]] = [self._policy._target(key, observation) for key in self.keys]
+        self._new[envs] = False
+        return self._poses[envs]
 
 
 def _stiff_gains(motor: Actuator, timestep: float) -> PDGains:

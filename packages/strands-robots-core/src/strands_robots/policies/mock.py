@@ -10,6 +10,7 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.core.robots import UNBOUNDED, RobotDescription
 from strands_robots.policies.base import Observation, StatePolicy
+from strands_robots.policies.batch import BatchPolicy
 
 
 class MockPolicy(StatePolicy):
@@ -46,11 +47,30 @@ class MockPolicy(StatePolicy):
         self._tick += self._CHUNK
         return self._ahead.pop()
 
+    def batched(self, num_envs: int) -> BatchPolicy:
+        return _Waves(self, num_envs)
+
+    def _wave(self, ticks: Any) -> Any:
+        j = np.arange(len(self.keys))
+        wave = self.amplitude * np.sin(math.tau * (0.3 + 0.15 * j) * (0.02 * ticks[..., None]) + j * math.pi / 3)
+        low, high = np.reshape([self._ranges.get(key, UNBOUNDED) for key in self.keys], (-1, 2)).T
+        return np.clip(wave, low, high)
+
     def _next_chunks(self) -> list[list[dict[str, float]]]:
         """Many at once, since NumPy costs more to call than to compute."""
-        j = np.arange(len(self.keys))
-        seconds = 0.02 * (self._tick + np.arange(self._TICKS_AT_ONCE))[:, None]
-        wave = self.amplitude * np.sin(math.tau * (0.3 + 0.15 * j) * seconds + j * math.pi / 3)
-        low, high = np.reshape([self._ranges.get(key, UNBOUNDED) for key in self.keys], (-1, 2)).T
-        actions = [dict(zip(self.keys, row, strict=False)) for row in np.clip(wave, low, high).tolist()]
+        rows = self._wave(self._tick + np.arange(self._TICKS_AT_ONCE)).tolist()
+        actions = [dict(zip(self.keys, row, strict=False)) for row in rows]
         return [actions[start : start + self._CHUNK] for start in range(0, len(actions), self._CHUNK)]
+
+
+class _Waves(BatchPolicy):
+    def __init__(self, policy: MockPolicy, num_envs: int) -> None:
+        self.keys, self._policy, self._ticks = policy.keys, policy, np.zeros(num_envs, dtype=int)
+
+    def reset(self, env: int, seed: int | None) -> None:
+        self._ticks[env] = 0
+
+    def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
+        chunks = self._policy._wave(self._ticks[envs, None] + np.arange(MockPolicy._CHUNK))
+        self._ticks[envs] += MockPolicy._CHUNK
+        return chunks

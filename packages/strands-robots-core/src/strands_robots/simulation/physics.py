@@ -29,11 +29,16 @@ Array = Any
 """A NumPy array, or any DLPack array on the engine's device. One that a read returns is valid until the
 next call that changes the world, and must not be written to."""
 
+MAX_ENVS = 65_536
+
 Envs = Sequence[int] | None
 """Which environments; None is all of them."""
 
 Parameter = Literal["body_mass", "body_inertia", "geom_friction", "gravity", "geom_rgba", "light_dir", "light_diffuse"]
 """A field of the model that each environment may have its own value of."""
+
+LOOKS = ("geom_rgba", "light_dir", "light_diffuse")
+"""The parameters that only cameras notice."""
 
 
 class Part(NamedTuple):
@@ -104,6 +109,13 @@ class Contacts(NamedTuple):
     """(K,), along the normal; zero for a pair that is only near."""
 
 
+def default_state(model: Any, count: int) -> State:
+    """`count` rows of a compiled model's default state."""
+    mocap = np.hstack([model.body_pos, model.body_quat])[model.body_mocapid >= 0]
+    defaults = (model.qpos0, np.zeros(model.nv), np.zeros(model.na), mocap)
+    return State(*(np.repeat(array[None], count, axis=0) for array in defaults))
+
+
 def colliding_geoms(model: Any) -> list[int]:
     """The geoms of a compiled model that can touch something."""
     mask = (model.geom_contype | model.geom_conaffinity) != 0
@@ -158,6 +170,9 @@ class Physics(ABC):
     @abstractmethod
     def read_efforts(self) -> Array:
         """The (N, nu) force of each actuator, before its gear."""
+
+    def rest(self, envs: Sequence[int]) -> None:  # noqa: B027
+        """Nobody reads these environments until the next call of this, so `step` may leave them out."""
 
     def write_drives(self, drives: Mapping[int, Drive]) -> None:
         """Put these actuators under joint drives, and return every other to what the model says."""

@@ -17,6 +17,7 @@ from strands_robots.simulation.capabilities import (
     BATCH,
     MODEL_FILES,
     OBJECTS,
+    POLICY_ROLLOUT,
     TELEPORT,
 )
 
@@ -91,3 +92,18 @@ def bad_actions_are_refused(lab: Lab) -> None:
     sim = _three(lab)
     lab.refuses(sim, sim.send_action_batch, actions=(_ACTIONS[:2], _ACTIONS[0], np.full((3, 3), math.nan), "go"))
     lab.refuses(sim, sim.reset_envs, envs=([3], [-1], [0.5], 1))
+
+
+@clause(
+    BATCH,
+    MODEL_FILES,
+    POLICY_ROLLOUT,
+    hint="A second Physics must run beside the first, and rest only those it is told to.",
+)
+def episodes_run_side_by_side(lab: Lab) -> None:
+    """Three episodes in two copies of the scene end as they do one at a time."""
+    sim, never = lab.with_robot(), {"predicate": "joint_above", "joint": "waist", "value": 9}
+    options: dict[str, Any] = {"n_episodes": 3, "max_steps": 10, "success_when": never}
+    runs = (lab.ok(sim.eval_policy(num_envs=count, **options))["episodes"] for count in (1, 2))
+    alone, together = ([episode["best_margin"] for episode in run] for run in runs)
+    lab.near("the best margins", together, alone)

@@ -10,7 +10,7 @@ import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError, missing_package, unknown_name
-from strands_robots.policies import Observation, PDGains, RobotDescription
+from strands_robots.policies import BatchPolicy, Observation, PDGains, RobotDescription
 from strands_robots.policies.base import StatePolicy
 from strands_robots.providers.onnx.files import locate
 from strands_robots.providers.onnx.layout import Layout
@@ -34,7 +34,9 @@ class OnnxPolicy(StatePolicy):
         weights, self.layout = locate(checks.path("path", path))
         self._default_command = checks.optional(checks.vector, "target_velocity", target_velocity, 3)
         self._session = _open(weights, self.layout)
-        self._input = self._session.get_inputs()[0].name
+        [port], output = self._session.get_inputs(), self._session.get_outputs()[0]
+        self._input, self._output = port.name, [output.name]
+        self._fixed_batch = any(isinstance(size, int) for size in (port.shape[0], *output.shape[:1]))
         self._action_keys = list(self.layout.joints)
         self._period = 1 / self.layout.control_frequency
         self.reset()
@@ -73,27 +75,46 @@ class OnnxPolicy(StatePolicy):
         return checks.vector("target_velocity", command, 3)
 
     def reset(self, seed: int | None = None) -> None:
-        self._last = np.zeros(len(self.layout.joints))
-        self._ticks = 0
+        self._last, self._ticks = np.zeros(len(self.layout.joints)), np.zeros(1)
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
-        layout = self.layout
+        self._last, targets = self._act(observation_dict, kwargs, self._last, self._ticks)
+        self._ticks += 1
+        return [dict(zip(self._action_keys, targets.tolist(), strict=True))]
+
+    def batched(self, num_envs: int) -> BatchPolicy:
+        return _Batch(self, num_envs)
+
+    def _act(self, observation: Observation, goal: Mapping[str, Any], last: Any, ticks: Any) -> tuple[Any, Any]:
+        """The network's output and the targets, shaped as `last` is."""
+        layout, start = self.layout, 0
         inputs = Inputs(
-            observation_dict,
-            layout.joints,
-            layout.default_pose,
-            self._command(kwargs),
-            self._last,
-            self._ticks * self._period,
+            observation, layout.joints, layout.default_pose, self._command(goal), last, ticks * self._period
         )
+        vectors = np.empty((last.size // len(layout.joints), sum(term.width for term in layout.terms)), np.float32)
         try:
-            vector = np.concatenate([term.read(inputs) for term in layout.terms], dtype=np.float32)
+            for term in layout.terms:
+                vectors[:, start : (start := start + term.width)] = term.read(inputs)
         except KeyError as error:
             raise StateError(f"The policy's layout reads {error}, which this robot's observation lacks.") from None
-        self._last = self._session.run(None, {self._input: vector[None]})[0].reshape(-1).astype(float)
-        self._ticks += 1
-        targets = layout.default_pose + layout.action_scale * self._last
-        return [dict(zip(self._action_keys, targets.tolist(), strict=True))]
+        batches = vectors[:, None] if self._fixed_batch else [vectors]
+        outputs = [self._session.run(self._output, {self._input: batch})[0] for batch in batches]
+        raw = np.array(outputs, dtype=float).reshape(last.shape)
+        return raw, layout.default_pose + layout.action_scale * raw
+
+
+class _Batch(BatchPolicy):
+    def __init__(self, policy: OnnxPolicy, num_envs: int) -> None:
+        self.keys, self._policy = policy._action_keys, policy
+        self._last, self._ticks = np.zeros((num_envs, len(self.keys))), np.zeros((num_envs, 1))
+
+    def reset(self, env: int, seed: int | None) -> None:
+        self._last[env] = self._ticks[env] = 0
+
+    def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
+        self._last[envs], targets = self._policy._act(observations, kwargs, self._last[envs], self._ticks[envs])
+        self._ticks[envs] += 1
+        return targets[:, None]
 
 
 def _open(weights: os.PathLike[str], layout: Layout) -> Any:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 from pathlib import Path
 
+from strands_robots.core.datafile import file_sha256
 from strands_robots.core.errors import ArgumentError
 from strands_robots.providers.onnx.layout import Layout
 
@@ -27,7 +27,7 @@ def locate(path: Path) -> tuple[Path, Layout]:
         layout = Layout(beside) if beside else _known_layout(weights)
         if layout.model and (weights.parent / layout.model).resolve() != weights.resolve():
             raise ArgumentError(f"{beside}: it is the layout of {layout.model}, not of {weights.name}.")
-    if layout.sha256 and layout.sha256 != _digest(weights):
+    if layout.sha256 and layout.sha256 != file_sha256(weights):
         raise ArgumentError(f"{weights}: its SHA-256 is not the one that the layout states.")
     return weights, layout
 
@@ -40,13 +40,8 @@ def _only_network(folder: Path) -> Path:
     return networks[0]
 
 
-def _digest(weights: Path) -> str:
-    with weights.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _known_layout(weights: Path) -> Layout:
-    digest = _digest(weights)
+    digest = file_sha256(weights)
     for layout in map(Layout, sorted(_KNOWN_LAYOUTS.glob("*.yaml"))):
         if layout.sha256 == digest:
             return layout

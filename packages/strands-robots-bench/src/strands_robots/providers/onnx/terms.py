@@ -14,14 +14,14 @@ from strands_robots.policies import Observation
 
 
 class Inputs(NamedTuple):
-    """All that a term may read."""
+    """All that a term may read, for one environment or with a leading axis of several."""
 
     observation: Observation
     joints: Sequence[str]
     default_pose: Floats
     command: list[float]
     last_action: Floats
-    seconds: float
+    seconds: Floats
 
 
 _Reader = Callable[[Inputs], Any]
@@ -33,9 +33,9 @@ _VECTORS: dict[str, _Reader] = {
     "command": lambda i: i.command,
 }
 _PER_JOINT: dict[str, _Reader] = {
-    "joint_offsets": lambda i: [i.observation[joint] for joint in i.joints] - i.default_pose,
-    "joint_positions": lambda i: [i.observation[joint] for joint in i.joints],
-    "joint_velocities": lambda i: [i.observation[f"{joint}.vel"] for joint in i.joints],
+    "joint_offsets": lambda i: np.array([i.observation[joint] for joint in i.joints]).T - i.default_pose,
+    "joint_positions": lambda i: np.array([i.observation[joint] for joint in i.joints]).T,
+    "joint_velocities": lambda i: np.array([i.observation[f"{joint}.vel"] for joint in i.joints]).T,
     "last_action": lambda i: i.last_action,
 }
 
@@ -71,4 +71,4 @@ def _gait_phase(frequency: object, start: object) -> tuple[_Reader, int]:
     """The cosines and then the sines of clocks that turn `frequency` times a second from the angles `start`."""
     rate = math.tau * checks.positive("frequency", frequency)
     angles = np.array([checks.number("start", angle) for angle in checks.sequence("start", start)])
-    return lambda i: np.concatenate([f(angles + rate * i.seconds) for f in (np.cos, np.sin)]), 2 * len(angles)
+    return lambda i: np.concatenate([f(angles + rate * i.seconds) for f in (np.cos, np.sin)], axis=-1), 2 * len(angles)

@@ -56,6 +56,9 @@ class ScriptedPolicy(StatePolicy):
         checks.mapping(f"The goal of the skill {self._skill!r}", task, required=needs)
         self._bodies = [checks.name(key, task[key]) for key in needs]
 
+    def clone(self) -> ScriptedPolicy:
+        return ScriptedPolicy(**self._given)
+
     def reset(self, seed: int | None = None) -> None:
         self._running = None
 

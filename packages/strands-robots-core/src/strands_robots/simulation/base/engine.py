@@ -6,8 +6,8 @@ import inspect
 import logging
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, SupportsFloat
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, SupportsFloat
 
 from strands_robots.core import checks
 from strands_robots.core.overridable import overridable
@@ -16,12 +16,22 @@ from strands_robots.simulation.base.declaration import check_declaration, derive
 from strands_robots.simulation.base.perception import PerceptionMembers
 from strands_robots.simulation.base.required import RequiredMembers
 from strands_robots.simulation.base.rollouts import RolloutMembers
-from strands_robots.simulation.capabilities import MANIPULATION_MEMBERS, OPTIONAL_MEMBERS, POLICY_ROLLOUT
+from strands_robots.simulation.capabilities import (
+    BATCH,
+    MANIPULATION_MEMBERS,
+    OPTIONAL_MEMBERS,
+    POLICY_ROLLOUT,
+    CapabilityNotSupported,
+)
 from strands_robots.simulation.clock import STEPS_PER_BATCH, Claim, Clock
 from strands_robots.simulation.models import SimRobot
 from strands_robots.simulation.policy_runner.driver import Driver, public_driver
 from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, enveloped, success
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.engine.copies import Copies
+    from strands_robots.simulation.predicates.terms import Term
 
 logger = logging.getLogger(__name__)
 
@@ -47,10 +57,17 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
     KNOWN_FAILURES: ClassVar[Mapping[str, str]] = {}
     """The ids of conformance checks that this backend is known to fail, each with the reason."""
 
+    NOTICE: ClassVar[str] = ""
+    """What users should know before they trust the backend. `doctor` and the list of backends show it."""
+
+    GPU: ClassVar[Literal["no", "preferred", "required"]] = "no"
+    """Whether a cluster should give each of its workers one."""
+
     _STEPS_PER_BATCH = STEPS_PER_BATCH
     _SHARES_CLOCK = False
     """Whether `send_action` steps through the clock, so that several rollouts can drive one world."""
     _init_complete = False
+    _recorder: Any = None
     _predicate_binding: threading.local
     _benchmark_props: dict[str, Callable[[Any], object]]
     """For each thing that the last benchmark put in the world, how to take it out."""
@@ -79,6 +96,11 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
         """The name of the world's one robot; None if it has none or several."""
         robots = self.list_robots()
         return robots[0] if len(robots) == 1 else None
+
+    @property
+    def evaluation_envs(self) -> int:
+        """How many episodes an evaluation runs side by side, unless it is told."""
+        return 1
 
     @overridable
     def foxglove_url(self) -> str | None:
@@ -145,8 +167,27 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
     def _driver(self, claim: Claim) -> Driver:
         return public_driver(self, claim.robot.name)
 
+    def _refuses_copies(self) -> str | None:
+        """Why `_copies` cannot stand in for the world now, if it cannot."""
+        return "the backend has no batch of environments"
+
+    def _copies(self, robot_name: str, count: int, terms: Iterable[Term] = ()) -> Copies:
+        raise CapabilityNotSupported(BATCH, "Running environments side by side")
+
+    def _coordinates(self, robot_name: str) -> dict[str, float]:
+        """The numbers that say where everything is."""
+        observation = self.get_observation(robot_name, skip_images=True)
+        base = dict(zip(("base.x", "base.y", "base.z"), observation.get("base_pos", ()), strict=False))
+        return {
+            joint: observation[joint] for joint in self.robot_joint_names(robot_name) if joint in observation
+        } | base
+
     def _begin_episode(self, seed: int | None) -> None:
         """Reseed whatever the engine itself draws at random."""
+
+    def _restore_entities(self, states: Mapping[str, Any]) -> list[str]:
+        """Put robots and objects in their recorded states, and return those that it could."""
+        return []
 
     def _stage_scene(self, scene_path: str) -> Result:
         """Load a benchmark's scene."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from strands_robots.core import checks
@@ -15,6 +15,7 @@ from strands_robots.simulation.clock import Clock
 from strands_robots.simulation.observers import RunPolicyObserver
 from strands_robots.simulation.policy_runner import OnFrame, PolicyRequest, PolicyRunner
 from strands_robots.simulation.policy_runner.background import Worker
+from strands_robots.simulation.policy_runner.traces import OnEpisode
 from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import Result, enveloped, success
 
@@ -149,6 +150,10 @@ class RolloutMembers:
         policy_kwargs: dict[str, Any] | None = None,
         video: dict[str, Any] | None = None,
         observer: RunPolicyObserver | None = None,
+        *,
+        num_envs: int | None = None,
+        episode_indices: Sequence[int] | None = None,
+        on_episode: OnEpisode | None = None,
     ) -> Result:
         """Reset and run `n_episodes` times, and count the episodes in which the criterion comes to hold.
 
@@ -180,6 +185,10 @@ class RolloutMembers:
         async_rtc: bool = False,
         rtc_inference_timeout_s: float | None = None,
         observer: RunPolicyObserver | None = None,
+        *,
+        num_envs: int | None = None,
+        episode_indices: Sequence[int] | None = None,
+        on_episode: OnEpisode | None = None,
     ) -> Result:
         """Score a policy on a registered or installed benchmark. A world with no robot gets its default one."""
         arguments = dict(locals())
@@ -215,9 +224,11 @@ class RolloutMembers:
         return success(text, facts | {"was_running": claim is not None})
 
     def list_policies_running(self) -> Result:
-        """`running`: the robots that a rollout drives now."""
-        running = [claim.robot.name for claim in self._rollout_clock.claims]
-        return success(f"Policies running on: {', '.join(running) or 'nothing'}.", {"running": running})
+        """`running`: the robots that a rollout drives now. `steps`: how many control steps each has taken."""
+        steps = {claim.robot.name: claim.robot.policy_steps for claim in self._rollout_clock.claims}
+        return success(
+            f"Policies running on: {', '.join(steps) or 'nothing'}.", {"running": list(steps), "steps": steps}
+        )
 
     def list_benchmarks(self) -> Result:
         """`benchmarks`: the registered benchmarks' metadata."""

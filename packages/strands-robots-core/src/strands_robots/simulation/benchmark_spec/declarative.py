@@ -40,7 +40,7 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         check_size(spec)
         given = checks.mapping("benchmark", spec, _KEYS)
         self.spec = copy.deepcopy(given)
-        self._folder = folder or Path.cwd()
+        self.folder = folder or Path.cwd()
         spec = checks.mapping("The benchmark", self.spec, required=("name", "default_robot"))
         self.name = checks.name("name", spec["name"])
         self.max_steps = checks.whole("max_steps", spec.get("max_steps", 300))
@@ -50,9 +50,10 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         self._supported = checks.names("supported_robots", spec.get("supported_robots", []))
         if self._supported and canonical_name(self._default_robot) not in map(canonical_name, self._supported):
             raise ArgumentError(f"default_robot {self._default_robot!r} is not among supported_robots.")
-        self._scene = checks.optional(checks.path, "scene", spec.get("scene"))
+        scene = checks.optional(checks.path, "scene", spec.get("scene"))
+        self.scene = self.folder / scene if scene else None
         self._ground = make_world(None, None, True, spec.get("terrain"), spec.get("difficulty", 1.0))
-        self._setting = Setting.parse(spec, self._folder)
+        self._setting = Setting.parse(spec, self.folder)
         self.success = self._clause("success")
         self.failure = self._clause("failure")
         calls = checks.sequence("dense_reward", spec.get("dense_reward", []))
@@ -96,8 +97,8 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         return self._hold_steps
 
     def prepare_world(self, sim: SimEngine) -> None:
-        if self._scene:
-            unwrap(sim._stage_scene(str(self._folder / self._scene)))
+        if self.scene:
+            unwrap(sim._stage_scene(str(self.scene)))
         if "terrain" in self.spec:
             before = unwrap(sim.get_state())
             unwrap(sim.set_terrain(self._ground.terrain, self._ground.terrain_difficulty))
@@ -109,8 +110,12 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         for place, term in self._terms().items():
             with located(place):
                 read_state(sim, term.probe)
+        return self.fresh()
+
+    def fresh(self, **changes: Any) -> DeclarativeBenchmark:
+        """The same benchmark, with terms of its own, and with these keys of its spec replaced."""
         own = copy.copy(self)
-        DeclarativeBenchmark.__init__(own, self.spec, self._folder)
+        DeclarativeBenchmark.__init__(own, self.spec | changes, self.folder)
         return own
 
     def on_episode_start(self, sim: SimEngine, rng: random.Random) -> None:

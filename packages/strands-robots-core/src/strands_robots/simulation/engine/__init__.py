@@ -3,13 +3,13 @@
 from typing import Any, ClassVar
 
 from strands_robots.simulation.base.declaration import refuse_undeclared
-from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES, RECORDING
+from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES
 from strands_robots.simulation.engine.batch import BatchMembers
-from strands_robots.simulation.engine.cameras import CameraMembers
 from strands_robots.simulation.engine.control import ControlMembers
 from strands_robots.simulation.engine.dynamics import DynamicsMembers
 from strands_robots.simulation.engine.objects import ObjectMembers
 from strands_robots.simulation.engine.queries import QueryMembers
+from strands_robots.simulation.engine.recording import RecordingMembers
 from strands_robots.simulation.engine.scenes import SceneMembers
 from strands_robots.simulation.engine.variation import VariationMembers
 
@@ -22,7 +22,7 @@ class PhysicsEngine(
     ControlMembers,
     DynamicsMembers,
     VariationMembers,
-    CameraMembers,
+    RecordingMembers,
     QueryMembers,
     BatchMembers,
 ):
@@ -33,7 +33,7 @@ class PhysicsEngine(
     the `batch` capability address environment 0.
     """
 
-    CAPABILITIES: ClassVar[frozenset[str]] = KNOWN_CAPABILITIES - {RECORDING}
+    CAPABILITIES: ClassVar[frozenset[str]] = KNOWN_CAPABILITIES
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -3,19 +3,46 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from strands_robots.core import checks
 from strands_robots.core.rotations import Floats
+from strands_robots.simulation.capabilities import BATCH
+from strands_robots.simulation.engine.copies import Copies
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
+from strands_robots.simulation.predicates.terms import Term
 from strands_robots.simulation.results import Result, enveloped, success
+
+_BYPASSED = ("send_action", "saturated_actuators", "step", "get_observation", "get_body_state")
 
 
 class BatchMembers(LifecycleMembers):
     """Arrays here have a leading axis of `num_envs`."""
+
+    _EVALUATION_ENVS = 32
+
+    @property
+    def evaluation_envs(self) -> int:
+        return self.num_envs if self.num_envs > 1 else self._EVALUATION_ENVS
+
+    def _refuses_copies(self) -> str | None:
+        if BATCH not in self.capabilities():
+            return super()._refuses_copies()
+        if self._recorder or self._watch:
+            return f"{'the recording' if self._recorder else 'the viewer'} follows one episode"
+        member = self._replaced(*_BYPASSED)
+        return member and f"the engine has its own {member}"
+
+    def _copies(self, robot_name: str, count: int, terms: Iterable[Term] = ()) -> Copies:
+        return Copies(self, robot_name, count, terms)
+
+    def _coordinates(self, robot_name: str) -> dict[str, float]:
+        with self._lock:
+            names, rows = self._require_world().live().coordinates()
+        return dict(zip(names, rows[0].tolist(), strict=True))
 
     def get_observation_batch(self, robot_name: str | None = None) -> dict[str, Floats]:
         with self._lock:

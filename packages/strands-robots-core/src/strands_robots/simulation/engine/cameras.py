@@ -13,10 +13,9 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, unknown_name
 from strands_robots.core.robots import TOOL
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.capabilities import CapabilityNotSupported
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
-from strands_robots.simulation.engine.noise import Noise
-from strands_robots.simulation.engine.viewpoints import camera_view
+from strands_robots.simulation.engine.observing import observe
+from strands_robots.simulation.engine.viewpoints import camera_view, own_name
 from strands_robots.simulation.entities import DEFAULT_CAMERA, FREE_CAMERA_NAMES, make_camera
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE, SimCamera
 from strands_robots.simulation.predicates.api_state import BASE_KEYS
@@ -57,6 +56,7 @@ class CameraMembers(LifecycleMembers):
                 full = view.layout.lineages[body][0]
                 camera.parent_body = f"{full.partition('/')[0]}/{TOOL}" if tool else full
             world.record.cameras[name] = camera
+            self._tell_viewer()
         return success(f"Added the camera {name!r}.", {"name": name, "width": camera.width, "height": camera.height})
 
     @enveloped
@@ -71,7 +71,7 @@ class CameraMembers(LifecycleMembers):
         """By its full name, or a robot's camera by its bare name where that is unique."""
         cameras = self._require_world().record.cameras
         if isinstance(name, str):
-            found = [cameras[name]] if name in cameras else [c for c in cameras.values() if _own_name(c) == name]
+            found = [cameras[name]] if name in cameras else [c for c in cameras.values() if own_name(c) == name]
             if len(found) == 1:
                 return found[0]
         raise unknown_name("camera", name, self._camera_names())
@@ -121,34 +121,9 @@ class CameraMembers(LifecycleMembers):
             try:
                 checks.flag("skip_images", skip_images)
                 world = self._require_world()
-                robot, live = world.robot(robot_name), world.live()
+                robot, view = world.robot(robot_name), world.view or world.port_state()
             except StrandsRobotsError as error:
                 logger.warning("No observation. %s", error)
                 return {}
-            state, span = live.state(), live.layout.spans[robot.record.name]
-            qpos, qvel = state.qpos[0, span.qpos].tolist(), state.qvel[0, span.qvel].tolist()
-            observation = robot.observe(qpos, qvel)
-            if world.noise:
-                world.noise.disturb_joints(observation, [joint.name for joint in robot.scalar_joints])
-            if not skip_images:
-                for camera in world.record.cameras.values():
-                    if camera.origin_robot == robot.record.name or camera.origin_robot not in world.robots:
-                        self._add_image(observation, camera, world.noise)
-            return observation
-
-    def _add_image(self, observation: dict[str, Any], camera: SimCamera, noise: Noise | None) -> None:
-        key = camera.name if _own_name(camera) in observation else _own_name(camera)
-        try:
-            view = self._camera_view(camera.name, None, None)
-            if noise:
-                noise.disturb_camera(view)
-            observation[key] = self._view().live.physics.render(0, view, depth=False)[0]
-        except (StrandsRobotsError, CapabilityNotSupported) as error:
-            memo = self._view().live.memo
-            if not memo.get(("warned", camera.name)):
-                memo["warned", camera.name] = True
-                logger.warning("The camera %r is left out of observations. %s", camera.name, error)
-
-
-def _own_name(camera: SimCamera) -> str:
-    return camera.name.removeprefix(f"{camera.origin_robot}/")
+            cameras = {} if skip_images else world.cameras_of(robot)
+            return observe(view, robot, cameras, world.noise)

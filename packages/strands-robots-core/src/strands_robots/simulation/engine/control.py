@@ -43,9 +43,8 @@ class ControlMembers(LifecycleMembers):
 
     def _driver(self, claim: Claim) -> Driver:
         """The two members above in one, with no envelope; unless a subclass has its own."""
-        for member in ("send_action", "saturated_actuators"):
-            if getattr(getattr(self, member), "__func__", None) is not getattr(ControlMembers, member):
-                return super()._driver(claim)
+        if self._replaced("send_action", "saturated_actuators"):
+            return super()._driver(claim)
         lock, advance, world = self._lock, self._rollout_clock.advance, self._require_world()
         robot, step = world.robot(claim.robot.name), world.step
 
@@ -95,8 +94,13 @@ class ControlMembers(LifecycleMembers):
                 if actuator.joint is None or actuator.kind == "other":
                     raise ArgumentError(f"{name!r} is not a servo or a motor on one joint, so it takes no PD gains.")
                 wanted[actuator.key] = drive
-            live, before = world.live(), robot.actuators
+            live, before, old_gains = world.live(), robot.actuators, robot.gains
             robot.set_gains(wanted)
+            try:
+                live.push_drives()
+            except ArgumentError:  # an engine that cannot drive one of these joints
+                robot.set_gains(old_gains)
+                raise
             span = live.layout.spans[robot.record.name]
             changed = [
                 (i, a)
@@ -107,6 +111,5 @@ class ControlMembers(LifecycleMembers):
                 positions = robot.positions(qpos)
                 for i, actuator in changed:
                     controls[i] = actuator.holding(positions)
-            live.push_drives()
             live.push_controls()
         return success(f"{len(wanted)} actuators of {robot.record.name!r} have joint drives.", {"driven": list(wanted)})

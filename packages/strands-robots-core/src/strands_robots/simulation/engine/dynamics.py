@@ -27,6 +27,7 @@ class DynamicsMembers(LifecycleMembers):
         with self._lock:
             world = self._require_world()
             self._rollout_clock.require_idle("set_timestep")
+            self._require_no_recording("set_timestep")
             world.edit("set_timestep", seconds)
             world.chosen_timestep = seconds
             world.set_models(world.models)

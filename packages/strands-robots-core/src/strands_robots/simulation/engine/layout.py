@@ -27,6 +27,7 @@ class Span(NamedTuple):
 
 
 _PLANE = 0  # of mjtGeom
+_POSE = (".x", ".y", ".z", ".qw", ".qx", ".qy", ".qz")
 _STATIC_OBJECT, _FREE_OBJECT = (0, 0, 0, 1, 0, 1, 0), (7, 6, 0, 0, 0, 1, 1)
 
 
@@ -79,6 +80,15 @@ class Layout:
         for name, parent in zip(names[1:], parents[1:], strict=True):
             lineages.append([name, *(lineages[parent] if parent else ())])
         return lineages
+
+    @functools.cached_property
+    def coordinates(self) -> list[str]:
+        """A name for each number of `qpos`, and then of `mocap`."""
+        model, bodies, names = self.model, list(self.bodies), list[str]()
+        for i, kind in enumerate(model.jnt_type.tolist()):  # free, ball, slide, hinge
+            name = model.joint(i).name if kind else bodies[model.jnt_bodyid[i]]
+            names += [name + part for part in (_POSE, _POSE[3:], ("",), ("",))[kind]]
+        return names + [bodies[i] + part for i in np.flatnonzero(model.body_mocapid >= 0) for part in _POSE]
 
     def full_name(self, name: str, driven: str | None, *tables: Mapping[str, int]) -> str | None:
         """A name as it is, or the driven robot's part of that name, or the one robot's that has it."""

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import logging
 import weakref
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from strands_robots.core import checks
@@ -13,23 +15,26 @@ from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.simulation.base import SimEngine
 from strands_robots.simulation.capabilities import TERRAIN, CapabilityNotSupported
 from strands_robots.simulation.engine.placed import PlacedRobot
+from strands_robots.simulation.engine.recorder import Recorder
 from strands_robots.simulation.engine.view import PortState
+from strands_robots.simulation.engine.watching import Watch
 from strands_robots.simulation.engine.world import World
 from strands_robots.simulation.entities import check_timestep, make_world
 from strands_robots.simulation.models import SimRobot, SimWorld
-from strands_robots.simulation.physics import Physics, Scene
+from strands_robots.simulation.physics import MAX_ENVS, Physics, Scene
 from strands_robots.simulation.predicates.state import pick_robot
-from strands_robots.simulation.results import Result, enveloped, success
+from strands_robots.simulation.results import Result, enveloped, result_text, success
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-
-MAX_ENVS = 65_536
 
 
 class LifecycleMembers(SimEngine):
     """The base of the other groups of members: it owns the lock and the world."""
 
     _SHARES_CLOCK = True
+    _recorder: Recorder | None = None
 
     def __init__(
         self,
@@ -39,6 +44,7 @@ class LifecycleMembers(SimEngine):
         render_quality: str = "fast",
         tool_name: str = "sim",
         headless: bool = True,
+        foxglove: bool | Mapping[str, Any] = False,
     ) -> None:
         """`timestep` is the default of `create_world`. No backend opens a window, so `headless` must be True."""
         self.num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
@@ -49,7 +55,16 @@ class LifecycleMembers(SimEngine):
         self._timestep = None if timestep is None else check_timestep(timestep)
         self._lock = self._rollout_clock.lock
         self._world: World | None = None
+        self._watch = None if foxglove is False else Watch(foxglove, self._lock)
         self._init_complete = True
+
+    @property
+    def foxglove_url(self) -> str | None:
+        return self._watch.viewer.url if self._watch else None
+
+    @property
+    def foxglove_link(self) -> str | None:
+        return self._watch.viewer.link if self._watch else None
 
     @abstractmethod
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
@@ -66,10 +81,23 @@ class LifecycleMembers(SimEngine):
         engine = weakref.proxy(self)  # no cycle, so an engine that is dropped is cleaned up at once
         shadows = self.render_quality == "high"
         self._world = World(
+            self,
             record,
             timestep,
             lambda scene: engine.build_physics(dataclasses.replace(scene, shadows=shadows), engine.num_envs),
         )
+        if self._watch:
+            self._watch.world = self._world
+            self._world.taps += [self._watch] * self._watch.viewer.follows_steps
+
+    def _tell_viewer(self) -> None:
+        if self._watch and self._world:
+            self._watch.viewer.offer(list(self._world.robots), list(self._world.record.cameras))
+
+    def _replaced(self, *members: str) -> str | None:
+        """The first of these that a subclass or a patch has replaced, so that no shortcut may pass it by."""
+        ours = next(base for base in type(self).__mro__ if base.__module__ == __package__)
+        return next((m for m in members if getattr(getattr(self, m), "__func__", None) is not getattr(ours, m)), None)
 
     def _require_world(self) -> World:
         if self._world is None:
@@ -83,10 +111,7 @@ class LifecycleMembers(SimEngine):
         return robots[pick_robot(checks.name("robot_name", robot_name), list(robots))]
 
     def _view(self) -> PortState:
-        world = self._world or self._require_world()
-        if world.view is None:
-            world.view = PortState(self, world.live())
-        return world.view
+        return self._require_world().port_state()
 
     def _read_port_state(self, reader: Callable[[PortState], T]) -> T:
         with self._lock:
@@ -130,25 +155,45 @@ class LifecycleMembers(SimEngine):
             self._open_world(record, chosen)
         return success("Created a world.", {"timestep": record.timestep, "gravity": list(record.gravity)})
 
+    @enveloped
     def destroy(self) -> Result:
+        """An open recording is stopped first, so that its frames are kept."""
         with self._lock:
             world, self._world = self._world, None
             if world is None:
                 return success("There was no world to destroy.")
+            if self._watch:
+                self._watch.world = None
             self._rollout_clock.abort(StateError("The world was destroyed."))
             self._benchmark_props.clear()
-            world.close()
+            with contextlib.closing(world):
+                self._close_recording()
         return success("Destroyed the world.")
 
+    def _close_recording(self) -> None:
+        recorder, self._recorder = self._recorder, None
+        if recorder:
+            recorder.close()
+
+    def _require_no_recording(self, call: str) -> None:
+        if self._recorder:
+            raise StateError(f"{call} is refused while a recording is open. Call stop_recording first.")
+
     def cleanup(self) -> None:
-        self.destroy()
+        if (result := self.destroy())["status"] != "success":
+            logger.error("%s", result_text(result))
         self._join_workers()
+        watch, self._watch = self._watch, None
+        if watch:
+            watch.viewer.close()
 
     @enveloped
     def reset(self) -> Result:
         with self._lock:
             world = self._require_world()
             self._rollout_clock.require_alone("reset")
+            if self._recorder and self._recorder.rows:
+                self._recorder.save()
             world.reset()
         return success("Reset the world.")
 

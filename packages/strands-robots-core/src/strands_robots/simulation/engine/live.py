@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,9 @@ class Live:
             self._poses = self.to_numpy(positions), self.to_numpy(orientations)
         return self._poses
 
-    def centre_of_mass(self, body: int) -> Floats:
-        """A body's, in environment 0."""
-        origin, orientation = (array[0, body] for array in self.poses())
+    def centre_of_mass(self, body: int, envs: int | slice = 0) -> Floats:
+        """A body's."""
+        origin, orientation = (array[envs, body] for array in self.poses())
         return np.asarray(origin + rotations.rotate(orientation, self.model.body_ipos[body]))
 
     def velocities(self) -> tuple[Floats, Floats]:
@@ -67,6 +67,11 @@ class Live:
             linear, angular = self.physics.read_velocities()
             self._velocities = self.to_numpy(linear), self.to_numpy(angular)
         return self._velocities
+
+    def coordinates(self) -> tuple[list[str], Floats]:
+        """Every joint's position and every static object's pose, with their names."""
+        state = self.state()
+        return self.layout.coordinates, np.hstack([state.qpos, state.mocap.reshape(len(state.qpos), -1)])
 
     def contacts(self, env: int) -> Contacts:
         """One environment's contacts."""
@@ -79,6 +84,12 @@ class Live:
     def write_state(self, state: State, envs: Envs = None) -> None:
         """Set the chosen environments to their rows of a whole `state`."""
         self.physics.write_state(state if envs is None else State(*(array[list(envs)] for array in state)), envs)
+        self._forget()
+
+    def restart(self, envs: Sequence[int], rows: State) -> None:
+        """Reset these environments to one row each, and copy nothing from the engine."""
+        self.physics.reset(envs)
+        self.physics.write_state(rows, envs)
         self._forget()
 
     def push_controls(self) -> None:
@@ -120,6 +131,12 @@ class Live:
         self.physics.write_wrenches(self.wrenches)
         self._contacts = None
 
+    def equip(self, parameters: Mapping[Parameter, Floats]) -> None:
+        """Give a new scene what its model does not hold: these parameters, and the robots' joint drives."""
+        self.write_parameters(parameters)
+        if any(robot.gains for robot in self.layout.robots.values()):
+            self.push_drives()
+
     def write_parameters(self, values: Mapping[Parameter, Floats]) -> None:
         """Set each environment's own values of model fields."""
         for name, value in values.items():
@@ -130,6 +147,29 @@ class Live:
     def snapshot(self) -> Snapshot:
         """A copy of the present."""
         return Snapshot(self.layout, self.copy_state(), self.controls.copy(), self.wrenches.copy())
+
+    def entity_states(self) -> dict[str, dict[str, Any]]:
+        """Environment 0's state by robot and object, as JSON values."""
+        return {
+            name: {
+                field: array[0, part].tolist()
+                for field, array, part in zip(State._fields, self.state(), span, strict=False)
+            }
+            for name, span in self.layout.spans.items()
+        }
+
+    def restore_entities(self, states: Mapping[str, Any]) -> list[str]:
+        """Put back, in environment 0, those of `entity_states` that are here with the same shape. Returns them."""
+        snapshot, restored = self.snapshot(), []
+        for name in states.keys() & self.layout.spans.keys():
+            parts = [array[0, part] for array, part in zip(snapshot.state, self.layout.spans[name], strict=False)]
+            values = [np.ravel(states[name][field]) for field in State._fields]
+            if [part.size for part in parts] == [value.size for value in values]:
+                restored.append(name)
+                for part, value in zip(parts, values, strict=True):
+                    part[...] = value.reshape(part.shape)
+        self.restore(snapshot, [0])
+        return sorted(restored)
 
     def start(self, shifts: Mapping[str, Floats]) -> Snapshot:
         """What `reset` restores, with objects moved sideways by their `shifts`."""

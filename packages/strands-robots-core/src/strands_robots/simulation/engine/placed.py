@@ -48,7 +48,7 @@ class PlacedRobot:
         self.gains = dict(gains)
         self.actuators = {i: _driven(a, gains[a.key]) if a.key in gains else a for i, a in self.model.actuators.items()}
         self._targets = self._spellings()
-        self._plan = self._plan_for(())
+        self._plan = self.plan_for(())
         gears = self.model.model.actuator_gear[:, 0].tolist()
         self.force_limits: list[tuple[int, str, float, float]] = []
         """Each actuator's index and key, and the forces before its gear at which it counts as saturated."""
@@ -93,7 +93,7 @@ class PlacedRobot:
             action = self._as_mapping(action)
         names = tuple(action)
         if names != self._plan[0]:
-            self._plan = self._plan_for(names)
+            self._plan = self.plan_for(names)
         _, keys, indices, ranges = self._plan
         values, clamped = [*action.values()], {}
         for i, (low, high) in enumerate(ranges):
@@ -106,7 +106,7 @@ class PlacedRobot:
             controls[index] = values[i]
         return keys, clamped
 
-    def _plan_for(self, names: tuple[Any, ...]) -> _Plan:
+    def plan_for(self, names: tuple[Any, ...]) -> _Plan:
         """Policies send the same names on every step, so what they stand for is worked out once."""
         if wrong := [name for name in names if name not in self._targets]:
             error = unknown_name("action key", wrong[0], self.keys, "Nothing was applied.")

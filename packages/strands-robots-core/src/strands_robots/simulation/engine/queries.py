@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from strands_robots.core import checks, rotations
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
 from strands_robots.simulation.predicates import Base
@@ -23,10 +21,8 @@ class QueryMembers(LifecycleMembers):
             view = self._view()
             (body, tool), live = view.frame(body_name), view.live
             position, quaternion = view.position(body_name)[0], view.orientation(body_name)[0]
-            centre = live.centre_of_mass(body)
-            linear, angular = (array[0, body] for array in live.velocities())
-            if tool:
-                linear, centre = linear + np.cross(angular, position - centre), position
+            centre = position if tool else live.centre_of_mass(body)
+            linear, angular = (array[0] for array in view.velocity(body_name))
             facts = {
                 "position": position.tolist(),
                 "quaternion": quaternion.tolist(),

@@ -65,6 +65,7 @@ class RobotMembers(LifecycleMembers):
             self._change_models(call, record.name, world.models | {record.name: placed})
             cameras = [record.namespace + model.model.camera(i).name for i in range(model.model.ncam)]
             world.record.cameras.update({camera: SimCamera(camera, origin_robot=record.name) for camera in cameras})
+            self._tell_viewer()
             conflicts, timestep = dict(world.conflicts), world.record.timestep
         differences = "; ".join(f"{option} is {c['used']}, of {c['wanted']}" for option, c in conflicts.items())
         notes = [*model.notes, *([f"The robots' solver options differ: {differences}."] if conflicts else [])]
@@ -98,6 +99,8 @@ class RobotMembers(LifecycleMembers):
 
     def _change_models(self, call: str, name: str, models: dict[str, PlacedRobot]) -> None:
         world = self._require_world()
+        if not (models | world.models)[name].is_scenery:
+            self._require_no_recording(call)
         running = [claim.robot.name for claim in self._rollout_clock.claims if claim.robot.name != name]
         if running and world.settle(models)[0]["timestep"] != world.record.timestep:
             raise StateError(
@@ -128,6 +131,9 @@ class RobotMembers(LifecycleMembers):
             name=robot_name,
             actuators=tuple(robot.actuators.values()),
             joint_limits={joint.name: joint.limits for joint in robot.scalar_joints if joint.limits},
+            joints=tuple(joint.name for joint in robot.scalar_joints),
+            floating_base=robot.model.base is not None,
+            cameras={key: (c.height, c.width) for key, c in self._require_world().cameras_of(robot).items()},
             drives=dict(robot.gains),
             timestep=self.physics_timestep(),
             data_config=robot.record.data_config,

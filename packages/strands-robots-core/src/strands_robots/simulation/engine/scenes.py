@@ -45,6 +45,7 @@ class SceneMembers(RobotMembers):
         placed = self._read_scene(scene_path)
         with self._lock:
             self._rollout_clock.require_idle("load_scene")
+            self._require_no_recording("load_scene")
             self.destroy()
             self._open_world(SimWorld(gravity=list(placed.model.gravity), ground_plane=False), self._timestep)
             return self._add_scene(placed)

@@ -30,8 +30,8 @@ class Frame(NamedTuple):
 class PortState:
     """A `StateView` over a built scene. Use it under the engine's lock."""
 
-    def __init__(self, sim: SimEngine, live: Live) -> None:
-        self._sim, self.live, self.layout = weakref.ref(sim), live, live.layout
+    def __init__(self, sim: weakref.ref[SimEngine], live: Live) -> None:
+        self._sim, self.live, self.layout = sim, live, live.layout
         self.num_envs = live.physics.num_envs
 
     @property
@@ -76,6 +76,14 @@ class PortState:
         index, tool = self.frame(body)
         orientation = self.live.poses()[1][:, index]
         return rotations.multiply(orientation, tool.tool_orientation) if tool else orientation
+
+    def velocity(self, body: str) -> tuple[Floats, Floats]:
+        """Linear, at the centre of mass or at the tool; and angular."""
+        index, tool = self.frame(body)
+        linear, angular = (array[:, index] for array in self.live.velocities())
+        if tool:
+            linear = linear + np.cross(angular, self.position(body) - self.live.centre_of_mass(index, slice(None)))
+        return linear, angular
 
     def joint(self, name: str) -> Floats:
         robot, joint = split_joint(name, self.sim.predicate_robot, list(self.layout.robots))

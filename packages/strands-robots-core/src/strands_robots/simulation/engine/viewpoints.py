@@ -16,8 +16,13 @@ _FREE_FOV = 45.0
 _FREE_DIRECTION = np.array([0.62, -0.62, 0.48])  # from the subject to the camera, in the subject's frame
 
 
-def camera_view(view: PortState, camera: SimCamera | None, width: int, height: int) -> CameraParams:
-    """A camera's pose and intrinsics in environment 0. None is the free camera."""
+def own_name(camera: SimCamera) -> str:
+    """Without the name of the robot that brought it."""
+    return camera.name.removeprefix(f"{camera.origin_robot}/")
+
+
+def camera_view(view: PortState, camera: SimCamera | None, width: int, height: int, env: int = 0) -> CameraParams:
+    """A camera's pose and intrinsics. None is the free camera, which is environment 0's."""
     if camera is None:
         return _free_view(view, width, height)
     if camera.origin_robot:
@@ -25,11 +30,11 @@ def camera_view(view: PortState, camera: SimCamera | None, width: int, height: i
 
         memo, state = view.live.memo, view.live.state()
         cameras: ModelCameras = memo.get(ModelCameras) or memo.setdefault(ModelCameras, ModelCameras(view.live.model))
-        return cameras.view(camera.name, state.qpos[0], state.mocap[0], width, height)
+        return cameras.view(camera.name, state.qpos[env], state.mocap[env], width, height)
     position, rotation = np.array(camera.position), look_at(camera.position, camera.target)
     if camera.parent_body:
-        parent = rotations.matrix(view.orientation(camera.parent_body)[0])
-        position, rotation = view.position(camera.parent_body)[0] + parent @ position, parent @ rotation
+        parent = rotations.matrix(view.orientation(camera.parent_body)[env])
+        position, rotation = view.position(camera.parent_body)[env] + parent @ position, parent @ rotation
     return pinhole(position, rotation, camera.fov, width, height)
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,12 +17,26 @@ from strands_robots.simulation.engine.placed import PlacedRobot
 from strands_robots.simulation.engine.snapshot import Snapshot
 from strands_robots.simulation.engine.tuning import Tuning
 from strands_robots.simulation.engine.view import PortState
-from strands_robots.simulation.models import SimStatus, SimWorld
+from strands_robots.simulation.engine.viewpoints import own_name
+from strands_robots.simulation.models import SimCamera, SimStatus, SimWorld
 from strands_robots.simulation.physics import Physics, Scene
 from strands_robots.simulation.predicates.state import pick_robot
 
+if TYPE_CHECKING:
+    from strands_robots.simulation.base import SimEngine
+
 _MOST_EDITS_NAMED = 8
 _RUNNING = SimStatus.RUNNING
+
+
+class Tap(Protocol):
+    """Something that follows a world's steps."""
+
+    def before_step(self, n_steps: int) -> None:
+        """The controls are written, and have not acted yet."""
+
+    def after_step(self, n_steps: int, *, diverged: bool) -> None:
+        """Environment 0 has advanced, or has diverged."""
 
 
 class _Before(NamedTuple):
@@ -36,8 +51,12 @@ class _Before(NamedTuple):
 class World:
     """Edits change the record and mark the scene stale. `live` rebuilds it once, keeping the state."""
 
-    def __init__(self, record: SimWorld, timestep: float | None, build: Callable[[Scene], Physics]) -> None:
-        self.record, self.chosen_timestep = record, timestep
+    def __init__(
+        self, sim: SimEngine, record: SimWorld, timestep: float | None, build: Callable[[Scene], Physics]
+    ) -> None:
+        self._sim, self.record, self.chosen_timestep = weakref.ref(sim), record, timestep
+        self.taps: list[Tap] = []
+        self._unreported: StateError | None = None
         self.tuning = Tuning()
         self.noise: Noise | None = None
         self.built: Live | None = None
@@ -54,6 +73,15 @@ class World:
         if type(name) is str and name in self.robots:
             return self.robots[name]
         return self.robots[pick_robot(name, list(self.robots))]
+
+    def cameras_of(self, robot: PlacedRobot) -> dict[str, SimCamera]:
+        """By their keys in a robot's observation: its own cameras, and all that are no other robot's."""
+        found: dict[str, SimCamera] = {}
+        for camera in self.record.cameras.values():
+            if camera.origin_robot == robot.record.name or camera.origin_robot not in self.robots:
+                taken = own_name(camera) in found or own_name(camera) in robot.model.joints
+                found[camera.name if taken else own_name(camera)] = camera
+        return found
 
     def settle(self, models: dict[str, PlacedRobot]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The solver options that the world would have with these models, and their conflicts."""
@@ -108,14 +136,34 @@ class World:
         """The built scene, up to date."""
         return self.built or self._rebuild()
 
+    def live_in_passing(self) -> Live | None:
+        """`live` for a viewer. If the rebuild fails, whoever made the edits is told at their next read or step."""
+        try:
+            return None if self._unreported else self.live()
+        except StateError as error:
+            self._unreported, self.built, self.view = error, None, None
+            return None
+
+    def port_state(self) -> PortState:
+        """The view of the built scene."""
+        if self.view is None:
+            self.view = PortState(self._sim, self.live())
+        return self.view
+
     def step(self, n_steps: int) -> None:
         """Advance every environment. Time follows environment 0."""
-        record = self.record
+        record, taps = self.record, self.taps
+        if taps:
+            for tap in taps:
+                tap.before_step(n_steps)
         diverged = (self.built or self.live()).step(n_steps)
         if 0 not in diverged:
             record.step_count += n_steps
             record.sim_time = self._epoch[0] + (record.step_count - self._epoch[1]) * record.timestep
             record.status = _RUNNING
+        if taps:
+            for tap in taps:
+                tap.after_step(n_steps, diverged=0 in diverged)
         if diverged:
             record.status = SimStatus.ERROR
             env, cause = next(iter(diverged.items()))
@@ -149,6 +197,9 @@ class World:
     def _rebuild(self) -> Live:
         if self.record.status is SimStatus.COMPLETED:
             raise StateError("The world was destroyed.")
+        if unreported := self._unreported:
+            self._unreported, self.built = None, None if self._edits else self._live
+            raise unreported
         saved, edits = self._live.snapshot() if self._live else None, self._edits
         self._release()  # first, because some engines hold one scene at a time
         try:
@@ -177,9 +228,7 @@ class World:
 
         scene = compose(self.record, [(placed.record, placed.model) for placed in self.models.values()], self.options)
         live = Live(self._build(scene), Layout(scene.model, self.models, self.record))
-        live.write_parameters(self.tuning.parameters(live.layout, live.physics.num_envs))
-        if any(robot.gains for robot in self.robots.values()):
-            live.push_drives()
+        live.equip(self.tuning.parameters(live.layout, live.physics.num_envs))
         start = live.start(self.tuning.shifts)
         if saved:
             start.take_over(saved)

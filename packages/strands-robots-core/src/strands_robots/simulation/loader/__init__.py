@@ -14,7 +14,7 @@ from strands_robots.simulation.loader.cameras import ModelCameras
 from strands_robots.simulation.loader.compose import compose
 from strands_robots.simulation.loader.objects import load_object_files
 from strands_robots.simulation.loader.options import settle_options
-from strands_robots.simulation.loader.robot import Joint, Keyframe, RobotModel, load_robot
+from strands_robots.simulation.loader.robot import Joint, Keyframe, RobotModel, load_robot, model_files
 
 __all__ = [
     "Joint",
@@ -24,5 +24,6 @@ __all__ = [
     "compose",
     "load_object_files",
     "load_robot",
+    "model_files",
     "settle_options",
 ]

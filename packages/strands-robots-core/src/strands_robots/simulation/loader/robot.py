@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -19,7 +20,7 @@ from strands_robots.core.rotations import Floats
 from strands_robots.simulation.loader.actuators import read_actuators
 from strands_robots.simulation.loader.options import Options, read_options
 from strands_robots.simulation.loader.urdf import build_urdf, pose_within_limits
-from strands_robots.simulation.loader.urdf.document import read_urdf
+from strands_robots.simulation.loader.urdf.document import read_urdf, referred_files
 
 FREE_JOINT_NAME = "floating_base_joint"
 _PAIR_FIELDS = ("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap")
@@ -103,16 +104,36 @@ def load_robot(path: Path, roles: Roles, *, fixed_base: bool | None = None, as_s
 
     A scene keeps its floor. A robot loses it, to stand on the world's.
     """
+    with _reading(path):
+        return _load(path, roles, fixed_base, as_scene)
+
+
+def model_files(path: Path) -> list[Path]:
+    """A model's file, with its includes, meshes and textures. Nothing is compiled."""
+    with _reading(path):
+        includes: list[Path] = []
+        if (urdf := read_urdf(path, includes)) is not None:
+            files = [*includes, *referred_files(urdf, path)]
+        else:
+            spec = _read_mjcf(path)
+            # The library's list has the wrong folder for an asset that was found beside an include.
+            beside = [asset.file for asset in (*spec.meshes, *spec.textures, *spec.hfields) if Path(asset.file).root]
+            files = list(map(Path, [*mujoco.mju_getXMLDependencies(str(path)), *beside]))
+        return [path, *filter(Path.is_file, files)]
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
     with located(path):
         try:
-            return _load(path, roles, fixed_base, as_scene)
+            yield
         except OSError as error:
             raise ArgumentError(f"cannot read the file ({error.strerror}).") from None
         except ArgumentError:
             raise
         except RecursionError:
             raise ArgumentError("its elements are nested too deeply.") from None
-        except ValueError as error:
+        except (ValueError, mujoco.FatalError) as error:
             raise ArgumentError(" ".join(str(error).removeprefix("Error: ").split())) from None
 
 

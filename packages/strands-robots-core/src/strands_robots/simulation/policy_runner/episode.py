@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
+import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from strands_robots.core.errors import DivergenceError, StateError, StrandsRobotsError, describe_error
 from strands_robots.policies import Observation
 from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.datasets import RecordingFrameError
 from strands_robots.simulation.observers import (
     LegacyHookOutcome,
     RunPolicyEnded,
@@ -18,18 +20,17 @@ from strands_robots.simulation.observers import (
 )
 from strands_robots.simulation.policy_runner.driver import Keys
 from strands_robots.simulation.policy_runner.events import EventStream
-from strands_robots.simulation.policy_runner.health import ActionHealth, Verdict
+from strands_robots.simulation.policy_runner.health import FAIL_FAST_STEPS, ActionError, ActionHealth, Verdict
 from strands_robots.simulation.policy_runner.judges import Judge
 from strands_robots.simulation.policy_runner.prefetch import Prefetch
 from strands_robots.simulation.policy_runner.seeds import seed_globals
 from strands_robots.simulation.policy_runner.session import Session
-from strands_robots.simulation.policy_runner.settings import substep_ratio
+from strands_robots.simulation.policy_runner.traces import Trace, Tracer, stride
 from strands_robots.simulation.policy_runner.video import Film
 from strands_robots.simulation.results import unwrap
 
 logger = logging.getLogger(__name__)
 
-FAIL_FAST_STEPS = 3
 UNCOMMANDED = "The policy never commanded the robot, so the outcome says nothing about it."
 _LONGEST_SLEEP_S = 0.05
 
@@ -42,8 +43,19 @@ class OnFrameError(StateError):
     """`on_frame` failed too many times in a row."""
 
 
-class ActionError(StateError):
-    """The policy's actions did not reach the robot."""
+class Outcome(NamedTuple):
+    """How an evaluation's episode ended."""
+
+    episode: int
+    seed: int | None
+    steps: int
+    reason: StoppedReason
+    error: BaseException | None
+    verdict: dict[str, Any]
+    health: dict[str, Any]
+    trace: Trace | None
+    video_path: str | None = None
+    observer_failures: int | None = None
 
 
 class Episode:
@@ -53,7 +65,7 @@ class Episode:
         self, session: Session, claim: Claim, judge: Judge, budget: int, seed: int | None, number: int | None
     ) -> None:
         self.session, self.claim, self.judge, self.budget, self.seed = session, claim, judge, budget, seed
-        self.steps = 0
+        self.number, self.steps = number, 0
         self.sent = 0
         self._refusals: list[int] = []
         self._ahead: Prefetch | None = None
@@ -67,20 +79,26 @@ class Episode:
         sim._begin_episode(seed)
         session.policy.reset(seed=seed)
         timestep = sim.physics_timestep()
-        self._ratio = substep_ratio(settings, timestep)
-        period = self._ratio * timestep if settings.control_substeps and timestep else 1 / settings.hz
+        self._ratio, period = settings.ratio(timestep), settings.period(timestep)
         judge.set_up(seed, period)
         session.observe_bodies()
+        with sim._rollout_clock.lock:
+            self._beat: tuple[int, int] = (
+                sim._recorder.join(alone=len(sim.list_robots()) == 1) if sim._recorder else (0, 0)
+            )
+            """The ticks and physics steps of the dataset's episode that this one continues."""
         self.events = EventStream(settings.observer) if settings.observer else None
         self.film = Film(sim, settings.video, 1 / period, number) if settings.video else None
+        start = sim._coordinates(session.robot) if settings.on_episode else None
+        self._tracer = None if start is None else Tracer(list(start), list(start.values()))
         self._started = time.monotonic()
 
-    def run(self, *, paced: bool = False, must_command: bool = False) -> None:
-        """Drive the robot until the budget, the judge, a stop or an error ends it."""
+    def run(self, *, speed: float | None = None, must_command: bool = False) -> None:
+        """Drive the robot until the budget, the judge, a stop or an error ends it. `speed` 1 is real time."""
         try:
             try:
                 self._announce()
-                self._loop(paced)
+                self._loop(speed)
                 if self._ahead:
                     self._ahead.take(self.claim, needed=False)
             except CooperativeStop:
@@ -89,7 +107,7 @@ class Episode:
                 if self.film:
                     self.film.close()
             if self.health.errors:
-                raise self._action_error()
+                raise self.health.error(self.sent)
             if must_command and self.reason != "cancelled" and not self.health.commanded:
                 raise ActionError(UNCOMMANDED)
         except BaseException as error:
@@ -102,13 +120,14 @@ class Episode:
             self.elapsed_s = time.monotonic() - self._started
             self._conclude()
 
-    def _loop(self, paced: bool) -> None:
+    def _loop(self, speed: float | None) -> None:
         session, claim, film, settings = self.session, self.claim, self.film, self.session.settings
         act, after_step, outcomes = session.sim._driver(claim), self.judge.after_step, self.health.outcomes
         watched = bool(settings.on_frame or self.events)
         observation: Observation = {}
         chunk: list[Any] = []
-        cursor = halfway = ticks = substeps_done = 0
+        cursor = halfway = 0
+        ticks, substeps_done = self._beat
         self._started = time.monotonic()
         while self.steps < self.budget and not claim.stopped:
             if cursor >= len(chunk):
@@ -140,16 +159,24 @@ class Episode:
                 ticks += 1
                 substeps_done += substeps
                 if film:
-                    film.capture(ticks)
-                if after_step(observation, action):
+                    film.capture(ticks - self._beat[0])
+                over = after_step(observation, action)
+                if self._tracer:
+                    self._sample(self._tracer, last=over or self.steps == self.budget)
+                if over:
                     self.reason = "predicate"
                     return
-            if paced:
-                self._sleep_until(self._started + self.steps / settings.hz)
+            if speed:
+                self._sleep_until(self._started + self.steps / settings.hz / speed)
         if claim.fault:
             raise claim.fault
         if self.steps < self.budget:
             raise CooperativeStop
+
+    def _sample(self, tracer: Tracer, *, last: bool) -> None:
+        if last or self.steps % stride(self.budget) == 0:
+            now = self.session.sim._coordinates(self.session.robot)
+            tracer.add(self.steps, self.judge.margin, [now.get(name, math.nan) for name in tracer.names])
 
     def _next_chunk(self) -> tuple[Observation, list[Any]]:
         session = self.session
@@ -166,24 +193,19 @@ class Episode:
         self._report_step(observation, action, age, ("full" if keys else "none", keys, ()), applied=True)
         if self.sent == FAIL_FAST_STEPS == self.steps + 1 and not self.health.commanded:
             self.steps += 1
-            raise self._action_error()
+            raise self.health.error(self.sent)
 
     def _refused(self, error: StrandsRobotsError, observation: Observation, action: Any, age: int) -> None:
         """Report the step, and give up after a divergence or several refusals in a row."""
+        if isinstance(error, RecordingFrameError):
+            raise error
         self._report_step(observation, action, age, self.health.count_refusal(error), applied=False)
         if self.claim.fault or isinstance(error, DivergenceError):
             raise error
         self._refusals = [*(n for n in self._refusals if n > self.sent - FAIL_FAST_STEPS), self.sent]
         if len(self._refusals) == FAIL_FAST_STEPS:
             self.steps += 1
-            raise self._action_error()
-
-    def _action_error(self) -> ActionError:
-        health, keys = self.health, ", ".join(self.session.keys)
-        if not health.errors:
-            return ActionError(f"The policy's first {self.sent} actions were empty. The action keys are: {keys}.")
-        hint = f" The action keys are: {keys}." if health.unresolved and keys not in health.refusal else ""
-        return ActionError(f"The engine refused {health.errors} of {self.sent} actions. {health.refusal}{hint}")
+            raise self.health.error(self.sent)
 
     def _sleep_until(self, deadline: float) -> None:
         while not self.claim.stopped and (left := deadline - time.monotonic()) > 0:
@@ -200,6 +222,9 @@ class Episode:
                 outcome, session.hook_failures = "ok", 0
         except CooperativeStop:
             outcome = "cancelled"
+            raise
+        except RecordingFrameError:
+            outcome = "recording_error"
             raise
         except Exception as error:
             session.hook_failures += 1
@@ -258,3 +283,9 @@ class Episode:
     def video_path(self) -> str | None:
         """The video that it wrote, if any."""
         return str(self.film.path) if self.film and self.film.frames else None
+
+    def outcome(self) -> Outcome:
+        """For an evaluation's report."""
+        ending = self.number or 0, self.seed, self.steps, self.reason, self.error
+        trace, failures = self._tracer.trace() if self._tracer else None, self.events.failures if self.events else None
+        return Outcome(*ending, self.judge.facts(), self.health.facts(), trace, self.video_path, failures)

@@ -6,12 +6,19 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from strands_robots.core.errors import StrandsRobotsError
+from strands_robots.core.errors import StateError, StrandsRobotsError
 from strands_robots.simulation.observers import ActionResolution
 from strands_robots.simulation.policy_runner.driver import Keys
 
 Verdict = tuple[ActionResolution, Keys, Keys]
 """An action's resolution, with its applied and its unresolved keys."""
+
+
+FAIL_FAST_STEPS = 3
+
+
+class ActionError(StateError):
+    """The policy's actions did not reach the robot."""
 
 
 class ActionHealth:
@@ -37,6 +44,14 @@ class ActionHealth:
         applied = tuple(error.details["applied"])
         self.outcomes[applied, None] += 1
         return "partial" if applied else "none", applied, unresolved
+
+    def error(self, sent: int) -> ActionError:
+        """Why an episode with refused or empty actions does not count."""
+        keys = ", ".join(self.keys)
+        if not self.errors:
+            return ActionError(f"The policy's first {sent} actions were empty. The action keys are: {keys}.")
+        hint = f" The action keys are: {keys}." if self.unresolved and keys not in self.refusal else ""
+        return ActionError(f"The engine refused {self.errors} of {sent} actions. {self.refusal}{hint}")
 
     @property
     def commanded(self) -> int:

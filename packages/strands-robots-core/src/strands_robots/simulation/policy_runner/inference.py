@@ -40,6 +40,13 @@ class PolicyRequest:
         return as_policy(policy_object)
 
 
+@dataclass
+class _Timings:
+    calls: int = 0
+    total_s: float = 0.0
+    longest_s: float = 0.0
+
+
 class Inference:
     """A built policy, with the time that it takes."""
 
@@ -50,10 +57,10 @@ class Inference:
         else:
             self.policy = as_policy(policy)
         self.name = type(self.policy).__name__
-        self._load_s = time.perf_counter() - started
+        self.load_s = time.perf_counter() - started
         self.prefetches = {"hits": 0, "blocks": 0}
         """How often a chunk from the background was ready in time, and how often the world had to wait."""
-        self._calls, self._total_s, self._longest_s = 0, 0.0, 0.0
+        self.timings = _Timings()
 
     def query(self, observation: Observation, instruction: str, goal: Mapping[str, Any]) -> list[Any]:
         """The policy's next actions, as a list of mappings or vectors."""
@@ -61,11 +68,15 @@ class Inference:
         chunk: Any = self.policy.get_actions(observation, instruction, **goal)
         if type(chunk) is not list and inspect.isawaitable(chunk):
             chunk = _wait_for(chunk, self.policy)
-        took = time.perf_counter() - started
-        self._calls += 1
-        self._total_s += took
-        self._longest_s = max(self._longest_s, took)
+        self.count(time.perf_counter() - started)
         return chunk if type(chunk) is list and chunk and type(chunk[0]) is dict else _as_actions(chunk)
+
+    def count(self, seconds: float) -> None:
+        """Note one query."""
+        timings = self.timings
+        timings.calls += 1
+        timings.total_s += seconds
+        timings.longest_s = max(timings.longest_s, seconds)
 
     def facts(self) -> dict[str, Any]:
         """The report's fields about the policy."""
@@ -74,15 +85,15 @@ class Inference:
             "policy": self.name,
             "instruction_read": bool(policy.reads_instruction),
             **{flag: bool(getattr(policy, flag, False)) for flag in _BINDING_FLAGS},
-            "policy_load_time_s": getattr(policy, "load_time_s", self._load_s),
+            "policy_load_time_s": getattr(policy, "load_time_s", self.load_s),
             "policy_load_cache_hit": bool(getattr(policy, "load_cache_hit", False)),
             "policy_resident_rss_mb": _resident_megabytes(),
             "policy_rtc_enabled": bool(policy.supports_rtc),
-            "chunk_prefetch_chunks_acquired": self._calls,
+            "chunk_prefetch_chunks_acquired": self.timings.calls,
             "chunk_prefetch_hits": self.prefetches["hits"],
             "chunk_prefetch_blocks": self.prefetches["blocks"],
-            "avg_inference_ms": 1e3 * self._total_s / max(self._calls, 1),
-            "max_inference_ms": 1e3 * self._longest_s,
+            "avg_inference_ms": 1e3 * self.timings.total_s / max(self.timings.calls, 1),
+            "max_inference_ms": 1e3 * self.timings.longest_s,
         }
 
 

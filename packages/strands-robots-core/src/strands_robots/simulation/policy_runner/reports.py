@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 from strands_robots.core.errors import DivergenceError, describe_error
-from strands_robots.simulation.policy_runner.episode import UNCOMMANDED, Episode, OnFrameError
+from strands_robots.simulation.datasets import RecordingFrameError
+from strands_robots.simulation.policy_runner.episode import UNCOMMANDED, Episode, OnFrameError, Outcome
 from strands_robots.simulation.policy_runner.session import Session
 from strands_robots.simulation.policy_runner.statistics import pass_hat_k, wilson_interval
 from strands_robots.simulation.results import Result, failure, success
@@ -32,6 +35,7 @@ def _faults(error: BaseException | None, place: str) -> tuple[str | None, dict[s
     text = f"{place}: {describe_error(error)}" if error else None
     return text, {
         "physics_error": text if isinstance(error, DivergenceError) else None,
+        "recording_save_error": text if isinstance(error, RecordingFrameError) else None,
         "onframe_error": text if isinstance(error, OnFrameError) else None,
     }
 
@@ -71,9 +75,9 @@ class RunReport:
         )
         self._error, self._place = episode.error, f"Step {episode.steps}"
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: Exception, episode: int) -> None:
         """An episode after the first could not be set up."""
-        self._error, self._place = error, f"Setting up episode {len(self._records)}"
+        self._error, self._place = error, f"Setting up episode {episode}"
 
     def result(self) -> Result:
         """The report."""
@@ -88,8 +92,6 @@ class RunReport:
             "stopped_reason": reason,
             "n_episodes_requested": requested,
             "n_episodes_completed": sum(r["stopped_reason"] in ("budget", "predicate") for r in records),
-            "episodes_saved": 0,
-            "dataset_episode_indices": [],
         }
         verb = {"error": "failed", "cancelled": "cancelled"}.get(reason, "complete")
         summary = f"Policy {verb} on {session.robot!r}: {facts['policy']} ran {steps} steps ({reason})."
@@ -113,99 +115,113 @@ class RunReport:
 
 
 class EvaluationReport:
-    """Collects an evaluation's episodes. One that was cancelled or met an error is not scored."""
+    """Collects an evaluation's episodes, in any order. One that was cancelled or met an error is not scored.
+
+    Nor is any after it: those that end first are no fair sample.
+    """
 
     def __init__(self, session: Session, max_steps: int, *, measured: bool, benchmark: dict[str, str]) -> None:
-        self._session, self._max_steps, self._measured, self._benchmark = session, max_steps, measured, benchmark
-        self._records: list[dict[str, Any]] = []
+        self._session, self.max_steps, self.measured, self._benchmark = session, max_steps, measured, benchmark
+        self.num_envs = 1
+        self.sequential_reason: str | None = None
+        self._records: dict[int, dict[str, Any]] = {}
         self._videos: list[str] = []
-        self._totals = dict.fromkeys(("actions_applied", "steps_advanced", "action_errors"), 0)
-        self._error: BaseException | None = None
-        self._place = ""
+        self._watched: dict[str, int] = {}
+        self._unscored: dict[int, tuple[BaseException | None, str, dict[str, int]]] = {}
 
-    def add(self, episode: Episode) -> None:
+    def add(self, ended: Episode | Outcome) -> None:
         """Take in an episode, however it ended."""
-        health = episode.health
-        self._totals["actions_applied"] += health.commanded
-        self._totals["steps_advanced"] += episode.steps - min(health.errors, episode.steps)
-        self._totals["action_errors"] += health.errors
-        if episode.events:
-            self._totals["observer_failures"] = self._totals.get("observer_failures", 0) + episode.events.failures
-        self._error, self._place = episode.error, f"Episode {len(self._records)}, step {episode.steps}"
-        if episode.reason in ("budget", "predicate"):
-            rates = health.facts()
-            self._records.append(
-                {
-                    "episode": len(self._records),
-                    "seed": episode.seed,
-                    "steps": episode.steps,
-                    **episode.judge.facts(),
-                    **{k: rates[k] for k in ("actions_applied", "partial_action_failure_rate", "saturated_step_rate")},
-                }
-            )
-            self._videos += filter(None, [episode.video_path])
+        outcome = ended if isinstance(ended, Outcome) else ended.outcome()
+        index, health = outcome.episode, outcome.health
+        if outcome.observer_failures is not None:
+            self._watched["observer_failures"] = self._watched.get("observer_failures", 0) + outcome.observer_failures
+        if outcome.reason not in ("budget", "predicate"):
+            counts = {key: health[key] for key in ("actions_applied", "action_errors")}
+            counts["steps_advanced"] = max(outcome.steps - health["action_errors"], 0)
+            self._unscored[index] = outcome.error, f"Episode {index}, step {outcome.steps}", counts
+            return
+        record = self._records[index] = {
+            "episode": index,
+            "seed": outcome.seed,
+            "steps": outcome.steps,
+            **outcome.verdict,
+        }
+        record |= {k: health[k] for k in ("actions_applied", "partial_action_failure_rate", "saturated_step_rate")}
+        self._videos += filter(None, [outcome.video_path])
+        if (hook := self._session.settings.on_episode) and outcome.trace:
+            hook(dict(record), outcome.trace)
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: Exception, episode: int) -> None:
         """An episode after the first could not be set up."""
-        self._error, self._place = error, f"Setting up episode {len(self._records)}"
+        self._unscored[episode] = error, f"Setting up episode {episode}", {}
 
     def result(self) -> Result:
         """The report."""
-        session, records, n = self._session, self._records, len(self._records)
-        error, faults = _faults(self._error, self._place)
-        uncommanded = UNCOMMANDED if n and not self._totals["actions_applied"] else None
-        wins, scored = sum(r["success"] for r in records), self._measured and n > 0
-        facts = {
-            **self._benchmark,
-            "success_measured": self._measured,
-            "success_rate": wins / n if scored else None,
-            "success_ci95": wilson_interval(wins, n) if scored else None,
-            "n_success": wins,
-            "pass_hat_k": pass_hat_k(wins, n) if scored else {},
-            "n_episodes": session.settings.n_episodes,
-            "episodes_completed": n,
-            "stopped_early": n < session.settings.n_episodes,
-            "max_steps": self._max_steps,
-            "avg_steps": self._mean("steps"),
-            **self._at_reset("success", "episodes_successful_at_reset"),
-            **(self._benchmark_facts() if self._benchmark else {}),
-            **self._totals,
-            **faults,
-            "uncommanded_error": uncommanded,
-            "recording_save_error": None,
-            **session.facts(),
-            "video_paths": self._videos,
-            "episodes": records,
-        }
-        lines = [self._summary(facts), facts["reset_success_warning"], facts.get("reset_failure_warning")]
-        return _result(session, error or uncommanded, lines, facts)
+        session = self._session
+        records = [self._records[i] for i in itertools.takewhile(self._records.__contains__, session.settings.indices)]
+        endings = [self._unscored[index] for index in sorted(self._unscored)]
+        cause, place, counts = next((e for e in endings if e[0]), endings[0] if endings else (None, "", {}))
+        error, faults = _faults(cause, place)
+        facts: dict[str, Any] = {**self._benchmark, "success_measured": self.measured, "max_steps": self.max_steps}
+        facts |= score(facts, records, session.settings.n_episodes)
+        facts |= {key: facts.get(key, 0) + count for key, count in ({"action_errors": 0} | counts).items()}
+        facts |= {**self._watched, **faults, **session.facts(), "video_paths": self._videos}
+        facts |= {"evaluation_path": "sequential" if self.sequential_reason else "batched", "num_envs": self.num_envs}
+        facts |= {"sequential_reason": self.sequential_reason, "episodes": facts.pop("episodes")}
+        lines = summarize(facts)
+        for warning in lines[1:] + [_UNMEASURED] * (not self.measured):
+            _warn(warning)
+        return _result(session, error or facts["uncommanded_error"], [*lines], facts)
 
-    def _mean(self, key: str) -> float | None:
-        return sum(r[key] for r in self._records) / len(self._records) if self._records else None
 
-    def _at_reset(self, outcome: str, count_key: str) -> dict[str, Any]:
-        count = sum(r[f"{outcome}_at_reset"] for r in self._records)
+def score(report: dict[str, Any], records: Sequence[dict[str, Any]], requested: int) -> dict[str, Any]:
+    """The fields of an evaluation's report that follow from its episodes' records."""
+
+    def total(key: str) -> Any:
+        return sum(record[key] for record in records)
+
+    def at_reset(outcome: str, count_key: str) -> dict[str, Any]:
+        count = total(f"{outcome}_at_reset")
         warning = (
-            f"The {outcome} criterion held before the first action in {count} of {len(self._records)} episodes; "
+            f"The {outcome} criterion held before the first action in {count} of {n} episodes; "
             "those describe the start state and not the policy."
         )
-        return {count_key: count, f"reset_{outcome}_warning": _warn(warning) if count else None}
+        return {count_key: count, f"reset_{outcome}_warning": warning if count else None}
 
-    def _benchmark_facts(self) -> dict[str, Any]:
-        return {
-            "n_failure": sum(r["failure"] for r in self._records),
-            "avg_reward": self._mean("cumulative_reward"),
-            **self._at_reset("failure", "episodes_failed_at_reset"),
-        }
+    n, wins = len(records), total("success")
+    scored = report["success_measured"] and n > 0
+    facts = {
+        "success_rate": wins / n if scored else None,
+        "success_ci95": wilson_interval(wins, n) if scored else None,
+        "n_success": wins,
+        "pass_hat_k": pass_hat_k(wins, n) if scored else {},
+        "n_episodes": requested,
+        "episodes_completed": n,
+        "stopped_early": n < requested,
+        "avg_steps": total("steps") / n if n else None,
+        **at_reset("success", "episodes_successful_at_reset"),
+        "actions_applied": total("actions_applied"),
+        "steps_advanced": total("steps"),
+        "uncommanded_error": UNCOMMANDED if n and not total("actions_applied") else None,
+        "episodes": list(records),
+    }
+    if "benchmark" in report:
+        facts |= {"n_failure": total("failure"), "avg_reward": total("cumulative_reward") / n if n else None}
+        facts |= at_reset("failure", "episodes_failed_at_reset")
+    return facts
 
-    def _summary(self, facts: dict[str, Any]) -> str:
-        n = facts["episodes_completed"]
-        ran = f"{facts['policy']} on {facts['robot_name']!r}"
-        early = f" Stopped after {n} of {facts['n_episodes']} episodes." if facts["stopped_early"] else ""
-        if not self._measured:
-            return f"{ran}: {n} episodes. {_warn(_UNMEASURED)}{early}"
-        if not n:
-            return f"{ran}: no episode was completed."
-        low, high = facts["success_ci95"]
-        rate = f"{facts['success_rate']:.1%}, 95% interval {low:.1%} to {high:.1%}"
-        return f"{ran}: {facts['n_success']} of {n} episodes succeeded ({rate}).{early}"
+
+def summarize(report: dict[str, Any]) -> list[str]:
+    """An evaluation's result in one line, and then its warnings."""
+    n = report["episodes_completed"]
+    early = f" Stopped after {n} of {report['n_episodes']} episodes." if report["stopped_early"] else ""
+    if not report["success_measured"]:
+        result = f"{n} episodes. {_UNMEASURED}{early}"
+    elif n:
+        low, high = report["success_ci95"]
+        rate = f"{report['success_rate']:.1%}, 95% interval {low:.1%} to {high:.1%}"
+        result = f"{report['n_success']} of {n} episodes succeeded ({rate}).{early}"
+    else:
+        result = "no episode was completed."
+    warnings = filter(None, (report["reset_success_warning"], report.get("reset_failure_warning")))
+    return [f"{report['policy']} on {report['robot_name']!r}: {result}", *warnings]

@@ -5,27 +5,31 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from strands_robots.core import checks
 from strands_robots.core.datafile import located
-from strands_robots.core.errors import StrandsRobotsError, describe_error
+from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error
 from strands_robots.policies import PolicyLike
 from strands_robots.simulation.benchmark import BenchmarkProtocol
 from strands_robots.simulation.capabilities import POLICY_ROLLOUT, CapabilityNotSupported, unsupported_result
 from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.datasets import RecordingFrameError, dataset_format
 from strands_robots.simulation.policy_runner.episode import CooperativeStop, Episode
 from strands_robots.simulation.policy_runner.inference import PolicyRequest
 from strands_robots.simulation.policy_runner.judges import BenchmarkJudge, Judge, success_condition, to_condition
+from strands_robots.simulation.policy_runner.replay import ReplayPolicy, check_key_map
 from strands_robots.simulation.policy_runner.reports import EvaluationReport, RunReport
 from strands_robots.simulation.policy_runner.seeds import episode_seed
 from strands_robots.simulation.policy_runner.session import Session
-from strands_robots.simulation.policy_runner.settings import Settings, check_settings, step_budget, substep_ratio
+from strands_robots.simulation.policy_runner.settings import Settings, check_settings, step_budget
+from strands_robots.simulation.policy_runner.side_by_side import run_side_by_side
 from strands_robots.simulation.policy_runner.staging import stage
 from strands_robots.simulation.predicates import Condition, read_state
 from strands_robots.simulation.predicates.state import pick_robot
-from strands_robots.simulation.results import Result, failure, unwrap
+from strands_robots.simulation.results import Result, failure, result_json, unwrap
 
 if TYPE_CHECKING:
     from strands_robots.simulation.base import SimEngine
@@ -64,9 +68,9 @@ class PolicyRunner:
         """
 
         def job() -> Result:
-            settings = _settings(options)
+            settings = self._settings(options)
             budget = step_budget(duration, n_steps, max_steps, settings.hz)
-            paced, several = not checks.flag("fast_mode", fast_mode), settings.n_episodes > 1
+            speed, several = None if checks.flag("fast_mode", fast_mode) else 1.0, settings.n_episodes > 1
             resets = checks.flag("reset_between", reset_between) and several
             condition = to_condition("stop_when", stop_when)
             robot = self._bind(robot_name, settings)
@@ -83,7 +87,13 @@ class PolicyRunner:
                         on_ready(claim)
                     return episode
 
-                return _play(begin, RunReport(session), settings.n_episodes, paced=paced, must_command=True)
+                def end(episode: Episode) -> None:
+                    if several:
+                        session.end_recorded_episode(keep=episode.reason != "error", seed=episode.seed)
+
+                if several:
+                    session.end_recorded_episode(keep=True)  # what an earlier call left open
+                return _play(begin, end, RunReport(session), range(settings.n_episodes), speed=speed, must_command=True)
 
         return self._guarded("run_policy", job)
 
@@ -102,7 +112,7 @@ class PolicyRunner:
         """Score episodes by a condition, or by the benchmark `spec`. See `SimEngine.eval_policy`."""
 
         def job() -> Result:
-            settings = _settings({"async_rtc": False} | options)
+            settings = self._settings({"async_rtc": False} | options)
             condition = success_condition(success_fn, success_when)
             if spec is not None:
                 if condition:
@@ -114,9 +124,60 @@ class PolicyRunner:
             with self._claim(robot, settings, exclusive=True) as claim:
                 session = Session(self.sim, robot, policy, settings)
                 report = EvaluationReport(session, budget, measured=condition is not None, benchmark={})
-                return self._score(session, claim, lambda: Judge(self.sim, condition), budget, report)
+                return self._score(session, policy, claim, lambda: Judge(self.sim, condition), report)
 
         return self._guarded("eval_policy" if spec is None else "evaluate_benchmark", job)
+
+    def replay(
+        self,
+        repo_id: str,
+        robot_name: str | None = None,
+        episode: int = 0,
+        root: str | None = None,
+        speed: float = 1.0,
+        action_key_map: list[str] | None = None,
+        *,
+        restore_start: bool = True,
+    ) -> Result:
+        """Drive a robot with a dataset's actions. `speed` changes only the pace on the wall clock."""
+
+        def job() -> Result:
+            where = checks.name("repo_id", repo_id), checks.optional(checks.path, "root", root)
+            index, pace = (
+                checks.whole("episode", episode, 0),
+                checks.number("speed", checks.positive("speed", speed), 1e-6),
+            )
+            key_map, restores = check_key_map(action_key_map), checks.flag("restore_start", restore_start)
+            robot = pick_robot(robot_name, self.sim.list_robots())
+            stored = dataset_format().read_episode(*where, index)
+            policy = ReplayPolicy(stored, robot, self.sim.robot_action_keys(robot), key_map)
+            settings, frames = self._settings({"control_frequency": stored.schema.fps}), len(stored.actions)
+            session, restored = Session(self.sim, self._bind(robot, settings), policy, settings), list[str]()
+            with self._claim(robot, settings, exclusive=restores) as claim, session.drives(claim):
+                if restores and key_map is None:
+                    restored = self.sim._restore_entities(policy.start)
+
+                def begin(_: int) -> Episode:
+                    return Episode(session, claim, Judge(self.sim, None), frames, None, None)
+
+                result = _play(begin, lambda _: None, RunReport(session), [0], speed=pace, must_command=True)
+            facts = result_json(result)
+            facts |= {"episode": index, "restored": restored, "frames_with_action": frames}
+            facts["frames_applied"] = facts["actions_applied"]
+            return result
+
+        return self._guarded("replay_episode", job)
+
+    def _settings(self, options: dict[str, Any]) -> Settings:
+        """An open recording sets the control frequency, since a row's timestamp is its index over the fps."""
+        checks.keywords("rollout", check_settings, options)
+        recorder = self.sim._recorder
+        if recorder and options.get("control_frequency") is None:
+            options = options | {"control_frequency": recorder.fps}
+        settings = check_settings(**options)
+        if recorder and not math.isclose(rate := 1 / settings.period(self.sim.physics_timestep()), recorder.fps):
+            raise ArgumentError(f"The recording has {recorder.fps} fps, so a rollout cannot run at {rate:g} Hz.")
+        return settings
 
     def _evaluate_benchmark(
         self, robot_name: str | None, policy: AnyPolicy, settings: Settings, spec: BenchmarkProtocol, name: str | None
@@ -139,23 +200,33 @@ class PolicyRunner:
             ready = spec.prepare(self.sim)
             session = Session(self.sim, robot, policy, settings)
             report = EvaluationReport(session, budget, measured=ready.measures_success, benchmark=identity)
-            return self._score(session, claim, lambda: BenchmarkJudge(self.sim, ready), budget, report)
+            return self._score(session, policy, claim, lambda: BenchmarkJudge(self.sim, ready), report)
 
     def _score(
-        self, session: Session, claim: Claim, judge: Callable[[], Judge], budget: int, report: EvaluationReport
+        self, session: Session, policy: AnyPolicy, claim: Claim, judge: Callable[[], Judge], report: EvaluationReport
     ) -> Result:
         def begin(i: int) -> Episode:
             if claim.fault:
                 raise claim.fault
             unwrap(self.sim.reset())
-            return Episode(session, claim, judge(), budget, episode_seed(session.settings.seed, i), i)
+            return Episode(session, claim, judge(), report.max_steps, episode_seed(session.settings.seed, i), i)
+
+        def end(episode: Episode) -> None:
+            success = episode.judge.success if report.measured else None
+            session.end_recorded_episode(
+                keep=episode.reason in ("budget", "predicate"),
+                success=success,
+                seed=episode.seed,
+                episode=episode.number,
+            )
 
         with session.drives(claim):
-            return _play(begin, report, session.settings.n_episodes)
+            report.sequential_reason = run_side_by_side(session, policy, claim, judge, report)
+            return _play(begin, end, report, session.settings.indices) if report.sequential_reason else report.result()
 
     def _bind(self, robot_name: str | None, settings: Settings) -> str:
         robot = pick_robot(robot_name, self.sim.list_robots())
-        substep_ratio(settings, self.sim.physics_timestep())
+        settings.ratio(self.sim.physics_timestep())
         self.sim.bind_predicate_robot(robot)
         return robot
 
@@ -187,22 +258,29 @@ class PolicyRunner:
         return result
 
 
-def _settings(options: dict[str, Any]) -> Settings:
-    checks.keywords("rollout", check_settings, options)
-    return check_settings(**options)
-
-
-def _play(begin: Callable[[int], Episode], report: RunReport | EvaluationReport, count: int, **how: bool) -> Result:
-    for i in range(count):
+def _play(
+    begin: Callable[[int], Episode],
+    end: Callable[[Episode], None],
+    report: RunReport | EvaluationReport,
+    indices: Sequence[int],
+    **how: Any,
+) -> Result:
+    for i in indices:
         try:
             episode = begin(i)
         except Exception as error:
-            if not i:
+            if i == indices[0]:
                 raise
             if not isinstance(error, CooperativeStop):
-                report.fail(error)
+                report.fail(error, i)
             break
-        episode.run(**how)
+        try:
+            episode.run(**how)
+        finally:
+            try:
+                end(episode)
+            except RecordingFrameError as error:
+                episode.reason, episode.error = "error", error
         report.add(episode)
         if episode.reason in ("cancelled", "error"):
             break

@@ -13,12 +13,11 @@ from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.policy_runner.inference import Inference, PolicyRequest
 from strands_robots.simulation.policy_runner.seeds import seed_globals
 from strands_robots.simulation.policy_runner.settings import Settings
+from strands_robots.simulation.predicates.api_state import BODY_FIELDS
 from strands_robots.simulation.results import unwrap
 
 if TYPE_CHECKING:
     from strands_robots.simulation.base import SimEngine
-
-_BODY_FIELDS = {"pos": "position", "quat": "quaternion", "lin_vel": "linear_velocity", "ang_vel": "angular_velocity"}
 
 
 class Session:
@@ -37,12 +36,23 @@ class Session:
         sim.bind_policy_sim_context(self.policy, robot)
         self.chunk_length = resolve_chunk_length(self.policy, settings.action_horizon)
         self.bodies = checks.names("The policy's required_bodies", self.policy.required_bodies)
-        self._skip_images = not self.policy.requires_images
+        self.skips_images = not self.policy.requires_images
         blends = self.policy.supports_rtc
         self.prefetches = bool(blends and self.chunk_length > 1) if settings.async_rtc is None else settings.async_rtc
         self._tell_delay = blends or self.prefetches
         self.frames_seen = 0
         self.hook_failures = 0
+        self.saved: list[int] = []
+        """The dataset's indices of the episodes that this call saved."""
+
+    def end_recorded_episode(self, *, keep: bool, success: bool | None = None, **notes: Any) -> None:
+        """Save or drop the frames of an episode that is over, if a recording is open."""
+        with self.sim._rollout_clock.lock:
+            if recorder := self.sim._recorder:
+                if not keep or (recorder.successes_only and success is False):
+                    recorder.discard()
+                elif (index := recorder.save(success=success, **notes)) is not None:
+                    self.saved.append(index)
 
     @contextlib.contextmanager
     def drives(self, claim: Claim) -> Iterator[None]:
@@ -61,7 +71,7 @@ class Session:
 
     def observe(self) -> Observation:
         """The robot's observation, with the bodies that the policy asked for."""
-        observation = self.sim.get_observation(self.robot, skip_images=self._skip_images)
+        observation = self.sim.get_observation(self.robot, skip_images=self.skips_images)
         if not observation:
             raise StateError(f"The engine gives no observation of {self.robot!r}: it or its world is gone.")
         return observation | self.observe_bodies() if self.bodies else observation
@@ -76,7 +86,7 @@ class Session:
         """Raises for a body that the world lacks."""
         states = {body: unwrap(self.sim.get_body_state(body)) for body in self.bodies}
         return {
-            f"body.{body}.{key}": state[field] for body, state in states.items() for key, field in _BODY_FIELDS.items()
+            f"body.{body}.{key}": state[field] for body, state in states.items() for key, field in BODY_FIELDS.items()
         }
 
     def facts(self) -> dict[str, Any]:
@@ -88,4 +98,6 @@ class Session:
             "seed": self.settings.seed,
             **self.inference.facts(),
             "chunk_prefetch_enabled": self.prefetches,
+            "episodes_saved": len(self.saved),
+            "dataset_episode_indices": list(self.saved),
         }

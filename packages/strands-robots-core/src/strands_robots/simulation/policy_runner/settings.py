@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.simulation.observers import RunPolicyObserver
+from strands_robots.simulation.physics import MAX_ENVS
+from strands_robots.simulation.policy_runner.traces import OnEpisode
 from strands_robots.simulation.policy_runner.video import VideoConfig
 
 OnFrame = Callable[[int, dict[str, Any], Any], object]
@@ -29,6 +31,10 @@ class Settings:
     action_horizon: int
     seed: int | None
     n_episodes: int
+    indices: Sequence[int]
+    """The episodes to run, in rising order."""
+    num_envs: int | None
+    on_episode: OnEpisode | None
     goal: Mapping[str, Any]
     video: VideoConfig | None
     on_frame: OnFrame | None
@@ -37,6 +43,14 @@ class Settings:
     install_drives: bool
     async_rtc: bool | None
     inference_timeout: float | None
+
+    def ratio(self, timestep: float | None) -> float:
+        """`substep_ratio` under these options."""
+        return substep_ratio(self.hz, self.control_substeps, timestep)
+
+    def period(self, timestep: float | None) -> float:
+        """The simulated seconds from one action to the next."""
+        return self.control_substeps * timestep if self.control_substeps and timestep else 1 / self.hz
 
 
 def check_settings(
@@ -47,6 +61,9 @@ def check_settings(
     action_horizon: int = 8,
     seed: int | None = None,
     n_episodes: int = 1,
+    episode_indices: Sequence[int] | None = None,
+    num_envs: int | None = None,
+    on_episode: OnEpisode | None = None,
     policy_kwargs: Mapping[str, Any] | None = None,
     video: Mapping[str, Any] | VideoConfig | None = None,
     on_frame: OnFrame | None = None,
@@ -60,13 +77,17 @@ def check_settings(
     goal = checks.optional(checks.mapping, "policy_kwargs", policy_kwargs) or {}
     hz = checks.optional(checks.positive, "control_frequency", control_frequency)
     failures = checks.optional(checks.integer, "max_onframe_failures", max_onframe_failures)
+    indices = _indices(checks.integer("n_episodes", n_episodes), episode_indices)
     return Settings(
         instruction=checks.text("instruction", instruction),
         hz=checks.number("control_frequency", hz or DEFAULT_CONTROL_FREQUENCY, 1e-3, 1e6),
         control_substeps=checks.optional(checks.integer, "control_substeps", control_substeps),
         action_horizon=checks.integer("action_horizon", action_horizon),
         seed=checks.optional(checks.seed, "seed", seed),
-        n_episodes=checks.integer("n_episodes", n_episodes),
+        n_episodes=len(indices),
+        indices=indices,
+        num_envs=checks.optional(checks.integer, "num_envs", num_envs, 1, MAX_ENVS),
+        on_episode=checks.optional(checks.function, "on_episode", on_episode),
         goal=goal,
         video=video if video is None or isinstance(video, VideoConfig) else VideoConfig.from_dict(video),
         on_frame=checks.optional(checks.function, "on_frame", on_frame),
@@ -76,6 +97,16 @@ def check_settings(
         async_rtc=checks.optional(checks.flag, "async_rtc", async_rtc),
         inference_timeout=checks.optional(checks.positive, "rtc_inference_timeout_s", rtc_inference_timeout_s, 1e9),
     )
+
+
+def _indices(count: int, chosen: Sequence[int] | None) -> Sequence[int]:
+    if chosen is None:
+        return range(count)
+    given = list(chosen) if isinstance(chosen, range) else checks.sequence("episode_indices", chosen)
+    indices = sorted({checks.integer("An episode's index", index, 0) for index in given})
+    if len(indices) < len(given) or count not in (1, len(indices)):
+        raise ArgumentError("episode_indices names each episode once, and takes the place of n_episodes.")
+    return indices
 
 
 def step_budget(duration: float, n_steps: int | None, max_steps: int | None, hz: float) -> int:
@@ -89,14 +120,14 @@ def step_budget(duration: float, n_steps: int | None, max_steps: int | None, hz:
     return steps
 
 
-def substep_ratio(settings: Settings, timestep: float | None) -> float:
+def substep_ratio(hz: float, control_substeps: int | None, timestep: float | None) -> float:
     """Physics steps in a control period. After k actions, round(k times this) have run, so time never drifts."""
-    if settings.control_substeps or not timestep:
-        return settings.control_substeps or 1
-    ratio = 1 / settings.hz / timestep
+    if control_substeps or not timestep:
+        return control_substeps or 1
+    ratio = 1 / hz / timestep
     if ratio < 1 - 1e-9:
         raise ArgumentError(
-            f"control_frequency {settings.hz:g} Hz is faster than the physics, which runs at {1 / timestep:g} Hz. "
+            f"control_frequency {hz:g} Hz is faster than the physics, which runs at {1 / timestep:g} Hz. "
             "Lower it, or create the world with a smaller timestep."
         )
     return max(ratio, 1)

@@ -24,6 +24,8 @@ from strands_robots.simulation.results import unwrap
 if TYPE_CHECKING:
     from strands_robots.simulation.base import SimEngine
 
+BODY_FIELDS = {"pos": "position", "quat": "quaternion", "lin_vel": "linear_velocity", "ang_vel": "angular_velocity"}
+"""The parts of `body.<name>.` in an observation, with their names in `get_body_state`."""
 BASE_KEYS = ("base_pos", "base_quat", "base_lin_vel", "base_ang_vel")
 
 _Matcher = Callable[[str, list[str]], bool]

@@ -134,7 +134,7 @@ def particles_spilled(
     checks.integer("max_spilled", max_spilled, 0)
 
     def outside(state: StateView) -> Floats:
-        depth = np.max([depth_in_box(state, bodies, box, xy_tol, z_tol) for box in boxes], axis=0)
+        depth = np.stack([depth_in_box(state, bodies, box, xy_tol, z_tol) for box in boxes]).max(axis=0)
         if max_spilled >= len(bodies):
             return np.full(state.num_envs, -LENGTH)
         return np.asarray(-np.partition(depth, max_spilled)[:, max_spilled])

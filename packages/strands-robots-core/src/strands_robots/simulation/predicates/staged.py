@@ -23,6 +23,8 @@ class _Stage(NamedTuple):
 class StagedReward(Reward):
     """Pays the current stage. When its gate holds, adds its bonus and moves on, never back."""
 
+    batched = True
+
     def __init__(self, stages: list[_Stage]) -> None:
         self._stages = stages
         self._phases = np.zeros(1, dtype=int)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,12 @@ class Term:
     """What conditions and rewards share."""
 
     children: Sequence[Term] = ()
+    batched: ClassVar[bool] = False
+    """Whether it reads only the `StateView`, and keeps each environment's memory apart."""
+
+    def reads_batch(self) -> bool:
+        """Whether it and all its parts are `batched`."""
+        return self.batched and all(child.reads_batch() for child in self.children)
 
     def probe(self, state: StateView) -> None:
         """Look up every name that the term can ever read, and raise for a wrong one. Changes nothing."""
@@ -79,6 +85,8 @@ class Threshold(Condition):
     The margin is the distance from the limit, over `scale`.
     """
 
+    batched = True
+
     def __init__(
         self, measure: Callable[[StateView], Floats], sign: int, limit: float, scale: float, *, inclusive: bool = False
     ) -> None:
@@ -103,6 +111,8 @@ class Threshold(Condition):
 class Flag(Condition):
     """A condition with no distance: its margin is +1 or -1."""
 
+    batched = True
+
     def __init__(self, test: Callable[[StateView], Bools]) -> None:
         self.test = test
 
@@ -116,6 +126,8 @@ class Flag(Condition):
 
 class Group(Condition):
     """All of its children (the least margin), or any of them (the greatest)."""
+
+    batched = True
 
     def __init__(self, children: Sequence[Condition], *, needs_all: bool) -> None:
         self.children: Sequence[Condition] = children
@@ -133,6 +145,8 @@ class Group(Condition):
 class Not(Condition):
     """The opposite."""
 
+    batched = True
+
     def __init__(self, child: Condition) -> None:
         self.children: Sequence[Condition] = (child,)
 
@@ -144,8 +158,10 @@ class Not(Condition):
 class Formula(Reward):
     """A reward with no memory."""
 
-    def __init__(self, formula: Callable[[StateView], Floats]) -> None:
-        self.formula = formula
+    batched = True
+
+    def __init__(self, formula: Callable[[StateView], Floats], *children: Term) -> None:
+        self.formula, self.children = formula, children
 
     def value(self, state: StateView, active: Bools | None = None) -> Floats:
         return self.formula(state)
@@ -191,5 +207,5 @@ def as_condition(function: Callable[[SimEngine], Any]) -> Condition:
 def as_reward(function: Callable[[SimEngine], Any]) -> Reward:
     """A `Reward` as it is, a condition as 0 or 1, or a function of the engine."""
     if isinstance(function, Condition):
-        return Formula(lambda state: function.judge(state)[0].astype(float))
+        return Formula(lambda state: function.judge(state)[0].astype(float), function)
     return function if isinstance(function, Reward) else _ForeignReward(function)

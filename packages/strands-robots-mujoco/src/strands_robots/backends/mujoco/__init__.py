@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from strands_robots.backends.mujoco.physics import MuJoCoPhysics
 from strands_robots.core import checks
 from strands_robots.simulation import PhysicsEngine, Scene
@@ -10,7 +13,7 @@ __all__ = ["MuJoCoPhysics", "MuJoCoSimEngine"]
 
 
 class MuJoCoSimEngine(PhysicsEngine):
-    """MuJoCo on the CPU. `num_threads` step the environments; by default, one for each core."""
+    """MuJoCo on the CPU. `num_threads` step the environments; by default, one for each core that is ours to use."""
 
     def __init__(
         self,
@@ -21,10 +24,16 @@ class MuJoCoSimEngine(PhysicsEngine):
         render_quality: str = "fast",
         tool_name: str = "sim",
         headless: bool = True,
+        foxglove: bool | Mapping[str, Any] = False,
     ) -> None:
         self._threads = checks.optional(checks.integer, "num_threads", num_threads, 1, 1024)
         super().__init__(
-            timestep=timestep, num_envs=num_envs, render_quality=render_quality, tool_name=tool_name, headless=headless
+            timestep=timestep,
+            num_envs=num_envs,
+            render_quality=render_quality,
+            tool_name=tool_name,
+            headless=headless,
+            foxglove=foxglove,
         )
 
     def build_physics(self, scene: Scene, num_envs: int) -> MuJoCoPhysics:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import ctypes.util
 import functools
-import importlib
+import importlib.util
 import os
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from strands_robots.core.errors import UnavailableError, describe_error
@@ -39,10 +40,19 @@ def _context() -> Any:
     module = _module()
     if module is None:
         return "neither EGL nor OSMesa was found"
+    _load_tritons_llvm_first()
     try:
         return importlib.import_module(module).GLContext(1, 1)
     except Exception as error:  # PyOpenGL raises AttributeError for a library that it cannot use
         return f"{module} did not start ({describe_error(error)})"
+
+
+def _load_tritons_llvm_first() -> None:
+    """Mesa makes its LLVM's symbols global. Triton, which torch imports, has its own LLVM and would crash on those."""
+    spec = None if "triton" in sys.modules else importlib.util.find_spec("triton")
+    for library in Path(spec.origin).parent.glob("_C/libtriton.so") if spec and spec.origin else ():
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(str(library))
 
 
 def _module() -> str | None:

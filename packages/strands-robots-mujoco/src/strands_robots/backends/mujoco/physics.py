@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,11 @@ def _keep_logs_out_of_the_working_directory() -> None:
         config.set()
 
 
+def usable_cores() -> int:
+    """A cluster's scheduler lends a job only some of a machine's cores."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def _with_contact_sensors(scene: Scene) -> Any:
     """`Batch` cannot expose the contact list, so each watched pair gets a sensor."""
     spec = scene.spec.copy()
@@ -55,7 +61,7 @@ class MuJoCoPhysics(Physics):
         super().__init__(scene, num_envs)
         _keep_logs_out_of_the_working_directory()
         self._model = _with_contact_sensors(scene) if scene.watched else scene.model
-        threads = min(num_envs, num_threads or os.cpu_count() or 1)
+        threads = min(num_envs, num_threads or usable_cores())
         # Persistent, so that a step goes on from the poses that were computed for reading.
         self._batch = batch = Batch(self._model, num_envs, threads, persistent=True)
         self._poses, self._efforts = (batch.xpos, batch.xquat), batch.actuator_force
@@ -69,12 +75,13 @@ class MuJoCoPhysics(Physics):
         self._stage = _NOTHING
         self._stepped = False
         """Whether the efforts are those of the last step, under the present controls."""
+        self._awake: Any = None
         self._data: Any = None
         self._renderer: Renderer | None = None
 
     def _compute(self, stage: int) -> None:
         if self._stage < stage:
-            self._batch.forward(stage=stage)
+            self._batch.forward(self._awake, stage=stage)
             self._stage = stage
 
     def _output(self, name: str, stage: int) -> Any:
@@ -103,6 +110,9 @@ class MuJoCoPhysics(Physics):
             self._stage = _MOTION
         self._stepped = False
 
+    def rest(self, envs: Sequence[int]) -> None:
+        self._awake, self._stage = np.setdiff1d(np.arange(self.num_envs), envs) if envs else None, _NOTHING
+
     def write_drives(self, drives: Mapping[int, Drive]) -> None:
         fields = {name: self._batch.expand(f"actuator_{name}") for name in _DRIVE_FIELDS}
         for name, values in fields.items():
@@ -130,7 +140,7 @@ class MuJoCoPhysics(Physics):
         before = self._rows.tobytes()
         self._stage, self._stepped = _MOTION, True
         try:
-            self._batch.step(None, n_steps, _MOTION)
+            self._batch.step(self._awake, n_steps, _MOTION)
         except SimulationError as error:
             return self._undo(before, {int(env): self._batch.error(env) for env in error.ids})
         return {} if self._warnings.tobytes() == self._no_warnings else self._undo(before, {})

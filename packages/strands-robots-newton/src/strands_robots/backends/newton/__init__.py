@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from strands_robots.backends.newton.runtime import pick_device
@@ -21,6 +22,7 @@ class NewtonSimEngine(PhysicsEngine):
     """
 
     CAPABILITIES = PhysicsEngine.CAPABILITIES - {GLOSS}
+    GPU = "preferred"
 
     def __init__(
         self,
@@ -32,11 +34,18 @@ class NewtonSimEngine(PhysicsEngine):
         render_quality: str = "fast",
         tool_name: str = "sim",
         headless: bool = True,
+        foxglove: bool | Mapping[str, Any] = False,
     ) -> None:
         self._max_contacts = checks.optional(checks.integer, "max_contacts", max_contacts, 1, 10**6)
         self.device = pick_device(checks.optional(checks.name, "device", device))
+        self._EVALUATION_ENVS = 16 if self.device == "cpu" else 1024
         super().__init__(
-            timestep=timestep, num_envs=num_envs, render_quality=render_quality, tool_name=tool_name, headless=headless
+            timestep=timestep,
+            num_envs=num_envs,
+            render_quality=render_quality,
+            tool_name=tool_name,
+            headless=headless,
+            foxglove=foxglove,
         )
 
     def check_model(self, model: Any) -> None:

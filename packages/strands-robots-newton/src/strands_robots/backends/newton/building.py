@@ -9,7 +9,8 @@ import numpy as np
 
 import newton
 from newton.solvers import SolverMuJoCo
-from strands_robots.backends.newton.mjcf import keyword, write_mjcf
+from strands_robots.backends.newton.mjcf import write_mjcf
+from strands_robots.simulation.loader.inspection import keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 _NUMBERS = (

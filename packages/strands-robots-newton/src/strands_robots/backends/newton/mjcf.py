@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
+from strands_robots.simulation.loader.inspection import geom_kind, hull, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 UNLIMITED = 1e10
@@ -27,11 +28,6 @@ _TENDON |= {"solreflimit": "tendon_solref_lim", "solimplimit": "tendon_solimp_li
 _TENDON |= {"solreffriction": "tendon_solref_fri", "solimpfriction": "tendon_solimp_fri"}
 _TENDON |= {"springlength": "tendon_lengthspring"}
 SIZE_COUNTS = {"plane": 3, "sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid": 3, "box": 3, "mesh": 0}
-
-
-def keyword(enum: Any, value: Any) -> str:
-    """MJCF's word for a value of one of MuJoCo's enums."""
-    return str(enum(int(value)).name).split("_", 1)[1].lower()
 
 
 def write_mjcf(model: Any) -> str:
@@ -99,7 +95,7 @@ def _joint(model: Any, j: int, kind: str, body: Element) -> None:
 def _geoms(model: Any, bodies: list[Element], assets: Element) -> None:
     meshes = set()
     for i in colliding_geoms(model):
-        kind = keyword(mujoco.mjtGeom, model.geom_type[i])
+        kind = geom_kind(model, i)
         size = [0, 0, 1] if kind == "plane" else model.geom_size[i, : SIZE_COUNTS[kind]]
         shape = {"mesh": f"m{model.geom_dataid[i]}"} if kind == "mesh" else {"size": size}
         values = _prefixed(model, i, "geom", ("pos", "quat", "contype", "conaffinity", "condim", "priority", *_CONTACT))
@@ -108,19 +104,8 @@ def _geoms(model: Any, bodies: list[Element], assets: Element) -> None:
         if kind == "mesh":
             meshes.add(int(model.geom_dataid[i]))
     for mesh in sorted(meshes):
-        vertices, faces = _hull(model, mesh)
+        vertices, faces = hull(model, mesh)
         _add(assets, "mesh", name=f"m{mesh}", vertex=vertices, face=faces, maxhullvert=max(len(vertices), 4))
-
-
-def _hull(model: Any, mesh: int) -> tuple[Any, Any]:
-    """The convex hull that MuJoCo's compiler found, which is what collides."""
-    start, graph = model.mesh_vertadr[mesh], model.mesh_graphadr[mesh]
-    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
-    if graph >= 0:
-        vertex_count, face_count = model.mesh_graph[graph : graph + 2]
-        faces = model.mesh_graph[graph + 2 + 3 * vertex_count + 3 * face_count :][: 3 * face_count]
-    used, renumbered = np.unique(faces, return_inverse=True)
-    return model.mesh_vert[start + used], renumbered
 
 
 def _contact_rules(model: Any, section: Element) -> None:

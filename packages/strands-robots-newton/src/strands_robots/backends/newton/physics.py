@@ -18,7 +18,18 @@ from strands_robots.backends.newton.parameters import place_planes, set_drives, 
 from strands_robots.backends.newton.renderer import Renderer
 from strands_robots.backends.newton.stepper import Stepper
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.physics import Array, Contacts, Drive, Envs, Parameter, Physics, Scene, State
+from strands_robots.simulation.physics import (
+    LOOKS,
+    Array,
+    Contacts,
+    Drive,
+    Envs,
+    Parameter,
+    Physics,
+    Scene,
+    State,
+    default_state,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -97,7 +108,6 @@ class NewtonPhysics(Physics):
 
     @_on_device
     def reset(self, envs: Envs = None) -> None:
-        own, count = self.scene.model, self.num_envs if envs is None else len(envs)
         self.solver.reset(self._stepper.state, self._choose(envs))
         for array in (self._controls, self._wrenches):
             if array.size:
@@ -107,9 +117,7 @@ class NewtonPhysics(Physics):
                     [self._chosen, *map(self._flat, (wp.zeros_like(array), array))],
                 )
         self._import_wrenches()
-        mocap = np.hstack([own.body_pos, own.body_quat])[own.body_mocapid >= 0]
-        defaults = (own.qpos0, np.zeros(own.nv), np.zeros(own.na), mocap)
-        self.write_state(State(*(np.repeat(array[None], count, axis=0) for array in defaults)), envs)
+        self.write_state(default_state(self.scene.model, self.num_envs if envs is None else len(envs)), envs)
 
     @_on_device
     def write_state(self, state: State, envs: Envs = None) -> None:
@@ -159,7 +167,7 @@ class NewtonPhysics(Physics):
     @_on_device
     def write_parameter(self, name: Parameter, values: Array) -> None:
         host = values if isinstance(values, np.ndarray) else wp.from_dlpack(values).numpy()
-        if name in ("geom_rgba", "light_dir", "light_diffuse"):
+        if name in LOOKS:
             self._looks[name] = np.array(host)
         else:
             self._notify(set_parameter(self.model, self.scene.model, self._indices, name, host))

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 import newton
 from newton.sensors import SensorCamera
-from strands_robots.backends.newton.shapes import XYZW, add_shape, colors, visible_geoms
+from strands_robots.backends.newton.shapes import XYZW, add_shape
 from strands_robots.rendering import CameraParams
+from strands_robots.simulation.loader.inspection import colors, visible_geoms
+from strands_robots.simulation.physics import LOOKS
 
 _SKY = 0xFFE0CDB8  # ABGR
-_LOOKS = ("geom_rgba", "light_dir", "light_diffuse")
 
 
 class Renderer:
@@ -39,7 +40,7 @@ class Renderer:
 
     def set_looks(self, looks: dict[str, Any]) -> None:
         """Set the colours and the sun, from these values of the scene's fields or else its own."""
-        rgba, direction, diffuse = (looks.get(name, getattr(self._scene_model, name)) for name in _LOOKS)
+        rgba, direction, diffuse = (looks.get(name, getattr(self._scene_model, name)) for name in LOOKS)
         if self._geoms:
             self._model.shape_color.assign(colors(self._scene_model, rgba)[self._geoms, :3])
         self._sensor.create_default_light(

@@ -8,15 +8,11 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from strands_robots.backends.newton.mjcf import SIZE_COUNTS, keyword
+from strands_robots.backends.newton.mjcf import SIZE_COUNTS
 from strands_robots.core.errors import ArgumentError
+from strands_robots.simulation.loader.inspection import exotic_features, geom_kind, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
-_MUST_BE_ZERO = (
-    *("nflex", "nhfield", "nplugin", "nhistory", "geom_fluid", "geom_surfacevel", "geom_adhesion"),
-    *("jnt_stiffnesspoly", "dof_dampingpoly", "tendon_stiffnesspoly", "tendon_dampingpoly"),
-    *("actuator_damping", "actuator_armature"),
-)
 _FIXED_FLAGS = int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT) | int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
 
 
@@ -37,9 +33,9 @@ def _options(options: Any) -> Iterator[str]:
 
 
 def _bodies(model: Any) -> Iterator[str]:
-    yield from (f"a model that uses {field}" for field in _MUST_BE_ZERO if np.any(getattr(model, field)))
+    yield from exotic_features(model)
     for i in colliding_geoms(model):
-        kind, body = keyword(mujoco.mjtGeom, model.geom_type[i]), model.geom_bodyid[i]
+        kind, body = geom_kind(model, i), model.geom_bodyid[i]
         if kind not in SIZE_COUNTS or (kind == "plane" and body and model.body_mocapid[body] < 0):
             yield f"the {kind} geom {model.geom(i).name!r}"
     for body in np.flatnonzero(model.body_jntnum > 1):

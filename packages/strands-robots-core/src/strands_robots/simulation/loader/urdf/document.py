@@ -6,6 +6,7 @@ import contextlib
 import io
 import os
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -17,8 +18,8 @@ _SEARCH_VARIABLES = ("STRANDS_ASSETS_DIR", "ROS_PACKAGE_PATH", "AMENT_PREFIX_PAT
 _xacro_lock = threading.Lock()  # the library keeps its state in globals
 
 
-def read_urdf(path: Path) -> Element | None:
-    """The `<robot>` element, expanded; None if the file is MJCF."""
+def read_urdf(path: Path, includes: list[Path] | None = None) -> Element | None:
+    """The `<robot>` element, expanded; None if the file is MJCF. `includes` gets the files that xacro read."""
     try:
         root = ElementTree.parse(path).getroot()
     except ElementTree.ParseError as error:
@@ -27,13 +28,16 @@ def read_urdf(path: Path) -> Element | None:
         raise ArgumentError(f"not an MJCF or URDF file ({error}).") from None
     if root.tag != "robot":
         return None
+    return ElementTree.fromstring(_expand(path, [] if includes is None else includes)) if is_xacro(root) else root
+
+
+def is_xacro(root: Element) -> bool:
+    """Whether a document has macros or expressions."""
     values = (value for element in root.iter() for value in element.attrib.values())
-    if any("xacro" in element.tag for element in root.iter()) or any("${" in v or "$(" in v for v in values):
-        return ElementTree.fromstring(_expand(path))
-    return root
+    return any("xacro" in element.tag for element in root.iter()) or any("${" in v or "$(" in v for v in values)
 
 
-def _expand(path: Path) -> str:
+def _expand(path: Path, includes: list[Path]) -> str:
     import xacro
     from xacro import substitution_args
 
@@ -46,6 +50,7 @@ def _expand(path: Path) -> str:
             raise ArgumentError(f"its xacro cannot be expanded. {describe_error(error)}") from None
         finally:
             substitution_args._eval_find = finder
+            includes += map(Path, xacro.all_includes)
 
 
 def find_package(name: str, near: Path) -> Path:
@@ -68,14 +73,25 @@ def _package_name(folder: Path) -> str | None:
         return None
 
 
-def find_file(reference: str, urdf: Path) -> Path:
-    """The file behind a `package://`, `file://` or relative reference."""
+def referred_path(reference: str, urdf: Path) -> Path:
+    """Where a `package://`, `file://` or relative reference points."""
     scheme, _, rest = reference.replace("\\", "/").rpartition("://")
     if scheme in ("package", "model"):
         package, _, inside = rest.partition("/")
-        found = find_package(package, urdf) / inside
-    else:
-        found = urdf.parent / rest
-    if not found.is_file():
+        return find_package(package, urdf) / inside
+    return urdf.parent / rest
+
+
+def find_file(reference: str, urdf: Path) -> Path:
+    """The file behind a reference."""
+    if not (found := referred_path(reference, urdf)).is_file():
         raise ArgumentError(f"{reference} is not at {os.path.normpath(found)}. Put it there, or mend the reference.")
     return found
+
+
+def referred_files(robot: Element, urdf: Path) -> Iterator[Path]:
+    """Where a document's meshes would be, and the manifests by which their packages may be found."""
+    yield from (folder / "package.xml" for folder in urdf.absolute().parents)
+    for mesh in robot.iter("mesh"):
+        with contextlib.suppress(ArgumentError):  # a visual's package may be missing
+            yield referred_path(mesh.get("filename", ""), urdf)

@@ -1,0 +1,125 @@
+"""Reads a compiled model for engines and viewers that rebuild it in their own terms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+_VISIBLE_GROUPS = 3  # MJCF files keep collision shapes in the groups above
+_FLOOR_HALF_SIZE = 100.0  # m
+_BEYOND_RIGID_BODIES = (
+    *("nflex", "nhfield", "nplugin", "nhistory", "geom_fluid", "geom_surfacevel", "geom_adhesion"),
+    *("jnt_stiffnesspoly", "dof_dampingpoly", "tendon_stiffnesspoly", "tendon_dampingpoly"),
+    *("actuator_damping", "actuator_armature"),
+)
+
+
+class Surface(NamedTuple):
+    """A triangle mesh in a geom's frame. Texture coordinates have their origin at the bottom left."""
+
+    vertices: Any
+    faces: Any
+    uvs: Any
+
+
+def keyword(enum: Any, value: Any) -> str:
+    """MJCF's word for a value of one of MuJoCo's enums."""
+    return str(enum(int(value)).name).split("_", 1)[1].lower()
+
+
+def geom_kind(model: Any, geom: int) -> str:
+    """`box`, `mesh` and so on."""
+    return keyword(mujoco.mjtGeom, model.geom_type[geom])
+
+
+def exotic_features(model: Any) -> Iterator[str]:
+    """What the model uses that only MuJoCo itself simulates. An older MuJoCo lacks some of the fields."""
+    return (f"a model that uses {field}" for field in _BEYOND_RIGID_BODIES if np.any(getattr(model, field, 0)))
+
+
+def colors(model: Any, rgba: Any) -> Any:
+    """Each geom's colour: its material's, unless it has one of its own."""
+    inherits = (model.geom_matid >= 0) & np.all(rgba == [0.5, 0.5, 0.5, 1], axis=1)
+    return np.where(inherits[:, None], model.mat_rgba[model.geom_matid], rgba) if model.nmat else rgba
+
+
+def visible_geoms(model: Any) -> list[int]:
+    """The geoms that are drawn."""
+    drawn = (model.geom_group < _VISIBLE_GROUPS) & (colors(model, model.geom_rgba)[:, 3] > 0)
+    return list(np.flatnonzero(drawn).tolist())
+
+
+def texture_of(model: Any, geom: int) -> int | None:
+    """The id of a geom's colour texture."""
+    material = model.geom_matid[geom]
+    texture = int(model.mat_texid[material, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)]) if material >= 0 else -1
+    return texture if texture >= 0 else None
+
+
+def hull(model: Any, mesh: int) -> tuple[Any, Any]:
+    """The vertices and triangles of the convex hull that the compiler found, which is what collides."""
+    start, graph = model.mesh_vertadr[mesh], model.mesh_graphadr[mesh]
+    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    if graph >= 0:
+        vertex_count, face_count = model.mesh_graph[graph : graph + 2]
+        faces = model.mesh_graph[graph + 2 + 3 * vertex_count + 3 * face_count :][: 3 * face_count]
+    used, renumbered = np.unique(faces, return_inverse=True)
+    return model.mesh_vert[start + used], renumbered.reshape(-1, 3)
+
+
+def surface(model: Any, geom: int) -> Surface:
+    """How any geom looks, with its material's texture repeats in the coordinates."""
+    kind, textured = geom_kind(model, geom), texture_of(model, geom) is not None
+    shape = (
+        _mesh(model, model.geom_dataid[geom], textured) if kind == "mesh" else _primitive(kind, model.geom_size[geom])
+    )
+    if not textured:
+        return shape
+    material = model.geom_matid[geom]
+    per_metre = np.abs(shape.vertices[:, :2]).max(axis=0) if model.mat_texuniform[material] else 1
+    return shape._replace(uvs=shape.uvs * model.mat_texrepeat[material] * per_metre)
+
+
+def _mesh(model: Any, mesh: int, textured: bool) -> Surface:
+    own = slice(model.mesh_faceadr[mesh], model.mesh_faceadr[mesh] + model.mesh_facenum[mesh])
+    vertices, faces = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]], model.mesh_face[own]
+    if not textured or model.mesh_texcoordadr[mesh] < 0:
+        return Surface(vertices, faces, 0.5 + vertices[:, :2] / (2 * np.abs(vertices[:, :2]).max(axis=0) + 1e-12))
+    uvs = model.mesh_texcoord[model.mesh_texcoordadr[mesh] + model.mesh_facetexcoord[own].ravel()]
+    return Surface(vertices[faces.ravel()], np.arange(faces.size).reshape(-1, 3), [0, 1] + uvs * [1, -1])
+
+
+def _primitive(kind: str, size: Any) -> Surface:
+    x, y, _ = size
+    corners, halves = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]), np.array([[0, 1, 2], [0, 2, 3]])
+    if kind == "plane":
+        flat = corners * [x or _FLOOR_HALF_SIZE, y or _FLOOR_HALF_SIZE]
+        return Surface(np.column_stack([flat, np.zeros(4)]), halves, (corners + 1) / 2)
+    if kind == "box":
+        top = np.column_stack([corners, np.ones(4)])
+        sides = [np.roll(top * [side, 1, side], axis, axis=1) for axis in range(3) for side in (1, -1)]
+        faces = np.vstack([halves + 4 * side for side in range(6)])
+        return Surface(np.vstack(sides) * size, faces, np.tile((corners + 1) / 2, (6, 1)))
+    if kind == "cylinder":
+        return _revolved(np.array([[0, -y], [x, -y], [x, -y], [x, y], [x, y], [0, y]]))
+    latitudes = np.concatenate([np.linspace(-np.pi / 2, 0, 9), np.linspace(0, np.pi / 2, 9)])
+    profile = np.column_stack([np.cos(latitudes), np.sin(latitudes)])
+    if kind == "capsule":
+        return _revolved(x * profile + np.repeat([[0, -y], [0, y]], 9, axis=0))
+    ball = _revolved(np.delete(profile, 9, axis=0))
+    return ball._replace(vertices=ball.vertices * (size if kind == "ellipsoid" else x))
+
+
+def _revolved(profile: Any, segments: int = 32) -> Surface:
+    """Turn rows of radius and height, from the bottom up, about z."""
+    turns, (radii, heights) = np.linspace(0, 1, segments + 1), profile.T[..., None]
+    across = np.stack(
+        np.broadcast_arrays(radii * np.cos(2 * np.pi * turns), radii * np.sin(2 * np.pi * turns), heights)
+    )
+    uvs = np.stack(np.broadcast_arrays(turns, 0.5 + heights / (2 * heights.max())))
+    index = np.arange(across[0].size).reshape(across[0].shape)
+    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
+    return Surface(across.reshape(3, -1).T, np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3), uvs.reshape(2, -1).T)

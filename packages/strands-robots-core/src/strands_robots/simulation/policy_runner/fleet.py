@@ -1,0 +1,183 @@
+"""One policy in many environments: as a batch, or as one instance for each."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from strands_robots.core import checks
+from strands_robots.core.errors import StrandsRobotsError
+from strands_robots.policies import BatchPolicy, Policy, PolicyLike
+from strands_robots.simulation.policy_runner.health import FAIL_FAST_STEPS, ActionHealth
+from strands_robots.simulation.policy_runner.inference import PolicyRequest
+from strands_robots.simulation.policy_runner.seeds import global_generators, restore_generators
+from strands_robots.simulation.policy_runner.session import Session
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.engine.copies import Copies
+
+_SPARE_LOADING_S = 2.0
+"""What further instances may take to build, by default. One that is slow to load is large, too."""
+
+Faults = dict[int, Exception]
+"""By environment."""
+
+
+def _own(policy: Policy, member: str) -> bool:
+    """An inherited `batched` or `clone` knows nothing of what a subclass, or a patch, has changed."""
+    return member in vars(type(policy)) and not {"get_actions", "reset"} & vars(policy).keys()
+
+
+def make_fleet(session: Session, given: PolicyLike | PolicyRequest, count: int) -> Together | Apart | str:
+    """Up to `count` environments' worth of the policy, or why there can be only one."""
+    policy = session.policy
+    if _own(policy, "batched") and (batch := policy.batched(count)):
+        return Together(session, batch, count)
+    if _own(policy, "clone") and (first := policy.clone()):
+        others: list[Any] = [first, *(policy.clone() for _ in range(count - 2))]
+    elif not isinstance(given, PolicyRequest):
+        return "the policy object can be neither batched nor cloned"
+    elif session.settings.num_envs:
+        others = [given] * (count - 1)
+    elif not (others := [given] * min(count - 1, int(_SPARE_LOADING_S / max(session.inference.load_s, 1e-6)))):
+        return "the policy is slow to load, and each environment would need its own; num_envs asks for that"
+    return Apart([session, *(Session(session.sim, session.robot, other, session.settings) for other in others)])
+
+
+class Together:
+    """A `BatchPolicy`, and each environment's place in its chunk."""
+
+    def __init__(self, session: Session, policy: BatchPolicy, count: int) -> None:
+        self.count, self._session, self._policy = count, session, policy
+        self._chunks = np.zeros((count, 0, len(policy.keys)))
+        self._cursor, self._length = np.zeros((2, count), dtype=int)
+
+    def attach(self, copies: Copies) -> None:
+        """Find the policy's keys among the robot's controls."""
+        _, self._keys, indices, ranges = copies.robot.plan_for(tuple(self._policy.keys))
+        self._copies, self._columns = copies, copies.span.ctrl.start + np.array(indices, dtype=int)
+        self._low, self._high = np.reshape(ranges, (-1, 2)).T
+
+    def reset(self, env: int, seed: int | None) -> None:
+        """An episode begins."""
+        self._policy.reset(env, seed)
+        self._cursor[env] = self._length[env] = 0
+
+    def ready(self, env: int) -> None:
+        """Its start is set."""
+
+    def command(self, envs: Any) -> tuple[Any, Faults]:
+        """Write these environments' next controls. Returns those that got an action, and the failures."""
+        due = envs[self._cursor[envs] >= self._length[envs]]
+        try:
+            if due.size:
+                self._query(due)
+        except Exception as error:  # the policy is the user's code
+            return envs[:0], dict.fromkeys(envs.tolist(), error)
+        actions, faults = self._chunks[envs, self._cursor[envs]], Faults()
+        self._cursor[envs] += 1
+        if not (finite := np.isfinite(actions)).all():
+            sound = finite.all(axis=1)
+            for env, action in zip(envs[~sound].tolist(), actions[~sound].tolist(), strict=True):
+                faults[env] = checks.refuse("The action", "finite", dict(zip(self._keys, action, strict=True)))
+            envs, actions = envs[sound], actions[sound]
+        self._copies.live.controls[envs[:, None], self._columns] = np.minimum(
+            np.maximum(actions, self._low), self._high
+        )
+        return envs, faults
+
+    def _query(self, envs: Any) -> None:
+        session, width = self._session, len(self._keys)
+        observations = self._copies.observe_batch(envs, session.bodies, images=not session.skips_images)
+        started = time.perf_counter()
+        answer = self._policy.get_actions(observations, envs, session.settings.instruction, **session.settings.goal)
+        session.inference.count(time.perf_counter() - started)
+        chunks = np.asarray(answer, dtype=float)
+        if chunks.ndim != 3 or chunks.shape[::2] != (len(envs), width) or not chunks.size:
+            raise checks.refuse("The shape of a batch of chunks", f"({len(envs)}, steps, {width})", chunks.shape)
+        length = min(chunks.shape[1], session.chunk_length)
+        if length > self._chunks.shape[1]:
+            self._chunks = np.pad(self._chunks, [(0, 0), (0, length - self._chunks.shape[1]), (0, 0)])
+        self._chunks[envs, :length], self._cursor[envs], self._length[envs] = chunks[:, :length], 0, length
+
+    def health(self, env: int, sent: int) -> ActionHealth:
+        """What became of an episode's actions."""
+        health = ActionHealth(self._session.keys)
+        health.outcomes.update({(self._keys, None): sent} if sent else {})
+        return health
+
+
+class _Seat:
+    """One environment's policy. It has global random generators of its own, as it would if it ran alone."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.health, self.chunk, self.ticks = session, ActionHealth(session.keys), list[Any](), 0
+        self.generators: Any = None
+
+
+class Apart:
+    """An instance for each environment."""
+
+    def __init__(self, sessions: list[Session]) -> None:
+        self.count, self._seats = len(sessions), list(map(_Seat, sessions))
+        for session in sessions[1:]:
+            session.inference.timings = sessions[0].inference.timings
+
+    def attach(self, copies: Copies) -> None:
+        """Find each environment's controls."""
+        self._copies, self._rows = copies, [row[copies.span.ctrl].data for row in copies.live.controls]
+
+    def reset(self, env: int, seed: int | None) -> None:
+        """An episode begins."""
+        self._seats[env] = _Seat(self._seats[env].session)
+        self._seats[env].session.policy.reset(seed=seed)
+
+    def ready(self, env: int) -> None:
+        """Its start is set."""
+        seat = self._seats[env]
+        seat.generators = None if seat.session.settings.seed is None else global_generators()
+
+    def command(self, envs: Any) -> tuple[Any, Faults]:
+        """Write these environments' next controls. Returns those that got an action, and the failures."""
+        seats, acted, faults = self._seats, list[int](), Faults()
+        due = defaultdict[Any, list[int]](list)
+        for env in envs.tolist():
+            if not seats[env].chunk:
+                due[tuple(seats[env].session.bodies), not seats[env].session.skips_images].append(env)
+        seen: dict[int, Any] = {}
+        for (bodies, images), group in due.items():
+            seen.update(zip(group, self._copies.observe_each(group, bodies, images=images), strict=True))
+        for env in envs.tolist():
+            try:
+                acted += [env] * self._act(seats[env], seen.get(env), self._rows[env])
+            except Exception as error:  # the policy is the user's code
+                faults[env] = error
+        return np.array(acted, dtype=int), faults
+
+    def _act(self, seat: _Seat, observation: Any, controls: Any) -> bool:
+        if observation is not None:
+            if seat.generators:
+                restore_generators(seat.generators)
+            seat.chunk = seat.session.query(observation)[::-1]
+            seat.generators = seat.generators and global_generators()
+        seat.ticks += 1
+        if not seat.chunk:
+            return False
+        health = seat.health
+        try:
+            keys = self._copies.robot.write_action(seat.chunk.pop(), controls)[0]
+        except StrandsRobotsError as error:
+            sent = sum(health.outcomes.values()) + 1
+            health.count_refusal(error)
+            raise health.error(sent) from error
+        health.outcomes[keys, None] += 1
+        if not keys and seat.ticks == FAIL_FAST_STEPS == health.outcomes[(), None]:
+            raise health.error(seat.ticks)
+        return True
+
+    def health(self, env: int, sent: int) -> ActionHealth:
+        """What became of an episode's actions."""
+        return self._seats[env].health
