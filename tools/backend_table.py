@@ -15,7 +15,12 @@ from strands_robots.conformance import Outcome, Report, check
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/backends.md"
-BACKENDS = {"MuJoCo": "mujoco", "Newton": "newton", "Drone example": "drone_sim:DroneEngine"}
+BACKENDS = {
+    "MuJoCo": "mujoco",
+    "Newton": "newton",
+    "Isaac, with the test driver: **Kit not yet run**": "isaac_drivers:UsdEngine",
+    "Drone example": "drone_sim:DroneEngine",
+}
 _TABLE = re.compile(r"^\| Capability \|.*?\n(?!\|)", re.MULTILINE | re.DOTALL)
 
 
@@ -36,5 +41,5 @@ def with_table(page: str, reports: Mapping[str, Report]) -> str:
 
 
 if __name__ == "__main__":
-    sys.path.append(str(ROOT / "examples/drone"))
+    sys.path += [str(ROOT / "examples/drone"), str(ROOT / "tests")]
     PAGE.write_text(with_table(PAGE.read_text(), {label: check(name) for label, name in BACKENDS.items()}))

@@ -49,6 +49,21 @@ report = unwrap(Robot("r", sys.argv[1], "r.xml").run_policy(n_steps=10))
 print(report["actions_applied"], *list_backends())
 """
 
+ISAAC_PINS = ("numpy==2.3.1", "mujoco==3.12.0")
+WITHOUT_ISAAC_SIM = """
+import pathlib
+from pxr import Usd, UsdPhysics
+from strands_robots.backends.isaac import robot_to_usd
+from strands_robots.simulation import create_simulation, list_backends
+robot_to_usd(pathlib.Path("demo_arm.xml"), "arm.usd")
+stage = Usd.Stage.Open("arm.usd")
+print(sum(prim.HasAPI(UsdPhysics.RigidBodyAPI) for prim in stage.Traverse()), *list_backends())
+try:
+    create_simulation("isaac")
+except ImportError as error:
+    print(error)
+"""
+
 
 def require(holds: object, claim: str) -> None:
     print(f"{'ok  ' if holds else 'FAIL'}  {claim}", flush=True)
@@ -111,6 +126,16 @@ def check_types(environment: Environment) -> None:
     require("n_episodes" in environment.run(*mypy, status=1), "a user's mistake does not")
 
 
+def check_isaac(folder: Path, wheels: dict[str, Path]) -> None:
+    environment = Environment(folder, wheels["core"], wheels["isaac"], *ISAAC_PINS)
+    shutil.copy(next(ROOT.glob("packages/*/src/strands_robots/benchmarks/robots/demo_arm.xml")), folder)
+    exported, refusal = environment.run(environment.python, "-c", WITHOUT_ISAAC_SIM).splitlines()
+    require(
+        exported == "9 isaac isaac_sim isaacsim", "with Isaac Sim's pins, core with Isaac is listed and exports USD"
+    )
+    require("isaacsim[all,extscache]" in refusal, "and says how to get Isaac Sim")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -134,6 +159,8 @@ def main() -> None:
         require(
             printed.split() == ["10", "newton", "nt", "warp"], "core with Newton runs a rollout, and lists no other"
         )
+
+        check_isaac(folder / "isaac", wheels)
 
         example = shutil.copytree(ROOT / "examples/drone", folder / "drone")
         outsider = Environment(folder / "outsider", wheels["core"], wheels["bench"], example, "pytest")

@@ -1,0 +1,110 @@
+"""The Isaac Sim backend, and an exporter from robot files to USD."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from strands_robots.backends.isaac import process
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError, UnavailableError
+from strands_robots.simulation import Physics, PhysicsEngine, Scene
+
+__all__ = ["IsaacSimEngine", "robot_to_usd"]
+
+PYTHON_VARIABLE = "STRANDS_ROBOTS_ISAAC_PYTHON"
+_LONGEST_WAIT_S = 1e6
+
+
+class IsaacSimEngine(PhysicsEngine):
+    """PhysX and the RTX renderer, in a worker process.
+
+    `python` is the interpreter that has Isaac Sim; it needs none of our packages. `device` is where PhysX runs: by
+    default the CPU for one environment, and CUDA for several. `max_contacts` is the room for reporting the contacts
+    of each environment. `start_timeout` and `call_timeout` are in seconds.
+    """
+
+    NOTICE = (
+        "The Kit driver has not yet been run against Isaac Sim. "
+        "To verify it on an RTX machine: strands-robots conformance isaac"
+    )
+    GPU = "required"
+    _EVALUATION_ENVS = 1  # copies live in a second Isaac Sim, which only `num_envs` asks for
+    _DRIVER: ClassVar[str] = process.KIT_DRIVER
+
+    def __init__(
+        self,
+        *,
+        timestep: float | None = None,
+        num_envs: int = 1,
+        python: str | os.PathLike[str] | None = None,
+        device: str | None = None,
+        max_contacts: int = 1024,
+        start_timeout: float = 900.0,
+        call_timeout: float = 600.0,
+        render_quality: str = "fast",
+        tool_name: str = "sim",
+        headless: bool = True,
+        foxglove: bool | Mapping[str, Any] = False,
+    ) -> None:
+        super().__init__(
+            timestep=timestep,
+            num_envs=num_envs,
+            render_quality=render_quality,
+            tool_name=tool_name,
+            headless=headless,
+            foxglove=foxglove,
+        )
+        self.device = checks.optional(checks.name, "device", device) or ("cpu" if self.num_envs == 1 else "cuda:0")
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
+            raise checks.refuse("device", "cpu, cuda or cuda:N", device)
+        self._max_contacts = checks.integer("max_contacts", max_contacts, 1, 10**6)
+        self._call_timeout = checks.positive("call_timeout", call_timeout, _LONGEST_WAIT_S)
+        self._start_timeout = checks.positive("start_timeout", start_timeout, _LONGEST_WAIT_S)
+        self._python = _interpreter(python)
+        if sys.platform != "linux":
+            raise UnavailableError("The Isaac Sim backend runs on Linux only.")
+        ours = self._python == sys.executable and self._DRIVER == process.KIT_DRIVER
+        if ours and importlib.util.find_spec("isaacsim") is None:
+            raise process.not_installed(self._python)
+        process.give_back(self._borrow())  # so that whatever keeps it from starting is raised here
+
+    def _borrow(self) -> process.Worker:
+        return process.borrow(self._python, self._DRIVER, self._start_timeout, self._call_timeout)
+
+    def check_model(self, model: Any) -> None:
+        from strands_robots.backends.isaac.support import check_support
+
+        check_support(model)
+
+    def build_physics(self, scene: Scene, num_envs: int) -> Physics:
+        from strands_robots.backends.isaac.physics import IsaacPhysics
+
+        return IsaacPhysics(scene, num_envs, self._borrow, self.device, self._max_contacts)
+
+
+def _interpreter(python: object) -> str:
+    given = os.environ.get(PYTHON_VARIABLE) or sys.executable if python is None else python
+    found = shutil.which(checks.path("python", given))
+    if found is None:
+        raise ArgumentError(f"The interpreter for Isaac Sim, {given}, is not an executable file.")
+    return os.path.abspath(found)  # noqa: PTH100 (resolving links would leave a virtual environment)
+
+
+def robot_to_usd(
+    model_path: str | os.PathLike[str], usd_path: str | os.PathLike[str], *, fixed_base: bool | None = None
+) -> None:
+    """Write an MJCF, URDF or xacro robot as a `.usd`, `.usda` or `.usdc` file. It needs no Isaac Sim.
+
+    Textures go in the folder `<stem>_textures` beside it. `fixed_base` is as for `add_robot`. Raises `ValueError`,
+    having written nothing, for a file that cannot be read or that uses what USD physics cannot express.
+    """
+    from strands_robots.backends.isaac.usd import export_robot
+
+    fixed = checks.optional(checks.flag, "fixed_base", fixed_base)
+    export_robot(checks.path("model_path", model_path).absolute(), checks.path("usd_path", usd_path).absolute(), fixed)

@@ -1,0 +1,72 @@
+"""Sets the stage up for one frame, and makes any pinhole's picture of the RTX renderer's."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from strands_robots.backends.isaac.process import Worker
+from strands_robots.backends.isaac.usd import SUN, Written
+from strands_robots.backends.isaac.usd.looks import lens
+from strands_robots.backends.isaac.worker.driver import CAMERA
+from strands_robots.core import rotations
+from strands_robots.rendering import CameraParams, look_at
+from strands_robots.simulation.loader.inspection import colors, texture_of
+from strands_robots.simulation.physics import LOOKS
+
+_MARGIN_STEP = 16  # px, so that a jittering camera keeps one size of render product
+
+
+def _transform(position: Any, rotation: Any) -> list[float]:
+    """USD's matrices multiply row vectors."""
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[3, :3] = np.transpose(rotation), position
+    return list(matrix.ravel().tolist())
+
+
+def _span(pixels: int, centre: float, focal: float, rendered_focal: float) -> tuple[int, Any]:
+    """Along one side: the size of a centred image that covers these pixels, and the index of each in it."""
+    offsets = (np.arange(pixels) + 0.5 - centre) * rendered_focal / focal
+    margin = max(np.abs(offsets).max() + 0.5 - pixels / 2, 0)
+    size = pixels + 2 * _MARGIN_STEP * math.ceil(margin / _MARGIN_STEP - 1e-9)
+    return size, np.floor(offsets + size / 2).astype(int)
+
+
+class Camera:
+    """It asks only for square pixels and a centred lens, and sends only the attributes that have changed."""
+
+    def __init__(self, model: Any, written: Written, worker: Worker) -> None:
+        self._model, self._written, self._worker = model, written, worker
+        self._sent: dict[str, Any] = {}
+
+    def render(self, poses: list[Any], looks: dict[str, Any], camera: CameraParams) -> tuple[Any, Any]:
+        """RGB and depth, with the bodies at these poses. `looks` stand in for fields of the model."""
+        (fx, _, cx), (_, fy, cy), _ = camera.K
+        focal = max(fx, fy)
+        (width, columns), (height, rows) = _span(camera.width, cx, fx, focal), _span(camera.height, cy, fy, focal)
+        intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+        centred = dataclasses.replace(camera, K=intrinsics, width=width, height=height)
+        values = self._scenery(poses, looks) | {f"{CAMERA}.{name}": value for name, value in lens(centred).items()}
+        values[f"{CAMERA}.xformOp:transform"] = _transform(camera.T_world_cam[:3, 3], camera.T_world_cam[:3, :3])
+        self._worker.call("edit", {path: value for path, value in values.items() if self._sent.get(path) != value})
+        self._sent = values
+        rgb, depth = (image[np.ix_(rows, columns)] for image in self._worker.call("capture", width, height))
+        return rgb, np.minimum(depth, np.float32(camera.zfar))
+
+    def _scenery(self, poses: list[Any], looks: dict[str, Any]) -> dict[str, Any]:
+        model, (positions, orientations) = self._model, poses
+        rgba, direction, diffuse = (looks.get(name, getattr(model, name)) for name in LOOKS)
+        values = {
+            f"{SUN}.xformOp:transform": _transform([0, 0, 0], look_at([0, 0, 0], direction[0])),
+            f"{SUN}.inputs:color": diffuse[0].tolist(),
+        }
+        for body, path in self._written.puppets.items():
+            values[f"{path}.xformOp:transform"] = _transform(positions[body], rotations.matrix(orientations[body]))
+        rgba = colors(model, rgba).tolist()
+        return values | {
+            path: rgba[geom][: 3 if texture_of(model, geom) is None else 4]
+            for geom, path in self._written.tints.items()
+        }

@@ -1,0 +1,49 @@
+"""PhysX says which two links touch, and where. This finds the geoms."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from strands_robots.backends.isaac.mechanism import Mechanism
+from strands_robots.core import rotations
+from strands_robots.simulation.loader.inspection import geom_kind, hull
+
+
+def find_geoms(mechanism: Mechanism, poses: tuple[Any, Any], envs: Any, links: Any, points: Any) -> Any:
+    """For (K, 2) links, the collider of each that is nearest to the contact's point, or deepest around it."""
+    model, geoms = mechanism.model, np.empty(links.shape, dtype=int)
+    carriers = mechanism.link_of[model.geom_bodyid[mechanism.colliders]]
+    for link in np.unique(links):
+        rows, sides = np.nonzero(links == link)
+        candidates = mechanism.colliders[carriers == link]
+        distances = []
+        for geom in candidates if len(candidates) > 1 else ():
+            position, orientation = (array[envs[rows], model.geom_bodyid[geom]] for array in poses)
+            on_body = rotations.unrotate(orientation, points[rows] - position)
+            local = rotations.unrotate(model.geom_quat[geom], on_body - model.geom_pos[geom])
+            distances.append(_distance(model, geom, local))
+        geoms[rows, sides] = candidates[np.argmin(distances, axis=0) if distances else 0]
+    return geoms
+
+
+def _distance(model: Any, geom: int, points: Any) -> Any:
+    """From a geom's surface, and negative inside. It is right near the surface, which is where contacts are."""
+    kind, size = geom_kind(model, geom), model.geom_size[geom]
+    across, along = np.hypot(points[:, 0], points[:, 1]), np.abs(points[:, 2])
+    if kind == "plane":
+        return points[:, 2]
+    if kind == "box":
+        return np.max(np.abs(points) - size, axis=1)
+    if kind == "cylinder":
+        return np.maximum(across - size[0], along - size[1])
+    if kind == "ellipsoid":
+        return (np.linalg.norm(points / size, axis=1) - 1) * size.min()
+    if kind in ("sphere", "capsule"):
+        return np.hypot(across, np.maximum(along - (size[1] if kind == "capsule" else 0), 0)) - size[0]
+    vertices, faces = hull(model, model.geom_dataid[geom])
+    a, b, c = vertices[faces.T]
+    normals = np.cross(b - a, c - a)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
+    return np.max(points @ normals.T - np.sum(a * normals, axis=1), axis=1)

@@ -1,0 +1,145 @@
+"""Writes compiled models as USD stages, in metres and kilograms with z up."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from pxr import Gf, Tf, Usd, UsdGeom, UsdLux, UsdPhysics
+
+from strands_robots.backends.isaac.mechanism import Mechanism
+from strands_robots.backends.isaac.support import check_support
+from strands_robots.backends.isaac.usd.bodies import Bodies
+from strands_robots.backends.isaac.usd.colliders import write_colliders
+from strands_robots.backends.isaac.usd.looks import Looks, lens
+from strands_robots.backends.isaac.usd.prims import Names, Pose, extend, place, relative
+from strands_robots.backends.isaac.worker.driver import CAMERA, ENVS, SCENE, SOURCE, VIEW
+from strands_robots.core.datafile import located
+from strands_robots.core.errors import ArgumentError
+from strands_robots.core.robots import IDENTITY, Roles
+from strands_robots.simulation.loader import ModelCameras, load_robot
+from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
+
+SUN = "/World/sun"
+_ENDLESS = 1e8  # degrees or metres
+
+
+def _new_stage(root: str) -> Any:
+    stage = Usd.Stage.CreateInMemory()
+    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
+    UsdGeom.SetStageMetersPerUnit(stage, 1.0)
+    UsdPhysics.SetStageKilogramsPerUnit(stage, 1.0)
+    stage.SetDefaultPrim(UsdGeom.Xform.Define(stage, root).GetPrim())
+    return stage
+
+
+def gravity_attributes(gravity: Any) -> dict[str, Any]:
+    """A physics scene's. USD would take a direction of zero length for its default."""
+    size = math.hypot(*gravity)
+    direction = tuple(np.divide(gravity, size).tolist()) if size else (0.0, 0.0, -1.0)
+    return {"physics:gravityDirection": direction, "physics:gravityMagnitude": size}
+
+
+def _set(prim: Any, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        prim.GetAttribute(name).Set(value)
+
+
+def _write_physics_scene(stage: Any, path: str, options: Any) -> None:
+    prim = UsdPhysics.Scene.Define(stage, path).GetPrim()
+    _set(prim, gravity_attributes(options.gravity))
+    rate = round(1 / options.timestep)
+    extend(prim, "PhysxSceneAPI", "physxScene", timeStepsPerSecond=rate, solverType="TGS", enableStabilization=False)
+
+
+def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None) -> None:
+    """The physics scene is outside the default prim, so a stage that references the robot keeps its own."""
+    if usd_path.suffix not in (".usd", ".usda", ".usdc"):
+        raise ArgumentError(f"usd_path must end in .usd, .usda or .usdc, and {usd_path.name!r} does not.")
+    if usd_path.is_dir():
+        raise ArgumentError(f"{usd_path} cannot be written: it is a folder.")
+    model = load_robot(model_path, Roles(), fixed_base=fixed_base).model
+    root, names = f"/{Names('physics')(model_path.name.partition('.')[0])}", Names("joints")
+    stage = _new_stage(root)
+    with located(model_path):
+        check_support(model, thrusters=False)
+        bodies = Bodies(stage, root, Mechanism(model), names)
+        write_colliders(bodies)
+        _write_cameras(bodies)
+    _write_physics_scene(stage, "/physics", model.opt)
+    looks = Looks(stage, model, names, bodies.on_link, f"{usd_path.stem}_textures")
+    try:
+        usd_path.parent.mkdir(parents=True, exist_ok=True)
+        looks.save_textures(usd_path.parent)
+        stage.GetRootLayer().Export(str(usd_path))
+    except (OSError, Tf.ErrorException) as error:
+        raise ArgumentError(f"{usd_path} cannot be written: {str(error).strip()}") from None
+
+
+def _write_cameras(bodies: Bodies) -> None:
+    """Each is fixed to its link, where it is at the reference pose."""
+    model, rest = bodies.mechanism.model, bodies.mechanism.rest
+    cameras, mocap, turn = ModelCameras(model), np.hstack([rest.mocap_pos, rest.mocap_quat]), np.empty(4)
+    for i, body in enumerate(model.cam_bodyid):
+        size = model.cam_resolution[i].tolist() if model.cam_resolution[i].min() > 1 else DEFAULT_IMAGE_SIZE
+        view = cameras.view(model.camera(i).name, model.qpos0, mocap, *size)
+        mujoco.mju_mat2Quat(turn, view.T_world_cam[:3, :3].ravel())
+        link, pose = bodies.on_link(body, relative(bodies.frame(body), (view.T_world_cam[:3, 3], turn)))
+        camera = UsdGeom.Camera.Define(bodies.stage, f"{link}/{bodies.names(model.camera(i).name)}")
+        place(camera, pose)
+        _set(camera.GetPrim(), lens(view))
+
+
+class Written(NamedTuple):
+    """Where a scene's parts are in its stage."""
+
+    bodies: Bodies
+    tints: dict[int, str]
+    puppets: dict[int, str]
+    """For each body that is seen, the prim that holds its looks."""
+
+
+def export_scene(mechanism: Mechanism, usd_path: Path, *, shadows: bool) -> Written:
+    """The stage that a driver loads.
+
+    An environment holds physics alone, so cloning it is cheap. What cameras see is there once, apart from physics,
+    and is posed for each frame. A frame is therefore never stale, and never shows another environment.
+    """
+    model, names, stage = mechanism.model, Names("joints"), _new_stage("/World")
+    _write_physics_scene(stage, SCENE, model.opt)
+    UsdGeom.Scope.Define(stage, ENVS)
+    place(UsdGeom.Xform.Define(stage, SOURCE), ((0, 0, 0), IDENTITY))
+    bodies = Bodies(stage, SOURCE, mechanism, names)
+    write_colliders(bodies)
+    for link in bodies.links:
+        extend(stage.GetPrimAtPath(link), "PhysxContactReportAPI", "physxContactReport", threshold=0.0)
+    for joint, path in bodies.joints.items():
+        if not model.jnt_limited[joint]:  # PhysX wraps the angle of a hinge that has no limits
+            _set(stage.GetPrimAtPath(path), {"physics:lowerLimit": -_ENDLESS, "physics:upperLimit": _ENDLESS})
+    UsdGeom.Scope.Define(stage, VIEW)
+    puppets: dict[int, str] = {}
+
+    def puppet(body: int, pose: Pose) -> tuple[str, Pose]:
+        if body not in puppets:
+            puppets[body] = f"{VIEW}/body_{body}"
+            _posable(UsdGeom.Xform.Define(stage, puppets[body]))
+        return puppets[body], pose
+
+    looks = Looks(stage, model, names, puppet, "textures")
+    _posable(UsdGeom.Camera.Define(stage, CAMERA))
+    _posable(sun := UsdLux.DistantLight.Define(stage, SUN))
+    sun.CreateIntensityAttr(3000.0)
+    UsdLux.ShadowAPI.Apply(sun.GetPrim()).CreateShadowEnableAttr(shadows)
+    sky = UsdLux.DomeLight.Define(stage, "/World/sky")
+    sky.CreateIntensityAttr(600.0)
+    sky.CreateColorAttr(Gf.Vec3f(0.72, 0.8, 0.88))
+    looks.save_textures(usd_path.parent)
+    stage.GetRootLayer().Export(str(usd_path))
+    return Written(bodies, looks.tints, puppets)
+
+
+def _posable(schema: Any) -> None:
+    schema.AddTransformOp().Set(Gf.Matrix4d(1))

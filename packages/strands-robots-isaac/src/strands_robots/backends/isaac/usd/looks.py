@@ -1,0 +1,113 @@
+"""What cameras see, and the cameras themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pxr import Gf, Sdf, UsdGeom, UsdShade, Vt
+
+from strands_robots.backends.isaac.usd.prims import Names, Pose, define_mesh, define_primitive, place
+from strands_robots.rendering import CameraParams
+from strands_robots.simulation.loader.inspection import colors, geom_kind, surface, texture_of, visible_geoms
+
+_FOCAL_LENGTH = 0.24  # 24 mm, in tenths of a metre. Only its ratio to the aperture counts.
+_Types = Sdf.ValueTypeNames
+
+
+class Looks:
+    """Writes each visible geom with a material of its own, so that it can be given another colour.
+
+    `carrier` says under which prim, and at what pose in it, a pose in a body's frame goes.
+    """
+
+    def __init__(
+        self, stage: Any, model: Any, names: Names, carrier: Callable[[int, Pose], tuple[str, Pose]], textures: str
+    ) -> None:
+        self._stage, self._model, self._folder = stage, model, textures
+        self.textures: set[int] = set()
+        self.tints: dict[int, str] = {}
+        """For each geom, the path of the attribute that holds its colour: RGB, or with a texture RGBA."""
+        rgba = colors(model, model.geom_rgba).tolist()
+        for geom in visible_geoms(model):
+            parent, pose = carrier(model.geom_bodyid[geom], (model.geom_pos[geom], model.geom_quat[geom]))
+            path = f"{parent}/{names(model.geom(geom).name + '_visual')}"
+            shape = self._shape(path, geom, pose)
+            material = self._material(f"{parent}/{names(model.geom(geom).name + '_look')}", geom, rgba[geom])
+            UsdShade.MaterialBindingAPI.Apply(shape.GetPrim()).Bind(material)
+
+    def _shape(self, path: str, geom: int, pose: Pose) -> Any:
+        textured = texture_of(self._model, geom) is not None
+        if not textured and geom_kind(self._model, geom) not in ("mesh", "plane", "ellipsoid"):
+            return define_primitive(self._stage, path, self._model, geom, pose)
+        vertices, faces, uvs = surface(self._model, geom)
+        mesh = define_mesh(self._stage, path, vertices, faces)
+        place(mesh, pose)
+        if textured:
+            coordinates = UsdGeom.PrimvarsAPI(mesh).CreatePrimvar("st", _Types.TexCoord2fArray, UsdGeom.Tokens.vertex)
+            coordinates.Set(Vt.Vec2fArray.FromNumpy(np.asarray(uvs, np.float32)))
+        return mesh
+
+    def _shader(self, path: str, kind: str) -> Any:
+        shader = UsdShade.Shader.Define(self._stage, path)
+        shader.CreateIdAttr(kind)
+        return shader
+
+    def _material(self, path: str, geom: int, rgba: list[float]) -> Any:
+        model, material = self._model, UsdShade.Material.Define(self._stage, path)
+        shader, own = self._shader(f"{path}/surface", "UsdPreviewSurface"), model.geom_matid[geom]
+        material.CreateSurfaceOutput().ConnectToSource(shader.CreateOutput("surface", _Types.Token))
+        shine, mirror, specular = (
+            float(getattr(model, f"mat_{field}")[own]) if own >= 0 else default
+            for field, default in (("shininess", 0.5), ("reflectance", 0.0), ("specular", 0.5))
+        )
+        for name, value in {
+            "opacity": rgba[3],
+            "roughness": 1 - shine,
+            "metallic": mirror,
+            "specular": specular,
+        }.items():
+            shader.CreateInput(name, _Types.Float).Set(value)
+        tint = shader.CreateInput("diffuseColor", _Types.Color3f)
+        tint.Set(Gf.Vec3f(*rgba[:3]))
+        if (texture := texture_of(model, geom)) is not None:
+            image = self._image(path, texture)
+            tint.ConnectToSource(image.CreateOutput("rgb", _Types.Float3))
+            tint = image.CreateInput("scale", _Types.Float4)
+            tint.Set(Gf.Vec4f(*rgba))
+        self.tints[geom] = str(tint.GetAttr().GetPath())
+        return material
+
+    def _image(self, path: str, texture: int) -> Any:
+        self.textures.add(texture)
+        reader = self._shader(f"{path}/coordinates", "UsdPrimvarReader_float2")
+        reader.CreateInput("varname", _Types.String).Set("st")
+        image = self._shader(f"{path}/image", "UsdUVTexture")
+        image.CreateInput("file", _Types.Asset).Set(f"./{self._folder}/{texture}.png")
+        image.CreateInput("st", _Types.Float2).ConnectToSource(reader.CreateOutput("result", _Types.Float2))
+        for wrap in ("wrapS", "wrapT"):
+            image.CreateInput(wrap, _Types.Token).Set("repeat")
+        return image
+
+    def save_textures(self, beside: Path) -> None:
+        """Write the images that the materials refer to."""
+        from PIL import Image
+
+        for texture in self.textures:
+            (beside / self._folder).mkdir(exist_ok=True)
+            Image.fromarray(self._model.texture(texture).data.squeeze()).save(beside / self._folder / f"{texture}.png")
+
+
+def lens(camera: CameraParams) -> dict[str, Any]:
+    """The attributes of a USD camera with these intrinsics."""
+    (fx, _, cx), (_, fy, cy), _ = camera.K.tolist()
+    return {
+        "focalLength": _FOCAL_LENGTH,
+        "horizontalAperture": _FOCAL_LENGTH * camera.width / fx,
+        "verticalAperture": _FOCAL_LENGTH * camera.height / fy,
+        "horizontalApertureOffset": _FOCAL_LENGTH * (camera.width / 2 - cx) / fx,
+        "verticalApertureOffset": _FOCAL_LENGTH * (cy - camera.height / 2) / fy,
+        "clippingRange": (camera.znear, camera.zfar),
+    }

@@ -1,0 +1,271 @@
+"""A driver that knows a scene only from its USD file, as Newton's importer reads it.
+
+Newton converts what it imported to a MuJoCo model, and MuJoCo's C engine steps that, so no kernel is compiled for each
+size of scene. Of the vendor attributes, only PhysX's are read.
+"""
+
+import copy
+import math
+from typing import ClassVar
+
+import mujoco
+import newton
+import numpy as np
+import warp as wp
+from newton.sensors import SensorCamera
+from newton.solvers import SolverMuJoCo
+from pxr import Gf, Usd, UsdGeom, UsdShade
+
+from strands_robots.backends.isaac.worker.driver import CAMERA, SCENE, SOURCE, VIEW, Driver
+from strands_robots.backends.newton.runtime import pick_device
+
+Physx, JOINT = newton.usd.SchemaResolverPhysx, newton.usd.PrimType.JOINT
+
+
+def _axis_attribute(name):
+    def read(prim):
+        values = (prim.GetAttribute(f"physxJointAxis:{axis}:{name}").Get() for axis in ("angular", "linear"))
+        return next((value for value in values if value is not None), None)
+
+    return Physx.SchemaAttribute(f"physxJointAxis:angular:{name}", None, usd_value_getter=read)
+
+
+_log = mujoco.MjLogConfig.get()
+_log.logto_file = False
+_log.set()
+
+
+class PhysxWithAxes(Physx):
+    """Newton does not read the attributes in which PhysX keeps a joint's damping and friction."""
+
+    mapping: ClassVar = Physx.mapping | {
+        JOINT: Physx.mapping[JOINT]
+        | {
+            "damping": _axis_attribute("viscousFrictionCoefficient"),
+            "friction": _axis_attribute("staticFrictionEffort"),
+        }
+    }
+
+
+class Imported:
+    """A stage as a MuJoCo model, with the ids of its links and joints by path."""
+
+    def __init__(self, stage, root="/", resolver=PhysxWithAxes, **options):
+        device, builder = pick_device("cpu"), newton.ModelBuilder()
+        builder.rigid_gap = 0.0
+        SolverMuJoCo.register_custom_attributes(builder)
+        found = builder.add_usd(
+            stage,
+            root_path=root,
+            schema_resolvers=[resolver()],
+            load_visual_shapes=False,
+            skip_mesh_approximation=True,
+        )
+        for kind, dof in zip(builder.joint_type, builder.joint_qd_start, strict=True):
+            if kind in (newton.JointType.REVOLUTE, newton.JointType.PRISMATIC):  # also drives with no gains yet
+                builder.joint_target_mode[dof] = newton.JointTargetMode.POSITION_VELOCITY
+        builder.shape_material_mu = [max(mu, 1e-4) for mu in builder.shape_material_mu]  # MuJoCo warns of zero
+        idle = builder.add_link(mass=1.0, inertia=wp.mat33(np.eye(3)))  # the solver needs something that moves
+        builder.add_articulation([builder.add_joint_revolute(-1, idle)])
+        planes = [i for i, kind in enumerate(builder.shape_type) if kind == newton.GeoType.PLANE]
+        for i in planes:  # Newton has no planes on kinematic bodies, though MuJoCo and PhysX do
+            builder.shape_type[i], builder.shape_scale[i] = newton.GeoType.SPHERE, (1.0, 0.0, 0.0)
+        solver = SolverMuJoCo(
+            builder.finalize(device, skip_validation_inertia=True),
+            use_mujoco_cpu=True,
+            kinematic_switchable_roots=False,
+            kinematic_root_mode="mocap",
+            enable_multiccd=True,
+            **options,
+        )
+        model = self.model = solver.mj_model
+        flat = np.isin(solver.mjc_geom_to_newton_shape.numpy()[0], planes) if model.ngeom else []
+        model.geom_type[flat], model.geom_rbound[flat] = mujoco.mjtGeom.mjGEOM_PLANE, 0
+        model.jnt_solref[:] = 0.02, 1  # for the hard limits of PhysX, Newton puts a spring that bounces
+        model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE) | int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
+        bodies, joints = solver.mjc_body_to_newton.numpy()[0].tolist(), solver.mjc_jnt_to_newton_jnt.numpy()[0].tolist()
+        self.bodies = {path: bodies.index(i) for path, i in found["path_body_map"].items()}
+        self.joints = {
+            path.rpartition("/")[2]: joints.index(i) for path, i in found["path_joint_map"].items() if i in joints
+        }
+        for path, body in self.bodies.items():
+            model.body_gravcomp[body] = stage.GetPrimAtPath(path).GetAttribute("physxRigidBody:disableGravity").Get()
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+        self._merge_drives()
+
+    def _merge_drives(self):
+        """Newton makes two actuators of a drive. One that takes the effort at rest has PhysX's single force limit."""
+        model, self.drives = self.model, {}
+        for joint in self.joints.values():
+            if own := np.flatnonzero(model.actuator_trnid[:, 0] == joint).tolist():
+                bias = model.actuator_biasprm[own].sum(axis=0)
+                model.actuator_gainprm[own] = model.actuator_biasprm[own] = 0
+                drive = self.drives[joint] = own[0]
+                model.actuator_gainprm[drive, 0], model.actuator_biasprm[drive] = 1, bias
+                model.actuator_forcerange[drive], model.actuator_forcelimited[drive] = model.jnt_actfrcrange[joint], 1
+                model.jnt_actfrclimited[joint] = 0
+
+
+class UsdDriver(Driver):
+    def load(self, layout):
+        self.layout, self.stage, self._view = layout, Usd.Stage.Open(layout["usd"]), None
+        imported = Imported(self.stage, SOURCE, cone="elliptic", impratio=100)  # PhysX's friction does not creep
+        model = self._nominal = imported.model
+        model.opt.timestep = 1 / self.stage.GetAttributeAtPath(f"{SCENE}.physxScene:timeStepsPerSecond").Get()
+        self._links = [imported.bodies[f"{SOURCE}/{link}"] for link in layout["links"]]
+        joints = [imported.joints[name] for tree in layout["trees"] for name in tree["joints"]]
+        self._q, self._dq = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
+        self._drives = [imported.drives[joint] for joint in joints]
+        floating = [imported.bodies[f"{SOURCE}/{tree['path']}"] for tree in layout["trees"] if tree["floating"]]
+        self._roots = floating + [self._links[link] for link in layout["free"]]
+        self._carried = model.body_mocapid[[self._links[link] for link in layout["carried"]]]
+        self._worlds = [(own := copy.copy(model), mujoco.MjData(own)) for _ in range(layout["num_envs"])]
+        self._commands = {
+            name: np.zeros((len(self._worlds), len(joints))) for name in ("position", "velocity", "effort")
+        }
+        self.edit({})
+
+    def unload(self):
+        self.stage = self._worlds = self._view = None
+
+    def edit(self, values):
+        super().edit(values)
+        direction, size = (
+            self.stage.GetAttributeAtPath(f"{SCENE}.physics:gravity{x}").Get() for x in ("Direction", "Magnitude")
+        )
+        for model, _ in self._worlds:
+            model.opt.gravity = size * np.array(direction)
+
+    def read(self):
+        rows = []
+        for model, data in self._worlds:
+            for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
+                stage(model, data)
+            twists = np.zeros((len(self._roots), 6))
+            for twist, body in zip(twists, self._roots, strict=True):
+                mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_BODY, body, twist, 0)
+            poses = np.hstack([data.xpos[self._roots], data.xquat[self._roots]])
+            rows.append((data.qpos[self._q], data.qvel[self._dq], poses, np.roll(twists, 3, axis=1)))
+        return [np.array(column, dtype=np.float32) for column in zip(*rows, strict=True)]
+
+    def write(self, envs, state, carried):
+        for env, q, dq, poses, twists, mocap in zip(envs, *state, carried, strict=True):
+            model, data = self._worlds[env]
+            mujoco.mj_resetData(model, data)
+            data.qpos[self._q], data.qvel[self._dq] = q, dq
+            data.mocap_pos[self._carried], data.mocap_quat[self._carried] = mocap[:, :3], mocap[:, 3:]
+            for body, pose, twist in zip(self._roots, poses.astype(float), twists, strict=True):
+                joint, turn = data.joint(model.body_jntadr[body]), np.empty(9)
+                mujoco.mju_quat2Mat(turn, pose[3:])
+                turn = turn.reshape(3, 3)
+                joint.qpos = pose
+                joint.qvel = [*twist[:3] - np.cross(twist[3:], turn @ model.body_ipos[body]), *twist[3:] @ turn]
+
+    def set_gains(self, stiffness, damping, limit):
+        for model, _ in self._worlds:
+            model.actuator_biasprm[self._drives, 1:3] = -np.column_stack([stiffness, damping])
+            model.actuator_forcerange[self._drives] = np.outer(limit, [-1, 1])
+
+    def scale(self, quantity, factors):
+        field = {"mass": "body_mass", "inertia": "body_inertia", "friction": "geom_friction"}[quantity]
+        for (model, _), row in zip(self._worlds, factors, strict=True):
+            by_body = np.ones(model.nbody)
+            by_body[self._links] = row
+            by_part = by_body[model.geom_bodyid] if quantity == "friction" else by_body
+            setattr(model, field, (getattr(self._nominal, field).T * by_part).T)
+            mujoco.mj_setConst(model, mujoco.MjData(model))
+
+    def _command(self, quantity, values):
+        self._commands[quantity] = values
+
+    def _link_poses(self):
+        for world in self._worlds:
+            mujoco.mj_kinematics(*world)
+        return tuple(np.array([getattr(d, field)[self._links] for _, d in self._worlds]) for field in ("xpos", "xquat"))
+
+    def _push(self, forces, torques, points):
+        for (_, data), force, torque, point in zip(self._worlds, forces, torques, points, strict=True):
+            data.xfrc_applied[self._links] = np.hstack(
+                [force, torque + np.cross(point - data.xipos[self._links], force)]
+            )
+
+    def _advance(self):
+        """As Isaac Sim documents, efforts and wrenches last for one step."""
+        for (model, data), position, velocity, effort in zip(self._worlds, *self._commands.values(), strict=True):
+            _, stiffness, damping = -model.actuator_biasprm[self._drives, :3].T
+            data.ctrl[self._drives], data.qfrc_applied[self._dq] = stiffness * position + damping * velocity, effort
+            mujoco.mj_step(model, data)
+            data.xfrc_applied[:] = 0
+        self._commands["effort"] = np.zeros_like(self._commands["effort"])
+
+    def contacts(self):
+        rows, wrench = [], np.zeros(6)
+        for env, (model, data) in enumerate(self._worlds):
+            for i, contact in enumerate(data.contact):
+                mujoco.mj_contactForce(model, data, i, wrench)
+                links = [self._links.index(body) for body in model.geom_bodyid[contact.geom]]
+                rows.append([env, *links, *contact.pos, *-contact.frame[:3], contact.dist, wrench[0]])
+        table = np.reshape(rows, (-1, 11))
+        return [table[:, 0].astype(int), table[:, 1:3].astype(int), table[:, 3:6], table[:, 6:9], *table[:, 9:].T]
+
+    def capture(self, width, height):
+        self._view = self._view or View(self.stage)
+        return self._view.capture(width, height)
+
+
+def _world_transform(prim):
+    matrix = Gf.Transform(UsdGeom.Xformable(prim).ComputeLocalToWorldTransform(0))
+    turn = matrix.GetRotation().GetQuat()
+    return [*matrix.GetTranslation(), *turn.GetImaginary(), turn.GetReal()]
+
+
+class View:
+    """Ray-traces the stage as it is now."""
+
+    def __init__(self, stage):
+        builder = newton.ModelBuilder()
+        shapes = builder.add_usd(stage, root_path=VIEW)["path_shape_map"]
+        self._stage, self._prims = stage, [stage.GetPrimAtPath(path) for path in sorted(shapes, key=shapes.get)]
+        for shape in range(builder.shape_count):
+            builder.shape_body[shape], builder.shape_transform[shape] = builder.add_link(), wp.transform_identity()
+        self._model = builder.finalize("cpu", skip_all_validations=True)
+        self._state = self._model.state()
+        config = SensorCamera.RenderConfig(enable_textures=True, enable_shadows=False)
+        self._sensor = SensorCamera(self._model, default_render_config=config)
+        self._sensor.set_ambient_light((0.45,) * 3, (0.2,) * 3)
+
+    def _update(self):
+        if self._prims:
+            self._state.body_q.assign([_world_transform(prim) for prim in self._prims])
+            self._model.shape_color.assign([self._tint(prim) for prim in self._prims])
+            self._model.bvh_refit_shapes(self._state)
+        sun = self._stage.GetPrimAtPath("/World/sun")
+        direction = UsdGeom.Xformable(sun).GetLocalTransformation().TransformDir((0, 0, -1))
+        color = np.array(sun.GetAttribute("inputs:color").Get())
+        self._sensor.create_default_light(enable_shadows=False, direction=wp.vec3f(*direction), color=color)
+
+    def _tint(self, prim):
+        surface = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial()[0].ComputeSurfaceSource()[0]
+        color = surface.GetInput("diffuseColor")
+        if color.HasConnectedSource():
+            color = color.GetConnectedSource()[0].GetInput("scale")
+        return list(color.Get())[:3]
+
+    def capture(self, width, height):
+        """Like the RTX renderer, it goes by the horizontal field of view alone."""
+        self._update()
+        prim = self._stage.GetPrimAtPath(CAMERA)
+        lens = UsdGeom.Camera(prim).GetCamera(0)
+        focal = width / 2 / math.tan(math.radians(lens.GetFieldOfView(Gf.Camera.FOVHorizontal)) / 2)
+        u, v = np.meshgrid(np.arange(width) + 0.5 - width / 2, height / 2 - np.arange(height) - 0.5)
+        towards = np.stack([u / focal, v / focal, -np.ones_like(u)], axis=-1)
+        rays = np.stack([lens.clippingRange.min * towards, towards / np.linalg.norm(towards, axis=-1)[..., None]], -2)
+        sensor, size = self._sensor, (1, width, height)
+        color, depth = sensor.allocate_image_color(*size), sensor.allocate_image_depth_forward(*size)
+        views, rays = (
+            wp.array([_world_transform(prim)], dtype=wp.transformf),
+            wp.array(rays[:, :, None], dtype=wp.vec3f),
+        )
+        sensor.update(self._state, views, rays, color_image=color, forward_depth_image=depth)
+        metres = depth.numpy()[0]
+        return [color.numpy()[0, ..., None].view(np.uint8)[..., :3], np.where(metres > 0, metres, np.float32(np.inf))]
