@@ -1,0 +1,98 @@
+"""Keeps the files that a model names, and the files that those refer to, inside the owner's folders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from strands_robots.core import checks
+from strands_robots.core.datafile import read_data
+from strands_robots.core.errors import ArgumentError
+from strands_robots.simulation.loader.urdf.document import is_xacro, referred_path
+from strands_robots.simulation.model_registry import canonical_name, list_models
+
+_MJCF_FOLDERS = ("assetdir", "meshdir", "texturedir")
+
+
+class Folders:
+    """Where files may be read or written. A relative path starts at the first folder, and links are followed."""
+
+    def __init__(self, verb: str, folders: Iterable[str | os.PathLike[str]]) -> None:
+        self._verb = verb
+        self.roots = [checks.path(f"A folder to {verb}", folder).resolve() for folder in folders]
+
+    def admit(self, value: object) -> Path:
+        """The real path, which must be inside."""
+        if not self.roots:
+            raise ArgumentError(f"This tool may {self._verb} no files.")
+        path = Path(os.path.realpath(self.roots[0] / checks.path("A path", value)))
+        if not any(path.is_relative_to(root) for root in self.roots):
+            raise ArgumentError(f"This tool may {self._verb} files only under {', '.join(map(str, self.roots))}.")
+        return path
+
+    def admit_model(self, value: object) -> Path:
+        """An MJCF or URDF file. Every file that it could refer to, under any of its asset folders, must be inside."""
+        main = self.admit(value)
+        pending, seen = [main], {main}
+        folders, references = {main.parent}, set[str]()
+        while pending:
+            elements = list(_parse(path := pending.pop()).iter())
+            folders |= {
+                path.parent,
+                *(main.parent / e.attrib[key] for e in elements for key in _MJCF_FOLDERS if key in e.attrib),
+            }
+            references |= {text for e in elements for key, text in e.attrib.items() if key.startswith("file")}
+            nested = {e.attrib.get("file") for e in elements if e.tag in ("include", "model")}
+            for text in references:
+                for target in map(self.admit, _targets(text, folders, main)):
+                    if text in nested and target.is_file() and target not in seen:
+                        seen.add(target)
+                        pending.append(target)
+        return main
+
+    def admit_benchmark(self, value: object) -> Path:
+        """A spec file, with its scene, meshes and textures."""
+        path = self.admit(value)
+        spec = checks.mapping("The file", read_data(path))
+        if spec.get("scene") is not None:
+            self.admit_model(path.parent / checks.path("scene", spec["scene"]))
+        for item in checks.mapping("objects", spec.get("objects", {})).values():
+            self.admit_object(checks.mapping("object", item), path.parent)
+        known_model(spec.get("default_robot"))
+        return path
+
+    def admit_object(self, fields: dict[str, Any], start: Path | None = None) -> None:
+        """Put real paths in place of an object's mesh and texture."""
+        if isinstance(fields.get("material"), dict):
+            fields["material"] = dict(fields["material"])
+        for holder, key in ((fields, "mesh_path"), (fields.get("material"), "texture")):
+            if isinstance(holder, dict) and holder.get(key) is not None:
+                holder[key] = str(self.admit((start or Path()) / checks.path(key, holder[key])))
+
+
+def known_model(name: object) -> None:
+    """A robot's name could be a path too, so only listed ones pass."""
+    listed = {canonical_name(model): model for model in list_models()}
+    if not re.fullmatch(r"[\w-]+", checks.name("The robot", name)) or canonical_name(str(name)) not in listed:
+        checks.choice("robot model", name, list(listed.values()))
+
+
+def _parse(path: Path) -> Any:
+    try:
+        root = ElementTree.parse(path).getroot()
+    except (OSError, ElementTree.ParseError) as error:
+        raise ArgumentError(f"{path}: it cannot be read as XML ({error}).") from None
+    if is_xacro(root):
+        raise ArgumentError(f"{path}: xacro evaluates expressions, so this tool takes only plain URDF and MJCF.")
+    return root
+
+
+def _targets(text: str, folders: set[Path], main: Path) -> Iterator[Path]:
+    if "://" in text:
+        yield referred_path(text, main)
+    else:
+        yield from (folder / text.replace("\\", "/") for folder in folders)

@@ -1,0 +1,57 @@
+"""Finds a checkpoint, and the dataset that it was trained on."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
+from strands_robots.simulation.datasets import Schema
+
+_CONFIG = "config.json"
+_INSIDE = (".", "pretrained_model", "last/pretrained_model", "checkpoints/last/pretrained_model")
+
+
+def checkpoint_in(folder: Path) -> Path | None:
+    """The checkpoint that a folder is, or the last one of the training run that it is."""
+    return next((folder / inner for inner in _INSIDE if os.path.isfile(folder / inner / _CONFIG)), None)  # noqa: PTH113
+
+
+def is_hub_id(path: object) -> bool:
+    """Only a string `owner/name` whose first part is no folder here, so that a mistyped path stays on this machine."""
+    named = isinstance(path, str) and re.fullmatch(r"(\w[\w.-]*)/[\w.-]+", path)
+    return bool(named and not os.path.exists(named[1]))  # noqa: PTH110
+
+
+def locate(path: object, revision: str | None) -> tuple[Path, bool]:
+    """A checkpoint's folder, and whether it came from the Hub."""
+    from strands_robots.recording.files import download
+
+    folder, from_hub = checks.path("path", path), is_hub_id(path)
+    found = checkpoint_in(download(str(path), revision=revision) if from_hub else folder)
+    if found is None:
+        raise ArgumentError(f"{path}: there is no LeRobot checkpoint here, since there is no {_CONFIG}.")
+    return found.resolve(), from_hub
+
+
+def training_schema(folder: Path, dataset: object, *, from_hub: bool) -> Schema | None:
+    """`dataset`'s, or else that of the one in the training config, if it can be found."""
+    from strands_robots.recording import files
+
+    if dataset is not None:
+        return files.read_schema(files.find_dataset(str(checks.path("dataset", dataset)), None, ["meta/*"]))
+    config = folder / "train_config.json"
+    stated = files.read_json(config).get("dataset") or {} if config.exists() else {}
+    if root := stated.get("root"):  # relative to where the training was started, which is usually above its output
+        for start in (*folder.parents, Path.cwd()):
+            if (start / root / files.INFO).is_file():
+                return files.read_schema(start / root)
+    try:
+        repo_id = checks.name("repo_id", stated.get("repo_id"))
+        if from_hub:
+            return files.read_schema(files.find_dataset(repo_id, None, ["meta/*"]))
+        return None if root else files.read_schema(files.local_root(repo_id, None))
+    except ArgumentError:
+        return None

@@ -1,0 +1,119 @@
+"""Where a dataset is, and its JSON files: LeRobot's `info.json`, and ours, which LeRobot ignores."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from strands_robots.core import checks
+from strands_robots.core.datafile import located, require_version
+from strands_robots.core.errors import ArgumentError, describe_error
+from strands_robots.core.robots import PDGains
+from strands_robots.simulation.datasets import Schema
+
+FORMAT_VERSION = 1
+INFO = Path("meta/info.json")
+OURS = Path("meta/strands_robots")
+_DRIVES = OURS / "dataset.json"
+_BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+_LEROBOT_VERSION = "v3."
+
+
+def local_root(repo_id: str, root: Path | None) -> Path:
+    """`root`, or else the folder in which LeRobot keeps that id."""
+    if root:
+        return root.absolute()
+    from huggingface_hub.utils import HFValidationError, validate_repo_id
+    from lerobot.utils.constants import HF_LEROBOT_HOME
+
+    try:
+        validate_repo_id(repo_id)
+    except HFValidationError:
+        raise checks.refuse("repo_id", "a name such as 'local/demos' (a folder goes in root)", repo_id) from None
+    return Path(HF_LEROBOT_HOME, repo_id)
+
+
+def find_dataset(repo_id: str, root: Path | None, patterns: list[str]) -> Path:
+    """The Hub is asked only for an id that is no folder here, has no `root`, and is not `local/`."""
+    if root is None and (checks.path("repo_id", repo_id) / INFO).is_file():
+        return checks.path("repo_id", repo_id)
+    folder = local_root(repo_id, root)
+    if (folder / INFO).is_file():
+        return folder
+    if root or repo_id.startswith("local/"):
+        raise ArgumentError(f"{folder}: there is no LeRobot dataset here.")
+    return download(repo_id, repo_type="dataset", allow_patterns=patterns)
+
+
+def download(repo_id: str, **options: Any) -> Path:
+    """A snapshot from the Hugging Face Hub."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(repo_id, **options))
+    except Exception as error:  # its errors share no base class
+        raise ArgumentError(f"{repo_id!r} is not here, and the Hub did not give it. {describe_error(error)}") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A file that holds one object."""
+    with located(path):
+        try:
+            return checks.mapping("The file", json.loads(path.read_bytes()))
+        except OSError as error:
+            raise ArgumentError(f"cannot read the file ({error.strerror}).") from None
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise ArgumentError(f"it is not JSON ({error}).") from None
+
+
+def _read_ours(path: Path) -> dict[str, Any]:
+    fields = read_json(path) if path.exists() else {"format_version": FORMAT_VERSION}
+    require_version(path, fields.pop("format_version", None), FORMAT_VERSION)
+    return fields
+
+
+def _write_ours(path: Path, fields: Mapping[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"format_version": FORMAT_VERSION, **fields}) + "\n", encoding="utf-8")
+
+
+def read_schema(root: Path) -> Schema:
+    """A vector with no names has an empty list."""
+    info = read_json(root / INFO)
+    with located(root / INFO):
+        if not str(version := info.get("codebase_version")).startswith(_LEROBOT_VERSION):
+            raise ArgumentError(f"the format is {version}. Convert it to v3.0 with LeRobot's tool.")
+        columns, images = {}, {}
+        for key, feature in checks.mapping("features", info.get("features")).items():
+            feature = checks.mapping(key, feature, required=("dtype", "shape"))
+            names = feature.get("names") or []
+            if feature["dtype"] in ("video", "image"):
+                height, width = (
+                    feature["shape"][1:] if names[:1] in (["channel"], ["channels"]) else feature["shape"][:2]
+                )
+                images[key] = height, width
+            elif key not in _BOOKKEEPING:
+                columns[key] = (
+                    [name for group in names.values() for name in group] if isinstance(names, dict) else names
+                )
+        fps = checks.positive("fps", info.get("fps"))
+    drives = _read_ours(root / _DRIVES).get("drives", {})
+    return Schema(fps, columns, images, {key: PDGains(**gains) for key, gains in drives.items()})
+
+
+def write_drives(root: Path, drives: Mapping[str, PDGains]) -> None:
+    """The part of the schema that LeRobot has no place for."""
+    _write_ours(root / _DRIVES, {"drives": {key: dataclasses.asdict(gains) for key, gains in drives.items()}})
+
+
+def read_notes(root: Path, episode: int) -> dict[str, Any]:
+    """An episode's start state, seed and outcome; nothing if another program recorded it."""
+    return _read_ours(root / OURS / f"episode-{episode:06d}.json")
+
+
+def write_notes(root: Path, episode: int, notes: Mapping[str, Any]) -> None:
+    """What `read_notes` gives."""
+    _write_ours(root / OURS / f"episode-{episode:06d}.json", notes)

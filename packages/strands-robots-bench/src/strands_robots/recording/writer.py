@@ -1,0 +1,163 @@
+"""Writes each episode with LeRobot's own writer, into files of its own.
+
+That writer keeps its parquet files open from one episode to the next, so a crash would leave none of them readable.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import av
+import datasets
+from lerobot.configs.video import VALID_VIDEO_CODECS, VIDEO_CODECS_ALIASES, RGBEncoderConfig
+from lerobot.datasets.io_utils import load_info, load_stats, load_tasks
+from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error
+from strands_robots.recording import files
+from strands_robots.recording.journal import Journal
+from strands_robots.recording.reader import count_episodes, episode_row
+from strands_robots.simulation.datasets import RecordingFrameError, Schema
+
+
+def features(schema: Schema) -> dict[str, Any]:
+    """A schema in LeRobot's terms."""
+    vectors = {key: {"dtype": "float32", "shape": (len(n),), "names": list(n)} for key, n in schema.columns.items()}
+    axes = ["height", "width", "channels"]
+    return vectors | {
+        key: {"dtype": "video", "shape": (*size, 3), "names": axes} for key, size in schema.images.items()
+    }
+
+
+@contextlib.contextmanager
+def _no_progress_bars() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if datasets.is_progress_bar_enabled():
+            datasets.disable_progress_bars()
+            stack.callback(datasets.enable_progress_bars)
+        yield
+
+
+class Writer:
+    """Core's `DatasetWriter`."""
+
+    def __init__(self, repo_id: str, root: Path, vcodec: str, overwrite: bool) -> None:
+        self.root, self._repo_id = root, repo_id
+        self.schema: Schema | None = None
+        self.episodes = self.frames = 0
+        self._so_far: dict[str, Any] = {}
+        """The fields of LeRobot's metadata that the next episode goes on from."""
+        self._open: Schema | None = None
+        self._first: dict[str, Any] | None = None
+        self._dataset: Any = None
+        codec = checks.choice("vcodec", vcodec, sorted({*VALID_VIDEO_CODECS, *VIDEO_CODECS_ALIASES}))
+        av.logging.set_libav_level(av.logging.ERROR)  # LeRobot turns on FFmpeg's own printing, 20 lines a video
+        try:
+            self._encoder = RGBEncoderConfig(vcodec=codec)
+        except ValueError as error:
+            raise ArgumentError(f"vcodec: {error}") from None
+        with self._failing(ArgumentError), contextlib.ExitStack() as undo:
+            self._journal = undo.enter_context(contextlib.closing(Journal(root)))
+            if overwrite:
+                self._journal.erase_dataset()
+            elif (root / files.INFO).exists():
+                self._resume()
+            undo.pop_all()
+
+    @contextlib.contextmanager
+    def _failing(self, kind: type[StrandsRobotsError] = RecordingFrameError) -> Iterator[None]:
+        try:
+            yield
+        except StrandsRobotsError:
+            raise
+        except Exception as error:  # the disk's, Arrow's, FFmpeg's or LeRobot's own
+            raise kind(f"The dataset in {self.root} cannot be written. {describe_error(error)}") from error
+
+    def _resume(self) -> None:
+        self.schema, counted = files.read_schema(self.root), count_episodes(self.root)
+        if damage := [*counted["info_problems"], *(f"{name} cannot be read" for name in counted["unreadable_files"])]:
+            raise ArgumentError(f"The dataset in {self.root} is damaged, so it is left alone: {'; '.join(damage)}.")
+        self.episodes, self.frames = counted["actual"], counted["total_frames"]
+        if self.episodes:
+            last, info = episode_row(self.root, self.episodes - 1), load_info(self.root)
+            self._so_far = {
+                "info": info,
+                "tasks": load_tasks(self.root),
+                "stats": load_stats(self.root),
+                "episodes": [last],
+            }
+            for key in self.schema.images:  # one dataset has one codec
+                self._encoder = RGBEncoderConfig.from_video_info(info.features[key].get("info"))
+
+    def begin(self, schema: Schema) -> None:
+        for key, (height, width) in schema.images.items():
+            if height % 2 or width % 2:
+                raise ArgumentError(f"{key} is {width} by {height}, and a video needs even sides.")
+        self._open = schema
+
+    def _start_dataset(self, *, streaming: bool) -> None:
+        """A new one in the draft folder, which is told what the real one holds so that its numbering goes on."""
+        assert self._open
+        assert self._first
+        self._dataset = LeRobotDataset.create(
+            self._repo_id,
+            int(self._open.fps),
+            features(self._open),
+            root=self._journal.draft,
+            use_videos=bool(self._open.images),
+            video_backend="pyav",
+            rgb_encoder=self._encoder,
+            streaming_encoding=streaming,
+            encoder_drop_on_full=False,
+        )
+        for name, value in copy.deepcopy(self._so_far).items():
+            setattr(self._dataset.meta, name, value)
+        self._dataset.clear_episode_buffer()
+        self._dataset.add_frame(self._first)
+
+    def add(self, row: dict[str, Any], task: str) -> None:
+        """The first frame waits for the second: the streaming encoder gives no statistics of a single one."""
+        with self._failing():
+            if self._first is None:
+                self._first = {**row, "task": task}
+                return
+            if self._dataset is None:
+                self._start_dataset(streaming=True)
+            self._dataset.add_frame({**row, "task": task})
+
+    def save(self, notes: Mapping[str, Any]) -> None:
+        assert self._open
+        with self._failing():
+            if self._dataset is None:
+                self._start_dataset(streaming=False)
+            meta, draft = self._dataset.meta, self._journal.draft
+            with _no_progress_bars():
+                self._dataset.save_episode(parallel_encoding=False)
+            self._dataset.finalize()
+            for video in draft.glob("videos/*/*/*.mp4"):
+                with video.open("rb") as file, av.open(file, mode="r") as container:
+                    if (count := container.streams.video[0].frames) != meta.total_frames - self.frames:
+                        raise RecordingFrameError(f"The encoder gave {video.parts[-3]} only {count} frames.")
+            files.write_drives(draft, self._open.drives)
+            files.write_notes(draft, self.episodes, notes)
+            self._journal.commit()
+        last = {key: value[0] for key, value in meta.latest_episode.items()}
+        self._so_far = {"info": meta.info, "tasks": meta.tasks, "stats": meta.stats, "episodes": [last]}
+        self.schema, self.episodes, self.frames = self._open, meta.total_episodes, meta.total_frames
+        self._dataset = self._first = None
+
+    def discard(self) -> None:
+        dataset, self._dataset, self._first = self._dataset, None, None
+        if dataset is not None:
+            with contextlib.suppress(Exception):  # whatever broke it may break this too
+                dataset.finalize()
+        self._journal.drop_draft()
+
+    def close(self) -> None:
+        self.discard()
+        self._journal.close()

@@ -1,0 +1,120 @@
+"""A small ACT with random weights, saved by LeRobot. The tutorial's test trains one."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from helpers import refused
+from strands_robots.evaluation.setup import Evaluator, Setup
+from strands_robots.policies import create_policy
+from strands_robots.simulation import Robot, unwrap
+
+pytestmark = pytest.mark.needs("lerobot")
+
+
+def scene(camera="front"):
+    sim = Robot("demo_arm", keyframe="home")
+    unwrap(sim.add_object("cube", position=[0.5, 0.1, 0.025]))
+    unwrap(sim.add_camera(camera, position=[0.9, 0.5, 0.6], target=[0.2, 0, 0.1], width=64, height=64))
+    return sim
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    from lerobot.datasets.lerobot_dataset import LeRobotDataset
+    from lerobot.policies.act.configuration_act import ACTConfig
+    from lerobot.policies.factory import make_policy, make_pre_post_processors
+
+    folder, sim = tmp_path_factory.mktemp("act"), scene()
+    unwrap(sim.start_recording(root=str(folder / "data"), fps=50, cameras=["front"], environment_state=True))
+    unwrap(sim.run_policy(n_steps=30, fast_mode=True))
+    unwrap(sim.stop_recording())
+    meta = LeRobotDataset("local/any", root=folder / "data").meta
+    sizes = {"dim_model": 16, "n_heads": 2, "dim_feedforward": 16, "chunk_size": 12, "n_action_steps": 10}
+    config = ACTConfig(device="cpu", pretrained_backbone_weights=None, use_vae=False, **sizes)
+    parts = make_policy(config, meta), *make_pre_post_processors(config, dataset_stats=meta.stats)
+    for part in parts:
+        part.save_pretrained(folder / "model")
+    return {"path": folder / "model", "dataset": folder / "data"}, meta, parts
+
+
+def run(sim, config, **options):
+    return sim.run_policy(policy_provider="lerobot", policy_config=config, n_steps=20, fast_mode=True, **options)
+
+
+def test_actions_are_lerobots_own(checkpoint):
+    import torch
+
+    config, meta, (model, before, after) = checkpoint
+    sim, seen = scene(), []
+    cube, observation = unwrap(sim.get_body_state("cube")), sim.get_observation()
+    inputs = {
+        "observation.state": torch.tensor([observation[name] for name in meta.features["observation.state"]["names"]]),
+        "observation.environment_state": torch.tensor(cube["position"] + cube["quaternion"]),
+        "observation.images.front": torch.tensor(observation["front"]).permute(2, 0, 1) / 255,
+    }
+    model.eval().reset()
+    expected = [after(model.select_action(before(inputs)))[0].tolist() for _ in range(10)]
+    first = unwrap(run(sim, config, observer=lambda event: seen.append(getattr(event, "action", None))))
+    actions = [[action[name] for name in meta.features["action"]["names"]] for action in seen[1:11]]
+    assert actions == pytest.approx(np.array(expected), abs=1e-5)
+    assert (first["chunk_prefetch_chunks_acquired"], first["positional_fallback_used"]) == (2, False)
+    second = unwrap(run(sim, config))
+    assert (second["policy_load_cache_hit"], second["policy_resident_rss_mb"] > 100) == (True, True)
+
+
+@pytest.mark.parametrize("changes", [{}, {"temporal_ensemble_coeff": 0.01, "n_action_steps": 1}])
+def test_side_by_side_does_what_single_episodes_do(checkpoint, scratch, changes):
+    """With a temporal ensemble the model has memory, so no two environments may share it."""
+    folder = shutil.copytree(checkpoint[0]["path"], scratch / "model")
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
+
+    def ends(num_envs):
+        rows = []
+        options = {"n_episodes": 3, "max_steps": 12, "on_episode": lambda _, trace: rows.append(trace.coordinates[-1])}
+        config = checkpoint[0] | {"path": folder}
+        assert (
+            unwrap(scene().eval_policy(None, "lerobot", config, num_envs=num_envs, **options))["num_envs"] == num_envs
+        )
+        return np.array(rows)
+
+    assert ends(2) == pytest.approx(ends(1), abs=1e-4)
+
+
+def test_a_hub_id_brings_its_training_datasets_names(checkpoint, scratch, monkeypatch):
+    folder = shutil.copytree(checkpoint[0]["path"], scratch / "model")
+    (folder / "train_config.json").write_text(json.dumps({"dataset": {"repo_id": "someone/demos"}}))
+    hub = {"someone/act": folder, "someone/demos": checkpoint[0]["dataset"]}
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda repo_id, **_: hub[repo_id])
+    assert unwrap(run(scene(), {"path": "someone/act"}))["actions_applied"] == 20
+    evaluator = Evaluator(Setup("reach", "mujoco", None, None, "someone/act", [], 0, None))
+    before = evaluator.fingerprint()
+    with (folder / "model.safetensors").open("ab") as file:
+        file.write(b"trained further")
+    assert (evaluator.fingerprint().facts != before.facts, before.files) == (True, [])
+    refused(run(scene(), {"path": "someone/other"}), "the Hub did not give it")
+
+
+def test_a_checkpoint_that_does_not_fit_is_refused_by_its_keys(checkpoint):
+    config = checkpoint[0]
+    refused(run(Robot("demo_quadruped"), config), "does not fit", "base_yaw", "observation.images.front")
+    refused(run(scene(), {"path": config["path"]}), "action has 7 values and 0 names")
+    refused(run(scene(), config, control_frequency=25), "trained at 50 Hz")
+    refused(run(scene("side"), config), "observation.images.front needs a camera")
+    assert not unwrap(run(scene("side"), config | {"cameras": {"front": "side"}}))["positional_fallback_used"]
+    assert unwrap(run(scene("side"), config | {"positional": True}))["positional_fallback_used"]
+
+
+def test_a_checkpoint_imports_no_code(checkpoint, scratch):
+    folder = shutil.copytree(checkpoint[0]["path"], scratch / "model")
+    (scratch / "planted.py").write_text("open('ran', 'w').close()\nclass Step: pass")
+    steps = json.loads((folder / "policy_preprocessor.json").read_text())
+    steps["steps"].append({"class": "planted.Step", "config": {}})
+    (folder / "policy_preprocessor.json").write_text(json.dumps(steps))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(scratch)
+        with pytest.raises(ValueError, match="cannot be loaded"):
+            create_policy("lerobot", path=folder)
+    assert not (scratch / "ran").exists()
