@@ -1,11 +1,9 @@
 import json
-import os
-import subprocess
-import sys
+import shutil
 
 import pytest
 
-from helpers import install_fake
+from helpers import command, install_fake
 from strands_robots.cli import main
 
 NOISY = """
@@ -22,14 +20,7 @@ def broken(observation):
 """
 
 
-def command(*arguments, cwd=None, **environment):
-    line = [sys.executable, "-m", "strands_robots.cli", *map(str, arguments)]
-    return subprocess.run(line, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=600)
-
-
-@pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("scratch")
 
 
 @pytest.mark.parametrize(
@@ -50,12 +41,20 @@ def test_the_summary_and_the_files(tmp_path, capsys):
     printed = capsys.readouterr()
     assert "2 of 2 episodes succeeded (100.0%, 95% interval 34.2% to 100.0%)" in printed.out
     assert "2/2" in printed.err
-    assert sorted(path.name for path in tmp_path.glob("out/*")) == ["reach_ep0.mp4", "reach_ep1.mp4", "report.json"]
+    files = ["episodes.jsonl", "reach_ep0.mp4", "reach_ep1.mp4", "report.html", "report.json"]
+    assert sorted(path.name for path in tmp_path.glob("out/*")) == files
     stored = (tmp_path / "out/report.json").read_text()
     assert [json.loads(stored)[key] for key in ("format_version", "n_success")] == [1, 2]
     assert main([*line, "--seed", "1"]) == 1
     assert "different evaluation" in capsys.readouterr().err
     assert (tmp_path / "out/report.json").read_text() == stored
+
+
+def test_an_onnx_folder_may_hold_a_config_file(real, pretrained, scratch):
+    shutil.copytree(pretrained(real("go2")), "policy", copy_function=shutil.copyfile)
+    (scratch / "policy").chmod(0o755)
+    (scratch / "policy/config.json").write_text("{}")
+    assert main(["eval", "go2_turn_left", "--policy", "policy", "--episodes", "1"]) == 0
 
 
 def test_a_benchmarks_name_stays_inside_the_output_folder(tmp_path):

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from strands_robots.cli import conformance, doctor, evaluate, listings
+from strands_robots.cli import compare, conformance, doctor, evaluate, listings, record, train
 from strands_robots.core.errors import StrandsRobotsError
 
 __all__ = ["main"]
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--verbose", "-v", action="store_true", help="show tracebacks and debug messages")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (evaluate, conformance, listings, doctor):
+    for module in (evaluate, compare, record, train, conformance, listings, doctor):
         module.add_commands(commands)
     arguments = parser.parse_args(argv)
     logging.basicConfig(format="%(message)s")

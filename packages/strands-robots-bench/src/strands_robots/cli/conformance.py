@@ -8,11 +8,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from strands_robots.cli.references import parse_options
 from strands_robots.conformance import Report
 from strands_robots.conformance.isolation import run_isolated
 from strands_robots.conformance.runner import select
 from strands_robots.core import checks
+from strands_robots.evaluation.references import parse_options
 
 
 def add_commands(commands: Any) -> None:

@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from strands_robots.cli.listings import installed_backends, print_table
 from strands_robots.core import plugins
-from strands_robots.core.errors import describe_error
+from strands_robots.core.errors import MissingPackageError, UnavailableError, describe_error
 from strands_robots.simulation import SimEngine, create_simulation, result_text, unwrap
 from strands_robots.simulation.capabilities import RENDER
 
@@ -29,7 +29,7 @@ def add_commands(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Print the findings. The status is 1 if one is a failure; a missing GPU or OpenGL is only a note."""
+    """Print the findings. The status is 1 if one is a failure; a missing GPU, OpenGL or simulator is only a note."""
     findings = [_python(), _monolith(), *_plugins(), *_engines(), _gpu()]
     print_table(findings)
     return int(any(level == "FAIL" for level, _, _ in findings))
@@ -65,9 +65,13 @@ def _engines() -> Iterator[Finding]:
         if isinstance(loaded, str):
             yield "FAIL", name, loaded
             continue
+        if loaded.NOTICE:
+            yield "note", name, loaded.NOTICE
         try:
             with create_simulation(name) as sim:
                 yield from _exercise(name, sim)
+        except (MissingPackageError, UnavailableError) as error:
+            yield "note", name, str(error)
         except Exception as error:
             yield "FAIL", name, describe_error(error)
 

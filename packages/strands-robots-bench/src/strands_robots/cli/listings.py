@@ -7,7 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from strands_robots.core.errors import StrandsRobotsError
-from strands_robots.simulation import list_available_models, list_backends, list_benchmarks, register_builtin_benchmarks
+from strands_robots.simulation import (
+    SimEngine,
+    list_available_models,
+    list_backends,
+    list_benchmarks,
+    register_builtin_benchmarks,
+)
 from strands_robots.simulation.factory import OUR_BACKENDS, load_backend
 
 
@@ -24,10 +30,10 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def installed_backends() -> dict[type | str, list[str]]:
+def installed_backends() -> dict[type[SimEngine] | str, list[str]]:
     """Each backend's class, or the reason why it does not load, with its name and then its aliases."""
     ours = [name for names in OUR_BACKENDS.values() for name in names if name in list_backends()]
-    found: dict[type | str, list[str]] = {}
+    found: dict[type[SimEngine] | str, list[str]] = {}
     for name in dict.fromkeys([*ours, *list_backends()]):
         try:
             found.setdefault(load_backend(name), []).append(name)
@@ -39,7 +45,7 @@ def installed_backends() -> dict[type | str, list[str]]:
 def backends(arguments: argparse.Namespace) -> int:
     """list the physics backends"""
     rows = [
-        (name, " ".join(aliases), loaded if isinstance(loaded, str) else "ready")
+        (name, " ".join(aliases), loaded if isinstance(loaded, str) else loaded.NOTICE or "ready")
         for loaded, (name, *aliases) in installed_backends().items()
     ]
     for package, (name, *aliases) in OUR_BACKENDS.items():

@@ -14,12 +14,15 @@ from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error, unknown_name
-from strands_robots.policies import as_policy, list_providers
-from strands_robots.simulation import load_benchmark, register_benchmark
+from strands_robots.policies import Policy, as_policy, list_providers, register_policy
+from strands_robots.providers.lerobot.checkpoint import checkpoint_in, is_hub_id
+from strands_robots.simulation import load_benchmark, register_benchmark, unregister_benchmark
 from strands_robots.simulation.benchmark import find_benchmark
 from strands_robots.simulation.policy_runner.seeds import seed_globals
 
-_IMPORT_PATH = re.compile(r"[\w.]+:[\w.]+")
+TRAINED_FILE = "trained.json"
+"""It marks a folder that `train` wrote."""
+_IMPORT_PATH = re.compile(r"(?!\d)\w[\w.]*:(?!\d)\w[\w.]*")  # which `cuda:0` and `host:80` are not
 
 
 def _looks_like_a_path(reference: str) -> bool:
@@ -32,6 +35,7 @@ def resolve_benchmark(reference: str) -> str:
         find_benchmark(reference)
         return reference
     benchmark = load_benchmark(reference)
+    unregister_benchmark(benchmark.name)
     register_benchmark(benchmark.name, benchmark)
     return benchmark.name
 
@@ -42,6 +46,12 @@ def resolve_robot(reference: str, base: str | None) -> dict[str, Any]:
     if _looks_like_a_path(reference):
         arguments |= {"name": Path(reference).name.partition(".")[0], "urdf_path": reference}
     return arguments
+
+
+def split_options(reference: str) -> tuple[str, list[str]]:
+    """`NAME:KEY=VALUE:KEY=VALUE` as the name and the pairs."""
+    name, *pairs = re.split(r":(?=\w+=)", reference)
+    return name, pairs
 
 
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
@@ -58,30 +68,50 @@ def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
     return options
 
 
-def resolve_policy(reference: str, options: dict[str, Any], seed: int) -> dict[str, Any]:
+def module_of(reference: str) -> str | None:
+    """The module of `module:name`."""
+    named = _IMPORT_PATH.fullmatch(reference) and not os.path.exists(reference)  # noqa: PTH110
+    return reference.replace(".py:", ":").partition(":")[0] if named else None
+
+
+def resolve_policy(reference: str, options: dict[str, Any], seed: int | None) -> dict[str, Any]:
     """The policy arguments of `evaluate_benchmark`, for a provider, a file or folder, or `module:name`."""
-    if reference in list_providers():
+    if reference in list_providers() and ":" not in reference:
         return {"policy_provider": reference, "policy_config": options}
-    if _IMPORT_PATH.fullmatch(reference) and not Path(reference).exists():
-        seed_globals(seed)
-        return {"policy_object": _import_policy(reference, options)}
+    if module_of(reference):
+        return _import_policy(reference.replace(".py:", ":"), options, seed)
     if reference.endswith(".py") or ".py:" in reference:
         raise ArgumentError("Name a Python policy as module:Class, and run the command in the module's folder.")
     if _looks_like_a_path(reference) or os.path.exists(reference):  # noqa: PTH110 (Path raises on a long name)
-        return {"policy_provider": "onnx", "policy_config": {"path": reference, **options}}
+        return {"policy_provider": _provider_of(reference), "policy_config": {"path": reference, **options}}
     raise unknown_name("policy", reference, list_providers(), "It may also be a file, a folder or module:Class.")
 
 
-def _import_policy(reference: str, options: dict[str, Any]) -> object:
+def _provider_of(reference: str) -> str:
+    """By what the folder holds. A file is an ONNX network or its layout."""
+    path = checks.path("The policy", reference)
+    if os.path.isfile(path / TRAINED_FILE):  # noqa: PTH113
+        return "trained"
+    if checkpoint_in(path):
+        return "onnx" if any(path.glob("*.onnx")) else "lerobot"
+    return "lerobot" if is_hub_id(reference) and path.suffix not in (".onnx", ".yaml", ".yml", ".json") else "onnx"
+
+
+def _import_policy(reference: str, options: dict[str, Any], seed: int | None) -> dict[str, Any]:
+    """A class becomes a provider, so that each environment can have an instance."""
     sys.path.insert(0, str(Path.cwd()))  # as `python -m` does
     try:
-        found = pkgutil.resolve_name(reference.replace(".py:", ":"))
+        found = pkgutil.resolve_name(reference)
         if not inspect.isclass(found):
             checks.mapping("A function's options", options, ())
-            return as_policy(found)
+            return {"policy_object": as_policy(found)}
         checks.keywords(f"policy {reference!r}", found, options)
-        return as_policy(found(**options))
+        if not issubclass(found, Policy):
+            seed_globals(seed)
+            return {"policy_object": as_policy(found(**options))}
     except StrandsRobotsError:
         raise
     except Exception as error:
         raise ArgumentError(f"Could not load the policy {reference!r}. {describe_error(error)}") from error
+    register_policy(reference, lambda: found, overwrite=True)
+    return {"policy_provider": reference, "policy_config": options}

@@ -1,0 +1,93 @@
+"""What `eval`, `compare` and `record` share."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from strands_robots.core import checks
+from strands_robots.core.errors import StateError
+from strands_robots.evaluation.campaign import Plan
+from strands_robots.evaluation.cluster import LOCAL
+from strands_robots.evaluation.setup import Setup
+from strands_robots.evaluation.watchdog import DEFAULT_TIMEOUT_S
+from strands_robots.simulation.factory import DEFAULT_BACKEND
+
+
+def add_setup(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
+    """The options that decide the episodes. With `several`, the command adds its own backends and policies."""
+    add = parser.add_argument
+    add("benchmark", metavar="BENCHMARK_OR_FILE", help="a name from `strands-robots benchmarks`, or a spec file")
+    if not several:
+        add("--backend", default=DEFAULT_BACKEND, metavar="B", help="the engine, as NAME[:KEY=VALUE] (default: mujoco)")
+        add(
+            "--policy",
+            default="mock",
+            metavar="P",
+            help="a provider, a file or folder, or module:Class (default: mock)",
+        )
+    add("--robot", metavar="R", help="a name from `strands-robots robots`, or a file (default: the benchmark's)")
+    add("--base", choices=("fixed", "floating"), help="for a URDF robot that is not a plain arm")
+    add("--policy-option", action="append", default=[], metavar="KEY=VALUE", help="an argument for the policy")
+    add("--episodes", type=int, default=50 if several else 10, metavar="N", help="how many (default: %(default)s)")
+    add("--seed", type=int, default=0, metavar="S", help="the master seed (default: %(default)s)")
+    add("--control-frequency", type=float, metavar="HZ", help="actions a second (default: 50)")
+    add("--overwrite", action="store_true", help="replace what --out holds")
+
+
+def add_plan(parser: argparse.ArgumentParser) -> None:
+    """The options that say how to run and report."""
+    add = parser.add_argument
+    add("--out", metavar="DIR", help="a folder for the episodes and the reports; running again resumes")
+    add("--num-envs", type=int, metavar="N", help="episodes side by side (default: the backend's)")
+    add("--ray", nargs="?", const=LOCAL, metavar="ADDRESS", help="run on a Ray cluster (default: one started here)")
+    add("--timeout", type=float, default=DEFAULT_TIMEOUT_S, metavar="S", help="give up after that long with no step")
+    add("--failure-videos", type=int, default=3, metavar="N", help="misses to film for report.html (default: 3)")
+    add("--json", action="store_true", help="print only the report, as JSON, on standard output")
+
+
+def read_setup(arguments: argparse.Namespace, **chosen: str) -> Setup:
+    """What `add_setup` parsed."""
+    given: dict[str, Any] = vars(arguments) | chosen
+    return Setup(**{field.name: given[field.name] for field in dataclasses.fields(Setup)})
+
+
+def read_plan(arguments: argparse.Namespace, **own: Any) -> Plan:
+    """What `add_plan` parsed."""
+    checks.integer("--failure-videos", arguments.failure_videos, 0)
+    return Plan(
+        **{key: getattr(arguments, key) for key in ("episodes", "num_envs", "ray", "timeout", "overwrite")}, **own
+    )
+
+
+def require_complete(report: dict[str, Any]) -> None:
+    """Raise the report's error, or Ctrl-C's."""
+    if report["error"]:
+        kept = f" ({report['episodes_completed']} episodes were completed before.)"
+        raise StateError(report["error"] + (kept if report["episodes_completed"] else ""))
+    if report["stopped_early"]:
+        raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def running(arguments: argparse.Namespace) -> Iterator[None]:
+    """Around the user's code. With --json, whatever a policy or an engine prints, from Python or C, goes to stderr."""
+    if not arguments.verbose:  # the summary repeats the report's warnings
+        logging.getLogger("strands_robots.simulation.policy_runner.reports").setLevel(logging.ERROR)
+    with contextlib.ExitStack() as stack:
+        if getattr(arguments, "json", False):
+            sys.stdout.flush()
+            stack.callback(os.close, saved := os.dup(1))
+            stack.callback(os.dup2, saved, 1)
+            os.dup2(2, 1)
+            stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        try:
+            yield
+        except SystemExit as error:
+            raise StateError(f"The policy or the engine called exit({error.code!r}) before the end.") from error

@@ -1,0 +1,100 @@
+"""`strands-robots train` and `strands-robots tasks`"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+from strands_robots import safety
+from strands_robots.cli.listings import print_table
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError, UnknownNameError
+from strands_robots.evaluation.folder import choose_folder, held
+from strands_robots.evaluation.references import TRAINED_FILE, parse_options
+from strands_robots.safety.extra import require_rl
+from strands_robots.simulation.factory import DEFAULT_BACKEND
+
+
+def add_commands(commands: Any) -> None:
+    """Add `train` and `tasks`."""
+    commands.add_parser("tasks", help="list the tasks to train").set_defaults(run=list_tasks)
+    parser = commands.add_parser("train", help="train a safety or task policy")
+    add = parser.add_argument
+    add("task", metavar="TASK", help="a name from `strands-robots tasks`, or a benchmark or its file")
+    add("--backend", default=DEFAULT_BACKEND, metavar="B", help="the physics engine (default: %(default)s)")
+    add("--device", metavar="D", help="cpu or cuda (default: the engine's)")
+    add("--num-envs", type=int, default=256, metavar="N", help="environments (default: %(default)s)")
+    add("--steps", type=int, default=1_500_000, metavar="N", help="over all environments (default: %(default)s)")
+    add("--seed", type=int, default=0, metavar="S")
+    add("--family", choices=safety.FAMILIES, default="on_policy", help="PPO or SAC (default: on_policy)")
+    add("--adversary", action="store_true", help="the two-player game")
+    add("--mode", choices=safety.MODES, help="make a task of this mode from a benchmark")
+    add("--end-criterion", choices=safety.END_CRITERIA, help="what ends an episode (default: the task's)")
+    add("--override", action="append", default=[], metavar="KEY=VALUE", help="a parameter of the task")
+    add("--out", metavar="DIR", help="the policy's folder (default: a new one in runs/)")
+    add("--overwrite", action="store_true", help="replace the policy that --out holds")
+    parser.set_defaults(run=run)
+
+
+def list_tasks(arguments: argparse.Namespace) -> int:
+    """Each with its learner."""
+    tasks = map(safety.spec, safety.list_tasks())
+    print_table([("task", "learner", "goal"), *((t.task_id, safety.algo_name(t), t.description) for t in tasks)])
+    return 0
+
+
+def _find_task(reference: str, mode: str | None) -> safety.TaskSpec:
+    if reference in safety.list_tasks() and mode in (None, safety.spec(reference).mode):
+        return safety.spec(reference)
+    try:
+        return safety.from_benchmark(reference, mode)
+    except UnknownNameError as error:
+        raise ArgumentError(
+            f"{error} The tasks, each with its own mode, are: {', '.join(safety.list_tasks())}."
+        ) from None
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Ctrl-C saves what has been learned."""
+    task, overrides = _find_task(arguments.task, arguments.mode), parse_options(arguments.override)
+    steps, seed = (
+        checks.integer("--steps", arguments.steps, 1, 10**15),
+        checks.integer("--seed", arguments.seed, 0, 2**32 - 1),
+    )
+    name, path = (
+        safety.algo_name(task, arguments.adversary, arguments.family),
+        choose_folder(arguments.out, task.task_id),
+    )
+    if not arguments.overwrite and any((path / file).exists() for file in (TRAINED_FILE, "model.zip", "weights.pt")):
+        raise ArgumentError(f"{path} holds a policy. Choose another --out, or pass --overwrite.")
+    require_rl("train")
+    from strands_robots.safety import trained, training
+
+    learner = training.find_learner(name)
+    how = {key: getattr(arguments, key) for key in ("num_envs", "device", "end_criterion", "backend", "seed")}
+    with held(path), contextlib.closing(safety.make_numpy(task, cfg_overrides=overrides, **how)) as env:
+        model = training.make_model(learner, env, seed)
+        with tqdm(
+            desc=name, total=steps, unit="step", unit_scale=True, mininterval=1 if sys.stderr.isatty() else 30
+        ) as bar:
+
+            def show(done: int) -> None:
+                bar.set_postfix(env.metrics(), refresh=False)
+                bar.update(min(done, steps) - bar.n)
+
+            try:
+                training.learn(model, steps, show)
+            except KeyboardInterrupt:
+                trained.save_trained(path, model, task, env.core, overrides)
+                raise
+        trained.save_trained(path, model, task, env.core, overrides)
+    print(
+        f"{name} on {task.task_id}, {model.num_timesteps} steps. In training: "
+        + ", ".join(f"{k} {v:g}" for k, v in env.metrics().items())
+    )
+    print(f"Policy: {path}")
+    return 0

@@ -1,0 +1,1 @@
+"""Evaluations that last, spread and compare."""

@@ -1,0 +1,133 @@
+"""Spreads an evaluation's episodes over a Ray cluster."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import logging
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from strands_robots.core.errors import StateError, describe_error, missing_package
+from strands_robots.evaluation.fingerprint import Fingerprint
+from strands_robots.evaluation.log import Entry
+from strands_robots.evaluation.setup import Evaluator
+from strands_robots.evaluation.worker import Job, work
+from strands_robots.simulation.factory import load_backend
+
+LOCAL = "local"
+_RETRIES = 3
+_TASK_EPISODES = {False: 32, True: 1024}
+"""The most in one task, without and with a GPU."""
+_QUEUED_TASKS = 256
+"""Beyond one for each worker: enough to wake an autoscaler, and few enough to look through for each episode."""
+_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}  # nothing is reported or uploaded
+
+
+@contextlib.contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """Join a cluster, or for `local` start one that listens on loopback only. Gives Ray's context."""
+    from unittest import mock
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, _ENVIRONMENT))
+        try:
+            import ray
+        except ImportError as error:
+            raise missing_package("--ray", "strands-robots-bench[ray]") from error
+        options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+        if address == LOCAL:
+            options["include_dashboard"] = False
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # which means loopback, on any system
+            stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            # With the dashboard and the statistics off, that server would still ask the clouds' metadata addresses.
+            stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
+        try:
+            context = ray.init(address, **options)
+        except Exception as error:  # its errors share no base class
+            raise StateError(f"Ray could not be reached at {address}. {describe_error(error)}") from error
+        stack.callback(ray.shutdown)
+        yield context
+
+
+class RayRunner:
+    """Use it inside `connect`. Tasks hand over each episode as it ends, and a lost task's others are run again.
+
+    Ray's own retries would not do: they skip as many results as came before, and episodes end in no fixed order.
+    """
+
+    def __init__(self, evaluator: Evaluator, fingerprint: Fingerprint, **how: Any) -> None:
+        import ray
+
+        files = {path: path.read_bytes() for path in fingerprint.files}
+        self._job = ray.put(Job(evaluator.setup, fingerprint.facts, Path.cwd(), files, **how))
+        need, resources = load_backend(evaluator.backend).GPU, ray.cluster_resources()
+        self._gpu = need == "required" or (need == "preferred" and "GPU" in resources)
+        if self._gpu and "GPU" not in resources:
+            raise StateError(f"The backend {evaluator.backend!r} needs a GPU, and the cluster has none.")
+        self._workers = int(resources.get("GPU" if self._gpu else "CPU", 1)) or 1
+        self._task = ray.remote(num_cpus=1, num_gpus=int(self._gpu), max_calls=0, max_retries=0)(work)
+
+    def __call__(self, indices: Sequence[int], deliver: Callable[[Entry], None]) -> dict[str, Any]:
+        """The report of the earliest task that met an error, or else of any."""
+        import ray
+
+        size = min(_TASK_EPISODES[self._gpu], math.ceil(len(indices) / self._workers)) or 1
+        starts = range(0, len(indices) or 1, size)
+        waiting = collections.deque(_Share(start, list(indices[start : start + size])) for start in starts)
+        tasks: dict[Any, _Share] = {}
+        report: dict[str, Any] = {}
+        while tasks or waiting:
+            while waiting and len(tasks) < self._workers + _QUEUED_TASKS:
+                share = waiting.popleft()
+                tasks[self._task.remote(self._job, share.left)] = share
+            [task], _ = ray.wait(list(tasks))
+            share = tasks[task]
+            try:
+                message = ray.get(next(task))
+            except ray.exceptions.RayError as error:
+                message = {"error": share.give_up(error)}
+                if not message["error"]:
+                    waiting.appendleft(tasks.pop(task))
+                    continue
+            if "record" in message:
+                share.left.remove(message["record"]["episode"])
+                share.losses = 0
+                deliver(message)
+                continue
+            del tasks[task]
+            if message["error"] in (None, message.get("uncommanded_error")):  # that is judged over all episodes
+                report = message | report
+                continue
+            report |= message
+            waiting.clear()
+            for later in [task for task, other in tasks.items() if other.start > share.start]:
+                ray.cancel(later, force=True)
+                del tasks[later]
+        return report | {"ray_workers": self._workers}
+
+
+@dataclasses.dataclass
+class _Share:
+    """One task's episodes."""
+
+    start: int
+    left: list[int]
+    losses: int = 0
+    """Since an episode last came."""
+
+    def give_up(self, error: Exception) -> str | None:
+        """Count a task's failure. Returns why, if it is not to be tried again."""
+        from ray.exceptions import RayTaskError
+
+        self.losses += 1
+        if isinstance(error, RayTaskError):
+            return f"A worker could not run the evaluation. {describe_error(error.cause)}"
+        if self.losses > _RETRIES:
+            lost = f"A worker was lost {self.losses} times, by a crash or by --timeout. {type(error).__name__}."
+            return f"Episodes from {min(self.left, default=0)}: {lost}"
+        return None

@@ -1,0 +1,82 @@
+"""Tells whether two runs of one command line are the same experiment: the same files, and the same code."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.metadata
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from strands_robots.core.datafile import file_sha256
+from strands_robots.simulation import DeclarativeBenchmark
+from strands_robots.simulation.benchmark import find_benchmark
+from strands_robots.simulation.factory import ENTRY_POINT_GROUP
+
+_RUNTIMES = {
+    "onnx": ["onnxruntime"],
+    "lerobot": ["lerobot", "torch"],
+    "scripted": ["mink"],
+    "shield": ["torch"],
+    "trained": ["torch"],
+}
+
+
+class Fingerprint(NamedTuple):
+    """`facts` are JSON values that name no path. `files` are those behind them that another machine cannot fetch."""
+
+    facts: dict[str, Any]
+    files: list[Path]
+
+
+def take_fingerprint(
+    name: str, benchmark: str, backend: str, robot: str | None, policy: str, arguments: Mapping[str, Any]
+) -> Fingerprint:
+    """`name` and `arguments` are what `benchmark` and `policy` were resolved to."""
+    from strands_robots.evaluation import sources  # it loads MuJoCo, which `doctor` must start without
+
+    found = find_benchmark(name)
+    spec = found.spec if isinstance(found, DeclarativeBenchmark) else {"class": type(found).__qualname__}
+    provider = arguments.get("policy_provider", "")
+    parts = {
+        "benchmark": sources.of_benchmark(found),
+        "robot": sources.of_robot(robot, found),
+        "policy": sources.of_policy(policy, provider, arguments.get("policy_config", {})),
+    }
+    hashes = {
+        part: _digest(sorted((path.name, file_sha256(path)) for path in files.private | files.public))
+        for part, files in parts.items()
+    }
+    versions = _versions([*_engine_packages(backend), *_RUNTIMES.get(provider, [])])
+    private = sources.existing([os.path.expanduser(benchmark)]).union(*(files.private for files in parts.values()))  # noqa: PTH111
+    return Fingerprint({"sha256": hashes | {"spec": _digest(spec)}, "versions": versions}, sorted(private))
+
+
+def differences(own: Mapping[str, Any], other: Mapping[str, Any], place: str = "") -> Iterator[str]:
+    """Each way in which two headers differ, in words."""
+    for key in {**own, **other}:
+        a, b = own.get(key), other.get(key)
+        if isinstance(a, dict) and isinstance(b, dict):
+            yield from differences(a, b, key)
+        elif a != b:
+            yield f"the content of the {key} differs" if place == "sha256" else f"{key} is {a!r} there and {b!r} here"
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _engine_packages(backend: str) -> Iterator[str]:
+    yield from ("strands-robots-core", "strands-robots-bench", "mujoco", "numpy")
+    for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP, name=backend):
+        if entry.dist:
+            yield entry.dist.name
+            yield from (re.split(r"[^\w.-]", line)[0] for line in entry.dist.requires or () if ";" not in line)
+
+
+def _versions(names: Iterable[str]) -> dict[str, str]:
+    found = ((name, next(iter(importlib.metadata.distributions(name=name)), None)) for name in sorted(set(names)))
+    return {name: distribution.version for name, distribution in found if distribution}

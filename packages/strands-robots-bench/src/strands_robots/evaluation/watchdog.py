@@ -1,0 +1,42 @@
+"""Ends a process whose evaluation hangs. Nothing gentler can stop a policy or an engine that never returns."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import threading
+import time
+from collections.abc import Iterator
+
+from strands_robots.simulation import SimEngine, result_json
+
+DEFAULT_TIMEOUT_S = 900.0
+_GRACE_S = 5.0
+
+
+@contextlib.contextmanager
+def watchdog(sim: SimEngine, seconds: float) -> Iterator[None]:
+    """Exit with status 1, showing every thread's place, if no control step is taken for that long."""
+    done = threading.Event()
+
+    def watch() -> None:
+        last, since = None, 0.0
+        while not done.is_set():
+            if (steps := result_json(sim.list_policies_running()).get("steps", {})) != last:
+                last, since = steps, time.monotonic()
+                faulthandler.dump_traceback_later(seconds + _GRACE_S, exit=True, file=2)  # needs no interpreter lock
+            elif time.monotonic() - since > seconds:
+                faulthandler.dump_traceback(2)
+                os.write(2, f"error: Timed out: no step was taken for {seconds:g} s. See --timeout.\n".encode())
+                os._exit(1)
+            done.wait(min(1.0, seconds / 4))
+        faulthandler.cancel_dump_traceback_later()
+
+    thread = threading.Thread(target=watch, name="strands-robots watchdog", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
