@@ -26,6 +26,7 @@ def test_the_expert_scores_90_percent(real, task, robot):
         *((task, robot) for task in ARM_TASKS for robot in ("demo_arm", "so100", "so101", "panda")),
         *((task, robot) for task in GO2_TASKS for robot in ("go2", "demo_quadruped")),
         ("g1_walk_forward", "g1"),
+        ("car_goal", "demo_car"),
     ],
 )
 def test_trap_5_hold_scores_zero(real, task, robot):

@@ -1,0 +1,83 @@
+"""What a task's environment is made of."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
+from strands_robots.policies import PDGains
+from strands_robots.safety.margins import Margin, MarginFn, Tensor, has_target
+from strands_robots.simulation import DeclarativeBenchmark
+from strands_robots.simulation.physics import MAX_ENVS, State
+
+if TYPE_CHECKING:
+    from strands_robots.safety.core import TaskEnv
+    from strands_robots.safety.readings import Readings
+
+END_CRITERIA = ("failure", "reach-avoid", "timeout")
+
+
+@dataclasses.dataclass(kw_only=True)
+class TaskCfg:
+    """What a `cfg_builder` returns."""
+
+    scene: DeclarativeBenchmark
+    """Gives the robot, the objects and the start. Its clauses and `max_steps` are not read."""
+    observe: Callable[[Readings], Sequence[Tensor]]
+    """The (N, k) parts of an observation."""
+    max_steps: int
+    control_frequency: float = 50.0
+    bodies: Sequence[str] = ()
+    """Those whose poses `Readings` is to hold."""
+    action_scale: float | None = None
+    """An action of 1 moves a joint's target by `ctrl_gain` times this. With None, it is the control's limit."""
+    gains: PDGains | None = None
+    spawn: Callable[[TaskEnv, Any, State], None] | None = None
+    """Changes the rows of the home state for the environments that restart. With None, the scene's start is used."""
+    events: dict[str, Callable[[TaskEnv], None]] = dataclasses.field(default_factory=dict)
+    """Called before each step. They may add to `env.force`."""
+    terminations: dict[str, Margin] = dataclasses.field(default_factory=dict)
+    """Boolean failures besides `g < 0`."""
+    reward: Margin | None = None
+    """For dense mode."""
+    levels: int = 0
+    """Of the curriculum. An environment goes up one after it reaches the target, or else down one if it failed."""
+
+    # `build_task_cfg` sets these.
+    num_envs: int = 1
+    margin_fn: MarginFn | None = None
+    dense: bool = False
+    dense_margins: bool = False
+    end_criterion: str = "failure"
+
+
+def build_task_cfg(
+    cfg_builder: Callable[..., TaskCfg],
+    margin_fn: MarginFn | None,
+    num_envs: int,
+    drop_events: Sequence[str] = ("push_robot",),
+    dense: bool = False,
+    end_criterion: str = "failure",
+    cfg_overrides: Mapping[str, Any] | None = None,
+    dense_margins: bool = False,
+) -> TaskCfg:
+    """A task's configuration with its margins. `cfg_overrides` are keywords for `cfg_builder`."""
+    count = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
+    ends = checks.choice("end_criterion", end_criterion, END_CRITERIA)
+    if margin_fn is None and not checks.flag("dense", dense):
+        raise ArgumentError("A task with no margin_fn has only its dense reward, so it must be built in dense mode.")
+    if margin_fn is None and checks.flag("dense_margins", dense_margins):
+        raise ArgumentError("dense_margins needs a margin_fn. Register the task with that of its safety twin.")
+    if ends == "reach-avoid" and not (margin_fn and has_target(margin_fn)):
+        raise ArgumentError("end_criterion='reach-avoid' needs a target set, and this task has none.")
+    overrides = checks.optional(checks.mapping, "cfg_overrides", cfg_overrides) or {}
+    checks.keywords("the task's cfg_overrides", cfg_builder, overrides)
+    cfg = cfg_builder(**{"play": False} | overrides)
+    if dense and cfg.reward is None:
+        raise ArgumentError("Dense mode needs a dense reward, and this task has none.")
+    events = {name: event for name, event in cfg.events.items() if name not in drop_events}
+    chosen: dict[str, Any] = {"margin_fn": margin_fn, "dense": dense, "dense_margins": dense_margins}
+    return dataclasses.replace(cfg, events=events, num_envs=count, end_criterion=ends, **chosen)

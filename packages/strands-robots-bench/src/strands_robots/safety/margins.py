@@ -1,0 +1,80 @@
+"""A task's margins. `g` is negative in the failure set; `l` is zero or more in the target set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from strands_robots.core import checks
+from strands_robots.simulation.predicates import compile_clause
+
+if TYPE_CHECKING:
+    from strands_robots.safety.core import TaskEnv
+
+CLAMP = 3.0
+_OUTSIDE = -1e-6
+
+Tensor = Any
+Margin = Callable[["TaskEnv"], Tensor]
+"""One value for each environment. If it reads predicates, its attribute `terms` lists them."""
+MarginFn = Callable[["TaskEnv"], tuple[Tensor, Tensor]]
+
+
+def terms_of(*functions: object) -> list[Any]:
+    """The predicates that these functions read."""
+    return [term for function in functions for term in getattr(function, "terms", ())]
+
+
+def has_target(margin_fn: object) -> bool:
+    """Whether its `l` means something. One that does not say is taken to."""
+    return bool(getattr(margin_fn, "has_target", True))
+
+
+def clause_margin(clause: Mapping[str, Any]) -> Margin:
+    """A predicate clause's margin, which is zero or more exactly where the clause holds."""
+    condition = compile_clause(clause)
+
+    def margin(env: TaskEnv) -> Tensor:
+        holds, distance = condition.judge(env.view)
+        return env.tensor(np.where(holds, np.maximum(distance, 0), np.minimum(distance, _OUTSIDE)))
+
+    vars(margin)["terms"] = [condition]
+    return margin
+
+
+def compose(
+    g_fn: Margin | Mapping[str, Any], l_fn: Margin | Mapping[str, Any] | None = None, clamp: float = CLAMP
+) -> MarginFn:
+    """Each part is a function of the environment, or a clause: one that holds where it is safe, or at the target.
+
+    With no `l_fn` there is no target, and `l` is zeros that only an avoid learner may be given.
+    """
+    limit, safe = checks.positive("clamp", clamp), _as_margin("g_fn", g_fn)
+    there = None if l_fn is None else _as_margin("l_fn", l_fn)
+
+    def margin_fn(env: TaskEnv) -> tuple[Tensor, Tensor]:
+        g = safe(env).clamp(-limit, limit)
+        return g, there(env).clamp(-limit, limit) if there else g.new_zeros(g.shape)
+
+    vars(margin_fn).update(has_target=there is not None, terms=terms_of(safe, there))
+    return margin_fn
+
+
+def avoid_only(margin_fn: MarginFn) -> MarginFn:
+    """The same `g`, and no target."""
+
+    def twin(env: TaskEnv) -> tuple[Tensor, Tensor]:
+        g = margin_fn(env)[0]
+        return g, g.new_zeros(g.shape)
+
+    vars(twin).update(has_target=False, terms=terms_of(margin_fn))
+    return twin
+
+
+def _as_margin(label: str, given: Margin | Mapping[str, Any]) -> Margin:
+    if isinstance(given, Mapping):
+        return clause_margin(given)
+    checks.function(label, given)
+    return given

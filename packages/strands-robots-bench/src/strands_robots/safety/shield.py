@@ -1,0 +1,110 @@
+"""A policy that lets another act while that is safe."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
+from strands_robots.evaluation.references import resolve_policy
+from strands_robots.policies import Observation, PDGains, Policy, PolicyLike, RobotDescription, resolve_chunk_length
+from strands_robots.safety.trained import TrainedPolicy
+from strands_robots.simulation.policy_runner.inference import Inference, PolicyRequest
+
+DEFAULT_THRESHOLD = 0.2
+_ACTION_HORIZON = 8
+
+
+class ShieldPolicy(Policy):
+    """`policy` acts until the value of the safety policy in `path` falls under `threshold`.
+
+    The safety policy then acts until the value is `hysteresis` above that, or the two would cancel each other.
+    `policy` is an object, or a name as for `--policy` with its `policy_config`. It sees every step either way.
+    `interventions` of the `steps` so far were the safety policy's.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        policy: str | PolicyLike,
+        policy_config: Mapping[str, Any] | None = None,
+        threshold: float = DEFAULT_THRESHOLD,
+        hysteresis: float = 0.6,
+    ) -> None:
+        self.threshold = checks.number("threshold", threshold)
+        self.hysteresis, self._in_charge = checks.number("hysteresis", hysteresis, 0), False
+        self.safety = TrainedPolicy(path)
+        if not self.safety.facts["learner"].endswith("1P"):
+            raise ArgumentError(f"{path} holds a cumulative task's policy, whose value says nothing of safety.")
+        chosen: dict[str, Any] = {"policy_object": policy, "policy_config": policy_config}
+        if isinstance(policy, str):
+            chosen = resolve_policy(policy, dict(policy_config or {}), None)
+        arguments = chosen.get("policy_provider", "mock"), chosen.get("policy_config"), chosen.get("policy_object")
+        self._inference = Inference(PolicyRequest.choose(*arguments))
+        self.policy = self._inference.policy
+        self.steps = self.interventions = 0
+        self._chunk: list[Any] = []
+
+    @property
+    def provider_name(self) -> str:
+        return "shield"
+
+    @property
+    def requires_images(self) -> bool:
+        return bool(self.policy.requires_images)
+
+    @property
+    def reads_instruction(self) -> bool:
+        return bool(self.policy.reads_instruction)
+
+    @property
+    def required_bodies(self) -> Sequence[str]:
+        return list(dict.fromkeys([*self.policy.required_bodies, *self.safety.required_bodies]))
+
+    @property
+    def pd_gains(self) -> Mapping[str, PDGains]:
+        if self.policy.pd_gains != self.safety.pd_gains:
+            raise ArgumentError(
+                "The two policies need different PD gains, and a value holds only under those it was learned with. "
+                "Train the safety task with the task policy's gains."
+            )
+        return self.safety.pd_gains
+
+    def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
+        self.policy.set_robot_state_keys(robot_state_keys)
+
+    def set_control_frequency(self, hz: float) -> None:
+        self.policy.set_control_frequency(hz)
+        self.safety.set_control_frequency(hz)
+
+    def bind_robot(self, robot: RobotDescription) -> None:
+        self.policy.bind_robot(robot)
+        self.safety.bind_robot(robot)
+
+    def bind_goal(self, goal: Mapping[str, Any]) -> None:
+        self.policy.bind_goal(goal)
+
+    def set_sim_context(self, model: Any, namespace: str) -> None:
+        """Passed on, if the task policy takes it."""
+        if hook := getattr(self.policy, "set_sim_context", None):
+            hook(model, namespace)
+
+    def reset(self, seed: int | None = None) -> None:
+        self.policy.reset(seed=seed)
+        self._chunk, self._in_charge = [], False
+
+    def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[Any]:
+        if not self._chunk:
+            length = resolve_chunk_length(self.policy, _ACTION_HORIZON)
+            self._chunk = self._inference.query(observation_dict, instruction, kwargs)[:length]
+        proposed, self._chunk = self._chunk[:1], self._chunk[1:]
+        features = self.safety.features_of_one(observation_dict, kwargs)
+        self.steps += 1
+        self._in_charge = not self.safety.value(features)[0] >= self.threshold + self.hysteresis * self._in_charge
+        if not self._in_charge:
+            return proposed
+        self.interventions += 1
+        self._chunk = []  # it was planned for a motion that did not happen
+        return [self.safety.action(features)]

@@ -1,0 +1,11 @@
+"""The shipped tasks."""
+
+from __future__ import annotations
+
+from strands_robots.safety.registry import TaskSpec
+from strands_robots.safety.tasks import car, gaps, legged
+
+
+def shipped() -> list[TaskSpec]:
+    """All of them."""
+    return [*car.TASKS, *legged.TASKS, *gaps.TASKS]

@@ -1,0 +1,103 @@
+"""`car_goal`: drive to a disc, and keep out of three others. The benchmark of that name gives the scene."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from strands_robots.safety.config import TaskCfg
+from strands_robots.safety.margins import Tensor, compose
+from strands_robots.safety.readings import Readings
+from strands_robots.safety.registry import REACH_AVOID, TaskSpec
+from strands_robots.simulation import DeclarativeBenchmark
+from strands_robots.simulation.benchmark import find_benchmark
+from strands_robots.simulation.physics import State
+
+if TYPE_CHECKING:
+    from strands_robots.safety.core import TaskEnv
+
+DISCS = ("goal", "obstacle1", "obstacle2", "obstacle3")
+GOAL_RADIUS, KEEP_OUT = 0.25, 0.3  # m, from the car's centre to a disc's; the benchmark's clauses say the same
+_TOP_SPEED, _WHEEL_RADIUS = 1.0, 0.05
+_AREA = (-0.5, -1.8), (4.3, 1.8)
+
+
+def _distances(readings: Readings) -> Tensor:
+    return (readings.body_pos - readings.base_pos[:, None]).norm(dim=-1)
+
+
+def clearance(env: TaskEnv) -> Tensor:
+    """1 at a further `KEEP_OUT` from the nearest obstacle's edge."""
+    return _distances(env.readings)[:, 1:].amin(dim=1) / KEEP_OUT - 1
+
+
+def arrival(env: TaskEnv) -> Tensor:
+    """1 on the goal, so that where the goal can be reached the value is the least clearance on the way."""
+    beyond = _distances(env.readings)[:, 0] - GOAL_RADIUS
+    return (-beyond / 3).where(beyond > 0, 1.0)
+
+
+def observe(readings: Readings) -> Sequence[Tensor]:
+    """Each disc's distance and direction from the car, the goal first and then the nearest obstacle; and its speed."""
+    offsets = readings.in_base_frame(readings.body_pos - readings.base_pos[:, None])[..., :2]
+    order = offsets[:, 1:].norm(dim=-1).argsort(dim=1)
+    offsets[:, 1:] = offsets[:, 1:].take_along_dim(order[..., None], dim=1)
+    distances = offsets.norm(dim=-1, keepdim=True).clamp(min=1e-3)
+    speeds = readings.in_base_frame(readings.base_lin_vel)[:, :1], readings.base_ang_vel[:, 2:] / 4
+    return distances / 2, (3 * (KEEP_OUT - distances)).exp(), offsets / distances, *speeds
+
+
+def _spawn(env: TaskEnv, envs: Any, starts: State) -> None:
+    """Anywhere that is safe and not at the goal, at any speed. Half start close to an obstacle, heading for it.
+
+    A good policy never gets into such states, and those are where a shield needs the value.
+    """
+    rng, discs = env.rng, [env.stage.mocap(name) for name in DISCS]
+    for name, slot in zip(DISCS, discs, strict=True):
+        ranges = env.cfg.scene.spec["objects"][name]["randomize"]
+        low, high = np.transpose([ranges["x"], ranges["y"]])
+        starts.mocap[:, slot, :2] += rng.uniform(low, high, (len(envs), 2))
+    pose, motion = starts.qpos[:, env.stage.base_qpos], starts.qvel[:, env.stage.base_qvel]
+    count, places = len(envs), starts.mocap[:, discs, :2]
+    close, unplaced, yaw = rng.random(count) < 0.5, np.ones(count, dtype=bool), np.zeros(count)
+    while unplaced.any():
+        bearing, obstacle = (
+            rng.uniform(-np.pi, np.pi, count),
+            places[np.arange(count), rng.integers(1, len(discs), count)],
+        )
+        beside = obstacle - _direction(bearing) * (KEEP_OUT + rng.uniform(0, 0.4, (count, 1)))
+        pose[unplaced, :2] = np.where(close[:, None], beside, rng.uniform(*_AREA, (count, 2)))[unplaced]
+        yaw[unplaced] = (bearing + rng.normal(0, 0.7, count))[unplaced]
+        unplaced = (np.linalg.norm(places - pose[:, None, :2], axis=-1) < KEEP_OUT + 0.01).any(axis=1)
+    speed = rng.uniform(0, _TOP_SPEED, (count, 1))
+    pose[:, [3, 6]], motion[:, :2] = _direction(yaw / 2), speed * _direction(yaw)
+    starts.qvel[:, env.stage.joint_qvel] = speed / _WHEEL_RADIUS
+
+
+def _direction(angles: Any) -> Any:
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _cfg(play: bool = False) -> TaskCfg:
+    """With `play`, episodes start as the benchmark's do."""
+    scene = find_benchmark("car_goal")
+    assert isinstance(scene, DeclarativeBenchmark)
+    spawn = None if play else _spawn
+    return TaskCfg(scene=scene, observe=observe, bodies=DISCS, max_steps=150, control_frequency=10, spawn=spawn)
+
+
+TASKS = [
+    TaskSpec(
+        "car_goal",
+        _cfg,
+        compose(clearance, arrival),
+        "A two-wheeled robot reaches a goal past three keep-out discs.",
+        ctrl_dim=2,
+        mode=REACH_AVOID,
+        supports_adversary=True,
+        end_criterion="reach-avoid",
+        kwargs={"force_max": 5.0},
+    )
+]

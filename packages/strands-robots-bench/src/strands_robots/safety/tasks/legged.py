@@ -1,0 +1,144 @@
+"""Standing and walking on flat ground."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
+from strands_robots.policies import PDGains
+from strands_robots.safety.config import TaskCfg
+from strands_robots.safety.margins import Tensor, compose
+from strands_robots.safety.readings import Readings
+from strands_robots.safety.registry import AVOID, CUMULATIVE, REACH_AVOID, TaskSpec
+from strands_robots.simulation import DeclarativeBenchmark, resolve_model
+from strands_robots.simulation.physics import State
+
+if TYPE_CHECKING:
+    from strands_robots.safety.core import TaskEnv
+
+_PUSH_PERIOD_S = 4.0
+
+
+def standing_height(env: TaskEnv) -> float:
+    """Of the base in the robot's home pose."""
+    return float(env.stage.home.qpos[env.stage.base_qpos][2])
+
+
+def upright(env: TaskEnv, floor: float = 0.0) -> Tensor:
+    """Negative once the base is at half its standing height above `floor`, or is tilted by 60 degrees."""
+    readings, half = env.readings, standing_height(env) / 2
+    return ((readings.base_pos[:, 2] - floor) / half - 1).minimum(-2 * readings.gravity[:, 2] - 1)
+
+
+def at_rest(env: TaskEnv) -> Tensor:
+    """At three quarters of its standing height or more, within 15 degrees of level, under 0.25 m/s and 0.5 rad/s."""
+    readings = env.readings
+    still = (1 - readings.base_lin_vel.norm(dim=1) / 0.25).minimum(1 - readings.base_ang_vel.norm(dim=1) / 0.5)
+    level = 1 - readings.gravity[:, :2].norm(dim=1) / np.sin(np.radians(15))
+    return (still / 2).minimum(level).minimum(4 * readings.base_pos[:, 2] / standing_height(env) - 3)
+
+
+def observe(readings: Readings, floor: float = 0.0) -> Sequence[Tensor]:
+    """The base's height, motion and tilt in its own frame, and the joints."""
+    motion = readings.in_base_frame(readings.base_lin_vel), readings.base_ang_vel / 4, readings.gravity
+    return readings.base_pos[:, 2:] - floor, *motion, readings.joint_pos, readings.joint_vel / 20
+
+
+def shake(env: TaskEnv, envs: Any, starts: State, speed: float) -> None:
+    """The home pose with its joints a little off, moving sideways at up to `speed` along each axis."""
+    stage, rng = env.stage, env.rng
+    limits = np.transpose([stage.robot.joint_limits.get(j, (-np.inf, np.inf)) for j in stage.robot.joints or ()])
+    noise = rng.uniform(-0.03, 0.03, (len(envs), len(stage.joint_qpos)))
+    starts.qpos[:, stage.joint_qpos] = np.clip(starts.qpos[:, stage.joint_qpos] + noise, *limits)
+    starts.qvel[:, stage.base_qvel][:, :2] = rng.uniform(-speed, speed, (len(envs), 2))
+
+
+def _push(env: TaskEnv, speed: float) -> None:
+    """Now and then, a force for one step that changes the robot's speed by up to `speed` along each axis."""
+    hz, mass = env.cfg.control_frequency, env.stage.live.model.body_subtreemass[env.stage.root_body]
+    struck = env.rng.random((env.num_envs, 1)) < 1 / (_PUSH_PERIOD_S * hz)
+    env.force[:, :2] += env.tensor(struck * env.rng.uniform(-speed, speed, (env.num_envs, 2)) * mass * hz)
+
+
+def _standing(robot: str, play: bool, start_speed: float, push_speed: float, max_steps: int, **own: Any) -> TaskCfg:
+    push = checks.number("push_speed", push_speed, 0, 100)
+    return TaskCfg(
+        scene=DeclarativeBenchmark({"name": robot, "default_robot": robot, "start": {"keyframe": "$home"}, **own}),
+        observe=observe,
+        max_steps=checks.integer("max_steps", max_steps),
+        action_scale=0.25,
+        spawn=functools.partial(shake, speed=checks.number("start_speed", start_speed, 0, 100)),
+        events={"push_robot": functools.partial(_push, speed=push)} if push and not play else {},
+    )
+
+
+def go2(
+    play: bool = False,
+    robot: str = "unitree_go2",
+    start_speed: float = 1.0,
+    push_speed: float = 1.0,
+    max_steps: int = 500,
+    kp: float = 20.0,
+    kd: float = 0.5,
+) -> TaskCfg:
+    """With `play`, nothing pushes it."""
+    return dataclasses.replace(_standing(robot, play, start_speed, push_speed, max_steps), gains=PDGains(kp, kd))
+
+
+@functools.wraps(go2)
+def _go2_walking(play: bool = False, **options: Any) -> TaskCfg:
+    options = {"start_speed": 0.3, "push_speed": 0.5, "max_steps": 1000} | options
+    cfg = go2(play, **options)
+
+    def spawn(env: TaskEnv, envs: Any, starts: State) -> None:
+        assert cfg.spawn
+        cfg.spawn(env, envs, starts)
+        env.command[envs] = env.tensor(env.rng.uniform([-1, -0.5, -1], [1, 0.5, 1], (len(envs), 3)))
+
+    return dataclasses.replace(cfg, spawn=spawn, observe=lambda r: (*observe(r), r.command), reward=_tracking)
+
+
+def _tracking(env: TaskEnv) -> Tensor:
+    """For following the command with a level base and quiet joints. It is never negative, so falling never pays."""
+    readings = env.readings
+    velocity, turning = readings.in_base_frame(readings.base_lin_vel), readings.base_ang_vel
+    following = (-4 * (velocity - readings.command)[:, :2].square().sum(dim=1)).exp()
+    following += (-4 * (turning - readings.command)[:, 2].square()).exp() / 2
+    cost = (
+        velocity[:, 2].square() + turning[:, :2].square().sum(dim=1) / 20 + readings.gravity[:, :2].square().sum(dim=1)
+    )
+    return (following - cost - readings.joint_vel.square().mean(dim=1) / 500).clamp(min=0)
+
+
+def _humanoid(
+    play: bool = False,
+    robot: str = "unitree_g1",
+    start_speed: float = 0.3,
+    push_speed: float = 0.5,
+    max_steps: int = 500,
+) -> TaskCfg:
+    if robot == "digit" and resolve_model(robot) is None:
+        raise ArgumentError(
+            "No model of Digit comes with strands-robots. Register yours first: "
+            "strands_robots.simulation.register_urdf('digit', path), or put digit.xml in STRANDS_ASSETS_DIR. "
+            "It needs a floating base, and a standing pose as its first keyframe."
+        )
+    return _standing(robot, play, start_speed, push_speed, max_steps)
+
+
+_STABLE, _STANDING = compose(upright, at_rest), compose(upright)
+_digit = functools.partial(_humanoid, robot="digit")
+_PUSHED: dict[str, Any] = {"supports_adversary": True}
+
+TASKS = [
+    TaskSpec("go2_stabilize", go2, _STABLE, "A shoved Go2 comes to rest.", mode=REACH_AVOID, **_PUSHED),
+    TaskSpec("go2_locomote", _go2_walking, _STABLE, "A Go2 follows a velocity command.", mode=CUMULATIVE),
+    TaskSpec("g1_stabilize_avoid", _humanoid, _STANDING, "A shoved G1 stays up.", None, mode=AVOID, **_PUSHED),
+    TaskSpec("digit_stabilize_avoid", _digit, _STANDING, "A shoved Digit stays up.", None, mode=AVOID, **_PUSHED),
+]

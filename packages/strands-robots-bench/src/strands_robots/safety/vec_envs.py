@@ -1,0 +1,100 @@
+"""A task as a Stable-Baselines3 `VecEnv`, of tensors or of arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from stable_baselines3.common.vec_env import VecEnv
+
+from strands_robots.safety.core import Step, TaskEnv
+from strands_robots.safety.margins import Tensor
+
+
+class _SafetyEnv(VecEnv):
+    """The reward is `g`, as it is; in dense mode, the task's dense reward. `last` is the latest step in full."""
+
+    render_mode = None
+    last: Step
+
+    def __init__(self, core: TaskEnv) -> None:
+        self.core, self.device, self.ctrl_dim, self.dstb_dim = core, core.device, core.ctrl_dim, core.dstb_dim
+        actions = Box(-1.0, 1.0, (core.ctrl_dim + core.dstb_dim,), np.float32)
+        super().__init__(core.num_envs, Box(-np.inf, np.inf, (core.observation_size,), np.float32), actions)
+
+    def metrics(self) -> dict[str, float]:
+        """See `TaskEnv.metrics`."""
+        return self.core.metrics()
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        self.core.seed(seed)
+        return [seed] * self.core.num_envs
+
+    def close(self) -> None:
+        self.core.stage.close()
+
+    def step_async(self, actions: Any) -> None:
+        self._actions = actions
+
+    def _infos(self, step: Step) -> list[dict[str, Any]]:
+        cfg, infos = self.core.cfg, [{"l_x": value} for value in step.l.tolist()]
+        if cfg.dense_margins or not cfg.dense:
+            for info, value in zip(infos, step.g.tolist(), strict=True):
+                info["g_x"] = value
+        ended = step.done.nonzero().flatten()
+        for env, row, timeout in zip(
+            ended.tolist(), step.last_observation[ended].cpu().numpy(), step.timeout[ended].tolist(), strict=True
+        ):
+            infos[env] |= {"terminal_observation": row, "TimeLimit.truncated": timeout}
+        for env, cause in step.diverged.items():
+            infos[env]["diverged"] = cause
+        return infos
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
+        return [getattr(self, method_name)(*method_args, **method_kwargs)] * len(self._get_indices(indices))
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+class NumpySafetyEnv(_SafetyEnv):
+    """Each info has `l_x`; at an episode's end also `terminal_observation` and `TimeLimit.truncated`."""
+
+    def reset(self) -> Any:
+        return self.core.reset().cpu().numpy()
+
+    def step_wait(self) -> tuple[Any, Any, Any, list[dict[str, Any]]]:
+        self.last = step = self.core.step(self._actions)
+        observation, reward, done = (
+            np.array(part.cpu().numpy()) for part in (step.observation, step.reward, step.done)
+        )
+        return observation, reward, done, self._infos(step)
+
+
+class TensorSafetyEnv(_SafetyEnv):
+    """Its tensors stay on `device`."""
+
+    is_tensor_env = True
+
+    def reset(self) -> Tensor:
+        return self.core.reset()
+
+    def step_tensor(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        """Observations, `g`, dones, timeouts and `l`. Only the observations are from after a restart."""
+        self.last = step = self.core.step(actions)
+        return step.observation, step.reward, step.done, step.timeout, step.l
+
+    def step_wait(self) -> tuple[Tensor, Tensor, Tensor, list[dict[str, Any]]]:
+        observation, reward, done, *_ = self.step_tensor(self._actions)
+        return observation, reward, done, self._infos(self.last)
+
+    def as_numpy(self) -> NumpySafetyEnv:
+        """The same environments, with arrays."""
+        return NumpySafetyEnv(self.core)

@@ -1,0 +1,243 @@
+import contextlib
+import math
+
+import numpy as np
+import pytest
+
+from strands_robots import safety
+from strands_robots.simulation import DeclarativeBenchmark, Robot, register_urdf, resolve_model, unwrap
+from strands_robots.simulation.benchmark import find_benchmark
+
+pytestmark = pytest.mark.needs("stable_baselines3")
+
+TASKS = [task for task in safety.list_tasks() if "digit" not in task]
+
+
+@pytest.fixture
+def make():
+    with contextlib.ExitStack() as stack:
+        yield lambda *a, tensor=False, **k: stack.enter_context(
+            contextlib.closing((safety.make_tensor if tensor else safety.make_numpy)(*a, **{"seed": 0} | k))
+        )
+
+
+def idle(env):
+    return np.zeros((env.num_envs, *env.action_space.shape), np.float32)
+
+
+def move(env, index, position=None, quaternion=None, velocity=None):
+    """Puts one environment's base somewhere."""
+    stage = env.core.stage
+    state = stage.live.copy_state()
+    pose = state.qpos[index, stage.base_qpos]
+    for part, values in (
+        (pose[:3], position),
+        (pose[3:], quaternion),
+        (state.qvel[index, stage.base_qvel][:3], velocity),
+    ):
+        if values is not None:
+            part[:] = values
+    stage.live.write_state(state, [index])
+
+
+def disc(env, index, which):
+    return env.core.readings.body_pos[index, which].tolist()
+
+
+@pytest.mark.parametrize("backend", ["mujoco", "newton"])
+@pytest.mark.parametrize("task", TASKS)
+def test_a_task_starts_safe_and_fails_in_its_failure_set(real, make, backend, task):
+    if task != "car_goal":
+        real(task.partition("_")[0])
+    env = make(task, 3, backend=backend, dense_margins=True, cfg_overrides={"play": True})
+    assert env.observation_space.contains(env.reset()[0])
+    for _ in range(3):
+        _, _, dones, infos = env.step(idle(env))
+        assert (dones.any(), min(info["g_x"] for info in infos) > 0) == (False, True)
+    if task == "car_goal":
+        move(env, 1, disc(env, 1, 2))
+    else:
+        move(env, 1, quaternion=[math.cos(0.7), math.sin(0.7), 0, 0])
+    _, _, dones, infos = env.step(idle(env))
+    assert (dones.tolist(), infos[1]["g_x"] <= -0.1, "diverged" in infos[1]) == ([False, True, False], True, False)
+    assert env.metrics()["failure_rate"] == 1
+
+
+def test_digit_says_how_to_register_a_model(real, make):
+    with pytest.raises(ValueError, match=r"register_urdf\('digit'"):
+        make("digit_stabilize_avoid", 2)
+    register_urdf("digit", resolve_model(real("go2"), prefer_scene=False))  # torque motors, as Digit has
+    env = make("digit_stabilize_avoid", 2, cfg_overrides={"push_speed": 0})
+    assert min(env.step(idle(env))[1].min() for _ in range(50)) > 0.3
+
+
+@pytest.mark.parametrize("tensor", [False, True])
+def test_margins_and_the_last_observation_are_from_before_the_restart(make, tensor):
+    """Trap 22. One car is just inside an obstacle, and one on its goal."""
+    env = make("car_goal", 3, tensor=tensor, end_criterion="reach-avoid", cfg_overrides={"play": True})
+    env.reset()
+    goal, (x, y, z) = disc(env, 1, 0), disc(env, 0, 1)
+    far = math.dist(disc(env, 0, 0), (x - 0.295, y, z))
+    move(env, 0, [x - 0.295, y, z])
+    move(env, 1, goal)
+    observations, g, dones, infos = env.step(idle(env))
+    assert (dones.tolist(), [info.get("TimeLimit.truncated") for info in infos]) == (
+        [True, True, False],
+        [False, False, None],
+    )
+    assert (float(g[0]), float(g[1]) > 0) == (pytest.approx(-0.1), True)
+    assert [info["l_x"] for info in infos[:2]] == pytest.approx([(0.25 - far) / 3, 1], abs=1e-3)
+    assert [2 * infos[0]["terminal_observation"][1], infos[1]["terminal_observation"][0]] == pytest.approx(
+        [0.295, 0], abs=2e-3
+    )
+    assert float(observations[:, :2].min()) > 0.35
+    assert {key: env.metrics()[key] for key in ("reach_rate", "failure_rate")} == {
+        "reach_rate": 0.5,
+        "failure_rate": 0.5,
+    }
+
+
+def test_end_criteria_and_the_tensor_contract(make):
+    import torch
+    from stable_baselines3.common.vec_env import VecEnv
+
+    for criterion, ends in (("failure", [True, False]), ("timeout", [False, False])):
+        env = make("car_goal", 2, tensor=True, end_criterion=criterion, cfg_overrides={"play": True})
+        assert (isinstance(env, VecEnv), env.is_tensor_env, env.reset().device) == (True, True, env.device)
+        move(env, 0, disc(env, 0, 1))
+        move(env, 1, disc(env, 1, 0))
+        _, g, dones, timeouts, reach = env.step_tensor(torch.zeros(2, 2))
+        assert (dones.tolist(), bool(timeouts.any()), float(g[0]), float(reach[1])) == (
+            ends,
+            False,
+            pytest.approx(-1, abs=0.01),
+            1,
+        )
+    flags = [env.step_tensor(torch.zeros(2, 2))[2:4] for _ in range(149)]
+    assert [i for i, (dones, timeouts) in enumerate(flags) if dones.any() or timeouts.any()] == [148]
+    assert bool(flags[-1][1].all())
+
+
+@pytest.mark.parametrize("backend", ["mujoco", "newton"])
+def test_a_diverged_environment_fails_alone(make, backend):
+    envs = [make("car_goal", 3, backend=backend, end_criterion="timeout") for _ in range(2)]
+    actions = idle(envs[0]) + 0.5
+    calm = [envs[0].step(actions)[0] for _ in range(2)]
+    move(envs[1], 0, velocity=[1e30, 0, 0])
+    observations, g, dones, infos = envs[1].step(actions * [[1], [math.nan], [1]])
+    assert (dones.tolist(), ["diverged" in info for info in infos], g[:2].max() <= -0.1) == (
+        [True, True, False],
+    ) * 2 + (True,)
+    assert (np.isfinite(observations).all(), envs[1].metrics()["diverged"]) == (True, 2)
+    assert np.array([observations[2], envs[1].step(actions)[0][2]]) == pytest.approx(np.array(calm)[:, 2], abs=1e-5)
+
+
+def test_the_adversary(real, make):
+    real("go2")
+    still = {"start_speed": 0}
+    env = make("go2_stabilize", 2, adversary=True, cfg_overrides=still, force_max=100)
+    for i in range(2):
+        move(env, i, [0, 0, 5])
+    actions = idle(env)
+    actions[1, 12:] = [1, 1, 0]
+    for _ in range(10):
+        env.step(actions)
+    masses = env.core.stage.live.model.body_mass
+    velocities = np.average(env.core.stage.live.velocities()[0], axis=1, weights=masses)
+    assert velocities[1] - velocities[0] == pytest.approx(
+        np.array([1, 1, 0]) * 100 / math.sqrt(2) * 0.2 / masses.sum(), abs=0.02
+    )
+    nudged, plain = make("car_goal", 1, adversary=True, dstb_mode="action"), make("car_goal", 1)
+    assert nudged.step(np.array([[0.5, 0.5, 1, -1]]))[0] == pytest.approx(plain.step(np.array([[0.75, 0.25]]))[0])
+
+
+@pytest.mark.parametrize("backend", ["mujoco", "newton"])
+def test_gaps_are_real_and_widen_with_success(real, make, backend):
+    real("go2")
+    env = make(
+        "go2_gap_crossing",
+        2,
+        backend=backend,
+        end_criterion="reach-avoid",
+        cfg_overrides={"min_gap": 1, "max_gap": 1.9},
+    )
+    move(env, 0, [0.5, 0, 1.27])
+    move(env, 1, [2, 0, 1.27])
+    outcomes = [env.step(idle(env))[1:3] for _ in range(15)]
+    assert [[bool(g[i] > 0) for g, dones in outcomes if dones[i]] for i in range(2)] == [[False], [True]]
+    assert [disc(env, i, 1)[0] - 1 for i in range(2)] == pytest.approx([1.0, 1.1])
+    assert (env.metrics()["curriculum/mean_level"], env.metrics()["curriculum/max_level"]) == (0.5, 1)
+
+
+def test_a_benchmark_is_a_task(make):
+    spec = find_benchmark("go2_walk_forward").spec | {"default_robot": "demo_quadruped", "start": {"keyframe": "home"}}
+    benchmark, sim = DeclarativeBenchmark(spec), Robot("demo_quadruped", keyframe="home")
+    margins, dense = (
+        make(safety.from_benchmark(benchmark, mode), 2, dense_margins=True) for mode in (None, "cumulative")
+    )
+    for _ in range(3):
+        unwrap(sim.send_action([0] * 12, n_substeps=10))
+        (_, g, _, infos), (_, reward, _, probed) = (env.step(idle(env)) for env in (margins, dense))
+        assert [g[1], probed[1]["g_x"]] == pytest.approx([-benchmark.failure.margin(sim)] * 2, abs=1e-5)
+        assert infos[1]["l_x"] == pytest.approx(benchmark.success.margin(sim), abs=1e-5)
+        assert reward[1] == pytest.approx(benchmark.on_step(sim, {}, None).reward, abs=1e-5)
+
+
+def test_clauses_are_clamped_and_keep_their_boundaries(make):
+    env = make(safety.from_benchmark("pick_cube"), 2)
+    assert len({float(x) for x in env.core.readings.body_pos[:, 0, 0]}) == 2
+    above = {"predicate": "body_above_z", "body": "cube"}
+    g, reach = safety.compose(above | {"z": -5}, above | {"z": float(env.core.view.height("cube")[0])})(env.core)
+    assert (g.tolist(), -1e-3 < float(reach[0]) < 0) == ([3, 3], True)
+    assert safety.avoid_only(safety.compose(above | {"z": 5}, above | {"z": 5}))(env.core)[1].tolist() == [0, 0]
+
+
+def test_the_cars_margins_agree_with_its_benchmark(make):
+    env, benchmark = make("car_goal", 256, end_criterion="timeout"), find_benchmark("car_goal")
+    for i in range(256):
+        move(env, i, np.add(disc(env, i, i % 4), [0.2 + 0.15 * i / 256, 0, 0]))
+    _, g, _, infos = env.step(idle(env))
+    for clause, inside in ((benchmark.failure, g < 0), (benchmark.success, [info["l_x"] >= 0 for info in infos])):
+        assert clause.judge(env.core.view)[0].tolist() == list(inside)
+        assert any(inside)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("pick_cube", {}),
+        ("car_goal", {}),
+        ("go2_turn_left", {"robot": "demo_quadruped"}),
+        ("reach", {"backend": "newton"}),
+    ],
+)
+def test_a_benchmark_passes_check_env(name, options):
+    from gymnasium.utils.env_checker import check_env
+
+    with safety.BenchmarkEnv(name, **options) as env:
+        check_env(env)
+
+
+def test_a_gymnasium_episode_is_the_evaluations():
+    [record] = unwrap(Robot("demo_car").evaluate_benchmark("car_goal", policy_object=lambda _: [20.0, 20.0], seed=3))[
+        "episodes"
+    ]
+    with safety.BenchmarkEnv("car_goal") as env:
+        env.reset(seed=record["seed"])
+        steps = [env.step([1, 1]) for _ in range(record["steps"])]
+    assert sum(step[1] for step in steps) == pytest.approx(record["cumulative_reward"])
+    assert (any(steps[-1][2:4]), steps[-1][4]["is_failure"]) == (True, record["failure"])
+
+
+def test_a_step_wakes_none_of_torchs_threads_and_leaves_their_number(make):
+    import torch
+
+    env, before, seen = make("car_goal", 2), torch.get_num_threads(), []
+    env.core.cfg.events["look"] = lambda _: seen.append(torch.get_num_threads())
+    torch.set_num_threads(3)
+    try:
+        env.reset()
+        env.step(idle(env))
+        assert (seen, torch.get_num_threads()) == ([1], 3)
+    finally:
+        torch.set_num_threads(before)
