@@ -1,75 +1,37 @@
 """Measures what strands-robots adds to an engine's own cost, as ratios within one run.
 
-    uv run tools/benchmark.py [CASE ...]
+    uv run --all-extras tools/benchmark.py [CASE ...]
+    uv run --all-extras tools/benchmark.py safety --backend newton --device cuda
 
 Each case alternates the bare engine and ours, and reports the median of the paired ratios. The status is 1 if
-a ratio is over its bar. The SO-100 comes from Menagerie.
+a ratio is over its bar. Robots come from Menagerie, and the Go2's policy from PRETRAINED_POLICIES/go2.
 """
 
 from __future__ import annotations
 
 import argparse
+import atexit
 import compileall
 import contextlib
-import copy
+import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+import benchmark_workloads as workloads
 import strands_robots
+from benchmark_parts import Case, bare_camera, bare_scene, mock_controls, timed
 from strands_robots.backends.mujoco import gl
-from strands_robots.policies import MockPolicy
-from strands_robots.simulation import Robot, SimEngine, make_predicate, resolve_model, unwrap
-
-Timed = Callable[[], float]
-"""Does the work once, and returns the seconds that count."""
-
-
-class Case(NamedTuple):
-    """Two ways to do one job, and the most that ours may cost."""
-
-    job: str
-    bare: Timed
-    ours: Timed
-    bar: float
-    rounds: int = 15
-
-
-def timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def bare_scene(cubes: list[list[float]]) -> mujoco.MjSpec:
-    """The SO-100, a floor and 5 cm cubes, made with MuJoCo alone."""
-    spec = mujoco.MjSpec.from_file(resolve_model("so100", prefer_scene=False))
-    for key in list(spec.keys):
-        spec.delete(key)
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-    for position in cubes:
-        body = spec.worldbody.add_body(pos=position)
-        body.add_freejoint()
-        body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.025] * 3, mass=0.1)
-    return spec
-
-
-def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
-    """What MockPolicy will command, worked out beforehand so that the bare loop pays nothing for it."""
-    policy, rows = MockPolicy(), []
-    policy.set_robot_state_keys(sim.robot_action_keys("so100"))
-    policy.bind_robot(sim.describe_robot("so100"))
-    while len(rows) < steps:
-        rows += [list(action.values()) for action in policy.get_actions({}, "")]
-    return np.array(rows[:steps])
+from strands_robots.simulation import Robot, make_predicate, unwrap
 
 
 def rollout(calls: int = 10) -> Case:
@@ -186,22 +148,7 @@ def camera() -> Case:
     sim, eye, target = Robot("so100"), np.array([0.6, -0.6, 0.5]), np.array([0, -0.1, 0.1])
     unwrap(sim.add_camera("front", eye, target, fov=45, width=224, height=224))
     ours = sim.get_observation()["front"]
-    model = copy.copy(sim._world.live().model)  # with the shadow and sampling settings that we rendered it with
-    data, view, (x, y, z) = mujoco.MjData(model), mujoco.MjvCamera(), target - eye
-    view.lookat, view.distance = target, np.linalg.norm([x, y, z])
-    view.azimuth, view.elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
-    mujoco.mj_forward(model, data)
-
-    scene, options, frame = mujoco.MjvScene(model, 1000), mujoco.MjvOption(), mujoco.MjrRect(0, 0, 224, 224)
-    rgb = np.empty((224, 224, 3), np.uint8)
-    with gl.current():
-        context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
-
-    def draw() -> None:
-        mujoco.mjv_updateScene(model, data, options, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
-        mujoco.mjr_render(frame, scene, context)
-        mujoco.mjr_readPixels(rgb, None, frame, context)
+    *_, draw = bare_camera(sim, eye, target)
 
     def bare() -> float:
         with gl.current():
@@ -211,8 +158,9 @@ def camera() -> Case:
         unwrap(sim.reset())  # so that no pose is left from the last frame
         return timed(sim.get_observation)
 
-    bare()
-    np.testing.assert_array_less(np.abs(rgb[::-1].astype(int) - ours).mean(), 2, "the two drew different pictures")
+    with gl.current():
+        rgb = draw()
+    np.testing.assert_array_less(np.abs(rgb.astype(int) - ours).mean(), 2, "the two drew different pictures")
     return Case("an observation with a 224 x 224 camera / bare mjr_render", bare, observe, 1.2, rounds=101)
 
 
@@ -257,6 +205,48 @@ def newton_64() -> Case:
     return newton(64)
 
 
+_ECHO = """
+import os, sys
+requests, replies, size, answer = *map(int, sys.argv[1:4]), bytes(int(sys.argv[4]))
+buffer = memoryview(bytearray(size))
+while filled := os.readv(requests, [buffer]):
+    while filled < size:
+        filled += os.readv(requests, [buffer[filled:]])
+    os.write(replies, answer)
+"""
+
+
+def isaac_worker() -> Case:
+    """A step's commands out and the state back, with a driver that does no physics. The pipes are alike."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from isaac_drivers import NullEngine
+    from strands_robots.backends.isaac.worker.wire import open_pipe
+
+    sim, trips = NullEngine(num_envs=1024), range(200)
+    unwrap(sim.create_world())
+    unwrap(sim.add_robot("go2"))
+    commands = {"effort": np.zeros((1024, 12), np.float32)}
+
+    def trip() -> Any:
+        return sim._world.live().physics._worker.call("step", 10, commands, None, None)
+
+    request, answer = commands["effort"].tobytes(), memoryview(bytearray(sum(array.nbytes for array in trip())))
+    (requests, outgoing), (incoming, replies) = open_pipe(), open_pipe()
+    arguments = map(str, (requests, replies, len(request), len(answer)))
+    echo = subprocess.Popen([sys.executable, "-c", _ECHO, *arguments], pass_fds=(requests, replies))
+    atexit.register(echo.kill)
+
+    def bare() -> None:
+        for _ in trips:
+            os.write(outgoing, request)
+            filled = 0
+            while filled < len(answer):
+                filled += os.readv(incoming, [answer[filled:]])
+
+    job = "Isaac worker's round trip, 1,024 x 12 joints / a bare pipe echo"
+    return Case(job, lambda: timed(bare), lambda: timed(lambda: [trip() and None for _ in trips]), 3, rounds=31)
+
+
 def imports() -> Case:
     def importing(module: str) -> float:
         script = (
@@ -273,25 +263,43 @@ def imports() -> Case:
 
 CASES = {
     case.__name__: case
-    for case in (rollout, rollout_nstep, objects, many_objects, particles, camera, imports, newton, newton_64)
+    for case in (
+        rollout,
+        rollout_nstep,
+        objects,
+        many_objects,
+        particles,
+        camera,
+        imports,
+        newton,
+        newton_64,
+        isaac_worker,
+        *workloads.CASES,
+    )
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
-    names = parser.parse_args().cases or list(CASES)
+    parser.add_argument("--backend", choices=("mujoco", "newton"), default="mujoco", help="for the safety case")
+    parser.add_argument("--device", default="cpu", help="for the safety case")
+    parser.add_argument("--num-envs", type=int, help="for the safety case (default: 256, or 2,048 on a GPU)")
+    arguments = parser.parse_args()
+    names = arguments.cases or list(CASES)
     if unknown := set(names) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    print(f"{'':62}{'bare':>10}{'ours':>10}{'ratio':>7}{'bar':>6}")
+    print(f"{'':68}{'bare':>10}{'ours':>10}{'ratio':>7}{'bar':>6}")
     missed = False
     for name in names:
-        case = CASES[name]()
-        pairs = [(case.bare(), case.ours()) for _ in range(case.rounds + 1)][1:]  # the first warms the caches
+        case = CASES[name](*[arguments] * (name == "safety"))
+        warming = case.unit == "ms"  # one round more, for the caches
+        pairs = [(case.bare(), case.ours()) for _ in range(case.rounds + warming)][warming:]
         bare, ours = (1e3 * statistics.median(column) for column in zip(*pairs, strict=True))
         ratio = statistics.median(b / a for a, b in pairs)
         missed |= ratio > case.bar
-        print(f"{case.job:62}{bare:8.1f}ms{ours:8.1f}ms{ratio:7.2f}{case.bar:6g}{'  MISSED' * (ratio > case.bar)}")
+        figures = f"{bare:8.1f}{case.unit}{ours:8.1f}{case.unit}"
+        print(f"{case.job:68}{figures}{ratio:7.2f}{case.bar:6g}{'  MISSED' * (ratio > case.bar)}")
     return int(missed)
 
 
