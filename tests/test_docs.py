@@ -1,7 +1,7 @@
 """Runs every page's examples, in order and in a scratch folder.
 
 A `python` block is run. A `console` block's `$` lines are run. A block whose first line is a comment with a file name
-is saved under that name.
+is saved under that name. Long trainings and evaluations are cut short.
 """
 
 import os
@@ -19,6 +19,20 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+NEEDS = {
+    "tutorial": "lerobot",
+    "recording": "lerobot",
+    "agents": "strands",
+    "foxglove": "foxglove",
+    "safety": "stable_baselines3",
+}
+SHORTER = {r"--episodes \d{3,}": "--episodes 2", r"(lerobot-train|train car_goal)": r"\1 --steps=10"}
+
+
+def marked(page):
+    return pytest.param(page, id=page.name, marks=[pytest.mark.needs(NEEDS[page.stem])] if page.stem in NEEDS else [])
+
+
 def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
@@ -29,7 +43,7 @@ def shell(line, folder):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
 def test_examples(page, tmp_path):
     script = []
     for language, text in blocks(page):
@@ -40,6 +54,8 @@ def test_examples(page, tmp_path):
             script.append(text)
         elif language == "console":
             for line in re.findall(r"^\$ (.*)", text, re.MULTILINE):
+                for pattern, shorter in SHORTER.items():
+                    line = re.sub(pattern, shorter, line)
                 shell(line, tmp_path)
         else:
             assert language in ("sh", "text"), "an example that no test runs"
