@@ -1,4 +1,4 @@
-"""A small ACT with random weights, saved by LeRobot. The tutorial's test trains one."""
+"""Small models with random weights, saved by LeRobot. The tutorial's test trains one."""
 
 import json
 import shutil
@@ -81,6 +81,52 @@ def test_side_by_side_does_what_single_episodes_do(checkpoint, scratch, changes)
         return np.array(rows)
 
     assert ends(2) == pytest.approx(ends(1), abs=1e-4)
+
+
+STEPWISE = {
+    "tdmpc": {"mlp_dim": 16, "cem_iterations": 1, "n_gaussian_samples": 16, "n_elites": 4},
+    "gaussian_actor": {"state_encoder_hidden_dim": 16, "latent_dim": 16},
+    "vqbet": {"pretrained_backbone_weights": None, "crop_shape": None, "gpt_n_layer": 1, "gpt_hidden_dim": 16},
+}
+
+
+@pytest.mark.filterwarnings("ignore:To evaluate in the environment, your VQ-BeT")
+@pytest.mark.parametrize(("kind", "relative"), [*((kind, False) for kind in STEPWISE), ("vqbet", True)])
+def test_a_model_with_no_plain_chunks_acts_as_in_lerobots_loop(checkpoint, scratch, kind, relative):
+    import torch
+    from lerobot.common.control_utils import predict_action
+    from lerobot.policies.factory import make_policy, make_policy_config, make_pre_post_processors
+    from lerobot.processor import AbsoluteActionsProcessorStep, RelativeActionsProcessorStep
+    from lerobot.utils.feature_utils import dataset_to_policy_features
+
+    config, meta, _ = checkpoint
+    settings = make_policy_config(kind, device="cpu", **STEPWISE[kind])
+    features = dataset_to_policy_features(meta.features)
+    keys = ["observation.state", *(["observation.images.front"] if hasattr(settings, "vision_backbone") else [])]
+    settings.input_features = {key: features[key] for key in keys}
+    model = make_policy(settings, meta).eval()
+    before, after = make_pre_post_processors(settings, dataset_stats=meta.stats)
+    before.steps = [RelativeActionsProcessorStep(enabled=relative), *before.steps]
+    after.steps = [*after.steps, AbsoluteActionsProcessorStep(enabled=relative)]
+    for part in model, before, after:
+        part.save_pretrained(scratch / "model")
+    inputs, actions = [], []
+
+    def watch(event):
+        if seen := getattr(event, "observation", None):
+            state = np.float32([seen[name] for name in meta.features["observation.state"]["names"]])
+            inputs.append({key: state if key == "observation.state" else seen["front"].copy() for key in keys})
+            actions.append([event.action[name] for name in meta.features["action"]["names"]])
+
+    unwrap(run(scene(), config | {"path": scratch / "model"}, observer=watch, seed=3))
+    plain = make_pre_post_processors(settings, dataset_stats=meta.stats)
+    torch.manual_seed(3)
+    model.reset()
+    expected = np.array([predict_action(one, model, torch.device("cpu"), *plain, False)[0].numpy() for one in inputs])
+    if relative:  # to the state at which each chunk of five was planned, not to the latest
+        expected += np.repeat([one["observation.state"][:7] for one in inputs[::5]], 5, axis=0)
+    assert expected.shape == (20, 7)
+    assert np.array(actions) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_hub_id_brings_its_training_datasets_names(checkpoint, scratch, monkeypatch):

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from lerobot.processor import bind_relative_anchor, policy_output_to_transition, transition_to_policy_action
 
 from strands_robots.core.errors import ArgumentError, describe_error
 
@@ -18,10 +19,19 @@ _cache: dict[Any, Any] = {}
 _lock = threading.Lock()
 
 
-class Network:
-    """A model that reads one observation gives whole chunks, and can take a batch.
+def _chunk_length(model: Any) -> int | None:
+    """How many actions to take from one observation, if the model declares that one is all it needs."""
+    try:
+        spec = model.chunk_inference_spec()
+    except ValueError:  # its way to say no
+        return None
+    return int(spec.execution_steps) if spec.current_observation_only else None
 
-    One with a history or a temporal ensemble `has_memory`: it sees every step, and gives one action for each.
+
+class Network:
+    """A model that needs only the current observation gives whole chunks, and can take a batch.
+
+    Any other `has_memory`: as in LeRobot's own loop, it sees every step, and gives one action for each.
     """
 
     def __init__(self, folder: Path, device: str | None, trust_remote_code: bool) -> None:
@@ -36,7 +46,6 @@ class Network:
             renamed.get(key, key): tuple(f.shape) for key, f in features.items() if "empty_camera" not in key
         }
         self.reads_language = any("token" in type(step).__name__.lower() for step in self._before.steps)
-        self.chunk_length = 1 if self.has_memory else int(getattr(config, "n_action_steps", 1))
 
     def _load(self, folder: Path, device: str, trusted: bool) -> None:
         torch.empty(0, device=device)  # LeRobot would fall back to another device
@@ -44,7 +53,6 @@ class Network:
         config.device = device
         if hasattr(config, "pretrained_backbone_weights"):  # the checkpoint has them, so nothing is downloaded
             config.pretrained_backbone_weights = None
-        self.has_memory = config.n_obs_steps > 1 or getattr(config, "temporal_ensemble_coeff", None) is not None
         stamps = tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.iterdir()))
         with _lock:
             self._model: Any = _cache.get(key := (folder, device, trusted, stamps))
@@ -52,9 +60,14 @@ class Network:
             if self._model is None:
                 _cache.clear()
                 self._model = get_policy_class(config.type).from_pretrained(folder, config=config, strict=True)
-                _cache.update({} if self.has_memory else {key: self._model})
+            length = _chunk_length(self._model)
+            self.has_memory, self.chunk_length = length is None, length or 1
+            _cache.update({} if self.has_memory else {key: self._model})
         overrides = {"device_processor": {"device": device}}
         self._before, self._after = make_pre_post_processors(config, str(folder), preprocessor_overrides=overrides)
+        bind_relative_anchor(
+            self._model, self._before
+        )  # queued actions stay relative to the state they were planned in
 
     def reset(self) -> None:
         """Forget the last episode."""
@@ -66,10 +79,9 @@ class Network:
         """(N, steps, actions) from arrays with a leading axis of N. Images are (N, H, W, 3) bytes."""
         batch: dict[str, Any] = {key: self._tensor(key, values) for key, values in inputs.items()}
         batch = self._before(batch | {"task": [instruction] * len(next(iter(inputs.values())))})
-        if self.has_memory:
-            actions = self._after(self._model.select_action(batch))[:, None]
-        else:
-            actions = self._after(self._model.predict_action_chunk(batch)[:, : self.chunk_length])
+        output = (self._model.select_action if self.has_memory else self._model.predict_action_chunk)(batch)
+        actions = transition_to_policy_action(policy_output_to_transition(output))
+        actions = self._after(actions)[:, None] if self.has_memory else self._after(actions[:, : self.chunk_length])
         return actions.float().cpu().numpy().astype(float)
 
     def _tensor(self, key: str, values: Any) -> torch.Tensor:
