@@ -153,6 +153,13 @@ def test_a_checkpoint_that_does_not_fit_is_refused_by_its_keys(checkpoint):
     assert unwrap(run(scene("side"), config | {"positional": True}))["positional_fallback_used"]
 
 
+@pytest.mark.parametrize("name", ["config.json", "policy_preprocessor.json", "policy_postprocessor.json"])
+def test_a_broken_file_of_a_checkpoint_is_named(checkpoint, scratch, name):
+    folder = shutil.copytree(checkpoint[0]["path"], scratch / "model")
+    (folder / name).write_text('{"type": "act",}')
+    refused(run(scene(), {"path": folder}), f"{name}: it is not JSON")
+
+
 def test_a_checkpoint_imports_no_code(checkpoint, scratch):
     folder = shutil.copytree(checkpoint[0]["path"], scratch / "model")
     (scratch / "planted.py").write_text("open('ran', 'w').close()\nclass Step: pass")

@@ -27,12 +27,14 @@ def is_hub_id(path: object) -> bool:
 
 def locate(path: object, revision: str | None) -> tuple[Path, bool]:
     """A checkpoint's folder, and whether it came from the Hub."""
-    from strands_robots.recording.files import download
+    from strands_robots.recording.files import download, read_json
 
     folder, from_hub = checks.path("path", path), is_hub_id(path)
     found = checkpoint_in(download(str(path), revision=revision) if from_hub else folder)
     if found is None:
         raise ArgumentError(f"{path}: there is no LeRobot checkpoint here, since there is no {_CONFIG}.")
+    for file in (found / _CONFIG, *found.glob("policy_*processor.json")):  # LeRobot would not say which is broken
+        read_json(file)
     return found.resolve(), from_hub
 
 
