@@ -4,6 +4,7 @@ import functools
 import os
 import random
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -218,3 +219,22 @@ def test_a_job_that_is_lent_one_core_steps_on_one_thread():
             assert sim._world.live().physics._batch.nthread == 1
     finally:
         os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.parametrize(("slow_part", "path"), [("import", "batched"), ("constructor", "sequential")])
+def test_only_what_each_instance_repeats_counts_as_slow_loading(monkeypatch, slow_part, path):
+    lost, clock = {}, time.perf_counter
+    monkeypatch.setattr(time, "perf_counter", lambda: clock() + 60 * lost.get(slow_part, 0))
+
+    class Large(MockPolicy):
+        def __init__(self):
+            lost["constructor"] = lost.get("constructor", 0) + 1
+            super().__init__()
+
+    def load():
+        lost["import"] = 1
+        return Large
+
+    register_policy("large", load)
+    report = unwrap(Robot("demo_arm").eval_policy(None, "large", n_episodes=3, max_steps=2))
+    assert (report["evaluation_path"], report["policy_load_time_s"] >= 60) == (path, True)

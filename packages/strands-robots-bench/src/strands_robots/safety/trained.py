@@ -74,8 +74,8 @@ class TrainedPolicy(StatePolicy):
         try:
             spaces = Box(-np.inf, np.inf, (facts["observation_size"],)), Box(-1, 1, (len(facts["action_keys"]),))
             kind = SACPolicy if facts["learner"] == "SAC" else ActorCriticPolicy
-            with torch.random.fork_rng(devices=[]):
-                self._network = kind(*spaces, lambda _: 0.0, net_arch=facts["net_arch"])
+            with torch.random.fork_rng(devices=[]):  # with no optimizer, since making one imports torch's compiler
+                self._network = kind(*spaces, lambda _: 0.0, facts["net_arch"], optimizer_class=lambda *_, **__: None)
             self._network.load_state_dict(torch.load(folder / _WEIGHTS, map_location="cpu", weights_only=True))
             self._map = ActionMap(*map(np.array, facts["action_map"]))
             self._gains = {key: PDGains(**gains) for key, gains in facts["pd_gains"].items()}

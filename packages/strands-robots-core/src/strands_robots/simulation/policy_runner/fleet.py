@@ -42,7 +42,7 @@ def make_fleet(session: Session, given: PolicyLike | PolicyRequest, count: int) 
         return "the policy object can be neither batched nor cloned"
     elif session.settings.num_envs:
         others = [given] * (count - 1)
-    elif not (others := [given] * min(count - 1, int(_SPARE_LOADING_S / max(session.inference.load_s, 1e-6)))):
+    elif not (others := [given] * min(count - 1, int(_SPARE_LOADING_S / max(session.inference.build_s, 1e-6)))):
         return "the policy is slow to load, and each environment would need its own; num_envs asks for that"
     return Apart([session, *(Session(session.sim, session.robot, other, session.settings) for other in others)])
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import Observation, Policy, PolicyLike, as_policy, create_policy
+from strands_robots.policies.factory import provider_class
 
 if TYPE_CHECKING:
     import asyncio
@@ -51,13 +52,17 @@ class Inference:
     """A built policy, with the time that it takes."""
 
     def __init__(self, policy: PolicyLike | PolicyRequest) -> None:
-        started = time.perf_counter()
+        started = imported = time.perf_counter()
         if isinstance(policy, PolicyRequest):
+            provider_class(policy.provider)
+            imported = time.perf_counter()
             self.policy = create_policy(policy.provider, **policy.config)
         else:
             self.policy = as_policy(policy)
         self.name = type(self.policy).__name__
         self.load_s = time.perf_counter() - started
+        self.build_s = self.load_s - (imported - started)
+        """What another instance would take, now that the provider is imported."""
         self.prefetches = {"hits": 0, "blocks": 0}
         """How often a chunk from the background was ready in time, and how often the world had to wait."""
         self.timings = _Timings()
