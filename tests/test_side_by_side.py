@@ -238,3 +238,27 @@ def test_only_what_each_instance_repeats_counts_as_slow_loading(monkeypatch, slo
     register_policy("large", load)
     report = unwrap(Robot("demo_arm").eval_policy(None, "large", n_episodes=3, max_steps=2))
     assert (report["evaluation_path"], report["policy_load_time_s"] >= 60) == (path, True)
+
+
+@pytest.mark.parametrize("num_envs", [None, 3])
+def test_a_policy_object_among_a_providers_options_is_never_shared(num_envs):
+    """Trap 7, through a wrapper such as the shield."""
+
+    class Wrapper(Drunk):
+        def __init__(self, parts):
+            [self.inner] = parts["policies"]
+
+        def reset(self, seed=None):
+            self.inner.reset(seed)
+
+        def get_actions(self, observation_dict, instruction, **goal):
+            return self.inner.get_actions(observation_dict, instruction)
+
+    register_policy("wrapper", lambda: Wrapper)
+    sim, config = Robot("demo_arm"), {"parts": {"policies": [Drunk()]}}
+    alone, default = (
+        unwrap(sim.evaluate_benchmark("wander", None, "wrapper", config, n_episodes=3, seed=7, num_envs=n))
+        for n in (1, num_envs)
+    )
+    assert default["episodes"] == alone["episodes"]
+    assert "would share" in default["sequential_reason"]

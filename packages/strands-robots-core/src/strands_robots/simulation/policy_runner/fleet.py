@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,13 @@ def _own(policy: Policy, member: str) -> bool:
     return member in vars(type(policy)) and not {"get_actions", "reset"} & vars(policy).keys()
 
 
+def _holds_a_policy(option: object) -> bool:
+    """A function or a network may have memory as well. A class has none."""
+    if isinstance(option, Mapping | list | tuple):
+        return any(map(_holds_a_policy, option.values() if isinstance(option, Mapping) else option))
+    return isinstance(option, Policy) or (callable(option) and not isinstance(option, type))
+
+
 def make_fleet(session: Session, given: PolicyLike | PolicyRequest, count: int) -> Together | Apart | str:
     """Up to `count` environments' worth of the policy, or why there can be only one."""
     policy = session.policy
@@ -40,6 +48,8 @@ def make_fleet(session: Session, given: PolicyLike | PolicyRequest, count: int) 
         others: list[Any] = [first, *(policy.clone() for _ in range(count - 2))]
     elif not isinstance(given, PolicyRequest):
         return "the policy object can be neither batched nor cloned"
+    elif _holds_a_policy(given.config):
+        return "the environments would share a policy object or a function that is in policy_config"
     elif session.settings.num_envs:
         others = [given] * (count - 1)
     elif not (others := [given] * min(count - 1, int(_SPARE_LOADING_S / max(session.inference.build_s, 1e-6)))):
