@@ -77,7 +77,7 @@ class Campaign:
             Progress(self.evaluator.name, plan.episodes, plan.episodes - len(pending)) as bar,
         ):
             if folder and plan.overwrite and not self._report(runner([], lambda entry: None))["error"]:
-                folder.begin()
+                folder.clear()
 
             def deliver(entry: Entry) -> None:
                 if folder:

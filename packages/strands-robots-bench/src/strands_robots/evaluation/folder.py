@@ -70,7 +70,6 @@ class OutputFolder:
         self.path, self.report, self.page = path, path / "report.json", path / "report.html"
         self.stem, self._setup, self._about = file_stem(name), json.loads(json.dumps(setup)), about
         self.log = EpisodeLog(path / "episodes.jsonl", {"setup": setup, **about}, fresh=overwrite)
-        self._overwrite = overwrite
         if not (overwrite or self.log.records) and self.report.exists() and self._stored_setup() != self._setup:
             raise ArgumentError(f"{self.report} holds the result of a different evaluation. {CURE}")
 
@@ -86,11 +85,10 @@ class OutputFolder:
         """An episode's file; or the name from which core makes those."""
         return self.path / f"{self.stem}{'' if episode is None else f'_ep{episode}'}.mp4"
 
-    def begin(self) -> None:
-        """The set-up is known to run, so what `overwrite` replaces can go."""
-        if self._overwrite:
-            for path in (self.log.path, self.report, self.page, *self.path.glob(f"{self.stem}_ep[0-9]*.mp4")):
-                path.unlink(missing_ok=True)
+    def clear(self) -> None:
+        """Remove what `overwrite` replaces. Call it once the set-up is known to run."""
+        for path in (self.log.path, self.report, self.page, *self.path.glob(f"{self.stem}_ep[0-9]*.mp4")):
+            path.unlink(missing_ok=True)
 
     def save(self, report: dict[str, Any]) -> None:
         """Write `report.json`."""

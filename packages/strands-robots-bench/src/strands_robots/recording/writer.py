@@ -22,7 +22,7 @@ from strands_robots.core.errors import ArgumentError, StrandsRobotsError, descri
 from strands_robots.recording import files
 from strands_robots.recording.journal import Journal
 from strands_robots.recording.reader import count_episodes, episode_row
-from strands_robots.simulation.datasets import RecordingFrameError, Schema
+from strands_robots.simulation.datasets import RecordingFrameError, Schema, damage
 
 
 def features(schema: Schema) -> dict[str, Any]:
@@ -80,8 +80,8 @@ class Writer:
 
     def _resume(self) -> None:
         self.schema, counted = files.read_schema(self.root), count_episodes(self.root)
-        if damage := [*counted["info_problems"], *(f"{name} cannot be read" for name in counted["unreadable_files"])]:
-            raise ArgumentError(f"The dataset in {self.root} is damaged, so it is left alone: {'; '.join(damage)}.")
+        if faults := damage(counted):
+            raise ArgumentError(f"The dataset in {self.root} is damaged, so it is left alone: {'; '.join(faults)}.")
         self.episodes, self.frames = counted["actual"], counted["total_frames"]
         if self.episodes:
             last, info = episode_row(self.root, self.episodes - 1), load_info(self.root)

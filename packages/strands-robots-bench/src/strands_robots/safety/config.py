@@ -12,6 +12,7 @@ from strands_robots.policies import PDGains
 from strands_robots.safety.margins import Margin, MarginFn, Tensor, has_target
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.physics import MAX_ENVS, State
+from strands_robots.simulation.policy_runner.settings import DEFAULT_CONTROL_FREQUENCY
 
 if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv
@@ -29,7 +30,7 @@ class TaskCfg:
     observe: Callable[[Readings], Sequence[Tensor]]
     """The (N, k) parts of an observation."""
     max_steps: int
-    control_frequency: float = 50.0
+    control_frequency: float = DEFAULT_CONTROL_FREQUENCY
     bodies: Sequence[str] = ()
     """Those whose poses `Readings` is to hold."""
     action_scale: float | None = None

@@ -96,6 +96,7 @@ class TaskEnv:
             checks.number("force_max", force_max, 0),
         )
         self.seed(seed)
+        self._targeted = margin_fn is not None and has_target(margin_fn)
         self._terms = terms_of(margin_fn, cfg.reward, *cfg.terminations.values())
         self.stage = stage = Stage(cfg, self._terms, backend, device)
         self.num_envs, self.device, self.view, self.tensor = cfg.num_envs, stage.device, stage.copies.view, stage.tensor
@@ -172,10 +173,9 @@ class TaskEnv:
             unsafe = unsafe | termination(self)
         failed = broken if cfg.end_criterion == "timeout" else unsafe
         g = torch.where(failed, g.nan_to_num(FAILURE_MARGIN).clamp(max=FAILURE_MARGIN), g)
-        targeted = cfg.margin_fn is not None and has_target(cfg.margin_fn)
-        l = torch.where(broken & targeted, FAILURE_MARGIN, l)  # noqa: E741
+        l = torch.where(broken & self._targeted, FAILURE_MARGIN, l)  # noqa: E741
         self._violated |= unsafe
-        arrived = ~unsafe & (l >= 0) & targeted
+        arrived = ~unsafe & (l >= 0) & self._targeted
         self._reached |= arrived & ~self._violated
         self._steps += 1
         ended = failed | (arrived & (cfg.end_criterion == "reach-avoid"))
@@ -226,7 +226,7 @@ class TaskEnv:
             facts.update(
                 zip(("reach_rate", "failure_rate", "mean_steps"), np.mean(self._recent, axis=0).tolist(), strict=True)
             )
-        if not (self.cfg.margin_fn and has_target(self.cfg.margin_fn)):
+        if not self._targeted:
             facts.pop("reach_rate", None)
         if self.cfg.levels:
             facts |= {f"curriculum/{f.__name__}_level": float(f(self.level)) for f in (np.mean, np.min, np.max)}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from strands_robots.core import checks, plugins
@@ -43,8 +44,13 @@ def provider_class(provider: str) -> type[Policy]:
     return loader()
 
 
+def policy_builder(provider: str, options: Mapping[str, Any]) -> Callable[[], Policy]:
+    """Import a provider and check the names of its options. What is returned builds the policy."""
+    policy_class = provider_class(provider)
+    checks.keywords(f"policy {provider!r}", policy_class, options)
+    return functools.partial(policy_class, **options)
+
+
 def create_policy(provider: str, /, **kwargs: Any) -> Policy:
     """Build a provider's policy, with `kwargs` for its constructor."""
-    policy_class = provider_class(provider)
-    checks.keywords(f"policy {provider!r}", policy_class, kwargs)
-    return policy_class(**kwargs)
+    return policy_builder(provider, kwargs)()

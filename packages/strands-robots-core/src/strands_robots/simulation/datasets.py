@@ -22,11 +22,21 @@ SEPARATOR = "__"
 """Between a robot's name and its column's, and in place of `/` in a camera's name."""
 BASE_COLUMNS = {"base_pos": "xyz", "base_quat": "wxyz", "base_lin_vel": "xyz", "base_ang_vel": "xyz"}
 POSE_COLUMNS = {"pos": "xyz", "quat": "wxyz"}
-"""The columns of a vector are `<key>.<axis>`; an object's are `<object>.<key>.<axis>`."""
+"""An object's columns have `<object>.` in front."""
 
 
 class RecordingFrameError(StateError):
     """Recorded data could not be kept. It ends a rollout at once."""
+
+
+def columns_of(vectors: Mapping[str, str]) -> dict[str, tuple[str, int]]:
+    """Each column `<key>.<axis>` of these vectors, with its key and its index in that vector."""
+    return {f"{key}.{axis}": (key, i) for key, axes in vectors.items() for i, axis in enumerate(axes)}
+
+
+def damage(counted: Mapping[str, Any]) -> list[str]:
+    """What `count_episodes` found wrong, in words."""
+    return [*counted["info_problems"], *(f"{name} cannot be read" for name in counted["unreadable_files"])]
 
 
 def image_key(camera: str) -> str:

@@ -11,7 +11,6 @@ from strands_robots.rendering import CameraParams
 class Glimpse(NamedTuple):
     """A copy of environment 0 at one instant."""
 
-    sim_time: float
     model: Any
     """The compiled `MjModel`. It is another object after each rebuild."""
     rgba: Any

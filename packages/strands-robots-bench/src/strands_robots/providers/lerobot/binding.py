@@ -9,7 +9,15 @@ import numpy as np
 
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.policies import Observation, RobotDescription
-from strands_robots.simulation.datasets import ACTION, BASE_COLUMNS, ENVIRONMENT, POSE_COLUMNS, STATE, image_key
+from strands_robots.simulation.datasets import (
+    ACTION,
+    BASE_COLUMNS,
+    ENVIRONMENT,
+    POSE_COLUMNS,
+    STATE,
+    columns_of,
+    image_key,
+)
 
 _Source = tuple[str, int | None]
 """An observation's key, and the index in it if it is a vector."""
@@ -23,8 +31,7 @@ _CURE = (
 def _state_sources(robot: RobotDescription) -> dict[str, _Source]:
     """In the order of a recording's columns."""
     joints = [a.joint or a.key for a in robot.actuators] if robot.joints is None else robot.joints
-    base = {f"{key}.{axis}": (key, i) for key, axes in BASE_COLUMNS.items() for i, axis in enumerate(axes)}
-    return {**{joint: (joint, None) for joint in joints}, **(base if robot.floating_base else {})}
+    return {**{joint: (joint, None) for joint in joints}, **(columns_of(BASE_COLUMNS) if robot.floating_base else {})}
 
 
 def _pose_source(name: str) -> _Source | None:

@@ -65,9 +65,7 @@ class Network:
             _cache.update({} if self.has_memory else {key: self._model})
         overrides = {"device_processor": {"device": device}}
         self._before, self._after = make_pre_post_processors(config, str(folder), preprocessor_overrides=overrides)
-        bind_relative_anchor(
-            self._model, self._before
-        )  # queued actions stay relative to the state they were planned in
+        bind_relative_anchor(self._model, self._before)  # queued actions count from the state they were planned in
 
     def reset(self) -> None:
         """Forget the last episode."""

@@ -15,6 +15,7 @@ from strands_robots.safety.readings import Readings
 from strands_robots.safety.registry import AVOID, CUMULATIVE, MODES, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.benchmark import find_benchmark
+from strands_robots.simulation.policy_runner.settings import DEFAULT_CONTROL_FREQUENCY
 
 if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv
@@ -46,7 +47,9 @@ def from_benchmark(benchmark: str | os.PathLike[str] | DeclarativeBenchmark, mod
     if not given.get(_NEEDS[mode]):
         raise ArgumentError(f"The mode {mode!r} needs a {_NEEDS[mode]} key, and {found.name!r} has none.")
 
-    def cfg_builder(play: bool = False, robot: str = found.default_robot, control_frequency: float = 50.0) -> TaskCfg:
+    def cfg_builder(
+        play: bool = False, robot: str = found.default_robot, control_frequency: float = DEFAULT_CONTROL_FREQUENCY
+    ) -> TaskCfg:
         scene = found.fresh(default_robot=robot)
         return TaskCfg(
             scene=scene,

@@ -59,7 +59,7 @@ class Recorder:
         """The names of the state and of the action."""
         state, action = list[str](), list[str]()
         for name, robot in self._world.robots.items():
-            base = [f"{key}.{axis}" for key, axes in datasets.BASE_COLUMNS.items() for axis in axes if robot.model.base]
+            base = datasets.columns_of(datasets.BASE_COLUMNS) if robot.model.base else ()
             state += [self._prefix(name) + column for column in (*(j.name for j in robot.scalar_joints), *base)]
             action += [self._prefix(name) + key for key in robot.keys]
         return {datasets.STATE: state, datasets.ACTION: action}
@@ -75,7 +75,7 @@ class Recorder:
         if self._with_objects and not objects:
             raise ArgumentError("environment_state records the objects' poses, and the world has no object.")
         if objects:
-            parts = [f"{key}.{axis}" for key, axes in datasets.POSE_COLUMNS.items() for axis in axes]
+            parts = datasets.columns_of(datasets.POSE_COLUMNS)
             columns[datasets.ENVIRONMENT] = [f"{name}.{part}" for name in objects for part in parts]
         drives = {self._prefix(n) + key: g for n, robot in self._world.robots.items() for key, g in robot.gains.items()}
         images = {key: (camera.height, camera.width) for key, camera in cameras.items()}

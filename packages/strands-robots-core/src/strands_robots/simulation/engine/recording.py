@@ -9,7 +9,7 @@ from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.simulation.datasets import dataset_format
+from strands_robots.simulation.datasets import damage, dataset_format
 from strands_robots.simulation.engine.cameras import CameraMembers
 from strands_robots.simulation.engine.recorder import Recorder
 from strands_robots.simulation.policy_runner import PolicyRunner
@@ -105,7 +105,7 @@ class RecordingMembers(CameraMembers):
         if self._dataset_root is None:
             raise StateError("Nothing has been recorded. Call start_recording first.")
         facts = {"expected": count, **dataset_format().count_episodes(self._dataset_root)}
-        problems = [*facts["info_problems"], *(f"{name} cannot be read" for name in facts["unreadable_files"])]
+        problems = damage(facts)
         if facts["actual"] != count:
             problems.insert(0, f"{count} were expected")
         text = f"{facts['root']} has {facts['actual']} episodes"

@@ -54,7 +54,7 @@ class Watch:
             positions, orientations = (np.array(array[0]) for array in live.poses())
             cameras = list(world.record.cameras)
             images = self._render(world, [name for name in cameras if name not in self._blind and wanted(name)])
-            return Glimpse(world.record.sim_time, live.model, rgba, positions, orientations, joints, images)
+            return Glimpse(live.model, rgba, positions, orientations, joints, images)
 
     def _render(self, world: World, names: list[str]) -> Mapping[str, Any]:
         images = {}

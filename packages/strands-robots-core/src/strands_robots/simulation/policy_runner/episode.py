@@ -23,7 +23,6 @@ from strands_robots.simulation.policy_runner.events import EventStream
 from strands_robots.simulation.policy_runner.health import FAIL_FAST_STEPS, ActionError, ActionHealth, Verdict
 from strands_robots.simulation.policy_runner.judges import Judge
 from strands_robots.simulation.policy_runner.prefetch import Prefetch
-from strands_robots.simulation.policy_runner.seeds import seed_globals
 from strands_robots.simulation.policy_runner.session import Session
 from strands_robots.simulation.policy_runner.traces import Trace, Tracer, stride
 from strands_robots.simulation.policy_runner.video import Film
@@ -75,13 +74,9 @@ class Episode:
         self.elapsed_s = 0.0
         self.health = ActionHealth(session.keys)
         sim, settings = session.sim, session.settings
-        seed_globals(seed)
-        sim._begin_episode(seed)
-        session.policy.reset(seed=seed)
+        session.begin_episode(judge, seed, session.policy.reset)
         timestep = sim.physics_timestep()
         self._ratio, period = settings.ratio(timestep), settings.period(timestep)
-        judge.set_up(seed, period)
-        session.observe_bodies()
         with sim._rollout_clock.lock:
             self._beat: tuple[int, int] = (
                 sim._recorder.join(alone=len(sim.list_robots()) == 1) if sim._recorder else (0, 0)

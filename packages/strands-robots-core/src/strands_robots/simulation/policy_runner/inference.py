@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
-from strands_robots.policies import Observation, Policy, PolicyLike, as_policy, create_policy
-from strands_robots.policies.factory import provider_class
+from strands_robots.policies import Observation, Policy, PolicyLike, as_policy
+from strands_robots.policies.factory import policy_builder
 
 if TYPE_CHECKING:
     import asyncio
@@ -54,9 +54,9 @@ class Inference:
     def __init__(self, policy: PolicyLike | PolicyRequest) -> None:
         started = imported = time.perf_counter()
         if isinstance(policy, PolicyRequest):
-            provider_class(policy.provider)
+            build = policy_builder(policy.provider, policy.config)
             imported = time.perf_counter()
-            self.policy = create_policy(policy.provider, **policy.config)
+            self.policy = build()
         else:
             self.policy = as_policy(policy)
         self.name = type(self.policy).__name__

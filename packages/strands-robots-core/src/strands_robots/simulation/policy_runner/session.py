@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from strands_robots.core import checks
@@ -11,6 +11,7 @@ from strands_robots.core.errors import DivergenceError, StateError
 from strands_robots.policies import Observation, PolicyLike, resolve_chunk_length
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.policy_runner.inference import Inference, PolicyRequest
+from strands_robots.simulation.policy_runner.judges import Judge
 from strands_robots.simulation.policy_runner.seeds import seed_globals
 from strands_robots.simulation.policy_runner.settings import Settings
 from strands_robots.simulation.predicates.api_state import BODY_FIELDS
@@ -44,6 +45,14 @@ class Session:
         self.hook_failures = 0
         self.saved: list[int] = []
         """The dataset's indices of the episodes that this call saved."""
+
+    def begin_episode(self, judge: Judge, seed: int | None, reset_policy: Callable[..., None]) -> None:
+        """Seed everything and set the start. Both loops go through this, so they draw the same numbers."""
+        seed_globals(seed)
+        self.sim._begin_episode(seed)
+        reset_policy(seed=seed)
+        judge.set_up(seed, self.settings.period(self.sim.physics_timestep()))
+        self.observe_bodies()
 
     def end_recorded_episode(self, *, keep: bool, success: bool | None = None, **notes: Any) -> None:
         """Save or drop the frames of an episode that is over, if a recording is open."""

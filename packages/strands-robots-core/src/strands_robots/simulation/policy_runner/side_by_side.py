@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from strands_robots.simulation.policy_runner.fleet import Apart, Faults, Togethe
 from strands_robots.simulation.policy_runner.inference import PolicyRequest
 from strands_robots.simulation.policy_runner.judges import Judge, Panel
 from strands_robots.simulation.policy_runner.reports import EvaluationReport
-from strands_robots.simulation.policy_runner.seeds import episode_seed, seed_globals
+from strands_robots.simulation.policy_runner.seeds import episode_seed
 from strands_robots.simulation.policy_runner.session import Session
 from strands_robots.simulation.policy_runner.traces import Tracer, stride
 from strands_robots.simulation.results import unwrap
@@ -114,11 +115,7 @@ class _Loop:
             slot = _Slot(index, episode_seed(settings.seed, index), self._judge())
             try:
                 unwrap(sim.reset())
-                seed_globals(slot.seed)
-                sim._begin_episode(slot.seed)
-                self._fleet.reset(env, slot.seed)
-                slot.judge.set_up(slot.seed, settings.period(sim.physics_timestep()))
-                self._session.observe_bodies()
+                self._session.begin_episode(slot.judge, slot.seed, functools.partial(self._fleet.reset, env))
                 self._fleet.ready(env)
                 starts[env] = self._copies.take_start(env)
             except Exception as error:
