@@ -11,6 +11,8 @@ from strands_robots.policies import factory as policy_factory
 from strands_robots.simulation import benchmark, create_simulation, factory, model_registry, resolve_model, unwrap
 from strands_robots.simulation.predicates import PREDICATE_REGISTRY
 
+pytest.register_assert_rewrite("helpers")
+
 SHARED = Path(__file__).parents[2] / "shared"
 if (SHARED / "robots").is_dir():
     os.environ.setdefault("MENAGERIE_ROOT", str(SHARED / "robots"))
@@ -43,8 +45,11 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield tmp_path
-    for path in tmp_path.glob("*.py"):
-        sys.modules.pop(path.stem, None)
+    imported = {path.stem for path in tmp_path.glob("*.py")} | {
+        path.parent.name for path in tmp_path.glob("*/__init__.py")
+    }
+    for name in [name for name in sys.modules if name.partition(".")[0] in imported]:
+        del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import json
 import math
 import os
 import subprocess
@@ -125,3 +126,39 @@ class Slider(SimEngine):
 
 class Minimal(ManipulationOptional, Slider):
     """Only the four core capabilities."""
+
+
+TURN = """
+name: turn
+default_robot: demo_arm
+max_steps: 30
+start: {keyframe: $home, joint_noise: 0.05}
+success: {predicate: joint_above, joint: base_yaw, value: 0.3}
+"""
+
+
+def write(folder, files):
+    """Files by their relative names."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(textwrap.dedent(text))
+
+
+def contents(folder):
+    """Every file under a folder."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def printed(*arguments, **options):
+    """The JSON of a command that must succeed."""
+    done = command(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def complaint(*arguments, **options):
+    """The one message of a command that must fail."""
+    done = command(*arguments, **options)
+    messages = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
+    assert (done.returncode != 0, len(messages), "Traceback" in done.stderr) == (True, 1, False), done.stderr
+    return messages[0]

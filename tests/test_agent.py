@@ -6,7 +6,7 @@ import json
 import pytest
 from PIL import Image
 
-from helpers import Minimal, refused, snapshot
+from helpers import Minimal, contents, refused, snapshot
 from strands_robots.simulation import create_simulation, result_json, unwrap
 
 pytestmark = [pytest.mark.needs("strands"), pytest.mark.usefixtures("scratch")]
@@ -126,3 +126,37 @@ def test_the_owners_folders_and_policies_are_usable(arm, scratch, folders):
     assert unwrap(results[0])["policy"] == "FunctionPolicy"
     assert (arm.list_robots(), (scratch / "out/v.mp4").exists()) == (["arm", "r"], True)
     refused(make_tool(arm).call({"action": "load_scene", "arguments": {"scene_path": "in/box.xml"}}), "no files")
+
+
+def film(tool):
+    arguments = {"n_episodes": 2, "max_steps": 2, "video": {"path": "run.mp4", "width": 32, "height": 32}}
+    return tool.call({"action": "eval_policy", "arguments": arguments})
+
+
+@pytest.mark.parametrize("target", ["kept.mp4", "absent.mp4"])
+def test_a_link_at_an_episodes_video_name_is_refused(scratch, arm, target):
+    (scratch / "videos").mkdir()
+    (scratch / "kept.mp4").write_text("mine")
+    (scratch / "videos/run_ep1.mp4").symlink_to(scratch / target)
+    refused(film(make_tool(arm, write=["videos"])), "only under")
+    assert contents(scratch / "videos").keys() <= {"run_ep1.mp4"}
+    assert ((scratch / "kept.mp4").read_text(), (scratch / "absent.mp4").exists()) == ("mine", False)
+
+
+def test_the_model_replaces_only_videos_of_ours(scratch, arm):
+    tool = make_tool(arm, write=["videos"])
+    for _ in range(2):
+        unwrap(film(tool))
+    (scratch / "videos/run_ep1.mp4").write_text("mine")
+    refused(film(tool), "did not write")
+    assert (scratch / "videos/run_ep1.mp4").read_text() == "mine"
+
+
+@pytest.mark.parametrize("link", ["data", "meta/episodes", ".recording"])
+def test_a_link_inside_a_dataset_that_leads_outside_is_refused(scratch, arm, link):
+    (scratch / "elsewhere").mkdir()
+    (scratch / "sets/d/meta").mkdir(parents=True)
+    (scratch / "sets/d" / link).symlink_to(scratch / "elsewhere")
+    tool = make_tool(arm, write=["sets"])
+    refused(tool.call({"action": "start_recording", "arguments": {"root": "d"}}), "only under")
+    refused(tool.call({"action": "replay_episode", "arguments": {"repo_id": "local/d", "root": "d"}}), "only under")

@@ -249,15 +249,14 @@ def test_a_worker_without_the_users_files_gets_them_and_one_that_differs_refuses
     options = [f"weights={folder / 'given.npy'}"]
     setup = Setup(str(folder / "t.yaml"), "mujoco", str(folder / "bot.xml"), None, "mine:Mine", options, 0, None)
     with contextlib.chdir(folder):
-        facts, files = Evaluator(setup).fingerprint()
+        job = worker.make_job(Evaluator(setup), whole_traces=False)
     for module in ("mine", "parts", "parts.net", "parts.gain"):
         sys.modules.pop(module, None)
-    job = worker.Job(setup, facts, folder, {path: path.read_bytes() for path in files}, None, 600, False)
     shutil.rmtree(folder)
     for share in ([3, 4], [5, 6]):  # one process takes task after task
         *entries, report = worker.work(job, share)
         assert (report["error"], [entry["record"]["episode"] for entry in entries]) == (None, share)
-    facts["versions"]["mujoco"] = "3.0"
+    job.facts["versions"]["mujoco"] = "3.0"
     assert "mujoco is '3.0' there" in next(worker.work(job, [0]))["error"]
 
 

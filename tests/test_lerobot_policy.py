@@ -135,11 +135,8 @@ def test_a_hub_id_brings_its_training_datasets_names(checkpoint, scratch, monkey
     hub = {"someone/act": folder, "someone/demos": checkpoint[0]["dataset"]}
     monkeypatch.setattr("huggingface_hub.snapshot_download", lambda repo_id, **_: hub[repo_id])
     assert unwrap(run(scene(), {"path": "someone/act"}))["actions_applied"] == 20
-    evaluator = Evaluator(Setup("reach", "mujoco", None, None, "someone/act", [], 0, None))
-    before = evaluator.fingerprint()
-    with (folder / "model.safetensors").open("ab") as file:
-        file.write(b"trained further")
-    assert (evaluator.fingerprint().facts != before.facts, before.files) == (True, [])
+    fingerprint = Evaluator(Setup("reach", "mujoco", None, None, "someone/act", [], 0, None)).fingerprint
+    assert (folder / "model.safetensors" in fingerprint.policy_files, fingerprint.files) == (True, frozenset())
     refused(run(scene(), {"path": "someone/other"}), "the Hub did not give it")
 
 

@@ -83,6 +83,9 @@ CONDITIONS = [
     ("base_beyond_x", {"x": 0.25}, True, 0.75),
     ("base_beyond_y", {"y": 3, "robot": "dog"}, False, -1),
     ("base_yaw_beyond", {"yaw": 1}, True, math.pi / 2 - 1),
+    ("body_slower_than", {"body": "a", "speed": 0.05}, True, 0.5),
+    ("base_velocity_near", {"vx": VX, "wz": 0.6}, True, 0.2),
+    ("base_velocity_near", {"vx": VX, "vy": VY, "wz": 0.1}, False, -0.1),
 ]
 REWARDS = [
     ("constant", {"value": 2}, 2),
@@ -101,7 +104,7 @@ REWARDS = [
 
 def test_the_tables_cover_the_registry():
     conditions, rewards = ({row[0] for row in table} for table in (CONDITIONS, REWARDS))
-    assert (len(conditions), len(rewards), conditions | rewards) == (19, 11, set(PREDICATE_REGISTRY))
+    assert (len(conditions), len(rewards), conditions | rewards) == (21, 11, set(PREDICATE_REGISTRY))
 
 
 @pytest.mark.parametrize(("name", "arguments", "verdict", "margin"), CONDITIONS)

@@ -4,7 +4,6 @@ import functools
 import os
 import random
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -161,7 +160,8 @@ def test_a_stop_scores_no_episode_after_an_unfinished_one(arm):
             stopper.start()
             stopper.join()
 
-    report = unwrap(arm.evaluate_benchmark("wander", None, "drunk", n_episodes=40, seed=7, on_episode=stop_soon))
+    options = {"n_episodes": 40, "seed": 7, "num_envs": 32, "on_episode": stop_soon}
+    report = unwrap(arm.evaluate_benchmark("wander", None, "drunk", **options))
     first_missing = min(set(range(40)) - set(ended))
     assert (report["stopped_early"], report["episodes_completed"], max(ended) > first_missing) == (
         True,
@@ -221,25 +221,6 @@ def test_a_job_that_is_lent_one_core_steps_on_one_thread():
         os.sched_setaffinity(0, cores)
 
 
-@pytest.mark.parametrize(("slow_part", "path"), [("import", "batched"), ("constructor", "sequential")])
-def test_only_what_each_instance_repeats_counts_as_slow_loading(monkeypatch, slow_part, path):
-    lost, clock = {}, time.perf_counter
-    monkeypatch.setattr(time, "perf_counter", lambda: clock() + 60 * lost.get(slow_part, 0))
-
-    class Large(MockPolicy):
-        def __init__(self):
-            lost["constructor"] = lost.get("constructor", 0) + 1
-            super().__init__()
-
-    def load():
-        lost["import"] = 1
-        return Large
-
-    register_policy("large", load)
-    report = unwrap(Robot("demo_arm").eval_policy(None, "large", n_episodes=3, max_steps=2))
-    assert (report["evaluation_path"], report["policy_load_time_s"] >= 60) == (path, True)
-
-
 @pytest.mark.parametrize("num_envs", [None, 3])
 def test_a_policy_object_among_a_providers_options_is_never_shared(num_envs):
     """Trap 7, through a wrapper such as the shield."""
@@ -261,4 +242,4 @@ def test_a_policy_object_among_a_providers_options_is_never_shared(num_envs):
         for n in (1, num_envs)
     )
     assert default["episodes"] == alone["episodes"]
-    assert "would share" in default["sequential_reason"]
+    assert default["num_envs"] == (num_envs or 1)

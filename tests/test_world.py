@@ -114,6 +114,7 @@ def test_a_refused_call_changes_nothing(arm, call):
 def test_actions(real, sim):
     unwrap(sim.add_robot(real("so100"), keyframe="home"))
     facts = unwrap(sim.send_action({"shoulder_pan": 9, "so100/Jaw": np.float32(0.5)}, n_substeps=np.float64(600)))
+    assert facts.pop("turns_out_of_range") == ["Rotation"]
     assert facts == {"applied": ["Rotation", "Jaw"], "clamped": {"Rotation": {"commanded": 9, "bounds": [-1.92, 1.92]}}}
     observation = sim.get_observation()
     assert [observation[k] for k in ("Rotation", "Elbow", "Jaw")] == pytest.approx([1.92, 1.57, 0.5], abs=0.02)

@@ -154,7 +154,9 @@ def main() -> None:
         growing.main_job("the wheels")
         check_types(growing)
 
-        newton = Environment(folder / "newton", wheels["core"], wheels["newton"])
+        newton = Environment(folder / "newton", "mujoco==3.12.0")
+        newton.install(wheels["core"], wheels["newton"])
+        require(newton.run(newton.python, "-c", "import mujoco; print(mujoco.MjSpec)"), "Newton installs over MuJoCo 3")
         printed = newton.run(newton.python, "-c", ONE_BACKEND, "newton")
         require(
             printed.split() == ["10", "newton", "nt", "warp"], "core with Newton runs a rollout, and lists no other"

@@ -121,7 +121,7 @@ class SimulationTool(AgentTool):
     def _confine(self, action: str, arguments: dict[str, Any]) -> None:
         read = self._read
         admitters = {"urdf_path": read.admit_model, "scene_path": read.admit_model, "spec_path": read.admit_benchmark}
-        admitters["root"] = (self._write if action == "start_recording" else read).admit
+        admitters["root"] = (self._write if action == "start_recording" else read).admit_folder
         if "root" in self._parameters[action] and arguments.get("root") is None:
             raise ArgumentError(f"{action} needs root, the dataset's folder.")
         for key, admit in admitters.items():
@@ -131,8 +131,7 @@ class SimulationTool(AgentTool):
         if action == "add_robot" and arguments.get("urdf_path") is None:
             known_model(arguments.get("data_config") or arguments["name"])
         if video := arguments.get("video"):
-            path = self._write.admit(checks.mapping("video", video, required=["path"])["path"])
-            self._write.admit(path.parent)  # episodes' files go beside it
+            path = self._write.admit_video(checks.mapping("video", video, required=["path"])["path"])
             arguments["video"] = {**video, "path": str(path)}
 
     def _choose_policies(self, arguments: dict[str, Any]) -> None:

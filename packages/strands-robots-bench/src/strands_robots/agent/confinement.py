@@ -34,6 +34,29 @@ class Folders:
             raise ArgumentError(f"This tool may {self._verb} files only under {', '.join(map(str, self.roots))}.")
         return path
 
+    def admit_folder(self, value: object) -> Path:
+        """A folder in which no link, at any depth, leads outside."""
+        folder = self.admit(value)
+        pending, seen = [folder], {folder}
+        while pending:
+            for parent, folders, files in os.walk(pending.pop()):
+                links = filter(Path.is_symlink, (Path(parent, name) for name in (*folders, *files)))
+                targets = set(map(self.admit, links)) - seen
+                seen |= targets
+                pending += targets
+        return folder
+
+    def admit_video(self, value: object) -> Path:
+        """A video's path. Episodes' files go beside it, and each that is there must be inside, and a video of ours."""
+        from strands_robots.providers.mp4 import is_ours
+
+        path = self.admit(value)
+        written = re.compile(rf"{re.escape(path.stem)}(_ep\d+)?{re.escape(path.suffix)}", re.IGNORECASE)
+        for existing in self.admit(path.parent).glob("*"):
+            if written.fullmatch(existing.name) and self.admit(existing).exists() and not is_ours(existing):
+                raise ArgumentError(f"{existing} is there, and strands-robots did not write it. Choose another name.")
+        return path
+
     def admit_model(self, value: object) -> Path:
         """An MJCF or URDF file. Every file that it could refer to, under any of its asset folders, must be inside."""
         main = self.admit(value)

@@ -3,41 +3,78 @@
 from __future__ import annotations
 
 import argparse
+import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
-from strands_robots.cli import compare, conformance, doctor, evaluate, listings, record, train
-from strands_robots.core.errors import StrandsRobotsError
+__all__ = ["main", "supervised_main"]
 
-__all__ = ["main"]
+
+def supervised_main() -> NoReturn:
+    """The installed command: `main`, in a process that is watched for crashes."""
+    from strands_robots.evaluation.supervisor import supervise
+
+    supervise(main)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command. The status is 0 if it ran, 1 if it failed, 2 for wrong usage and 130 on Ctrl-C."""
+    """Run one command. The status is 0 if it ran, 1 if it failed, 2 for wrong usage, and 128 plus a signal's number."""
+    from strands_robots.evaluation import stopping  # not above, so that the supervisor forks a small process
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with stopping.signals_handled():
+        try:
+            return _run(_parser().parse_args(argv))
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            return stopping.exit_status()
+
+
+def _parser() -> argparse.ArgumentParser:
+    from strands_robots.cli import compare, conformance, doctor, evaluate, listings, record, report, train
+
     parser = argparse.ArgumentParser(
         prog="strands-robots", description="Run and evaluate a robot policy in any physics engine."
     )
     parser.add_argument("--verbose", "-v", action="store_true", help="show tracebacks and debug messages")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (evaluate, compare, record, train, conformance, listings, doctor):
+    for module in (evaluate, compare, report, record, train, conformance, listings, doctor):
         module.add_commands(commands)
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from strands_robots.evaluation import stopping
+
     logging.basicConfig(format="%(message)s")
     logging.getLogger("strands_robots").setLevel(logging.DEBUG if arguments.verbose else logging.WARNING)
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
+    except KeyboardInterrupt:
+        raise
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (StrandsRobotsError, OSError) as error:
-        if arguments.verbose:
-            raise
-        print(f"error: {error}", file=sys.stderr)
+    except BaseException as error:
+        logging.getLogger(__name__).debug("The command failed.", exc_info=True)
+        stopping.raise_if_asked()  # a library may turn the interrupt into an error of its own
+        print(f"error: {_explain(error)}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 130
     return status
+
+
+def _explain(error: BaseException) -> str:
+    from strands_robots.core.errors import StrandsRobotsError, describe_error
+
+    if isinstance(error, StrandsRobotsError | OSError):
+        return str(error)
+    if isinstance(error, SystemExit):
+        return f"The policy or the engine called exit({error.code!r}) before the end."
+    if isinstance(error, MemoryError):
+        return describe_error(error)
+    return f"{describe_error(error)} (`strands-robots --verbose` shows where.)"

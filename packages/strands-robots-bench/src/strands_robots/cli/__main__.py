@@ -1,5 +1,5 @@
 """`python -m strands_robots.cli`"""
 
-from strands_robots.cli import main
+from strands_robots.cli import supervised_main
 
-raise SystemExit(main())
+supervised_main()

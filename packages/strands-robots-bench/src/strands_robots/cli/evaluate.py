@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import json
 from typing import Any
 
 from strands_robots.cli import options
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
+from strands_robots.core.files import Transaction, uninterrupted
+from strands_robots.evaluation import publishing, stopping, stored
 from strands_robots.evaluation.campaign import Campaign
-from strands_robots.evaluation.folder import OutputFolder, choose_folder, held
-from strands_robots.evaluation.page import Arm, write_page
-from strands_robots.evaluation.setup import Evaluator
-from strands_robots.evaluation.watchdog import watchdog
-from strands_robots.simulation.policy_runner.reports import summarize
+from strands_robots.evaluation.films import film_misses
+from strands_robots.evaluation.folder import Output, as_json, choose_folder, results_in
+from strands_robots.simulation.policy_runner.scores import summarize
 
 
 def add_commands(commands: Any) -> None:
@@ -30,61 +29,54 @@ def add_commands(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """The status is 0 whenever the evaluation ran, whatever the policy scored."""
-    plan, rerun = options.read_plan(arguments, video=arguments.video), arguments.rerun is not None
-    if rerun and (plan.overwrite or plan.ray):
+    plan = options.read_plan(arguments, video=arguments.video)
+    episode = checks.optional(checks.integer, "--rerun", arguments.rerun, 0)
+    if episode is not None and (plan.overwrite or plan.ray):
         raise ArgumentError("--rerun runs one episode here and replaces nothing, so it takes no --overwrite or --ray.")
     with options.running(arguments), contextlib.ExitStack() as stack:
-        evaluator, path = Evaluator(options.read_setup(arguments)), None
-        if arguments.out is not None or plan.video or rerun:
-            stack.enter_context(held(path := choose_folder(arguments.out, evaluator.name)))
-        campaign = Campaign(evaluator, plan, path)
-        if rerun:
-            report, notes = _rerun(campaign, checks.integer("--rerun", arguments.rerun, 0))
+        evaluator = options.make_evaluator(arguments)
+        output = None
+        if arguments.out is not None or plan.video or episode is not None:
+            path = choose_folder(arguments.out, evaluator.name)
+            output = Output(path, stack.enter_context(Transaction(path)))
+            if (path / stored.COMPARISON).exists() or stored.run_folders(path):
+                raise ArgumentError(f"{path} holds a comparison. Choose another --out.")
+            output.obsolete = results_in(output.root, evaluator.name) if plan.overwrite else []
+        campaign = Campaign(evaluator, plan, output)
+        if episode is None:
+            report, lines = _evaluate(campaign, output, arguments.failure_videos)
         else:
-            report, folder = campaign.run(), campaign.folder
-            notes = _notes(report, folder)
-            if folder:
-                arm = Arm(f"{arguments.policy} in {arguments.backend}", campaign, report)
-                write_page(folder.page, [arm], [], arguments.failure_videos)
+            report, lines = _rerun(campaign, episode)
     if arguments.json:
-        print(json.dumps(report, indent=2))
+        print(as_json(report))
     elif not report["error"]:
-        print(
-            "\n".join(
-                [f"{report['benchmark']} in {arguments.backend}, seed {report['seed']}", *summarize(report), *notes]
-            )
-        )
+        print("\n".join(lines))
     options.require_complete(report)
     return 0
 
 
+def _evaluate(campaign: Campaign, output: Output | None, failure_videos: int) -> tuple[dict[str, Any], list[str]]:
+    try:
+        campaign.run()
+    finally:
+        with uninterrupted():
+            result = campaign.result()
+            if output and result and result.log:
+                publishing.save_run(output, result)
+    assert result
+    lines = publishing.describe_run(result)
+    if output and result.log:
+        lines.append(publishing.where_to_look(output))
+        if not stopping.is_asked() and (films := film_misses(campaign.evaluator, result.report, failure_videos)):
+            publishing.write_page(output, [publishing.run_arm(result)._replace(films=films)], [])
+            output.commit()
+    return result.report, lines
+
+
 def _rerun(campaign: Campaign, episode: int) -> tuple[dict[str, Any], list[str]]:
-    assert campaign.folder
-    with campaign.evaluator.opened() as sim, watchdog(sim, campaign.plan.timeout):
-        report = campaign.evaluator.run([episode], video={"path": str(campaign.folder.video())})
-    notes = [f"Video: {path}" for path in report["video_paths"]]
-    if stored := campaign.records.get(episode):
-        changed = [key for now in report["episodes"] for key in now if now[key] != stored.get(key)]
-        notes.append(
-            f"It differs from the stored record in {', '.join(changed)}."
-            if changed
-            else "It repeats the stored record."
-        )
-    return report, notes
-
-
-def _notes(report: dict[str, Any], folder: OutputFolder | None) -> list[str]:
-    lines = []
-    if report["episodes"]:
-        failures = f"; {report['n_failure']} ended in the failure clause" if report["n_failure"] else ""
-        lines.append(f"Mean episode: {report['avg_steps']:.1f} steps, reward {report['avg_reward']:.2f}{failures}.")
-    if resumed := report["episodes_resumed"]:
-        lines.append(f"Resumed: {resumed} episodes were there already.")
-    if resumed < report["n_episodes"]:
-        reason = report["sequential_reason"]
-        lines.append(f"Ran one at a time, because {reason}." if reason else f"Ran {report['num_envs']} side by side.")
-    if folder:
-        lines.append(f"Report: {folder.report} and {folder.page.name}")
-    if videos := report["video_paths"]:
-        lines.append(f"Video: {videos[0]}" + (f" and {len(videos) - 1} more" if len(videos) > 1 else ""))
-    return lines
+    report, repeats = campaign.rerun(episode)
+    heading = publishing.run_heading(stored.Run(vars(campaign.evaluator.setup), {}, report, None))
+    lines = [heading, *summarize(report), *(f"Video: {path}" for path in report["video_paths"])]
+    if repeats is not None:
+        lines.append("It repeats the stored record." if repeats else "It differs from the stored record.")
+    return report, lines

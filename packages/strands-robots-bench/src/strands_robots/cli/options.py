@@ -12,15 +12,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from strands_robots.core import checks
-from strands_robots.core.errors import StateError
+from strands_robots.core.errors import ArgumentError, StateError
+from strands_robots.evaluation import stopping
 from strands_robots.evaluation.campaign import Plan
 from strands_robots.evaluation.cluster import LOCAL
-from strands_robots.evaluation.setup import Setup
+from strands_robots.evaluation.setup import Evaluator, Setup
 from strands_robots.evaluation.watchdog import DEFAULT_TIMEOUT_S
 from strands_robots.simulation.factory import DEFAULT_BACKEND
 
 
-def add_setup(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
+def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, seed: int = 0) -> None:
     """The options that decide the episodes. With `several`, the command adds its own backends and policies."""
     add = parser.add_argument
     add("benchmark", metavar="BENCHMARK_OR_FILE", help="a name from `strands-robots benchmarks`, or a spec file")
@@ -36,8 +37,9 @@ def add_setup(parser: argparse.ArgumentParser, *, several: bool = False) -> None
     add("--base", choices=("fixed", "floating"), help="for a URDF robot that is not a plain arm")
     add("--policy-option", action="append", default=[], metavar="KEY=VALUE", help="an argument for the policy")
     add("--episodes", type=int, default=50 if several else 10, metavar="N", help="how many (default: %(default)s)")
-    add("--seed", type=int, default=0, metavar="S", help="the master seed (default: %(default)s)")
-    add("--control-frequency", type=float, metavar="HZ", help="actions a second (default: 50)")
+    add("--seed", type=int, default=seed, metavar="S", help="the master seed (default: %(default)s)")
+    add("--control-frequency", type=float, metavar="HZ", help="actions a second (default: the benchmark's, or 50)")
+    add("--timeout", type=float, default=DEFAULT_TIMEOUT_S, metavar="S", help="give up after that long with no step")
     add("--overwrite", action="store_true", help="replace what --out holds")
 
 
@@ -45,24 +47,30 @@ def add_plan(parser: argparse.ArgumentParser) -> None:
     """The options that say how to run and report."""
     add = parser.add_argument
     add("--out", metavar="DIR", help="a folder for the episodes and the reports; running again resumes")
-    add("--num-envs", type=int, metavar="N", help="episodes side by side (default: the backend's)")
+    add("--resume", action="store_true", help="add to --out even if it cannot be shown to be the same evaluation")
+    add("--num-envs", type=int, metavar="N", help="episodes side by side (default: many, if the policy offers it)")
     add("--ray", nargs="?", const=LOCAL, metavar="ADDRESS", help="run on a Ray cluster (default: one started here)")
-    add("--timeout", type=float, default=DEFAULT_TIMEOUT_S, metavar="S", help="give up after that long with no step")
     add("--failure-videos", type=int, default=3, metavar="N", help="misses to film for report.html (default: 3)")
     add("--json", action="store_true", help="print only the report, as JSON, on standard output")
 
 
-def read_setup(arguments: argparse.Namespace, **chosen: str) -> Setup:
-    """What `add_setup` parsed."""
+def make_evaluator(arguments: argparse.Namespace, **chosen: str) -> Evaluator:
+    """From what `add_setup` parsed."""
     given: dict[str, Any] = vars(arguments) | chosen
-    return Setup(**{field.name: given[field.name] for field in dataclasses.fields(Setup)})
+    setup = Setup(**{field.name: given[field.name] for field in dataclasses.fields(Setup)})
+    evaluator = Evaluator(setup, checks.positive("--timeout", arguments.timeout, 1e8), given.get("num_envs"))
+    if evaluator.backend == "mjx" and evaluator.engine_class.NAME == "mujoco":
+        print("Note: mjx is only another name for mujoco, on the CPU. It is not MuJoCo XLA.", file=sys.stderr)
+    return evaluator
 
 
 def read_plan(arguments: argparse.Namespace, **own: Any) -> Plan:
     """What `add_plan` parsed."""
     checks.integer("--failure-videos", arguments.failure_videos, 0)
+    if arguments.resume and arguments.out is None:
+        raise ArgumentError("--resume needs --out, the folder to add to.")
     return Plan(
-        **{key: getattr(arguments, key) for key in ("episodes", "num_envs", "ray", "timeout", "overwrite")}, **own
+        **{key: getattr(arguments, key) for key in ("episodes", "num_envs", "ray", "overwrite", "resume")}, **own
     )
 
 
@@ -73,6 +81,7 @@ def require_complete(report: dict[str, Any]) -> None:
         raise StateError(report["error"] + (kept if report["episodes_completed"] else ""))
     if report["stopped_early"]:
         raise KeyboardInterrupt
+    stopping.raise_if_asked()
 
 
 @contextlib.contextmanager
@@ -87,7 +96,4 @@ def running(arguments: argparse.Namespace) -> Iterator[None]:
             stack.callback(os.dup2, saved, 1)
             os.dup2(2, 1)
             stack.enter_context(contextlib.redirect_stdout(sys.stderr))
-        try:
-            yield
-        except SystemExit as error:
-            raise StateError(f"The policy or the engine called exit({error.code!r}) before the end.") from error
+        yield

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import argparse
+import zlib
 from pathlib import Path
 from typing import Any
 
 from strands_robots.cli import options
 from strands_robots.core import checks
 from strands_robots.core.errors import StateError
-from strands_robots.evaluation.campaign import Progress, interruptible
+from strands_robots.evaluation.campaign import Progress
 from strands_robots.evaluation.folder import file_stem
-from strands_robots.evaluation.setup import Evaluator
 from strands_robots.recording import require_lerobot
 from strands_robots.simulation import unwrap
+from strands_robots.simulation.policy_runner.settings import MAX_EPISODES
 
+DEFAULT_SEED = 1_000_000
+"""Not `eval`'s, so that a policy is not tested on the starts that it was trained on."""
 _TRIES_FOR_EACH = 10
+_FAR = 400_000_000
 
 
 def add_commands(commands: Any) -> None:
     """Add `record`."""
     parser = commands.add_parser("record", help="record a policy's episodes as a LeRobot dataset")
-    options.add_setup(parser)
+    options.add_setup(parser, seed=DEFAULT_SEED)
     add = parser.add_argument
     add("--out", required=True, metavar="DIR", help="the dataset's folder; one that exists is added to")
     add("--successes-only", action="store_true", help="go on until N episodes have succeeded, and keep only those")
@@ -32,11 +36,11 @@ def add_commands(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Episodes are numbered on from the dataset's last, so adding to it never repeats a start."""
-    wanted = checks.integer("--episodes", arguments.episodes)
+    wanted = checks.integer("--episodes", arguments.episodes, 1, MAX_EPISODES)
     require_lerobot("Recording")
     with options.running(arguments):
-        evaluator = Evaluator(options.read_setup(arguments))
-        with evaluator.opened() as sim, interruptible(sim), Progress(evaluator.name, wanted) as bar:
+        evaluator = options.make_evaluator(arguments)
+        with evaluator.opened() as sim, Progress(evaluator.name, wanted) as bar:
             staged = evaluator.run([])  # the robot, the objects and the cameras are there after this
             if arguments.successes_only and not staged["success_measured"]:
                 raise StateError(f"{evaluator.name!r} has no success clause, so --successes-only cannot choose.")
@@ -64,6 +68,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _next_episode(root: Path, count: int) -> int:
-    from strands_robots.recording.files import read_notes
+    """LeRobot's tools drop our notes. The numbering then goes on from a far place, which the dataset decides."""
+    from strands_robots.recording.files import INFO, read_notes
 
+    if count and not read_notes(root, count - 1):
+        return _FAR + zlib.crc32((root / INFO).read_bytes()) % _FAR
     return max((int(read_notes(root, i).get("episode", -1)) for i in range(count)), default=-1) + 1

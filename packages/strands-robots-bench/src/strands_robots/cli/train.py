@@ -13,7 +13,9 @@ from strands_robots import safety
 from strands_robots.cli.listings import print_table
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, UnknownNameError
-from strands_robots.evaluation.folder import choose_folder, held
+from strands_robots.core.files import Transaction, uninterrupted
+from strands_robots.evaluation import stopping
+from strands_robots.evaluation.folder import choose_folder
 from strands_robots.evaluation.references import TRAINED_FILE, parse_options
 from strands_robots.safety.extra import require_rl
 from strands_robots.simulation.factory import DEFAULT_BACKEND
@@ -59,7 +61,7 @@ def _find_task(reference: str, mode: str | None) -> safety.TaskSpec:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Ctrl-C saves what has been learned."""
+    """Ctrl-C and SIGTERM save what has been learned."""
     task, overrides = _find_task(arguments.task, arguments.mode), parse_options(arguments.override)
     steps, seed = (
         checks.integer("--steps", arguments.steps, 1, 10**15),
@@ -76,7 +78,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     learner = training.find_learner(name)
     how = {key: getattr(arguments, key) for key in ("num_envs", "device", "end_criterion", "backend", "seed")}
-    with held(path), contextlib.closing(safety.make_numpy(task, cfg_overrides=overrides, **how)) as env:
+    with (
+        Transaction(path) as folder,
+        contextlib.closing(safety.make_numpy(task, cfg_overrides=overrides, **how)) as env,
+    ):
         model = training.make_model(learner, env, seed)
         with tqdm(
             desc=name, total=steps, unit="step", unit_scale=True, mininterval=1 if sys.stderr.isatty() else 30
@@ -85,13 +90,17 @@ def run(arguments: argparse.Namespace) -> int:
             def show(done: int) -> None:
                 bar.set_postfix(env.metrics(), refresh=False)
                 bar.update(min(done, steps) - bar.n)
+                stopping.raise_if_asked()
 
             try:
                 training.learn(model, steps, show)
             except KeyboardInterrupt:
-                trained.save_trained(path, model, task, env.core, overrides)
+                if training.has_learned(model):  # an untrained network replaces nothing
+                    with uninterrupted():
+                        trained.save_trained(folder, model, task, env.core, overrides)
                 raise
-        trained.save_trained(path, model, task, env.core, overrides)
+            with uninterrupted():
+                trained.save_trained(folder, model, task, env.core, overrides)
     print(
         f"{name} on {task.task_id}, {model.num_timesteps} steps. In training: "
         + ", ".join(f"{k} {v:g}" for k, v in env.metrics().items())

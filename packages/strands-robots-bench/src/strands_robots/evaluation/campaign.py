@@ -4,30 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
-import itertools
-import os
-import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 from tqdm import tqdm
 
 from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.evaluation import cluster
-from strands_robots.evaluation.fingerprint import Fingerprint
-from strands_robots.evaluation.folder import OutputFolder
-from strands_robots.evaluation.log import Entry, make_entry
+from strands_robots.core.errors import ArgumentError, StateError, StrandsRobotsError
+from strands_robots.evaluation import cluster, resume, stopping
+from strands_robots.evaluation.evidence import Files
+from strands_robots.evaluation.folder import Output, RunFolder
+from strands_robots.evaluation.log import Entry
 from strands_robots.evaluation.setup import Evaluator
-from strands_robots.evaluation.watchdog import DEFAULT_TIMEOUT_S, watchdog
-from strands_robots.simulation import SimEngine
+from strands_robots.evaluation.stored import Run, complete_report
 from strands_robots.simulation.physics import MAX_ENVS
-from strands_robots.simulation.policy_runner.reports import score
+from strands_robots.simulation.policy_runner.scores import Record
+from strands_robots.simulation.policy_runner.settings import MAX_EPISODES
 
-Runner = Callable[[Sequence[int], Callable[[Entry], None]], dict[str, Any]]
+
+class Runner(Protocol):
+    """Runs episodes, here or on a cluster. Each is delivered as it ends."""
+
+    def __call__(self, indices: Sequence[int], deliver: Any, **options: Any) -> dict[str, Any]: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,85 +36,203 @@ class Plan:
     episodes: int
     num_envs: int | None = None
     ray: str | None = None
-    timeout: float = DEFAULT_TIMEOUT_S
     video: bool = False
     overwrite: bool = False
+    resume: bool = False
     whole_traces: bool = False
 
     def __post_init__(self) -> None:
-        checks.integer("--episodes", self.episodes)
+        checks.integer("--episodes", self.episodes, 1, MAX_EPISODES)
         checks.optional(checks.integer, "--num-envs", self.num_envs, 1, MAX_ENVS)
-        checks.positive("--timeout", self.timeout, 1e8)
         if self.ray and self.video:
             raise ArgumentError("--video films on this machine, so it does not go with --ray. Film one with --rerun.")
+        if self.overwrite and self.resume:
+            raise ArgumentError("Give --overwrite or --resume, not both.")
 
 
 class Campaign:
-    """One set-up's evaluation. With a `path`, which must be `held`, its episodes last."""
+    """One set-up's evaluation. With an `output`, its episodes last, there or in a folder `inside` it."""
 
-    def __init__(self, evaluator: Evaluator, plan: Plan, path: Path | None) -> None:
-        self.evaluator, self.plan = evaluator, plan
-        self.folder: OutputFolder | None = None
-        if path:
-            about = self.fingerprint.facts | {"trajectories": plan.whole_traces}
-            setup = dataclasses.asdict(evaluator.setup)
-            self.folder = OutputFolder(path, evaluator.name, setup, about, overwrite=plan.overwrite)
-        self.records = self.folder.log.records if self.folder else {}
+    def __init__(self, evaluator: Evaluator, plan: Plan, output: Output | None, inside: str = "") -> None:
+        self.evaluator = evaluator
+        self.plan = plan
+        self.folder: RunFolder | None = None
+        self._unstored: dict[int, Record] = {}
+        self._context: dict[str, Any] | None = None
+        """The engine's report of the latest call."""
+        self._resumed = 0
+        self._policy_files: Files = {}
+        """All that this run has seen."""
+        self._unlogged: dict[str, Any] = {}
+        """What the next stored episode is to carry, besides its own."""
+        if output:
+            header = {"setup": dataclasses.asdict(evaluator.setup), **evaluator.fingerprint.facts}
+            header["trajectories"] = plan.whole_traces
+            self.folder = RunFolder(output, evaluator.name, header, inside=inside, overwrite=plan.overwrite)
 
-    @functools.cached_property
-    def fingerprint(self) -> Fingerprint:
-        """It reads all of a policy's weights, and only a folder or a cluster needs it."""
-        return self.evaluator.fingerprint()
+    @property
+    def records(self) -> dict[int, Record]:
+        """The episodes so far."""
+        return self.folder.log.records if self.folder else self._unstored
 
-    def run(self) -> dict[str, Any]:
-        """The report of the episodes from 0 up to the first that is missing."""
-        plan, folder, records = self.plan, self.folder, self.records
-        every = range(plan.episodes)
-        pending = [i for i in every if i not in records or (folder and plan.video and not folder.video(i).exists())]
-        with (
-            self._runner() as runner,
-            Progress(self.evaluator.name, plan.episodes, plan.episodes - len(pending)) as bar,
-        ):
-            if folder and plan.overwrite and not self._report(runner([], lambda entry: None))["error"]:
-                folder.clear()
+    @property
+    def episodes(self) -> int:
+        """How many the report is to cover: those asked for, and all that are stored."""
+        return max(self.plan.episodes, max(self.records, default=-1) + 1)
 
-            def deliver(entry: Entry) -> None:
-                if folder:
-                    folder.log.add(entry)
-                records.setdefault(entry["record"]["episode"], entry["record"])
-                bar.advance()
+    def run(self) -> None:
+        """Run what is missing. However that ends, `result` then covers every finished episode."""
+        folder, total = self.folder, self.episodes
+        films = folder is not None and self.plan.video
+        with self._runner() as runner:
+            if folder:
+                self._load(runner, folder)
+                self._verify(runner, folder)
+            pending = [i for i in range(total) if i not in self.records or (films and not self._has_video(i))]
+            self._resumed = total - len(pending)
+            self._context = folder.header["report"] if folder else None
+            if not pending:
+                return
+            with Progress(self.evaluator.name, total, self._resumed) as bar:
 
-            report = self._report(runner(pending, deliver))
-        done = [records[i] for i in itertools.takewhile(records.__contains__, every)]
-        report |= score(report, done, plan.episodes) | {"episodes_resumed": plan.episodes - len(pending)}
-        report["error"] = report["error"] or report["uncommanded_error"]
-        if folder and plan.video:
-            report["video_paths"] = [str(folder.video(i)) for i in range(len(done)) if folder.video(i).exists()]
+                def deliver(entry: Entry) -> None:
+                    self._keep(entry)
+                    bar.advance()
+
+                options = {"video": folder.video_options()} if folder and films else {}
+                try:
+                    self._context = _sound(runner(pending, deliver, **options))
+                except StrandsRobotsError as error:
+                    self._context = self._context and self._context | {"error": str(error)}
+                    raise
+        if folder and films:
+            folder.keep_unfinished_videos()
+
+    def result(self) -> Run | None:
+        """None if it never came to running an episode."""
+        if self._context is None:
+            return None
+        folder = self.folder
+        log = folder.log if folder and folder.log.header else None
+        report = complete_report(self._context | {"episodes_resumed": self._resumed}, self.records, self.episodes, log)
         if folder:
-            folder.save(report)
-        return report
+            filmed = filter(folder.has_video, range(report["episodes_completed"]))
+            report["video_paths"] = [str(folder.shown / folder.video_name(i)) for i in filmed]
+        versions = folder.header["versions"] if folder else {}
+        setup = log.header["setup"] if log and log.header else dataclasses.asdict(self.evaluator.setup)
+        return Run(setup, versions, report, log)
 
-    @staticmethod
-    def _report(report: dict[str, Any]) -> dict[str, Any]:
-        if "success_measured" not in report:
-            raise StateError(report["error"])
-        return report | {"error": None if report["error"] == report["uncommanded_error"] else report["error"]}
+    def rehearse(self) -> None:
+        """Raise unless it can run an episode, and may add to the stored ones. Nothing is written."""
+        assert self.folder
+        with self._runner() as runner:
+            self._load(runner, self.folder)
+            if self.records:
+                self._verify(runner, self.folder)
+            else:
+                _finished(runner([0], self._note_files))
+
+    def rerun(self, episode: int) -> tuple[dict[str, Any], bool | None]:
+        """Film one episode. Returns its report, and whether it repeats the stored one, if there is one."""
+        folder, entries = self.folder, list[Entry]()
+        assert folder
+        with self._runner() as runner:
+            self._load(runner, folder)
+            report = _sound(runner([episode], entries.append, video=folder.video_options()))
+        same = None
+        for entry in entries:
+            self._note_files(entry)
+            same = resume.repeats(folder.log, entry) if episode in self.records else None
+        if folder.log.records and (changed := self._changed_files(folder)):
+            self._require_no_doubt(folder, changed, [episode] if same is False else [])
+        name = folder.video_name(episode)
+        if same is False or not entries:  # it shows another episode than the folder's
+            name = name.replace(".mp4", "_again.mp4")
+        if any(folder.output.transaction.scratch().glob("*.mp4")):
+            folder.add_video(episode, name)
+            report["video_paths"] = [str(folder.shown / name)]
+        return report, same
+
+    def _has_video(self, episode: int) -> bool:
+        return self.folder is not None and self.folder.has_video(episode)
+
+    def _load(self, runner: Runner, folder: RunFolder) -> None:
+        """Build the policy and set the scene. What that tells goes in the header, for a run that is killed later."""
+        staged = _finished(runner([], self._note_files))
+        folder.header["report"] = staged | {"n_episodes": self.episodes, "episodes": []}
+        self.evaluator.evidence.take()
+        self._note_files({"policy_files": self.evaluator.evidence.files})
+
+    def _verify(self, runner: Runner, folder: RunFolder) -> None:
+        """Run some stored episodes again, before any is reused."""
+        if not (chosen := resume.episodes_to_replay(folder.log)):
+            return
+        unrepeated = []
+
+        def compare(entry: Entry) -> None:
+            self._note_files(entry)
+            if not resume.repeats(folder.log, entry):
+                unrepeated.append(entry["record"]["episode"])
+
+        _finished(runner(chosen, compare))
+        self._require_no_doubt(folder, self._changed_files(folder), sorted(unrepeated))
+
+    def _changed_files(self, folder: RunFolder) -> list[str]:
+        return resume.changed_files(folder.log.policy_files, self._policy_files, self.evaluator.home)
+
+    def _require_no_doubt(self, folder: RunFolder, changed: list[str], unrepeated: list[int]) -> None:
+        if doubt := resume.find_doubt(folder.shown, folder.log, folder.header, changed, unrepeated):
+            if not self.plan.resume:
+                raise resume.doubtful(folder.shown, doubt)
+            self._unlogged["doubt"] = doubt
+
+    def _note_files(self, entry: Entry) -> None:
+        self._policy_files |= entry["policy_files"]
+        logged = self.folder.log.policy_files if self.folder else {}
+        if new := {key: content for key, content in entry["policy_files"].items() if logged.get(key) != content}:
+            self._unlogged["policy_files"] = self._unlogged.get("policy_files", {}) | new
+
+    def _keep(self, entry: Entry) -> None:
+        record = entry["record"]
+        if self.folder is None:
+            self._unstored.setdefault(record["episode"], record)
+            return
+        self._note_files(entry)
+        is_new = record["episode"] not in self.records
+        self.folder.add({"record": record, "trace": entry["trace"], **self._unlogged})
+        if is_new:
+            self._unlogged = {}
 
     @contextlib.contextmanager
     def _runner(self) -> Iterator[Runner]:
-        plan = self.plan
+        plan, evaluator = self.plan, self.evaluator
         if plan.ray:
             with cluster.connect(plan.ray):
-                how = {"num_envs": plan.num_envs, "timeout": plan.timeout, "whole_traces": plan.whole_traces}
-                yield cluster.RayRunner(self.evaluator, self.fingerprint, **how)
+                yield cluster.RayRunner(evaluator, whole_traces=plan.whole_traces)
             return
-        with self.evaluator.opened() as sim, interruptible(sim), watchdog(sim, plan.timeout):
-            yield lambda indices, deliver: self.evaluator.run(
-                indices,
-                num_envs=plan.num_envs,
-                video={"path": str(self.folder.video())} if self.folder and plan.video else None,
-                on_episode=lambda *ended: deliver(make_entry(*ended, whole=plan.whole_traces)),
-            )
+
+        def here(indices: Sequence[int], deliver: Any, **options: Any) -> dict[str, Any]:
+            keeps = self.folder is not None
+            return evaluator.stream(indices, deliver, whole_traces=plan.whole_traces, evidence=keeps, **options)
+
+        with evaluator.opened():
+            yield here
+
+
+def _sound(report: dict[str, Any]) -> dict[str, Any]:
+    """Raises if no episode could begin. Whether the robot was ever commanded is judged later, over all episodes."""
+    if "success_measured" not in report:
+        raise StateError(report["error"])
+    return report | {"error": None if report["error"] == report["uncommanded_error"] else report["error"]}
+
+
+def _finished(report: dict[str, Any]) -> dict[str, Any]:
+    """Raises unless every episode ran to its end."""
+    report = _sound(report)
+    if report["error"]:
+        raise StateError(report["error"])
+    stopping.raise_if_asked()
+    return report
 
 
 class Progress(contextlib.AbstractContextManager["Progress"]):
@@ -135,20 +252,3 @@ class Progress(contextlib.AbstractContextManager["Progress"]):
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.close()
-
-
-@contextlib.contextmanager
-def interruptible(sim: SimEngine) -> Iterator[None]:
-    """Ctrl-C ends a running evaluation at its next step, keeping the finished episodes. A second one does not wait."""
-
-    def stop(*_: object) -> None:
-        signal.signal(signal.SIGINT, before)
-        if sim.stop_policy()["status"] != "success":
-            raise KeyboardInterrupt
-        os.write(2, b"\nStopping after this step. Press Ctrl-C again not to wait.\n")  # print is not reentrant
-
-    before = signal.signal(signal.SIGINT, stop)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)

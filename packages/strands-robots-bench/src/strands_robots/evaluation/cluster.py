@@ -9,15 +9,14 @@ import logging
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from strands_robots.core.errors import StateError, describe_error, missing_package
-from strands_robots.evaluation.fingerprint import Fingerprint
+from strands_robots.evaluation import stopping
+from strands_robots.evaluation.evidence import WRITTEN, Files
 from strands_robots.evaluation.log import Entry
 from strands_robots.evaluation.setup import Evaluator
-from strands_robots.evaluation.worker import Job, work
-from strands_robots.simulation.factory import load_backend
+from strands_robots.evaluation.worker import make_job, work
 
 LOCAL = "local"
 _RETRIES = 3
@@ -47,7 +46,8 @@ def connect(address: str) -> Iterator[Any]:
             # With the dashboard and the statistics off, that server would still ask the clouds' metadata addresses.
             stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
         try:
-            context = ray.init(address, **options)
+            with stopping.handlers_kept():
+                context = ray.init(address, **options)
         except Exception as error:  # its errors share no base class
             raise StateError(f"Ray could not be reached at {address}. {describe_error(error)}") from error
         stack.callback(ray.shutdown)
@@ -60,19 +60,19 @@ class RayRunner:
     Ray's own retries would not do: they skip as many results as came before, and episodes end in no fixed order.
     """
 
-    def __init__(self, evaluator: Evaluator, fingerprint: Fingerprint, **how: Any) -> None:
+    def __init__(self, evaluator: Evaluator, *, whole_traces: bool) -> None:
         import ray
 
-        files = {path: path.read_bytes() for path in fingerprint.files}
-        self._job = ray.put(Job(evaluator.setup, fingerprint.facts, Path.cwd(), files, **how))
-        need, resources = load_backend(evaluator.backend).GPU, ray.cluster_resources()
+        self._job = ray.put(make_job(evaluator, whole_traces=whole_traces))
+        self._policy_files = dict(evaluator.evidence.files)
+        need, resources = evaluator.engine_class.GPU, ray.cluster_resources()
         self._gpu = need == "required" or (need == "preferred" and "GPU" in resources)
         if self._gpu and "GPU" not in resources:
             raise StateError(f"The backend {evaluator.backend!r} needs a GPU, and the cluster has none.")
         self._workers = int(resources.get("GPU" if self._gpu else "CPU", 1)) or 1
         self._task = ray.remote(num_cpus=1, num_gpus=int(self._gpu), max_calls=0, max_retries=0)(work)
 
-    def __call__(self, indices: Sequence[int], deliver: Callable[[Entry], None]) -> dict[str, Any]:
+    def __call__(self, indices: Sequence[int], deliver: Callable[[Entry], None], **_: Any) -> dict[str, Any]:
         """The report of the earliest task that met an error, or else of any."""
         import ray
 
@@ -97,6 +97,7 @@ class RayRunner:
             if "record" in message:
                 share.left.remove(message["record"]["episode"])
                 share.losses = 0
+                self._require_same_files(message["policy_files"])
                 deliver(message)
                 continue
             del tasks[task]
@@ -109,6 +110,14 @@ class RayRunner:
                 ray.cancel(later, force=True)
                 del tasks[later]
         return report | {"ray_workers": self._workers}
+
+    def _require_same_files(self, files: Files) -> None:
+        for key, content in files.items():
+            first = self._policy_files.setdefault(key, content)
+            if content != first and WRITTEN not in (content, first):
+                raise StateError(
+                    f"The policy's file {key} is not the same on every machine, or changed during the run."
+                )
 
 
 @dataclasses.dataclass

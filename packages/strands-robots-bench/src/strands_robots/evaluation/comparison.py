@@ -12,12 +12,14 @@ import numpy as np
 
 from strands_robots.core.errors import StateError
 from strands_robots.evaluation.log import EpisodeLog
-from strands_robots.simulation.policy_runner.statistics import wilson_interval
+from strands_robots.simulation.policy_runner.scores import kind_of
+from strands_robots.simulation.policy_runner.statistics import percentages, wilson_interval
 
 PARTING = 0.01
 """Metres or radians in any one coordinate."""
 _SAME_START = 1e-4
 _QUATERNION = (".qw", ".qx", ".qy", ".qz")
+_OUTCOMES = {"both": (True, True), "only_first": (True, False), "only_second": (False, True), "neither": (False, False)}
 
 
 def exact_p_value(only_first: int, only_second: int) -> float:
@@ -27,10 +29,10 @@ def exact_p_value(only_first: int, only_second: int) -> float:
     return float(binomtest(only_first, only_first + only_second).pvalue) if only_first + only_second else 1.0
 
 
-def paired_interval(both: int, only_first: int, only_second: int, neither: int) -> list[float]:
+def paired_interval(both: float, only_first: float, only_second: float, neither: float) -> list[float]:
     """The 95% interval of the second rate minus the first: method 10 of Newcombe, Statistics in Medicine 17, 1998."""
     n, wins = both + only_first + only_second + neither, (both + only_first, both + only_second)
-    cross, spread = both * neither - only_first * only_second, math.sqrt(math.prod(k * (n - k) for k in wins))
+    cross, spread = both * neither - only_first * only_second, math.sqrt(math.prod(max(k * (n - k), 0) for k in wins))
     phi = (max(cross - n / 2, 0) if cross > 0 else cross) / spread if spread else 0.0
     (below_a, above_a), (below_b, above_b) = ([abs(end - k / n) for end in wilson_interval(k, n)] for k in wins)
 
@@ -54,9 +56,34 @@ def gaps(first: dict[str, Any], second: dict[str, Any]) -> tuple[list[int], list
 
 def compare(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> dict[str, Any]:
     """The second against the first, episode by episode."""
-    outcomes = {i: (first.records[i]["success"], second.records[i]["success"]) for i in episodes}
+    return _compare_outcomes(first, second, episodes) | _compare_paths(first, second, episodes)
+
+
+def _compare_outcomes(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> dict[str, Any]:
+    """Episodes that either had won at reset are left out, and copies of one pair count once in interval and test."""
+    logs = first, second
+    net = [i for i in episodes if not any(log.records[i]["success_at_reset"] for log in logs)]
+    outcomes = {i: tuple(log.records[i]["success"] for log in logs) for i in net}
+    kinds = {i: tuple(kind_of(log.records[i], log.fingerprints) for log in logs) for i in net}
     tally = Counter(outcomes.values())
-    table = tally[True, True], tally[True, False], tally[False, True], tally[False, False]
+    table = {name: tally[outcome] for name, outcome in _OUTCOMES.items()}
+    distinct = Counter({kinds[i]: outcomes[i] for i in net}.values())
+    difference = interval = None
+    if net:
+        difference = (table["only_second"] - table["only_first"]) / len(net)
+        interval = paired_interval(*(count * distinct.total() / len(net) for count in table.values()))
+    return {
+        **table,
+        "episodes_won_at_reset": len(episodes) - len(net),
+        "distinct_pairs": distinct.total(),
+        "difference": difference,
+        "difference_ci95": interval,
+        "p_value": exact_p_value(distinct[_OUTCOMES["only_first"]], distinct[_OUTCOMES["only_second"]]),
+        "disagreeing_episodes": [i for i, (a, b) in outcomes.items() if a != b],
+    }
+
+
+def _compare_paths(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> dict[str, Any]:
     partings, start = {}, 0.0
     for i in episodes:
         steps, names, gap = gaps(first.trace(i), second.trace(i))
@@ -69,11 +96,6 @@ def compare(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> d
             partings[i] = {"step": steps[apart[0]], "coordinate": names[gap[apart[0]].argmax()]}
     places = Counter(parting["coordinate"] for parting in partings.values())
     return {
-        **dict(zip(("both", "only_first", "only_second", "neither"), table, strict=True)),
-        "difference": (table[2] - table[1]) / len(episodes),
-        "difference_ci95": paired_interval(*table),
-        "p_value": exact_p_value(*table[1:3]),
-        "disagreeing_episodes": [i for i, (a, b) in outcomes.items() if a != b],
         "largest_start_gap": start,
         "parting_threshold": PARTING,
         "median_parting_step": statistics.median(p["step"] for p in partings.values()) if partings else None,
@@ -84,9 +106,15 @@ def compare(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> d
 
 def describe(pair: dict[str, Any]) -> list[str]:
     """A comparison in sentences."""
-    n = sum(pair[key] for key in ("both", "only_first", "only_second", "neither"))
-    low, high = (100 * end for end in pair["difference_ci95"])
-    verdict = "The rates differ" if pair["p_value"] < 0.05 else "No difference is shown"
+    net = sum(pair[key] for key in _OUTCOMES)
+    n = net + pair.get("episodes_won_at_reset", 0)
+    lines = [f"{pair['second']} minus {pair['first']}: {_verdict(pair)}"]
+    if 0 < net < n:
+        lines.append(f"That leaves out the {n - net} of {n} episodes that were already won at reset.")
+    if (distinct := pair.get("distinct_pairs", net)) < net:
+        lines.append(
+            f"Identical copies count once in the interval and the test, which leaves {distinct} of {net} pairs."
+        )
     disagreeing, parted = pair["disagreeing_episodes"], len(pair["partings"])
     listed = ", ".join(map(str, disagreeing[:12])) + (" and more" if len(disagreeing) > 12 else "")
     parting = f"Trajectories stay within {PARTING:g} m or rad in every episode."
@@ -95,9 +123,13 @@ def describe(pair: dict[str, Any]) -> list[str]:
             f"at step {pair['median_parting_step']:g} (median), most often in {pair['commonest_parting_coordinate']}"
         )
         parting = f"Trajectories part by {PARTING:g} m or rad in {parted} of {n} episodes, {where}."
-    return [
-        f"{pair['second']} minus {pair['first']}: {100 * pair['difference']:+.1f} points "
-        f"(95% interval {low:+.1f} to {high:+.1f}). {verdict} (exact McNemar test, p = {pair['p_value']:.2g}).",
-        f"{len(disagreeing)} of {n} episodes disagree" + (f": {listed}." if disagreeing else "."),
-        parting,
-    ]
+    return [*lines, f"{len(disagreeing)} of {net} episodes disagree" + (f": {listed}." if listed else "."), parting]
+
+
+def _verdict(pair: dict[str, Any]) -> str:
+    if pair["difference"] is None:
+        return "every episode was already won at reset, so there are no rates to compare."
+    difference, low, high = percentages(pair["difference"], *pair["difference_ci95"], sign="+")
+    verdict = "The rates differ" if pair["p_value"] < 0.05 else "No difference is shown"
+    test = f"exact McNemar test, p = {pair['p_value']:.2g}"
+    return f"{difference} points (95% interval {low} to {high}). {verdict} ({test})."

@@ -1,4 +1,4 @@
-"""Tells whether two runs of one command line are the same experiment: the same files, and the same code."""
+"""What the names of a command line stand for, so that two runs of it can be told apart before they start."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from strands_robots.core.datafile import file_sha256
+from strands_robots.policies import Policy
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.benchmark import find_benchmark
 from strands_robots.simulation.factory import ENTRY_POINT_GROUP
+from strands_robots.simulation.policy_runner import PolicyRequest
 
 _RUNTIMES = {
     "onnx": ["onnxruntime"],
@@ -26,33 +28,35 @@ _RUNTIMES = {
 
 
 class Fingerprint(NamedTuple):
-    """`facts` are JSON values that name no path. `files` are those behind them that another machine cannot fetch."""
+    """What can be known of a set-up before it runs."""
 
     facts: dict[str, Any]
-    files: list[Path]
+    """JSON values that name no path: the hashes of the spec, the benchmark and the robot, and packages' versions."""
+    policy_files: frozenset[Path]
+    files: frozenset[Path]
+    """All that another machine cannot fetch by a name."""
 
 
 def take_fingerprint(
-    name: str, benchmark: str, backend: str, robot: str | None, policy: str, arguments: Mapping[str, Any]
+    name: str, benchmark: str, backend: str, robot: str | None, reference: str, policy: PolicyRequest | Policy
 ) -> Fingerprint:
-    """`name` and `arguments` are what `benchmark` and `policy` were resolved to."""
+    """`name` and `policy` are what `benchmark` and `reference` were resolved to."""
     from strands_robots.evaluation import sources  # it loads MuJoCo, which `doctor` must start without
 
     found = find_benchmark(name)
     spec = found.spec if isinstance(found, DeclarativeBenchmark) else {"class": type(found).__qualname__}
-    provider = arguments.get("policy_provider", "")
-    parts = {
-        "benchmark": sources.of_benchmark(found),
-        "robot": sources.of_robot(robot, found),
-        "policy": sources.of_policy(policy, provider, arguments.get("policy_config", {})),
-    }
+    provider = policy.provider if isinstance(policy, PolicyRequest) else ""
+    parts = {"benchmark": sources.of_benchmark(found), "robot": sources.of_robot(robot, found)}
     hashes = {
         part: _digest(sorted((path.name, file_sha256(path)) for path in files.private | files.public))
         for part, files in parts.items()
     }
+    own = sources.of_policy(reference, policy)
     versions = _versions([*_engine_packages(backend), *_RUNTIMES.get(provider, [])])
-    private = sources.existing([os.path.expanduser(benchmark)]).union(*(files.private for files in parts.values()))  # noqa: PTH111
-    return Fingerprint({"sha256": hashes | {"spec": _digest(spec)}, "versions": versions}, sorted(private))
+    private = sources.existing([os.path.expanduser(benchmark)])  # noqa: PTH111
+    private = private.union(sources.package_of(reference), *(files.private for files in (own, *parts.values())))
+    facts = {"sha256": hashes | {"spec": _digest(spec)}, "versions": versions}
+    return Fingerprint(facts, own.private | own.public, private)
 
 
 def differences(own: Mapping[str, Any], other: Mapping[str, Any], place: str = "") -> Iterator[str]:

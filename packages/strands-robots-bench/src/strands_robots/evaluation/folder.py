@@ -7,16 +7,16 @@ import itertools
 import json
 import re
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.evaluation.log import CURE, EpisodeLog
-
-FORMAT_VERSION = 1
+from strands_robots.core.errors import ArgumentError
+from strands_robots.core.files import Transaction, uninterrupted
+from strands_robots.evaluation import stored
+from strands_robots.evaluation.log import FORMAT_VERSION, LOG, Entry, EpisodeLog
+from strands_robots.evaluation.page import is_our_page
+from strands_robots.evaluation.resume import CURE, require_same_setup
+from strands_robots.evaluation.stored import HEADER_KEYS, PAGE, REPORT
 
 
 def file_stem(name: str) -> str:
@@ -35,63 +35,144 @@ def choose_folder(chosen: str | None, name: str) -> Path:
     return path
 
 
-@contextlib.contextmanager
-def held(path: Path) -> Iterator[None]:
-    """Keep other runs out of a folder. If it is new and gets nothing, it is removed again."""
-    made = list(itertools.takewhile(lambda folder: not folder.exists(), (path.absolute(), *path.absolute().parents)))
-    path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise StateError(f"Another evaluation is writing to {path}.") from None
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):
-            Path(lock.lock_file).unlink()
-        lock.release()
-        with contextlib.suppress(OSError):
-            for folder in made:
-                folder.rmdir()
+def as_json(fields: dict[str, Any]) -> str:
+    """As our files and `--json` have it."""
+    return json.dumps(fields, indent=2)
 
 
-def write_whole(path: Path, text: str) -> None:
-    """The file is the old one or the new one, never a part."""
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(text, encoding="utf-8", errors="backslashreplace")
-    partial.replace(path)
+def require_own_page(folder: Path) -> None:
+    """Refuse to replace a `report.html` that someone else wrote."""
+    if (folder / PAGE).exists() and not is_our_page(folder / PAGE):
+        raise ArgumentError(f"strands-robots did not write {folder / PAGE}. To replace it, pass --overwrite.")
 
 
-class OutputFolder:
-    """It holds one set-up's results. Make it inside `held`."""
+def results_in(folder: Path, name: str) -> list[Path]:
+    """What `--overwrite` replaces: the files of an evaluation of `name`, or of the benchmark that the folder has."""
+    names = [name]
+    with contextlib.suppress(ArgumentError, OSError):  # damaged results may be replaced too
+        names.append(stored.read_run(folder).report["benchmark"])
+    videos = [video for name in dict.fromkeys(names) for video in _videos(folder, file_stem(name))]
+    return [*(folder / file for file in (LOG, REPORT, PAGE) if (folder / file).exists()), *videos]
 
-    def __init__(self, path: Path, name: str, setup: dict[str, Any], about: dict[str, Any], *, overwrite: bool) -> None:
-        self.path, self.report, self.page = path, path / "report.json", path / "report.html"
-        self.stem, self._setup, self._about = file_stem(name), json.loads(json.dumps(setup)), about
-        self.log = EpisodeLog(path / "episodes.jsonl", {"setup": setup, **about}, fresh=overwrite)
-        if not (overwrite or self.log.records) and self.report.exists() and self._stored_setup() != self._setup:
-            raise ArgumentError(f"{self.report} holds the result of a different evaluation. {CURE}")
 
-    def _stored_setup(self) -> object:
+def _videos(folder: Path, stem: str) -> list[Path]:
+    named = re.compile(rf"{re.escape(stem)}_ep\d+(_again|_unfinished)?\.mp4")
+    return sorted(path for path in folder.glob("*.mp4") if named.fullmatch(path.name))
+
+
+class Output:
+    """A folder that one command holds. What it is to replace stays until the first new result is there."""
+
+    def __init__(self, path: Path, transaction: Transaction) -> None:
+        self.path = path
+        """As the user typed it."""
+        self.root = transaction.root
+        self.transaction = transaction
+        self.obsolete: list[Path] = []
+
+    def write(self, target: Path, text: str) -> None:
+        """Add a text file to the next commit."""
+        self.transaction.new_file(target).write_text(text, encoding="utf-8", errors="backslashreplace")
+
+    def commit(self) -> None:
+        """Put what was written in place."""
+        obsolete, self.obsolete = self.obsolete, []
+        self.transaction.commit(removing=obsolete)
+
+
+def save_report(output: Output, folder: Path, run: stored.Run) -> None:
+    """Add a run's `report.json` to the next commit."""
+    assert run.log
+    assert run.log.header
+    header = {key: run.log.header[key] for key in HEADER_KEYS if key in run.log.header}
+    header["setup"] = run.setup | {"episodes": run.report["n_episodes"]}
+    output.write(folder / REPORT, as_json(header | run.report) + "\n")
+
+
+class RunFolder:
+    """One set-up's results, in an output or in a folder `inside` it."""
+
+    def __init__(self, output: Output, name: str, header: dict[str, Any], *, inside: str = "", overwrite: bool) -> None:
+        self.output = output
+        self.shown = output.path / inside
+        self.path = output.root / inside
+        self.header = json.loads(json.dumps({"format_version": FORMAT_VERSION, **header}))
+        self.stem = file_stem(name)
         try:
-            return {
-                key: value for key, value in json.loads(self.report.read_bytes())["setup"].items() if key != "episodes"
-            }
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return None
+            self.log = EpisodeLog(self.path / LOG, fresh=overwrite)
+        except ArgumentError as error:
+            raise ArgumentError(f"{error} {CURE}") from None
+        if not overwrite:
+            self._require_ours()
 
-    def video(self, episode: int | None = None) -> Path:
-        """An episode's file; or the name from which core makes those."""
-        return self.path / f"{self.stem}{'' if episode is None else f'_ep{episode}'}.mp4"
+    def _require_ours(self) -> None:
+        if self.log.header:
+            require_same_setup(self.shown, self.log.header, self.header)
+        elif videos := _videos(self.path, self.stem):
+            raise ArgumentError(f"{self.shown / videos[0].name} is from no evaluation that this folder holds. {CURE}")
+        if (self.path / REPORT).exists() and not self._may_replace_report():
+            raise ArgumentError(f"{self.shown / REPORT} holds the result of a different evaluation. {CURE}")
+        require_own_page(self.path)
 
-    def clear(self) -> None:
-        """Remove what `overwrite` replaces. Call it once the set-up is known to run."""
-        for path in (self.log.path, self.report, self.page, *self.path.glob(f"{self.stem}_ep[0-9]*.mp4")):
-            path.unlink(missing_ok=True)
+    def _may_replace_report(self) -> bool:
+        """Only if the log has every episode that it has."""
+        try:
+            saved = stored.read_ours(self.path / REPORT, "setup")
+            setup = {key: value for key, value in saved["setup"].items() if key != "episodes"}
+        except (ArgumentError, AttributeError):
+            return False
+        if self.log.header:
+            return bool(setup == self.log.header["setup"])
+        return saved.get("episodes") == [] or ("episodes" not in saved and setup == self.header["setup"])
 
-    def save(self, report: dict[str, Any]) -> None:
-        """Write `report.json`."""
-        setup = self._setup | {"episodes": report["n_episodes"]}
-        stored = {"format_version": FORMAT_VERSION, "setup": setup, **self._about, **report}
-        write_whole(self.report, json.dumps(stored, indent=2) + "\n")
+    def video_name(self, episode: int) -> str:
+        """The name of an episode's file."""
+        return f"{self.stem}_ep{episode}.mp4"
+
+    def has_video(self, episode: int) -> bool:
+        """Whether this evaluation has filmed it."""
+        return self.log.header is not None and (self.path / self.video_name(episode)).exists()
+
+    def video_options(self) -> dict[str, Any]:
+        """For the engine. A video joins the folder only with its episode."""
+        return {"path": str(self.output.transaction.scratch() / f"{self.stem}.mp4")}
+
+    def add(self, entry: Entry) -> None:
+        """Put an episode on disk for good, with its video if it was filmed."""
+        filmed = self._stage_video(entry["record"]["episode"])
+        if self.log.header is None:
+            self._begin(entry)
+            return
+        if filmed:
+            self.output.commit()
+        self.log.add(entry)
+
+    def add_video(self, episode: int, name: str) -> None:
+        """Keep a video that belongs to no new episode."""
+        self._stage_video(episode, name)
+        if self.log.header is None:
+            self._begin(None)
+        else:
+            self.output.commit()
+
+    def keep_unfinished_videos(self) -> None:
+        """That of an episode that failed or was stopped may show why. It begins no folder, and replaces no result."""
+        videos = list(self.output.transaction.scratch().glob(f"{self.stem}_ep*.mp4"))
+        if videos and self.log.header:
+            for video in videos:
+                video.rename(self.output.transaction.new_file(self.path / f"{video.stem}_unfinished.mp4"))
+            self.output.commit()
+
+    def _stage_video(self, episode: int, name: str | None = None) -> bool:
+        filmed = self.output.transaction.scratch() / self.video_name(episode)
+        if not filmed.exists():
+            return False
+        filmed.rename(self.output.transaction.new_file(self.path / (name or filmed.name)))
+        return True
+
+    def _begin(self, entry: Entry | None) -> None:
+        log = EpisodeLog(self.log.path, fresh=True)
+        self.output.transaction.new_file(log.path).write_bytes(log.begin(self.header, entry))
+        with uninterrupted():
+            self.output.commit()
+            self.log = log

@@ -2,117 +2,94 @@
 
 from __future__ import annotations
 
-import base64
-import collections
-import io
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.evaluation import charts, comparison
-from strands_robots.evaluation.campaign import Campaign
-from strands_robots.evaluation.folder import write_whole
-from strands_robots.evaluation.log import EpisodeLog
-from strands_robots.evaluation.watchdog import watchdog
-from strands_robots.simulation.policy_runner.reports import summarize
+from strands_robots.evaluation.films import Film, describe_ending
+from strands_robots.evaluation.stored import Run, engine_of
+from strands_robots.simulation.policy_runner.scores import caveats
+from strands_robots.simulation.policy_runner.statistics import percentages
 
 _MOST_CURVES = 60
 _MOST_ROWS = 8
-_FILM = {"width": 320, "height": 240, "fps": 12}
+_TITLE = b": strands-robots report</title>"
 
 
 class Arm(NamedTuple):
-    """One finished evaluation."""
+    """One evaluation on a page."""
 
     label: str
-    campaign: Campaign
-    report: dict[str, Any]
-
-    @property
-    def log(self) -> EpisodeLog:
-        """Its episodes on disk."""
-        assert self.campaign.folder
-        return self.campaign.folder.log
+    run: Run
+    films: Sequence[Film] | str = ()
+    """Its misses, or why they could not be filmed."""
 
 
-def write_page(path: Path, arms: Sequence[Arm], pairs: Sequence[dict[str, Any]], failure_videos: int) -> None:
-    """`pairs` compare each later arm with the first. Failures on which arms disagree are the first to be filmed."""
+def is_our_page(path: Path) -> bool:
+    """Whether any release of ours wrote a file."""
+    return path.is_file() and _TITLE in path.read_bytes()
+
+
+def storage_caveats(report: dict[str, Any]) -> list[str]:
+    """What a reader must know of how a folder's episodes were gathered."""
+    lines = [f"Episodes were added with --resume, though {doubt}." for doubt in report.get("resume_doubts", ())]
+    if later := report.get("episodes_after_a_gap"):
+        lines.append(
+            f"{later} more episodes are stored. They count once those before them have run, "
+            "since episodes that end first are no fair sample."
+        )
+    return lines
+
+
+def render_page(arms: Sequence[Arm], pairs: Sequence[dict[str, Any]]) -> str:
+    """`pairs` compare each later arm with the first."""
     import jinja2
 
-    disputed = {episode for pair in pairs for episode in pair["disagreeing_episodes"]}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    page = environment.get_template("report.html").render(
-        report=arms[0].report,
-        arms=[_section(arm, disputed, failure_videos) for arm in arms],
-        pairs=[_paired(pair, arms[0], arm) for pair, arm in zip(pairs, arms[1:], strict=True)],
+    environment.globals |= {"ending": describe_ending, "percentages": percentages, "engine_of": engine_of}
+    return environment.get_template("report.html").render(
+        report=arms[0].run.report,
+        arms=list(map(_section, arms)),
+        pairs=[_paired(pair, arms[0].run, arm.run) for pair, arm in zip(pairs, arms[1:], strict=False)],
     )
-    write_whole(path, page)
 
 
-def _section(arm: Arm, disputed: set[int], failure_videos: int) -> dict[str, Any]:
-    report, records = arm.report, arm.report["episodes"]
+def _section(arm: Arm) -> dict[str, Any]:
+    report, log = arm.run.report, arm.run.log
+    records = report["episodes"]
     misses = [record for record in records if not record["success"]] if report["success_measured"] else []
     scored = sorted((r for r in misses if r["best_margin"] is not None), key=lambda r: -r["best_margin"])
     shown = sorted(records[:_MOST_CURVES], key=lambda record: not record["success"])  # misses are drawn on top
-    traces = (("hit" if record["success"] else "miss", arm.log.trace(record["episode"])) for record in shown)
-    filmed = sorted(misses, key=lambda record: record["episode"] not in disputed)[:failure_videos]
+    traces = [("hit" if record["success"] else "miss", log.trace(record["episode"])) for record in shown] if log else []
     return {
         "label": arm.label,
         "report": report,
-        "warnings": [*filter(None, [report["error"]]), *summarize(report)[1:]],
+        "warnings": [*filter(None, [report["error"]]), *caveats(report), *storage_caveats(report)],
         "margins": charts.lines([(kind, t["steps"], t["margins"]) for kind, t in traces], ("step", "success margin")),
         "shown": len(shown),
         "nearness": charts.histogram([record["best_margin"] for record in scored], ("best margin", "misses")),
         "nearest": scored[:_MOST_ROWS],
-        **_film(arm, sorted(record["episode"] for record in filmed)),
-        "setup": arm.campaign.evaluator.setup,
-        "versions": arm.campaign.fingerprint.facts["versions"],
+        "no_videos" if isinstance(arm.films, str) else "videos": arm.films,
+        "setup": arm.run.setup,
+        "versions": arm.run.versions,
     }
 
 
-def _film(arm: Arm, episodes: list[int]) -> dict[str, Any]:
-    """Run them again, with a camera. A machine that cannot render still gets its page."""
-    if not episodes or arm.report["error"] or arm.report["stopped_early"]:
-        return {}
-    evaluator = arm.campaign.evaluator
-    try:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            evaluator.opened() as sim,
-            watchdog(sim, arm.campaign.plan.timeout),
-        ):
-            again = evaluator.run(episodes, video={"path": str(Path(folder, "miss.mp4")), **_FILM})
-            films = [_embedded(Path(path)) for path in again["video_paths"]]
-    except StrandsRobotsError as error:
-        return {"no_videos": str(error)}
-    return {"videos": list(zip(again["episodes"], films, strict=False))}
-
-
-def _embedded(path: Path) -> tuple[str, str]:
-    """A video and its last frame, as base64."""
-    import av
-    from PIL import Image
-
-    with path.open("rb") as file, av.open(file, mode="r") as video:
-        [last] = collections.deque(video.decode(video=0), maxlen=1)
-    Image.fromarray(last.to_ndarray(format="rgb24")).save(poster := io.BytesIO(), format="jpeg")
-    return base64.b64encode(path.read_bytes()).decode(), base64.b64encode(poster.getvalue()).decode()
-
-
-def _paired(pair: dict[str, Any], first: Arm, second: Arm) -> dict[str, Any]:
+def _paired(pair: dict[str, Any], first: Run, second: Run) -> dict[str, Any]:
     disagreeing, curves = pair["disagreeing_episodes"], list[charts.Curve]()
-    for record in first.report["episodes"][:_MOST_CURVES]:
-        steps, names, gap = comparison.gaps(*(arm.log.trace(record["episode"]) for arm in (first, second)))
-        if names:
-            curves.append(("miss" if record["episode"] in disagreeing else "hit", steps, gap.max(axis=1).tolist()))
+    records = list(zip(first.report["episodes"], second.report["episodes"], strict=False))
+    if first.log and second.log:
+        for episode in range(min(len(records), _MOST_CURVES)):
+            steps, names, gap = comparison.gaps(first.log.trace(episode), second.log.trace(episode))
+            if names:
+                curves.append(("miss" if episode in disagreeing else "hit", steps, gap.max(axis=1).tolist()))
     partings = {parting["episode"]: parting for parting in pair["partings"]}
     return pair | {
         "sentences": comparison.describe(pair),
         "gaps": charts.lines(sorted(curves, key=lambda curve: curve[0]), ("step", "largest gap, m or rad")),
         "shown": len(curves),
-        "rows": [(first.log.records[i], second.log.records[i], partings.get(i)) for i in disagreeing[:_MOST_ROWS]],
+        "rows": [(*records[i], partings.get(i)) for i in disagreeing[:_MOST_ROWS]],
     }

@@ -18,7 +18,8 @@ from strands_robots.policies import Policy, as_policy, list_providers, register_
 from strands_robots.providers.lerobot.checkpoint import checkpoint_in, is_hub_id
 from strands_robots.simulation import load_benchmark, register_benchmark, unregister_benchmark
 from strands_robots.simulation.benchmark import find_benchmark
-from strands_robots.simulation.policy_runner.seeds import seed_globals
+from strands_robots.simulation.factory import OUR_BACKENDS
+from strands_robots.simulation.policy_runner import PolicyRequest
 
 TRAINED_FILE = "trained.json"
 """It marks a folder that `train` wrote."""
@@ -54,6 +55,13 @@ def split_options(reference: str) -> tuple[str, list[str]]:
     return name, pairs
 
 
+def proper_backend(reference: str) -> str:
+    """`NAME[:KEY=VALUE]`, with the engine's own name in place of an alias."""
+    name, pairs = split_options(reference)
+    proper = next((names[0] for names in OUR_BACKENDS.values() if name in names), name)
+    return ":".join([proper, *pairs])
+
+
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
     """`KEY=VALUE` pairs. A value that is valid JSON is read as JSON, and any other is a string."""
     options = {}
@@ -74,16 +82,16 @@ def module_of(reference: str) -> str | None:
     return reference.replace(".py:", ":").partition(":")[0] if named else None
 
 
-def resolve_policy(reference: str, options: dict[str, Any], seed: int | None) -> dict[str, Any]:
-    """The policy arguments of `evaluate_benchmark`, for a provider, a file or folder, or `module:name`."""
+def resolve_policy(reference: str, options: dict[str, Any]) -> PolicyRequest | Policy:
+    """The policy that a provider's name, a file or folder, or `module:name` stands for."""
     if reference in list_providers() and ":" not in reference:
-        return {"policy_provider": reference, "policy_config": options}
+        return PolicyRequest(reference, options)
     if module_of(reference):
-        return _import_policy(reference.replace(".py:", ":"), options, seed)
+        return _import_policy(reference.replace(".py:", ":"), options)
     if reference.endswith(".py") or ".py:" in reference:
         raise ArgumentError("Name a Python policy as module:Class, and run the command in the module's folder.")
     if _looks_like_a_path(reference) or os.path.exists(reference):  # noqa: PTH110 (Path raises on a long name)
-        return {"policy_provider": _provider_of(reference), "policy_config": {"path": reference, **options}}
+        return PolicyRequest(_provider_of(reference), {"path": reference, **options})
     raise unknown_name("policy", reference, list_providers(), "It may also be a file, a folder or module:Class.")
 
 
@@ -97,21 +105,18 @@ def _provider_of(reference: str) -> str:
     return "lerobot" if is_hub_id(reference) and path.suffix not in (".onnx", ".yaml", ".yml", ".json") else "onnx"
 
 
-def _import_policy(reference: str, options: dict[str, Any], seed: int | None) -> dict[str, Any]:
+def _import_policy(reference: str, options: dict[str, Any]) -> PolicyRequest | Policy:
     """A class becomes a provider, so that each environment can have an instance."""
     sys.path.insert(0, str(Path.cwd()))  # as `python -m` does
     try:
         found = pkgutil.resolve_name(reference)
         if not inspect.isclass(found):
             checks.mapping("A function's options", options, ())
-            return {"policy_object": as_policy(found)}
+            return as_policy(found)
         checks.keywords(f"policy {reference!r}", found, options)
-        if not issubclass(found, Policy):
-            seed_globals(seed)
-            return {"policy_object": as_policy(found(**options))}
     except StrandsRobotsError:
         raise
     except Exception as error:
         raise ArgumentError(f"Could not load the policy {reference!r}. {describe_error(error)}") from error
     register_policy(reference, lambda: found, overwrite=True)
-    return {"policy_provider": reference, "policy_config": options}
+    return PolicyRequest(reference, options)

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.evaluation import references
+from strands_robots.evaluation import references, stopping
+from strands_robots.evaluation.evidence import Evidence
 from strands_robots.evaluation.fingerprint import Fingerprint, take_fingerprint
+from strands_robots.evaluation.log import Entry, make_entry
+from strands_robots.evaluation.watchdog import DEFAULT_TIMEOUT_S, watchdog
 from strands_robots.simulation import SimEngine, create_simulation, result_json, result_text, unwrap
+from strands_robots.simulation.factory import load_backend
+from strands_robots.simulation.policy_runner import PolicyRequest
+from strands_robots.simulation.policy_runner.seeds import borrowed_generators, seed_globals
+from strands_robots.simulation.policy_runner.traces import Trace
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,27 +43,62 @@ class Setup:
 
 
 class Evaluator:
-    """A set-up with its names resolved. Inside `opened` it has an engine."""
+    """A set-up with its names resolved. Inside `opened` it has an engine. Its policy is built once, on first use.
 
-    def __init__(self, setup: Setup) -> None:
+    The process ends if loading or running makes no progress for `timeout` seconds.
+    """
+
+    def __init__(self, setup: Setup, timeout: float = DEFAULT_TIMEOUT_S, num_envs: int | None = None) -> None:
         self.setup = setup
+        self.timeout = timeout
+        self.num_envs = num_envs
         self.name = references.resolve_benchmark(setup.benchmark)
         self.backend, options = references.split_options(setup.backend)
-        self._backend_options = references.parse_options(options)
+        self.backend_options = references.parse_options(options)
+        self.engine_class = load_backend(self.backend)
+        self.home = Path.cwd()
+        self.evidence = Evidence(self.home, self.engine_class.__module__)
+        self.sim: SimEngine | None = None
+        self._policys_directory = self.home
         self._reference, options = references.split_options(setup.policy)
         config = references.parse_options([*setup.policy_option, *options])
-        self._policy = references.resolve_policy(self._reference, config, setup.seed)
-        self.sim: SimEngine | None = None
+        with self._running_users_code(), borrowed_generators(setup.seed):
+            seed_globals(setup.seed)  # a module may make its network as it is imported
+            self.policy = references.resolve_policy(self._reference, config)
 
+    @contextlib.contextmanager
+    def _running_users_code(self) -> Iterator[None]:
+        """It may hang, open files and change directory. Only the policy stays in the directory that it chose."""
+        with watchdog(self.timeout, self.sim), self.evidence.watching(), contextlib.chdir(self._policys_directory):
+            try:
+                yield
+            finally:
+                with contextlib.suppress(FileNotFoundError):
+                    self._policys_directory = Path.cwd()
+
+    @functools.cached_property
     def fingerprint(self) -> Fingerprint:
-        """What the names stand for on this machine."""
+        """What the names stand for on this machine. From now on `evidence` has the files that they name."""
         setup = self.setup
-        return take_fingerprint(self.name, setup.benchmark, self.backend, setup.robot, self._reference, self._policy)
+        found = take_fingerprint(self.name, setup.benchmark, self.backend, setup.robot, self._reference, self.policy)
+        self.evidence.add(found.policy_files)
+        return found
+
+    def load_policy(self) -> None:
+        """Build the policy with no engine, so that `evidence` has the files that it loads."""
+        if isinstance(self.policy, PolicyRequest):
+            with self._running_users_code(), borrowed_generators(self.setup.seed):
+                self.policy.build(self.setup.seed, self.num_envs)
+
+    def unload_policy(self) -> None:
+        """Free its memory. It is built again if it is needed."""
+        if isinstance(self.policy, PolicyRequest):
+            self.policy = PolicyRequest(self.policy.provider, self.policy.config)
 
     @contextlib.contextmanager
     def opened(self, **defaults: Any) -> Iterator[SimEngine]:
         """An engine with a world, and with the robot if one is named."""
-        with create_simulation(self.backend, **defaults | self._backend_options) as sim:
+        with create_simulation(self.backend, **defaults | self.backend_options) as sim:
             unwrap(sim.create_world())
             if self.setup.robot is not None:
                 unwrap(sim.add_robot(**references.resolve_robot(self.setup.robot, self.setup.base)))
@@ -67,8 +111,29 @@ class Evaluator:
     def run(self, indices: Sequence[int], **options: Any) -> dict[str, Any]:
         """The report of these episodes. It raises if none could begin; a later error is in the report."""
         assert self.sim
-        arguments: Mapping[str, Any] = {"seed": self.setup.seed, "control_frequency": self.setup.control_frequency}
-        result = self.sim.evaluate_benchmark(self.name, **self._policy, **arguments, episode_indices=indices, **options)
+        stopping.raise_if_asked()
+        options |= {"seed": self.setup.seed, "control_frequency": self.setup.control_frequency}
+        options |= {"policy_object": self.policy, "num_envs": self.num_envs, "episode_indices": indices}
+        with self._running_users_code(), stopping.at_next_step(self.sim):
+            result = self.sim.evaluate_benchmark(self.name, **options)
         if "episodes" not in (report := result_json(result)):
             raise StateError(result_text(result))
         return report
+
+    def stream(
+        self,
+        indices: Sequence[int],
+        deliver: Callable[[Entry], None],
+        *,
+        whole_traces: bool,
+        evidence: bool = True,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """`run`, with each episode delivered as it ends. `evidence` adds the files that the policy has newly used."""
+
+        def on_episode(record: dict[str, Any], trace: Trace) -> None:
+            with self.evidence.paused():
+                files = self.evidence.take() if evidence else {}
+                deliver(make_entry(record, trace, files, whole=whole_traces))
+
+        return self.run(indices, on_episode=on_episode, **options)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,15 +15,21 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import Roles
 from strands_robots.evaluation import references
-from strands_robots.evaluation.imports import module_files
+from strands_robots.evaluation.evidence import is_installed
+from strands_robots.policies import Policy
 from strands_robots.policies.factory import provider_class
 from strands_robots.providers.lerobot import checkpoint
 from strands_robots.recording import require_lerobot
 from strands_robots.simulation import BenchmarkProtocol, DeclarativeBenchmark
 from strands_robots.simulation.loader import load_robot, model_files
 from strands_robots.simulation.model_registry import find_robot
+from strands_robots.simulation.policy_runner import PolicyRequest
 
-_RESULTS = re.compile(r"\..*|report\..*|comparison\..*|.*\.(jsonl|mp4)")
+_NO_INPUT = re.compile(
+    r"\..*|__pycache__|(report|comparison)\.(json|html)|episodes\.jsonl|.*_ep\d+(_again|_unfinished)?\.mp4"
+)
+_MOST_ENTRIES = 10_000
+"""A folder with more is no checkpoint. Of such a one, only the files that the policy opens count."""
 
 
 class Sources(NamedTuple):
@@ -39,7 +47,7 @@ def existing(paths: Iterable[str | Path]) -> frozenset[Path]:
 def of_benchmark(benchmark: BenchmarkProtocol) -> Sources:
     """Its scene and its objects' files, or its code."""
     if not isinstance(benchmark, DeclarativeBenchmark):
-        return Sources(existing(module_files(type(benchmark).__module__)))
+        return Sources(existing(_defining_files(type(benchmark))))
     named = [benchmark.folder / path for path in _paths(benchmark.spec) if path.suffix]
     return Sources(existing([*named, *(model_files(benchmark.scene) if benchmark.scene else ())]))
 
@@ -56,27 +64,69 @@ def of_robot(reference: str | None, benchmark: BenchmarkProtocol) -> Sources:
     return Sources(files) if model.is_relative_to(Path.cwd()) else Sources(public=files)
 
 
-def of_policy(reference: str, provider: str, options: Mapping[str, Any]) -> Sources:
-    """Its code; and the code, files and folders that its options name, with what lies beside under the same stem."""
-    modules = [references.module_of(reference) or provider_class(provider).__module__]
-    modules += filter(None, map(references.module_of, _strings(options)))  # as a shield names its task policy
-    files = [file for module in modules for file in module_files(module)]
-    for path in filter(os.path.exists, _paths(options)):
-        folder = (checkpoint.checkpoint_in(path) or path) if path.is_dir() else path.parent
-        siblings = (p for p in folder.iterdir() if path.is_dir() or p.stem == path.stem)
-        files += (p for p in siblings if not _RESULTS.fullmatch(p.name))
-        if provider in ("onnx", "shield"):
+def of_policy(reference: str, policy: PolicyRequest | Policy) -> Sources:
+    """What is known before it runs: its module, and the files and whole folders that its options name."""
+    module = sys.modules.get(references.module_of(reference) or "")
+    files = [Path(module.__file__)] if module and module.__file__ else []
+    if not isinstance(policy, PolicyRequest):
+        return _split(files)
+    files += _defining_files(provider_class(policy.provider))
+    for path in filter(os.path.exists, _paths(policy.config)):
+        files += _in_folder(checkpoint.checkpoint_in(path) or path) if path.is_dir() else _with_companions(path)
+        if policy.provider in ("onnx", "shield"):
             with contextlib.suppress(ArgumentError, ImportError):  # the policy says what is wrong, if it is ONNX's
-                from strands_robots.providers.onnx.files import locate
+                from strands_robots.providers.onnx.files import network_files
 
-                files.append(locate(path)[0])
-    if provider == "lerobot" and checkpoint.is_hub_id(options.get("path")):  # a branch there moves
+                files += network_files(path)
+    if policy.provider == "lerobot" and checkpoint.is_hub_id(policy.config.get("path")):  # a branch there moves
         require_lerobot("The lerobot policy")
-        folder, _ = checkpoint.locate(
-            options["path"], checks.optional(checks.name, "revision", options.get("revision"))
-        )
-        return Sources(existing(files), existing(folder.iterdir()))
-    return Sources(existing(files))
+        revision = checks.optional(checks.name, "revision", policy.config.get("revision"))
+        folder, _ = checkpoint.locate(policy.config["path"], revision)
+        return Sources(existing(files), existing(_in_folder(folder)))
+    return _split(files)
+
+
+def package_of(reference: str) -> frozenset[Path]:
+    """The source files of the user's package that a policy is in, which it may import at any time."""
+    top = sys.modules.get((references.module_of(reference) or "").partition(".")[0])
+    folders = (Path(folder) for folder in getattr(top, "__path__", ()) if not is_installed(f"{folder}{os.sep}"))
+    return existing(file for folder in folders for file in _in_folder(folder) if file.suffix == ".py")
+
+
+def _split(files: Iterable[Path]) -> Sources:
+    found = existing(files)
+    installed = frozenset(filter(is_installed, found))
+    return Sources(found - installed, installed)
+
+
+def _defining_files(kind: Any) -> list[Path]:
+    """Of a user's class and its bases. Our own are known by their version, and a library's are not the user's."""
+    own, *bases = getattr(kind, "__mro__", [kind])
+    files = []
+    for part in (own, *bases):
+        name = getattr(part, "__module__", "")
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and not name.startswith("strands_robots.") and (part is own or not is_installed(file)):
+            files.append(Path(file))
+    return files
+
+
+def _with_companions(file: Path) -> list[Path]:
+    """With those beside it that begin with its name, such as `model.json` or `model.onnx.data` for `model.onnx`."""
+    beside = (path for path in file.parent.iterdir() if path.name.startswith(f"{file.stem}."))
+    return [file, *(path for path in beside if not _NO_INPUT.fullmatch(path.name))]
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    """Its files at any depth, but for hidden ones and our own results."""
+    entries = list(itertools.islice(_entries(folder), _MOST_ENTRIES + 1))
+    return entries if len(entries) <= _MOST_ENTRIES else []
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not _NO_INPUT.fullmatch(name)]
+        yield from (Path(parent, name) for name in (*folders, *files) if not _NO_INPUT.fullmatch(name))
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 
+from strands_robots.evaluation.supervisor import conclude
 from strands_robots.simulation import SimEngine, result_json
 
 DEFAULT_TIMEOUT_S = 900.0
@@ -16,19 +17,21 @@ _GRACE_S = 5.0
 
 
 @contextlib.contextmanager
-def watchdog(sim: SimEngine, seconds: float) -> Iterator[None]:
-    """Exit with status 1, showing every thread's place, if no control step is taken for that long."""
+def watchdog(seconds: float, sim: SimEngine | None) -> Iterator[None]:
+    """Exit with status 1, showing every thread's place, if the block takes no control step in `sim` for that long."""
     done = threading.Event()
 
     def watch() -> None:
         last, since = None, 0.0
         while not done.is_set():
-            if (steps := result_json(sim.list_policies_running()).get("steps", {})) != last:
+            steps = result_json(sim.list_policies_running()).get("steps", {}) if sim else {}
+            if steps != last:
                 last, since = steps, time.monotonic()
                 faulthandler.dump_traceback_later(seconds + _GRACE_S, exit=True, file=2)  # needs no interpreter lock
             elif time.monotonic() - since > seconds:
                 faulthandler.dump_traceback(2)
                 os.write(2, f"error: Timed out: no step was taken for {seconds:g} s. See --timeout.\n".encode())
+                conclude(1)
                 os._exit(1)
             done.wait(min(1.0, seconds / 4))
         faulthandler.cancel_dump_traceback_later()

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, missing_package
+from strands_robots.core.files import whole_file
 from strands_robots.simulation.viewing import Look
 
 try:
@@ -53,7 +54,10 @@ class FoxgloveViewer:
             if mcap:
                 try:
                     mcap.parent.mkdir(parents=True, exist_ok=True)
-                    self._open.enter_context(foxglove.open_mcap(str(mcap), context=self._file.context))
+                    if mcap.exists():
+                        raise FileExistsError("it is there already")
+                    partial = self._open.enter_context(whole_file(mcap))
+                    self._open.enter_context(foxglove.open_mcap(str(partial), context=self._file.context))
                 except OSError as error:
                     raise ArgumentError(f"{mcap} cannot be written as a new file: {error}") from None
             self._open = self._open.pop_all()

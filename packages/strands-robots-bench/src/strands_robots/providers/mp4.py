@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 from numpy.typing import NDArray
+
+_MARK = "Written by strands-robots."
+
+
+def is_ours(path: Path) -> bool:
+    """Whether a file is a video that `Mp4Writer` wrote."""
+    with contextlib.suppress(OSError, av.FFmpegError), path.open("rb") as file, av.open(file, "r", "mp4") as video:
+        return video.metadata.get("comment") == _MARK
+    return False
 
 
 class Mp4Writer:
@@ -16,6 +26,7 @@ class Mp4Writer:
     def __init__(self, path: Path, fps: float, width: int, height: int) -> None:
         self._file = path.open("wb")  # opened here, so that FFmpeg never reads the name as a URL
         self._container = av.open(self._file, mode="w", format="mp4")
+        self._container.metadata["comment"] = _MARK
         rate = Fraction(fps).limit_denominator(1000)
         self._stream = self._container.add_stream("libx264", rate=rate, options={"preset": "veryfast", "crf": "20"})
         self._stream.width, self._stream.height = width, height

@@ -24,6 +24,9 @@ class StraightToGoal(StatePolicy):
     def required_bodies(self) -> Sequence[str]:
         return ["goal"]
 
+    def clone(self) -> StraightToGoal:
+        return StraightToGoal()
+
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
         offset = [a - b for a, b in zip(observation_dict["body.goal.pos"], observation_dict["base_pos"], strict=True)]
         ahead, left, _ = unrotate(observation_dict["base_quat"], offset).tolist()

@@ -1,4 +1,4 @@
-"""Where a dataset is, and its JSON files: LeRobot's `info.json`, and ours, which LeRobot ignores."""
+"""Where a dataset is, and its JSON files: LeRobot's `info.json`, and ours, which LeRobot's tools leave behind."""
 
 from __future__ import annotations
 
@@ -11,13 +11,17 @@ from typing import Any
 from strands_robots.core import checks
 from strands_robots.core.datafile import located, require_version
 from strands_robots.core.errors import ArgumentError, describe_error
+from strands_robots.core.files import finish_writing
 from strands_robots.core.robots import PDGains
-from strands_robots.simulation.datasets import Schema
+from strands_robots.simulation.datasets import ACTION, Schema
 
 FORMAT_VERSION = 1
 INFO = Path("meta/info.json")
 OURS = Path("meta/strands_robots")
-_DRIVES = OURS / "dataset.json"
+WORK_FOLDER = ".recording"
+_ABOUT = OURS / "dataset.json"
+_GAINS = "pd_gains"
+"""In the `info` of the action feature, which LeRobot's tools carry along and compare when they merge."""
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 _LEROBOT_VERSION = "v3."
 
@@ -41,6 +45,7 @@ def find_dataset(repo_id: str, root: Path | None, patterns: list[str]) -> Path:
     if root is None and (checks.path("repo_id", repo_id) / INFO).is_file():
         return checks.path("repo_id", repo_id)
     folder = local_root(repo_id, root)
+    finish_writing(folder, WORK_FOLDER)
     if (folder / INFO).is_file():
         return folder
     if root or repo_id.startswith("local/"):
@@ -100,13 +105,28 @@ def read_schema(root: Path) -> Schema:
                     [name for group in names.values() for name in group] if isinstance(names, dict) else names
                 )
         fps = checks.positive("fps", info.get("fps"))
-    drives = _read_ours(root / _DRIVES).get("drives", {})
+        stated = (info["features"].get(ACTION, {}).get("info") or {}).get(_GAINS)
+    drives = stated or _read_ours(root / _ABOUT).get("drives", {})  # where release 0.1 kept them
     return Schema(fps, columns, images, {key: PDGains(**gains) for key, gains in drives.items()})
 
 
-def write_drives(root: Path, drives: Mapping[str, PDGains]) -> None:
-    """The part of the schema that LeRobot has no place for."""
-    _write_ours(root / _DRIVES, {"drives": {key: dataclasses.asdict(gains) for key, gains in drives.items()}})
+def state_gains(features: dict[str, Any], drives: Mapping[str, PDGains]) -> None:
+    """Put the gains among LeRobot's features. With none, a dataset can be merged with other programs'."""
+    if drives:
+        gains = {key: dataclasses.asdict(gains) for key, gains in drives.items()}
+        features[ACTION]["info"] = {**(features[ACTION].get("info") or {}), _GAINS: gains}
+
+
+def read_pixel_counts(root: Path, frames: int) -> dict[str, Any] | None:
+    """What `write_pixel_counts` was given, if that covers the dataset's frames."""
+    about = _read_ours(root / _ABOUT)
+    return dict(about["pixel_counts"]) if about.get("frames") == frames else None
+
+
+def write_pixel_counts(root: Path, frames: int, counts: Mapping[str, Any]) -> None:
+    """So that adding to a dataset need not decode its videos."""
+    levels = {key: values.round(6).tolist() for key, values in counts.items()}
+    _write_ours(root / _ABOUT, {"frames": frames, "pixel_counts": levels})
 
 
 def read_notes(root: Path, episode: int) -> dict[str, Any]:

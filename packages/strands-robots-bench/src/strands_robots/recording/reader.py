@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from strands_robots.core.errors import ArgumentError
 from strands_robots.recording.files import INFO, read_json, read_notes, read_schema
-from strands_robots.simulation.datasets import ACTION, StoredEpisode
+from strands_robots.simulation.datasets import ACTION, ENVIRONMENT, STATE, StoredEpisode
 
 
 def _table(path: Path, **options: Any) -> Any:
@@ -24,6 +24,19 @@ def _table(path: Path, **options: Any) -> Any:
 def episode_files(root: Path) -> list[Path]:
     """The tables that list the episodes, in order."""
     return sorted(root.glob("meta/episodes/*/file-*.parquet"))
+
+
+def data_files(root: Path) -> list[Path]:
+    """The tables of the frames, in order."""
+    return sorted(root.glob("data/*/file-*.parquet"))
+
+
+def read_columns(path: Path, keys: list[str]) -> dict[str, Any]:
+    """Numeric features, each as an array with a row for each frame."""
+    table = _table(path, columns=keys)
+    columns = {key: table[key].combine_chunks() for key in keys}
+    flat = {key: column.flatten() if pa.types.is_nested(column.type) else column for key, column in columns.items()}
+    return {key: column.to_numpy(zero_copy_only=False).reshape(len(table), -1) for key, column in flat.items()}
 
 
 def episode_row(root: Path, episode: int) -> dict[str, Any]:
@@ -42,17 +55,22 @@ def read_episode(root: Path, episode: int) -> StoredEpisode:
     path = root / read_json(root / INFO)["data_path"].format(
         chunk_index=row["data/chunk_index"], file_index=row["data/file_index"]
     )
-    table = _table(path, columns=[ACTION, "frame_index"], filters=[("episode_index", "=", episode)])
+    states = [key for key in (STATE, ENVIRONMENT) if key in schema.columns]
+    table = _table(path, columns=[ACTION, *states, "frame_index"], filters=[("episode_index", "=", episode)])
     if not 0 < len(table) == row["length"]:
         raise ArgumentError(f"{path} has {len(table)} of episode {episode}'s {row['length']} frames.")
-    actions = np.array(table.sort_by("frame_index")[ACTION].to_pylist(), dtype=float).reshape(len(table), -1)
-    return StoredEpisode(schema, actions, read_notes(root, episode))
+    table = table.sort_by("frame_index")
+    actions = np.array(table[ACTION].to_pylist(), dtype=float).reshape(len(table), -1)
+    first_row: dict[str, float] = {}
+    for key in states:
+        first_row.update(zip(schema.columns[key], np.ravel(table[key][0].as_py()).tolist(), strict=False))
+    return StoredEpisode(schema, actions, read_notes(root, episode), first_row)
 
 
 def count_episodes(root: Path) -> dict[str, Any]:
     """By the episode tables, checked against `info.json` and the rows of the data."""
     lengths, unreadable, rows = dict[int, int](), list[str](), 0
-    for path in [*episode_files(root), *sorted(root.glob("data/*/file-*.parquet"))]:
+    for path in [*episode_files(root), *data_files(root)]:
         try:
             if path.is_relative_to(root / "data"):
                 rows += len(_table(path, columns=["index"]))

@@ -14,15 +14,18 @@ from typing import Any
 import av
 import datasets
 from lerobot.configs.video import VALID_VIDEO_CODECS, VIDEO_CODECS_ALIASES, RGBEncoderConfig
-from lerobot.datasets.io_utils import load_info, load_stats, load_tasks
+from lerobot.datasets.io_utils import load_info, load_stats, load_tasks, write_stats
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error
+from strands_robots.core.files import Transaction, uninterrupted
 from strands_robots.recording import files
-from strands_robots.recording.journal import Journal
-from strands_robots.recording.reader import count_episodes, episode_row
+from strands_robots.recording.reader import count_episodes, data_files, episode_row
+from strands_robots.recording.statistics import PixelCounts, RowSample, set_exact_quantiles
 from strands_robots.simulation.datasets import RecordingFrameError, Schema, damage
+
+_LEROBOT_FOLDERS = ("meta", "data", "videos", "images")
 
 
 def features(schema: Schema) -> dict[str, Any]:
@@ -43,6 +46,25 @@ def _no_progress_bars() -> Iterator[None]:
         yield
 
 
+def _require_dataset_or_nothing(root: Path) -> None:
+    is_dataset = (root / files.INFO).exists() or (root / files.WORK_FOLDER / "ready").exists()
+    if (
+        not is_dataset
+        and root.is_dir()
+        and any(not path.name.startswith(".") and _has_files(path) for path in root.iterdir())
+    ):
+        raise ArgumentError(f"{root} holds files and is no LeRobot dataset, so it is left alone.")
+
+
+def _has_files(path: Path) -> bool:
+    return not path.is_dir() or any(not inner.is_dir() for inner in path.rglob("*"))
+
+
+def _order_of_appearance(path: Path) -> tuple[bool, bool, bool]:
+    """What refers to a file comes after it: videos and data, then the episode's row, then the totals."""
+    return path == files.INFO, path.parts[:2] == ("meta", "episodes"), path.parts[0] == "data"
+
+
 class Writer:
     """Core's `DatasetWriter`."""
 
@@ -55,6 +77,11 @@ class Writer:
         self._open: Schema | None = None
         self._first: dict[str, Any] | None = None
         self._dataset: Any = None
+        self._obsolete = [root / name for name in _LEROBOT_FOLDERS] if overwrite else []
+        """They go when the first new episode is saved."""
+        self._sample: RowSample | None = None
+        self._pixels = PixelCounts()
+        self._open_pixels = PixelCounts()
         codec = checks.choice("vcodec", vcodec, sorted({*VALID_VIDEO_CODECS, *VIDEO_CODECS_ALIASES}))
         av.logging.set_libav_level(av.logging.ERROR)  # LeRobot turns on FFmpeg's own printing, 20 lines a video
         try:
@@ -62,10 +89,9 @@ class Writer:
         except ValueError as error:
             raise ArgumentError(f"vcodec: {error}") from None
         with self._failing(ArgumentError), contextlib.ExitStack() as undo:
-            self._journal = undo.enter_context(contextlib.closing(Journal(root)))
-            if overwrite:
-                self._journal.erase_dataset()
-            elif (root / files.INFO).exists():
+            _require_dataset_or_nothing(root)
+            self._transaction = undo.enter_context(Transaction(root, files.WORK_FOLDER))
+            if not overwrite and (root / files.INFO).exists():
                 self._resume()
             undo.pop_all()
 
@@ -108,7 +134,7 @@ class Writer:
             self._repo_id,
             int(self._open.fps),
             features(self._open),
-            root=self._journal.draft,
+            root=self._transaction.draft,
             use_videos=bool(self._open.images),
             video_backend="pyav",
             rgb_encoder=self._encoder,
@@ -117,12 +143,16 @@ class Writer:
         )
         for name, value in copy.deepcopy(self._so_far).items():
             setattr(self._dataset.meta, name, value)
+        files.state_gains(self._dataset.meta.features, self._open.drives)
         self._dataset.clear_episode_buffer()
         self._dataset.add_frame(self._first)
 
     def add(self, row: dict[str, Any], task: str) -> None:
         """The first frame waits for the second: the streaming encoder gives no statistics of a single one."""
+        assert self._open
         with self._failing():
+            for key in self._open.images:
+                self._open_pixels.add_frame(key, row[key])
             if self._first is None:
                 self._first = {**row, "task": task}
                 return
@@ -135,7 +165,7 @@ class Writer:
         with self._failing():
             if self._dataset is None:
                 self._start_dataset(streaming=False)
-            meta, draft = self._dataset.meta, self._journal.draft
+            meta, draft = self._dataset.meta, self._transaction.draft
             with _no_progress_bars():
                 self._dataset.save_episode(parallel_encoding=False)
             self._dataset.finalize()
@@ -143,21 +173,64 @@ class Writer:
                 with video.open("rb") as file, av.open(file, mode="r") as container:
                     if (count := container.streams.video[0].frames) != meta.total_frames - self.frames:
                         raise RecordingFrameError(f"The encoder gave {video.parts[-3]} only {count} frames.")
-            files.write_drives(draft, self._open.drives)
+            sample, pixels = self._state_quantiles(meta)
             files.write_notes(draft, self.episodes, notes)
-            self._journal.commit()
+            with uninterrupted():
+                self._transaction.commit(removing=self._obsolete, order=_order_of_appearance)
+                self._go_on_from(meta, sample, pixels)
+
+    def _state_quantiles(self, meta: Any) -> tuple[RowSample, PixelCounts]:
+        """Write the draft's statistics, for the stored rows and its own."""
+        draft = self._transaction.draft
+        if self._sample is None:
+            self._read_stored_rows(meta)
+        assert self._sample
+        sample = copy.copy(self._sample)
+        for path in data_files(draft):
+            sample.add_file(path)
+        pixels = self._pixels + self._open_pixels
+        sample.set_quantiles(meta.stats)
+        pixels.set_quantiles(meta.stats)
+        write_stats(meta.stats, draft)
+        files.write_pixel_counts(draft, meta.total_frames, pixels.counts)
+        return sample, pixels
+
+    def _read_stored_rows(self, meta: Any) -> None:
+        sample = RowSample(key for key in meta.stats if key in meta.features and key not in meta.camera_keys)
+        if self.episodes:
+            for path in data_files(self.root):
+                sample.add_file(path)
+            counts = files.read_pixel_counts(self.root, self.frames)
+            self._pixels = PixelCounts(counts)
+            for key in meta.video_keys if counts is None else ():
+                self._pixels.add_videos(self.root, key)
+        self._sample = sample
+
+    def _go_on_from(self, meta: Any, sample: RowSample, pixels: PixelCounts) -> None:
         last = {key: value[0] for key, value in meta.latest_episode.items()}
         self._so_far = {"info": meta.info, "tasks": meta.tasks, "stats": meta.stats, "episodes": [last]}
-        self.schema, self.episodes, self.frames = self._open, meta.total_episodes, meta.total_frames
+        self.schema = self._open
+        self.episodes = meta.total_episodes
+        self.frames = meta.total_frames
+        self._sample = sample
+        self._pixels = pixels
+        self._open_pixels = PixelCounts()
+        self._obsolete = []
         self._dataset = self._first = None
 
     def discard(self) -> None:
         dataset, self._dataset, self._first = self._dataset, None, None
+        self._open_pixels = PixelCounts()
         if dataset is not None:
             with contextlib.suppress(Exception):  # whatever broke it may break this too
                 dataset.finalize()
-        self._journal.drop_draft()
+        self._transaction.drop_draft()
 
     def close(self) -> None:
-        self.discard()
-        self._journal.close()
+        with self._transaction:
+            self.discard()
+            if self._sample and not self._sample.is_complete:
+                with self._failing():
+                    set_exact_quantiles(self._so_far["stats"], self.root, self._sample.keys)
+                    write_stats(self._so_far["stats"], self._transaction.draft)
+                    self._transaction.commit()

@@ -11,8 +11,8 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import PDGains
 from strands_robots.safety.margins import Margin, MarginFn, Tensor, has_target
 from strands_robots.simulation import DeclarativeBenchmark
+from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
 from strands_robots.simulation.physics import MAX_ENVS, State
-from strands_robots.simulation.policy_runner.settings import DEFAULT_CONTROL_FREQUENCY
 
 if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv

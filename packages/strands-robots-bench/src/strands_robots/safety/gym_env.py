@@ -15,9 +15,10 @@ from strands_robots.safety.actions import ActionMap
 from strands_robots.simulation import BenchmarkProtocol, create_simulation, unwrap
 from strands_robots.simulation.benchmark import find_benchmark
 from strands_robots.simulation.capabilities import BODY_STATE
+from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
 from strands_robots.simulation.factory import DEFAULT_BACKEND
 from strands_robots.simulation.policy_runner.judges import BenchmarkJudge
-from strands_robots.simulation.policy_runner.settings import DEFAULT_CONTROL_FREQUENCY, check_settings
+from strands_robots.simulation.policy_runner.settings import check_settings
 from strands_robots.simulation.policy_runner.staging import stage
 
 _LARGEST = np.finfo(np.float32).max
@@ -41,12 +42,14 @@ class BenchmarkEnv(gymnasium.Env):
     ) -> None:
         arguments = {key: value for key, value in locals().items() if key != "self"}
         self.render_mode = checks.optional(checks.choice, "render_mode", render_mode, ["rgb_array"])
-        settings = check_settings(control_frequency=control_frequency)
-        self.metadata = self.metadata | {"render_fps": settings.hz}
         self.spec = gymnasium.envs.registration.EnvSpec("strands_robots/Benchmark-v0", type(self), kwargs=arguments)
         task = (
             benchmark if isinstance(benchmark, BenchmarkProtocol) else find_benchmark(resolve_benchmark(str(benchmark)))
         )
+        rate = task.control_frequency if control_frequency is None else control_frequency
+        settings = check_settings(control_frequency=rate)
+        self.metadata = self.metadata | {"render_fps": settings.hz}
+        self._step_limit = task.step_limit(settings.period)
         with contextlib.ExitStack() as undo:
             self.sim = sim = undo.enter_context(create_simulation(backend))
             unwrap(sim.create_world())
@@ -59,9 +62,8 @@ class BenchmarkEnv(gymnasium.Env):
             self._begin(0)
             self._objects = list(unwrap(sim.list_objects())["objects"]) if BODY_STATE in sim.capabilities() else []
             description = sim.describe_robot(self._robot)
-            self._map = ActionMap.of(
-                description, np.array([a.holding(self._state) for a in description.actuators]), None
-            )
+            pose = {**description.ball_joints, **self._state}
+            self._map = ActionMap.of(description, np.array([a.holding(pose) for a in description.actuators]), None)
             self.action_space = gymnasium.spaces.Box(-1.0, 1.0, self._map.home.shape, np.float32)
             self.observation_space = gymnasium.spaces.Box(-_LARGEST, _LARGEST, self._observe().shape, np.float32)
             self._over = True
@@ -96,7 +98,7 @@ class BenchmarkEnv(gymnasium.Env):
         unwrap(self.sim.send_action(controls, self._robot, substeps))
         self._steps, judge.reward = self._steps + 1, 0.0
         terminated = bool(judge.after_step(self._state, controls))
-        truncated = not terminated and self._steps >= self._task.max_steps
+        truncated = not terminated and self._steps >= self._step_limit
         self._over = terminated or truncated
         info = {"is_success": judge.success, "is_failure": judge.failure, "margin": judge.margin}
         return self._observe(), judge.reward, terminated, truncated, info

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.references import resolve_policy
 from strands_robots.policies import Observation, PDGains, Policy, PolicyLike, RobotDescription, resolve_chunk_length
+from strands_robots.policies.base import offers
 from strands_robots.safety.trained import TrainedPolicy
 from strands_robots.simulation.policy_runner.inference import Inference, PolicyRequest
 
@@ -38,11 +40,13 @@ class ShieldPolicy(Policy):
         self.safety = TrainedPolicy(path)
         if not self.safety.facts["learner"].endswith("1P"):
             raise ArgumentError(f"{path} holds a cumulative task's policy, whose value says nothing of safety.")
-        chosen: dict[str, Any] = {"policy_object": policy, "policy_config": policy_config}
         if isinstance(policy, str):
-            chosen = resolve_policy(policy, dict(policy_config or {}), None)
-        arguments = chosen.get("policy_provider", "mock"), chosen.get("policy_config"), chosen.get("policy_object")
-        self._inference = Inference(PolicyRequest.choose(*arguments))
+            self._wrap(resolve_policy(policy, dict(policy_config or {})))
+        else:
+            self._wrap(PolicyRequest.choose("mock", policy_config, policy))
+
+    def _wrap(self, policy: Policy | PolicyRequest) -> None:
+        self._inference = Inference(policy)
         self.policy = self._inference.policy
         self.steps = self.interventions = 0
         self._chunk: list[Any] = []
@@ -50,6 +54,23 @@ class ShieldPolicy(Policy):
     @property
     def provider_name(self) -> str:
         return "shield"
+
+    def clone(self) -> ShieldPolicy | None:
+        """Only if the task policy can be cloned. The safety policy has no memory, so the clones share it."""
+        if not offers(type(self.policy), "clone") or (own := self.policy.clone()) is None:
+            return None
+        twin = copy.copy(self)
+        twin._wrap(own)
+        twin._inference.options = self._inference.options
+        return twin
+
+    @property
+    def identity(self) -> str | None:
+        return self.policy.identity
+
+    @property
+    def chosen_goal(self) -> Mapping[str, Any]:
+        return {**self._inference.options, **self.policy.chosen_goal}
 
     @property
     def requires_images(self) -> bool:
@@ -92,7 +113,7 @@ class ShieldPolicy(Policy):
             hook(model, namespace)
 
     def reset(self, seed: int | None = None) -> None:
-        self.policy.reset(seed=seed)
+        self._inference.reset(seed)
         self._chunk, self._in_charge = [], False
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[Any]:

@@ -6,7 +6,6 @@ import dataclasses
 import json
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from stable_baselines3.sac.policies import SACPolicy
 from strands_robots.core import checks
 from strands_robots.core.datafile import read_data, require_version
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error
+from strands_robots.core.files import Transaction, finish_writing
 from strands_robots.evaluation.references import TRAINED_FILE
 from strands_robots.policies import BatchPolicy, Observation, PDGains, RobotDescription
 from strands_robots.policies.base import StatePolicy
@@ -36,7 +36,9 @@ _READ = (
 )
 
 
-def save_trained(folder: Path, model: Any, task: registry.TaskSpec, env: TaskEnv, overrides: Mapping[str, Any]) -> None:
+def save_trained(
+    folder: Transaction, model: Any, task: registry.TaskSpec, env: TaskEnv, overrides: Mapping[str, Any]
+) -> None:
     """`model.zip` is for Stable-Baselines3's tools. We read only the weights and the JSON, which run no code."""
     robot, cfg = env.stage.robot, env.cfg
     facts = {
@@ -56,10 +58,12 @@ def save_trained(folder: Path, model: Any, task: registry.TaskSpec, env: TaskEnv
         "action_map": [part.tolist() for part in env.action_map],
         "pd_gains": {key: dataclasses.asdict(gains) for key, gains in robot.drives.items()},
     }
-    (folder / TRAINED_FILE).unlink(missing_ok=True)  # it is written last, so it never describes other weights
-    model.save(folder / "model.zip")
-    torch.save(model.policy.state_dict(), folder / _WEIGHTS)
-    (folder / TRAINED_FILE).write_text(json.dumps(facts, indent=2) + "\n", encoding="utf-8")
+    with folder.new_file(folder.root / "model.zip").open("wb") as file:
+        model.save(file)
+    with folder.new_file(folder.root / _WEIGHTS).open("wb") as file:
+        torch.save(model.policy.state_dict(), file)
+    folder.new_file(folder.root / TRAINED_FILE).write_text(json.dumps(facts, indent=2) + "\n", encoding="utf-8")
+    folder.commit(order=lambda path: path.name == TRAINED_FILE)
 
 
 class TrainedPolicy(StatePolicy):
@@ -67,6 +71,7 @@ class TrainedPolicy(StatePolicy):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         folder = checks.path("path", path)
+        finish_writing(folder)
         file = folder / TRAINED_FILE
         self.facts = facts = checks.mapping(str(file), read_data(file), required=["format_version"])
         require_version(file, checks.integer(f"{file}: format_version", facts["format_version"]), FORMAT_VERSION)

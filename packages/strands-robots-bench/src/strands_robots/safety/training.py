@@ -51,3 +51,8 @@ def learn(model: Any, steps: int, on_step: Callable[[int], object]) -> None:
     model.set_logger(Logger(None, []))  # the default one leaves a folder in the temporary directory
     with one_torch_thread():
         model.learn(steps, callback=lambda *_: (on_step(model.num_timesteps), True)[1])
+
+
+def has_learned(model: Any) -> bool:
+    """Whether its networks have been updated at all."""
+    return bool(model._n_updates)

@@ -74,6 +74,11 @@ def seed(label: str, value: object) -> int:
     return integer(label, value, 0, 2**64 - 1)
 
 
+def control_frequency(label: str, value: object) -> float:
+    """Actions in a second."""
+    return number(label, positive(label, value), 1e-3, 1e6)
+
+
 def image_side(label: str, value: object) -> int:
     """A width or height in pixels."""
     return whole(label, value, 1, MAX_IMAGE_SIDE)

@@ -61,6 +61,8 @@ def show(value: object) -> str:
 
 def describe_error(error: BaseException) -> str:
     """Our own errors by their message; any other with its class in front."""
+    if isinstance(error, MemoryError):
+        return f"The memory ran out ({str(error) or 'MemoryError'}). Fewer environments or a smaller scene need less."
     return str(error) if isinstance(error, StrandsRobotsError) else f"{type(error).__name__}: {error}"
 
 

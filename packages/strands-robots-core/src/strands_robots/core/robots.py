@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from strands_robots.core import checks
 
@@ -41,6 +41,32 @@ class PDGains:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Response:
+    """How an actuator pushes along its length, such as a tendon's: force = gain u - stiffness length - damping speed.
+
+    u follows the control with the time constant `lag`, in seconds, or is its integral if it `integrates`.
+    """
+
+    length: Callable[[Mapping[str, Any]], float] = field(compare=False)
+    """From the joints' positions, by name."""
+    joints: frozenset[str]
+    """Those that change the length."""
+    inertia: float
+    """Along the length, at the model's zero pose."""
+    gain: float | None
+    """None for a law that does not have this form."""
+    stiffness: float = 0.0
+    damping: float = 0.0
+    lag: float = 0.0
+    integrates: bool = False
+
+    @property
+    def takes_a_length(self) -> bool:
+        """Whether a constant control holds a length, as a position servo's does."""
+        return bool(self.gain) and self.stiffness > 0 and not self.integrates
+
+
+@dataclass(frozen=True, kw_only=True)
 class Actuator:
     """One action key. A `servo` takes a position target and a `motor` an effort."""
 
@@ -55,11 +81,21 @@ class Actuator:
     """The inertia that it moves at the model's zero pose, with the other joints free."""
     weights: Mapping[str, float] = field(default_factory=dict)
     offset: float = 0.0
+    """A servo on joints or on a fixed tendon holds them with the control offset + sum(weight * position)."""
+    response: Response | None = None
+    """For any other that can hold a pose, but for a motor on one joint. A thruster or a damper has none."""
 
-    def holding(self, positions: Mapping[str, float]) -> float:
-        """The control that keeps the joints at `positions`; zero unless this is a servo."""
-        target = self.offset + sum(weight * positions[joint] for joint, weight in self.weights.items())
+    def holding(self, positions: Mapping[str, Any]) -> float:
+        """The control that keeps the joints at `positions`; zero unless it takes a position target."""
+        target = self.offset + sum(weight * float(positions[joint]) for joint, weight in self.weights.items())
+        if self.response and self.response.gain and self.response.takes_a_length:
+            target += self.response.stiffness * self.response.length(positions) / self.response.gain
         return min(max(target, self.control_range[0]), self.control_range[1])
+
+    def follows(self, joints: Collection[str]) -> bool:
+        """Whether `holding` depends on one of these joints."""
+        own = self.response.joints if self.response and self.response.takes_a_length else self.weights.keys()
+        return any(joint in own for joint in joints)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +135,8 @@ class RobotDescription:
     """In the order of `robot_action_keys`."""
     joints: tuple[str, ...] | None = None
     """The hinges and slides, as its observation names them. None if the engine does not say."""
+    ball_joints: Mapping[str, list[float]] = field(default_factory=dict)
+    """Each one's quaternion at the robot's start. Observations do not have them."""
     floating_base: bool = False
     cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """The images in its observation, with their height and width."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
 from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
 from strands_robots.core.overridable import overridable
 from strands_robots.core.robots import PDGains, RobotDescription
 from strands_robots.policies.batch import BatchPolicy
@@ -63,6 +65,16 @@ class Policy(ABC):
         return None
 
     @overridable
+    def identity(self) -> str | None:
+        """What tells this policy from another where its files cannot, such as the checkpoint behind a server."""
+        return None
+
+    @overridable
+    def chosen_goal(self) -> Mapping[str, Any]:
+        """The keys of a goal that the user set on this policy. They take the place of a benchmark's."""
+        return {}
+
+    @overridable
     def requires_images(self) -> bool:
         """Whether observations need camera frames, which cost far more than physics."""
         return True
@@ -91,6 +103,32 @@ class Policy(ABC):
     def supports_rtc(self) -> bool:
         """Whether the policy blends each chunk into the last one (real-time chunking)."""
         return False
+
+
+def offers(policy_class: type, member: str) -> bool:
+    """Whether a class has its own `batched` or `clone`. An inherited one knows nothing of what a subclass changed."""
+    return member in vars(policy_class)
+
+
+def seeded_reset(reset: Callable[..., Any]) -> Callable[[int | None], Any]:
+    """A policy's `reset` as a function of the seed, whether or not it takes one."""
+    try:
+        signature = inspect.signature(reset)
+    except ValueError:  # a compiled extension may state none
+        return lambda seed: reset()
+    if _accepts(signature, seed=None):
+        return lambda seed: reset(seed=seed)
+    if _accepts(signature):
+        return lambda seed: reset()
+    raise ArgumentError(f"The policy's reset{signature} must be callable with no argument, or with only a seed.")
+
+
+def _accepts(signature: inspect.Signature, **keywords: Any) -> bool:
+    try:
+        signature.bind(**keywords)
+    except TypeError:
+        return False
+    return True
 
 
 def resolve_chunk_length(policy: Policy, action_horizon: int) -> int:

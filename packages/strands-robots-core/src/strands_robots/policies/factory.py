@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from strands_robots.core import checks, plugins
 from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.policies.base import Policy
+from strands_robots.policies.function import as_policy
 from strands_robots.policies.hold import HoldPolicy
 from strands_robots.policies.mock import MockPolicy
 
-Loader = Callable[[], type[Policy]]
+Loader = Callable[[], type[Any]]
+"""Returns a `Policy` subclass, or any class whose instances can be called with an observation."""
 
 _registered: dict[str, Loader] = {"mock": lambda: MockPolicy, "hold": lambda: HoldPolicy}
 
@@ -36,7 +37,7 @@ def register_policy(name: str, loader: Loader, aliases: list[str] | None = None,
     _registered.update(dict.fromkeys(names, loader))
 
 
-def provider_class(provider: str) -> type[Policy]:
+def provider_class(provider: str) -> type[Any]:
     """The class behind a name."""
     loader = _registered.get(checks.name("provider", provider)) or _providers().get(provider)
     if loader is None:
@@ -48,7 +49,7 @@ def policy_builder(provider: str, options: Mapping[str, Any]) -> Callable[[], Po
     """Import a provider and check the names of its options. What is returned builds the policy."""
     policy_class = provider_class(provider)
     checks.keywords(f"policy {provider!r}", policy_class, options)
-    return functools.partial(policy_class, **options)
+    return lambda: as_policy(policy_class(**options))
 
 
 def create_policy(provider: str, /, **kwargs: Any) -> Policy:

@@ -52,6 +52,10 @@ class BenchmarkProtocol(ABC):
     """
 
     max_steps: int = 300
+    control_frequency: float | None = None
+    """The rate that it runs at, in Hz, unless the caller gives one. None leaves it to the rollout's default."""
+    version: int | str = 1
+    """Change it when the task changes, since reports carry it."""
 
     @property
     @abstractmethod
@@ -94,6 +98,10 @@ class BenchmarkProtocol(ABC):
         """`is_success` with a margin, which is +1 or -1 unless the benchmark knows a distance."""
         verdict = checks.flag("The result of is_success", self.is_success(sim))
         return verdict, 1.0 if verdict else -1.0
+
+    def step_limit(self, control_period: float) -> int:
+        """The most steps of an episode at this many seconds a step."""
+        return self.max_steps
 
     def success_hold_steps(self, control_period: float) -> int:
         """On how many steps in a row success must hold."""

@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 from collections.abc import Callable, Iterator
 
-from strands_robots.core.errors import DivergenceError, StateError
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError, DivergenceError, StateError
 from strands_robots.simulation.models import SimRobot
 
+DEFAULT_CONTROL_FREQUENCY = 50.0
 STEPS_PER_BATCH = 1000
 _PAUSE_S = 1e-4
+
+
+def steps_in(label: str, seconds: float, hz: float) -> int:
+    """The whole control periods in a time, of which there must be one."""
+    steps = math.floor(checks.positive(label, seconds, checks.MAX_COUNT / hz) * hz * (1 + 1e-12) + 1e-9)
+    if not steps:
+        raise ArgumentError(f"{label} {seconds:g} s is shorter than one control period at {hz:g} Hz.")
+    return steps
 
 
 class Claim:

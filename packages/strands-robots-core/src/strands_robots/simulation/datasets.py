@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
@@ -74,7 +75,9 @@ class StoredEpisode(NamedTuple):
     schema: Schema
     actions: NDArray[Any]
     notes: Mapping[str, Any]
-    """What `save` was given; empty for a dataset that another program wrote."""
+    """What `save` was given; empty for a dataset that another program wrote or edited."""
+    first_row: Mapping[str, float] = MappingProxyType({})
+    """The first frame's state and environment state, by column."""
 
 
 class DatasetWriter(Protocol):

@@ -27,12 +27,15 @@ __all__ = ["OnnxPolicy"]
 class OnnxPolicy(StatePolicy):
     """`path` is a layout file, an `.onnx` file with one beside it, or their folder.
 
-    `target_velocity` is the command to use where the goal has none.
+    `target_velocity` takes the place of a benchmark's command. Only a call's own `policy_kwargs` override it.
     """
 
     def __init__(self, path: str | os.PathLike[str], target_velocity: list[float] | None = None) -> None:
         weights, self.layout = locate(checks.path("path", path))
         self._default_command = checks.optional(checks.vector, "target_velocity", target_velocity, 3)
+        self._takes_command = any(term.name == "command" for term in self.layout.terms)
+        if self._default_command and not self._takes_command:
+            raise ArgumentError("This network's layout has no command, so target_velocity would have no effect.")
         self._session = _open(weights, self.layout)
         [port], output = self._session.get_inputs(), self._session.get_outputs()[0]
         self._input, self._output = port.name, [output.name]
@@ -44,6 +47,10 @@ class OnnxPolicy(StatePolicy):
     @property
     def provider_name(self) -> str:
         return "onnx"
+
+    @property
+    def chosen_goal(self) -> Mapping[str, Any]:
+        return {"target_velocity": self._default_command} if self._default_command else {}
 
     @property
     def pd_gains(self) -> Mapping[str, PDGains]:
@@ -67,7 +74,7 @@ class OnnxPolicy(StatePolicy):
         self._command(goal)
 
     def _command(self, goal: Mapping[str, Any]) -> list[float]:
-        if not any(term.name == "command" for term in self.layout.terms):
+        if not self._takes_command:
             return []
         command = goal.get("target_velocity", self._default_command)
         if command is None:

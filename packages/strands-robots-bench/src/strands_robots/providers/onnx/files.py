@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from pathlib import Path
 
 from strands_robots.core.datafile import file_sha256
@@ -10,6 +12,8 @@ from strands_robots.providers.onnx.layout import Layout
 
 _LAYOUT_SUFFIXES = (".yaml", ".yml", ".json")
 _KNOWN_LAYOUTS = Path(__file__).parent / "layouts"
+_LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
+"""In Protocol Buffers: the key `location` of a tensor's `external_data`, and then the length of its value."""
 
 
 def locate(path: Path) -> tuple[Path, Layout]:
@@ -30,6 +34,14 @@ def locate(path: Path) -> tuple[Path, Layout]:
     if layout.sha256 and layout.sha256 != file_sha256(weights):
         raise ArgumentError(f"{weights}: its SHA-256 is not the one that the layout states.")
     return weights, layout
+
+
+def network_files(path: Path) -> list[Path]:
+    """The network that `path` stands for, and the files in which it says that its tensors are."""
+    weights, _ = locate(path)
+    content = weights.read_bytes()
+    locations = {content[key.end() : key.end() + key[1][0]] for key in _LOCATION.finditer(content)}
+    return [weights, *(weights.parent / os.fsdecode(location) for location in locations if b"\0" not in location)]
 
 
 def _only_network(folder: Path) -> Path:

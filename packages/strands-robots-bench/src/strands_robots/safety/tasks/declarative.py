@@ -15,7 +15,7 @@ from strands_robots.safety.readings import Readings
 from strands_robots.safety.registry import AVOID, CUMULATIVE, MODES, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.benchmark import find_benchmark
-from strands_robots.simulation.policy_runner.settings import DEFAULT_CONTROL_FREQUENCY
+from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
 
 if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv
@@ -47,16 +47,19 @@ def from_benchmark(benchmark: str | os.PathLike[str] | DeclarativeBenchmark, mod
     if not given.get(_NEEDS[mode]):
         raise ArgumentError(f"The mode {mode!r} needs a {_NEEDS[mode]} key, and {found.name!r} has none.")
 
+    own_rate = found.control_frequency or DEFAULT_CONTROL_FREQUENCY
+
     def cfg_builder(
-        play: bool = False, robot: str = found.default_robot, control_frequency: float = DEFAULT_CONTROL_FREQUENCY
+        play: bool = False, robot: str = found.default_robot, control_frequency: float = own_rate
     ) -> TaskCfg:
         scene = found.fresh(default_robot=robot)
+        rate = checks.positive("control_frequency", control_frequency)
         return TaskCfg(
             scene=scene,
             observe=observe_everything,
             bodies=sorted(given.get("objects", {})),
-            max_steps=scene.max_steps,
-            control_frequency=checks.positive("control_frequency", control_frequency),
+            max_steps=scene.step_limit(1 / rate),
+            control_frequency=rate,
             reward=_reward(scene.fresh()) if scene.rewards else None,
         )
 

@@ -7,6 +7,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, SupportsFloat
 
 from strands_robots.core import checks
@@ -47,6 +48,9 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
 
     End `__init__` with `self._init_complete = True`; only then does garbage collection call `cleanup`.
     """
+
+    NAME: ClassVar[str] = ""
+    """The backend's name in reports. A subclass is another engine, so it does not inherit this."""
 
     CAPABILITIES: ClassVar[frozenset[str] | None] = None
     """What the backend can do. None derives it from the members that are overridden."""
@@ -96,6 +100,11 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
         """The name of the world's one robot; None if it has none or several."""
         robots = self.list_robots()
         return robots[0] if len(robots) == 1 else None
+
+    @property
+    def engine_name(self) -> str:
+        """What reports call the engine: the class's own `NAME`, whatever alias chose it, or else the class's name."""
+        return str(vars(type(self)).get("NAME") or type(self).__name__)
 
     @property
     def evaluation_envs(self) -> int:
@@ -171,6 +180,10 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
         """Why `_copies` cannot stand in for the world now, if it cannot."""
         return "the backend has no batch of environments"
 
+    def _copies_that_fit(self) -> int:
+        """How many copies of the scene the memory has room for."""
+        return 1
+
     def _copies(self, robot_name: str, count: int, terms: Iterable[Term] = ()) -> Copies:
         raise CapabilityNotSupported(BATCH, "Running environments side by side")
 
@@ -178,9 +191,10 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
         """The numbers that say where everything is."""
         observation = self.get_observation(robot_name, skip_images=True)
         base = dict(zip(("base.x", "base.y", "base.z"), observation.get("base_pos", ()), strict=False))
-        return {
-            joint: observation[joint] for joint in self.robot_joint_names(robot_name) if joint in observation
-        } | base
+        joints = {
+            key: value for key, value in observation.items() if isinstance(value, Real) and not key.endswith(".vel")
+        }
+        return {key: float(value) for key, value in (joints | base).items()}
 
     def _begin_episode(self, seed: int | None) -> None:
         """Reseed whatever the engine itself draws at random."""
@@ -188,6 +202,10 @@ class SimEngine(RequiredMembers, PerceptionMembers, RolloutMembers):
     def _restore_entities(self, states: Mapping[str, Any]) -> list[str]:
         """Put robots and objects in their recorded states, and return those that it could."""
         return []
+
+    def _states_in(self, row: Mapping[str, float], robot_name: str) -> dict[str, Any]:
+        """For `_restore_entities`: the states of this robot and of the objects that a dataset's row gives in full."""
+        return {}
 
     def _stage_scene(self, scene_path: str) -> Result:
         """Load a benchmark's scene."""

@@ -16,6 +16,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import RobotDescription
 from strands_robots.simulation.benchmark import BenchmarkProtocol, StepInfo
 from strands_robots.simulation.benchmark_spec.setting import Setting
+from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY, steps_in
 from strands_robots.simulation.entities import make_world
 from strands_robots.simulation.model_registry import canonical_name
 from strands_robots.simulation.predicates import Condition, compile_clause, compile_reward, read_state
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
     from strands_robots.simulation.base import SimEngine
 
 _KEYS = (
-    *("name", "instruction", "goal", "default_robot", "supported_robots", "max_steps"),
+    *("name", "version", "instruction", "goal", "default_robot", "supported_robots"),
+    *("max_steps", "max_seconds", "control_frequency"),
     *("scene", "terrain", "difficulty", "objects", "cameras", "start"),
     *("success", "hold_steps", "hold_seconds", "failure", "dense_reward"),
 )
@@ -43,7 +45,8 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         self.folder = folder or Path.cwd()
         spec = checks.mapping("The benchmark", self.spec, required=("name", "default_robot"))
         self.name = checks.name("name", spec["name"])
-        self.max_steps = checks.whole("max_steps", spec.get("max_steps", 300))
+        self.version = _version(spec.get("version", 1))
+        self._read_timing(spec)
         self._instruction = checks.text("instruction", spec.get("instruction", ""))
         self._goal = checks.mapping("goal", spec.get("goal", {}))
         self._default_robot = checks.name("default_robot", spec["default_robot"])
@@ -67,6 +70,27 @@ class DeclarativeBenchmark(BenchmarkProtocol):
     def from_dict(cls, spec: Mapping[str, Any], folder: Path | None = None) -> DeclarativeBenchmark:
         """Compile a spec. Raises `ValueError` with the key that is wrong."""
         return cls(spec, folder)
+
+    def _read_timing(self, spec: Mapping[str, Any]) -> None:
+        """`max_steps` is the limit at the spec's own rate."""
+        if "max_steps" in spec and "max_seconds" in spec:
+            raise ArgumentError("Give max_steps or max_seconds, not both.")
+        self.control_frequency = checks.optional(
+            checks.control_frequency, "control_frequency", spec.get("control_frequency")
+        )
+        self._own_rate = self.control_frequency or DEFAULT_CONTROL_FREQUENCY
+        self._max_seconds = checks.optional(checks.positive, "max_seconds", spec.get("max_seconds"))
+        if self._max_seconds is None:
+            self.max_steps = checks.whole("max_steps", spec.get("max_steps", 300))
+        else:
+            self.max_steps = steps_in("max_seconds", self._max_seconds, self._own_rate)
+
+    def step_limit(self, control_period: float) -> int:
+        if self._max_seconds is None:
+            return self.max_steps
+        is_as_read = self.max_steps == steps_in("max_seconds", self._max_seconds, self._own_rate)
+        seconds = self._max_seconds if is_as_read else self.max_steps / self._own_rate
+        return steps_in("max_seconds", seconds, 1 / control_period)
 
     def _clause(self, key: str) -> Condition | None:
         return compile_clause(self.spec[key], key) if key in self.spec else None
@@ -140,6 +164,13 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         clauses = {"success": self.success, "failure": self.failure}
         rewards = {f"dense_reward[{i}]": reward for i, reward in enumerate(self.rewards)}
         return {**{place: clause for place, clause in clauses.items() if clause}, **rewards}
+
+
+def _version(given: object) -> int | str:
+    """YAML reads 1.10 as the number 1.1, so a version with a dot must be a string."""
+    if isinstance(given, str):
+        return checks.name("version", given)
+    return checks.integer("version (a whole number, or text in quotes)", given, 0)
 
 
 def _driven(sim: SimEngine) -> RobotDescription:

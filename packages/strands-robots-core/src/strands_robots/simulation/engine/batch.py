@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from strands_robots.core import checks
+from strands_robots.core import checks, memory
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.capabilities import BATCH
 from strands_robots.simulation.engine.copies import Copies
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
+from strands_robots.simulation.physics import MAX_ENVS
 from strands_robots.simulation.predicates.terms import Term
 from strands_robots.simulation.results import Result, enveloped, success
 
@@ -35,6 +37,20 @@ class BatchMembers(LifecycleMembers):
             return f"{'the recording' if self._recorder else 'the viewer'} follows one episode"
         member = self._replaced(*_BYPASSED)
         return member and f"the engine has its own {member}"
+
+    def _copies_that_fit(self) -> int:
+        """In half of what is free."""
+        with self._lock:
+            model = self._require_world().live().model
+        return int(min(self._free_bytes() / 2 / self._bytes_per_copy(model), MAX_ENVS))
+
+    def _free_bytes(self) -> float:
+        """Of the memory that holds the copies."""
+        return memory.free_bytes()
+
+    def _bytes_per_copy(self, model: Any) -> float:
+        """An estimate from the room that MuJoCo's compiler gives a scene's contacts: about 4 MB for one robot."""
+        return float(model.narena / 4)
 
     def _copies(self, robot_name: str, count: int, terms: Iterable[Term] = ()) -> Copies:
         return Copies(self, robot_name, count, terms)

@@ -12,7 +12,7 @@ from strands_robots.policies import PolicyLike
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.engine.lifecycle import LifecycleMembers
 from strands_robots.simulation.policy_runner.background import run_together
-from strands_robots.simulation.policy_runner.driver import Driver, Keys
+from strands_robots.simulation.policy_runner.driver import Driver, Excess, Keys
 from strands_robots.simulation.results import Result, enveloped, success
 
 
@@ -26,15 +26,21 @@ class ControlMembers(LifecycleMembers):
         """A key may also be the name or the label of the joint that an actuator drives.
 
         `applied` lists the actuators that were commanded, and `clamped` the values that were out of range.
+        `turns_out_of_range`, if it is there, lists the hinge targets that missed their range by more than a turn.
         """
         count = checks.whole("n_substeps", n_substeps)
         with self._lock:
             world = self._require_world()
             claim = self._rollout_clock.driver("send_action")
-            applied, clamped = world.live().command(world.robot(robot_name), action)
+            applied, excess = world.live().command(world.robot(robot_name), action)
             self._rollout_clock.advance(claim, count, world.step)
+        clamped, astray = excess or ({}, [])
         text = f"Applied the action, with {', '.join(clamped)} clamped." if clamped else "Applied the action."
-        return success(text, {"applied": list(applied), "clamped": clamped})
+        facts = {"applied": list(applied), "clamped": clamped}
+        if astray:
+            text += f" The targets of {', '.join(astray)} are turns out of range: they must be radians, not degrees."
+            facts["turns_out_of_range"] = astray
+        return success(text, facts)
 
     def saturated_actuators(self, robot_name: str) -> list[str] | None:
         with self._lock:
@@ -48,15 +54,15 @@ class ControlMembers(LifecycleMembers):
         lock, advance, world = self._lock, self._rollout_clock.advance, self._require_world()
         robot, step = world.robot(claim.robot.name), world.step
 
-        def act(action: Any, substeps: int) -> tuple[Keys, Keys]:
+        def act(action: Any, substeps: int) -> tuple[Keys, Keys, Excess | None]:
             with lock:
                 if claim.fault:
                     raise claim.fault
-                applied = (world.built or world.live()).command(robot, action)[0]
+                applied, excess = (world.built or world.live()).command(robot, action)
                 advance(claim, substeps, step)
                 if claim.fault:
                     raise claim.fault
-                return applied, (world.built or world.live()).saturated(robot)
+                return applied, (world.built or world.live()).saturated(robot), excess
 
         return act
 

@@ -13,6 +13,7 @@ from strands_robots.simulation.engine.layout import Layout
 from strands_robots.simulation.engine.placed import PlacedRobot
 from strands_robots.simulation.engine.snapshot import Snapshot
 from strands_robots.simulation.physics import Contacts, Envs, Parameter, Physics, State
+from strands_robots.simulation.policy_runner.driver import Excess
 
 
 class Live:
@@ -73,6 +74,11 @@ class Live:
         state = self.state()
         return self.layout.coordinates, np.hstack([state.qpos, state.mocap.reshape(len(state.qpos), -1)])
 
+    def coordinates_of(self, env: int) -> Floats:
+        """One row of `coordinates`."""
+        state = self.state()
+        return np.concatenate([state.qpos[env], state.mocap[env].ravel()])
+
     def contacts(self, env: int) -> Contacts:
         """One environment's contacts."""
         if self._contacts is None:
@@ -97,11 +103,11 @@ class Live:
         self.physics.write_controls(self.controls)
         self._contacts = None
 
-    def command(self, robot: PlacedRobot, action: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
-        """Write an action in environment 0, whole or not at all. Returns its keys, and what was clamped."""
-        applied, clamped = robot.write_action(action, self._rows[robot])
+    def command(self, robot: PlacedRobot, action: Any) -> tuple[tuple[str, ...], Excess | None]:
+        """Write an action in environment 0, whole or not at all. Returns its keys, and what was out of range."""
+        applied, excess = robot.write_action(action, self._rows[robot])
         self.physics.write_controls(self.controls)  # a step follows, so there is nothing to forget
-        return applied, clamped
+        return applied, excess
 
     def saturated(self, robot: PlacedRobot) -> tuple[str, ...]:
         """The keys of a robot's actuators that are at their force limit in environment 0."""

@@ -6,7 +6,7 @@ import dataclasses
 import math
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from strands_robots.core.robots import UNBOUNDED, Actuator, PDGains
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.models import SimRobot
 from strands_robots.simulation.physics import Drive
+from strands_robots.simulation.policy_runner.driver import Excess
 from strands_robots.simulation.predicates.api_state import BASE_KEYS
 from strands_robots.simulation.terrain import Terrain
 
@@ -25,8 +26,19 @@ if TYPE_CHECKING:
 _AT_LIMIT = 1 - 1e-5  # single-precision engines stop just short of a limit
 _LARGEST = sys.float_info.max
 
-_Plan = tuple[tuple[Any, ...], tuple[str, ...], list[int], list[tuple[float, float]]]
-"""An action's names, and the keys, indices and control ranges that they stand for."""
+
+class Plan(NamedTuple):
+    """What an action's names stand for."""
+
+    names: tuple[Any, ...]
+    keys: tuple[str, ...]
+    indices: list[int]
+    ranges: list[tuple[float, float]]
+    """Controls are clamped to these."""
+    plausible: list[tuple[float, float]]
+    """A hinge's target outside these is more than a turn out of range."""
+    ordinary: list[tuple[float, float]]
+    """Within both."""
 
 
 class PlacedRobot:
@@ -87,26 +99,25 @@ class PlacedRobot:
                     return joint
         raise unknown_name("joint", name, [joint.name for joint in self.scalar_joints])
 
-    def write_action(self, action: Any, controls: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
-        """Put an action in the robot's `controls`, whole or not at all. Returns its keys, and what was clamped."""
+    def write_action(self, action: Any, controls: Any) -> tuple[tuple[str, ...], Excess | None]:
+        """Put an action in the robot's `controls`, whole or not at all. Returns its keys, and what was out of range."""
         if type(action) is not dict:
             action = self._as_mapping(action)
         names = tuple(action)
-        if names != self._plan[0]:
+        if names != self._plan.names:
             self._plan = self.plan_for(names)
-        _, keys, indices, ranges = self._plan
-        values, clamped = [*action.values()], {}
-        for i, (low, high) in enumerate(ranges):
+        plan = self._plan
+        values = [*action.values()]
+        excess = None
+        for i, (low, high) in enumerate(plan.ordinary):
             if type(value := values[i]) is not float or not low <= value <= high:
-                value = checks.number(f"The action's {names[i]!r}", value)
-                values[i] = min(max(value, low), high)
-                if values[i] != value:
-                    clamped[keys[i]] = {"commanded": value, "bounds": [low, high]}
-        for i, index in enumerate(indices):
+                excess = _bring_into_range(values, plan)
+                break
+        for i, index in enumerate(plan.indices):
             controls[index] = values[i]
-        return keys, clamped
+        return plan.keys, excess
 
-    def plan_for(self, names: tuple[Any, ...]) -> _Plan:
+    def plan_for(self, names: tuple[Any, ...]) -> Plan:
         """Policies send the same names on every step, so what they stand for is worked out once."""
         if wrong := [name for name in names if name not in self._targets]:
             error = unknown_name("action key", wrong[0], self.keys, "Nothing was applied.")
@@ -119,7 +130,21 @@ class PlacedRobot:
         ):
             raise ArgumentError(f"The action commands {twice!r} under two names.")
         ranges = [(max(a.control_range[0], -_LARGEST), min(a.control_range[1], _LARGEST)) for a in actuators]
-        return names, tuple(a.key for a in actuators), indices, ranges
+        plausible = [self._plausible_range(actuator) for actuator in actuators]
+        ordinary = [(max(a[0], b[0]), min(a[1], b[1])) for a, b in zip(ranges, plausible, strict=True)]
+        return Plan(names, tuple(a.key for a in actuators), indices, ranges, plausible, ordinary)
+
+    def _plausible_range(self, actuator: Actuator) -> tuple[float, float]:
+        """One turn beyond what a hinge's servo can be told or, where that has no bounds, beyond the joint's limits."""
+        joint = self.model.joints.get(actuator.joint or "")
+        if actuator.kind != "servo" or joint is None or not joint.turns:
+            return UNBOUNDED
+        per_radian = actuator.weights[joint.name]
+        low, high = actuator.control_range
+        if actuator.control_range == UNBOUNDED and joint.limits:
+            low, high = sorted(actuator.offset + per_radian * limit for limit in joint.limits)
+        turn = math.tau * abs(per_radian)
+        return low - turn, high + turn
 
     def _as_mapping(self, action: object) -> Mapping[Any, Any]:
         if isinstance(action, Mapping):
@@ -140,9 +165,14 @@ class PlacedRobot:
             observation.update(zip(BASE_KEYS, parts, strict=True))
         return observation
 
-    def positions(self, qpos: Floats) -> dict[str, float]:
-        """The scalar joints' positions, from the robot's own `qpos`."""
-        return {joint.name: float(qpos[joint.qpos]) for joint in self.scalar_joints}
+    def positions(self, qpos: Floats) -> dict[str, Any]:
+        """The hinges' and slides' positions and the ball joints' quaternions, from the robot's own `qpos`."""
+        return {joint.name: float(qpos[joint.qpos]) for joint in self.scalar_joints} | self.ball_positions(qpos)
+
+    def ball_positions(self, qpos: Floats) -> dict[str, list[float]]:
+        """The ball joints' quaternions."""
+        balls = (joint for joint in self.model.joints.values() if joint.kind == "ball")
+        return {joint.name: qpos[joint.qpos : joint.qpos + 4].tolist() for joint in balls}
 
     def place(self, keyframe: Keyframe, terrain: Terrain) -> tuple[Floats, Floats]:
         """A keyframe's `qpos` in the world, and its controls. A floating base is raised by the terrain under it.
@@ -165,6 +195,22 @@ class PlacedRobot:
         return qpos, controls
 
 
+def _bring_into_range(values: list[Any], plan: Plan) -> Excess | None:
+    """Check and clamp an action's values in place."""
+    excess = Excess({}, [])
+    for i, (low, high) in enumerate(plan.ranges):
+        value = values[i]
+        if type(value) is not float or not math.isfinite(value):
+            value = checks.number(f"The action's {plan.names[i]!r}", value)
+        values[i] = min(max(value, low), high)
+        if values[i] != value:
+            excess.clamped[plan.keys[i]] = {"commanded": value, "bounds": [low, high]}
+        least, most = plan.plausible[i]
+        if not least <= value <= most:
+            excess.astray.append(plan.keys[i])
+    return excess if any(excess) else None
+
+
 def _driven(actuator: Actuator, gains: PDGains) -> Actuator:
     """An actuator under a joint drive. Only a servo whose control was already the joint's position keeps its range."""
     joint = str(actuator.joint)
@@ -176,4 +222,5 @@ def _driven(actuator: Actuator, gains: PDGains) -> Actuator:
         effort_range=(-gains.effort_limit, gains.effort_limit) if gains.effort_limit else actuator.effort_range,
         weights={joint: 1.0},
         offset=0.0,
+        response=None,
     )

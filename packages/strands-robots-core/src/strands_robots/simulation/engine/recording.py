@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.simulation.datasets import damage, dataset_format
+from strands_robots.simulation.datasets import BASE_COLUMNS, POSE_COLUMNS, columns_of, damage, dataset_format
 from strands_robots.simulation.engine.cameras import CameraMembers
+from strands_robots.simulation.engine.placed import PlacedRobot
 from strands_robots.simulation.engine.recorder import Recorder
 from strands_robots.simulation.policy_runner import PolicyRunner
 from strands_robots.simulation.policy_runner.settings import substep_ratio
@@ -130,6 +133,40 @@ class RecordingMembers(CameraMembers):
     def _restore_entities(self, states: Mapping[str, Any]) -> list[str]:
         with self._lock:
             return self._require_world().live().restore_entities(states)
+
+    def _states_in(self, row: Mapping[str, float], robot_name: str) -> dict[str, Any]:
+        """A row has no joint velocities, so those are zero."""
+        with self._lock:
+            world = self._require_world()
+            present, robot = world.live().entity_states(), world.robot(robot_name)
+        states = {name: _object_in(row, name, present[name]) for name in world.record.objects if name in present}
+        states[robot_name] = _robot_in(row, robot, present[robot_name])
+        return {name: state for name, state in states.items() if state}
+
+
+def _values(row: Mapping[str, float], columns: Iterable[str]) -> list[float] | None:
+    names = list(columns)
+    return [row[name] for name in names] if all(name in row for name in names) else None
+
+
+def _object_in(row: Mapping[str, float], name: str, present: dict[str, Any]) -> dict[str, Any] | None:
+    pose = _values(row, (f"{name}.{part}" for part in columns_of(POSE_COLUMNS)))
+    field = "qpos" if present["qpos"] else "mocap"
+    return present | {field: pose, "qvel": np.zeros(len(present["qvel"]))} if pose else None
+
+
+def _robot_in(row: Mapping[str, float], robot: PlacedRobot, present: dict[str, Any]) -> dict[str, Any] | None:
+    base = robot.model.base
+    positions = _values(row, (joint.name for joint in robot.scalar_joints))
+    motion = _values(row, columns_of(BASE_COLUMNS) if base else ())
+    if not row or positions is None or motion is None:
+        return None
+    qpos, qvel = np.array(present["qpos"]), np.zeros(len(present["qvel"]))
+    qpos[[joint.qpos for joint in robot.scalar_joints]] = positions
+    if base:
+        qpos[base.qpos : base.qpos + 7] = motion[:7]
+        qvel[base.qvel : base.qvel + 6] = motion[7:]
+    return present | {"qpos": qpos, "qvel": qvel}
 
 
 def _require_fit(recorder: Recorder) -> None:

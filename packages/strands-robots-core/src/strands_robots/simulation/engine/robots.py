@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -132,6 +133,7 @@ class RobotMembers(LifecycleMembers):
             actuators=tuple(robot.actuators.values()),
             joint_limits={joint.name: joint.limits for joint in robot.scalar_joints if joint.limits},
             joints=tuple(joint.name for joint in robot.scalar_joints),
+            ball_joints=robot.ball_positions(robot.start.qpos),
             floating_base=robot.model.base is not None,
             cameras={key: (c.height, c.width) for key, c in self._require_world().cameras_of(robot).items()},
             drives=dict(robot.gains),
@@ -144,11 +146,11 @@ class RobotMembers(LifecycleMembers):
         )
 
     def bind_policy_sim_context(self, policy: Any, robot_name: str) -> None:
-        """Call the policy's `set_sim_context(model, namespace)`, if it has one, with the compiled `MjModel`."""
+        """Call the policy's `set_sim_context(model, namespace)`, if it has one, with its own copy of the `MjModel`."""
         if callable(receive := getattr(policy, "set_sim_context", None)):
             with self._lock:
                 namespace, model = self._named_robot(robot_name).record.namespace, self._view().live.model
-            receive(model, namespace)
+            receive(copy.copy(model), namespace)
 
     @enveloped
     def set_joint_positions(
@@ -173,7 +175,7 @@ class RobotMembers(LifecycleMembers):
             if holds:
                 now = robot.positions(qpos)
                 for i, actuator in robot.actuators.items():
-                    if not wanted.keys().isdisjoint(actuator.weights):
+                    if actuator.follows(wanted):
                         live.controls[0, span.ctrl.start + i] = actuator.holding(now)
                 live.push_controls()
         return success(f"Set {len(wanted)} joints of {robot.record.name!r}.", {"positions": wanted})

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import mujoco
 
 from strands_robots.core.robots import UNBOUNDED, Actuator
+from strands_robots.simulation.loader.responses import read_response
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _ON_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
@@ -33,7 +34,9 @@ def _read(model: Any, i: int) -> Actuator:
     constant, stiffness = model.actuator_biasprm[i, :2].tolist()
     kind = _kind(model, i)
     shares = {model.joint(target).name: 1.0} if on_joint else _tendon_shares(model, i)
-    if kind == "servo" and not shares:
+    is_plain = (kind == "servo" and shares) or (kind == "motor" and on_joint)
+    response = None if is_plain else read_response(model, i)
+    if kind == "servo" and not (shares or response):
         kind = "other"
 
     control = _range(model.actuator_ctrlrange[i], model.actuator_ctrllimited[i])
@@ -54,6 +57,7 @@ def _read(model: Any, i: int) -> Actuator:
         inertia=1 / float(model.dof_invweight0[model.jnt_dofadr[target]]) if on_joint else 0.0,
         weights={joint: -stiffness * gear * share / gain for joint, share in shares.items()} if servo else {},
         offset=-constant / gain if servo else 0.0,
+        response=response,
     )
 
 

@@ -35,6 +35,8 @@ class Joint(NamedTuple):
     qpos: int
     qvel: int
     limits: tuple[float, float] | None
+    turns: bool
+    """Whether it is a hinge."""
 
 
 class Keyframe(NamedTuple):
@@ -239,6 +241,7 @@ def _read_joint(model: Any, i: int) -> Joint:
         int(model.jnt_qposadr[i]),
         int(model.jnt_dofadr[i]),
         (low, high) if model.jnt_limited[i] else None,
+        int(model.jnt_type[i]) == int(mujoco.mjtJoint.mjJNT_HINGE),
     )
 
 

@@ -23,6 +23,7 @@ from strands_robots.simulation.policy_runner.events import EventStream
 from strands_robots.simulation.policy_runner.health import FAIL_FAST_STEPS, ActionError, ActionHealth, Verdict
 from strands_robots.simulation.policy_runner.judges import Judge
 from strands_robots.simulation.policy_runner.prefetch import Prefetch
+from strands_robots.simulation.policy_runner.scores import UNCOMMANDED
 from strands_robots.simulation.policy_runner.session import Session
 from strands_robots.simulation.policy_runner.traces import Trace, Tracer, stride
 from strands_robots.simulation.policy_runner.video import Film
@@ -30,7 +31,6 @@ from strands_robots.simulation.results import unwrap
 
 logger = logging.getLogger(__name__)
 
-UNCOMMANDED = "The policy never commanded the robot, so the outcome says nothing about it."
 _LONGEST_SLEEP_S = 0.05
 
 
@@ -53,6 +53,8 @@ class Outcome(NamedTuple):
     verdict: dict[str, Any]
     health: dict[str, Any]
     trace: Trace | None
+    start_and_end: tuple[Any, Any]
+    """The coordinates of everything in the world."""
     video_path: str | None = None
     observer_failures: int | None = None
 
@@ -74,18 +76,19 @@ class Episode:
         self.elapsed_s = 0.0
         self.health = ActionHealth(session.keys)
         sim, settings = session.sim, session.settings
-        session.begin_episode(judge, seed, session.policy.reset)
-        timestep = sim.physics_timestep()
-        self._ratio, period = settings.ratio(timestep), settings.period(timestep)
+        session.begin_episode(judge, seed, session.reset_policy)
+        self._ratio = settings.ratio(sim.physics_timestep())
         with sim._rollout_clock.lock:
             self._beat: tuple[int, int] = (
                 sim._recorder.join(alone=len(sim.list_robots()) == 1) if sim._recorder else (0, 0)
             )
             """The ticks and physics steps of the dataset's episode that this one continues."""
         self.events = EventStream(settings.observer) if settings.observer else None
-        self.film = Film(sim, settings.video, 1 / period, number) if settings.video else None
-        start = sim._coordinates(session.robot) if settings.on_episode else None
-        self._tracer = None if start is None else Tracer(list(start), list(start.values()))
+        self._start = sim._coordinates(session.robot)
+        self._tracer = Tracer(list(self._start), list(self._start.values())) if settings.on_episode else None
+        self.film = None
+        if settings.video:
+            self.film = Film(sim, settings.video, settings.hz, number, settings.working_directory)
         self._started = time.monotonic()
 
     def run(self, *, speed: float | None = None, must_command: bool = False) -> None:
@@ -103,6 +106,8 @@ class Episode:
                     self.film.close()
             if self.health.errors:
                 raise self.health.error(self.sent)
+            if self.reason != "cancelled" and (wrong_unit := self.health.unit_error()):
+                raise wrong_unit
             if must_command and self.reason != "cancelled" and not self.health.commanded:
                 raise ActionError(UNCOMMANDED)
         except BaseException as error:
@@ -137,14 +142,16 @@ class Episode:
             if chunk:
                 self.sent += 1
                 try:
-                    outcome = act(action, substeps)
+                    keys, saturated, excess = act(action, substeps)
                 except StrandsRobotsError as error:
                     advanced = False
                     self._refused(error, observation, action, cursor)
                 else:
-                    outcomes[outcome] += 1
-                    if watched or not outcome[0]:
-                        self._applied(outcome[0], observation, action, cursor)
+                    outcomes[keys, saturated] += 1
+                    if excess:
+                        self.health.count_excess(excess)
+                    if watched or not keys:
+                        self._applied(keys, observation, action, cursor)
                 cursor += 1
             else:  # an empty chunk commands nothing, and time goes on
                 unwrap(session.sim.step(substeps))
@@ -283,4 +290,6 @@ class Episode:
         """For an evaluation's report."""
         ending = self.number or 0, self.seed, self.steps, self.reason, self.error
         trace, failures = self._tracer.trace() if self._tracer else None, self.events.failures if self.events else None
-        return Outcome(*ending, self.judge.facts(), self.health.facts(), trace, self.video_path, failures)
+        end = self.session.sim._coordinates(self.session.robot) if self.reason in ("budget", "predicate") else {}
+        states = list(self._start.values()), list(end.values())
+        return Outcome(*ending, self.judge.facts(), self.health.facts(), trace, states, self.video_path, failures)

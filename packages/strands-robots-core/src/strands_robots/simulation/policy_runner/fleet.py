@@ -2,59 +2,65 @@
 
 from __future__ import annotations
 
+import itertools
 import time
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from strands_robots.core import checks
-from strands_robots.core.errors import StrandsRobotsError
+from strands_robots.core import checks, memory
+from strands_robots.core.errors import ArgumentError, StrandsRobotsError
 from strands_robots.policies import BatchPolicy, Policy, PolicyLike
+from strands_robots.policies.base import offers
 from strands_robots.simulation.policy_runner.health import FAIL_FAST_STEPS, ActionHealth
-from strands_robots.simulation.policy_runner.inference import PolicyRequest
-from strands_robots.simulation.policy_runner.seeds import global_generators, restore_generators
+from strands_robots.simulation.policy_runner.inference import PolicyRequest, as_failure
+from strands_robots.simulation.policy_runner.seeds import Generators
 from strands_robots.simulation.policy_runner.session import Session
 
 if TYPE_CHECKING:
     from strands_robots.simulation.engine.copies import Copies
 
-_SPARE_LOADING_S = 2.0
-"""What further instances may take to build, by default. One that is slow to load is large, too."""
+NOT_SIDE_BY_SIDE = "the policy can be neither batched nor cloned"
 
 Faults = dict[int, Exception]
 """By environment."""
 
 
 def _own(policy: Policy, member: str) -> bool:
-    """An inherited `batched` or `clone` knows nothing of what a subclass, or a patch, has changed."""
-    return member in vars(type(policy)) and not {"get_actions", "reset"} & vars(policy).keys()
-
-
-def _holds_a_policy(option: object) -> bool:
-    """A function or a network may have memory as well. A class has none."""
-    if isinstance(option, Mapping | list | tuple):
-        return any(map(_holds_a_policy, option.values() if isinstance(option, Mapping) else option))
-    return isinstance(option, Policy) or (callable(option) and not isinstance(option, type))
+    """A patch on the instance is as unknown to `batched` and `clone` as a subclass is."""
+    return offers(type(policy), member) and not {"get_actions", "reset"} & vars(policy).keys()
 
 
 def make_fleet(session: Session, given: PolicyLike | PolicyRequest, count: int) -> Together | Apart | str:
-    """Up to `count` environments' worth of the policy, or why there can be only one."""
+    """Up to `count` environments' worth of the policy, or why there can be only one.
+
+    Whether a policy's instances are independent is never guessed: it says so itself, or the caller does by `num_envs`.
+    """
     policy = session.policy
     if _own(policy, "batched") and (batch := policy.batched(count)):
         return Together(session, batch, count)
     if _own(policy, "clone") and (first := policy.clone()):
-        others: list[Any] = [first, *(policy.clone() for _ in range(count - 2))]
-    elif not isinstance(given, PolicyRequest):
-        return "the policy object can be neither batched nor cloned"
-    elif _holds_a_policy(given.config):
-        return "the environments would share a policy object or a function that is in policy_config"
-    elif session.settings.num_envs:
-        others = [given] * (count - 1)
-    elif not (others := [given] * min(count - 1, int(_SPARE_LOADING_S / max(session.inference.build_s, 1e-6)))):
-        return "the policy is slow to load, and each environment would need its own; num_envs asks for that"
-    return Apart([session, *(Session(session.sim, session.robot, other, session.settings) for other in others)])
+        others: Iterator[Any] = itertools.chain([first], iter(policy.clone, None))
+    elif isinstance(given, PolicyRequest) and session.settings.num_envs:
+        others = iter(given.another, None)
+    else:
+        return NOT_SIDE_BY_SIDE
+    return Apart(_sessions(session, others, count))
+
+
+def _sessions(first: Session, others: Iterator[Any], count: int) -> list[Session]:
+    """Unless the caller chose the count, they take at most a third of the free memory; the physics needs some too."""
+    sessions = [first]
+    reserve = None if first.settings.num_envs else memory.free_bytes() * 2 / 3
+    for other in itertools.islice(others, count - 1):
+        if any(other is session.policy for session in sessions):
+            raise ArgumentError("The policy's clone must return a new instance each time.")
+        sessions.append(Session(first.sim, first.robot, other, first.settings))
+        if reserve is not None and memory.free_bytes() < reserve:
+            break
+    return sessions
 
 
 class Together:
@@ -64,17 +70,23 @@ class Together:
         self.count, self._session, self._policy = count, session, policy
         self._chunks = np.zeros((count, 0, len(policy.keys)))
         self._cursor, self._length = np.zeros((2, count), dtype=int)
+        self._clamped = np.zeros(count, dtype=int)
+        self._astray: list[Counter[tuple[str, ...]]] = [Counter() for _ in range(count)]
 
     def attach(self, copies: Copies) -> None:
         """Find the policy's keys among the robot's controls."""
-        _, self._keys, indices, ranges = copies.robot.plan_for(tuple(self._policy.keys))
-        self._copies, self._columns = copies, copies.span.ctrl.start + np.array(indices, dtype=int)
-        self._low, self._high = np.reshape(ranges, (-1, 2)).T
+        self._copies = copies
+        self._plan = copies.robot.plan_for(tuple(self._policy.keys))
+        self._keys = self._plan.keys
+        self._columns = copies.span.ctrl.start + np.array(self._plan.indices, dtype=int)
+        self._low, self._high = np.reshape(self._plan.ranges, (-1, 2)).T
+        self._least, self._most = np.reshape(self._plan.plausible, (-1, 2)).T
 
     def reset(self, env: int, seed: int | None) -> None:
         """An episode begins."""
         self._policy.reset(env, seed)
-        self._cursor[env] = self._length[env] = 0
+        self._cursor[env] = self._length[env] = self._clamped[env] = 0
+        self._astray[env].clear()
 
     def ready(self, env: int) -> None:
         """Its start is set."""
@@ -94,16 +106,24 @@ class Together:
             for env, action in zip(envs[~sound].tolist(), actions[~sound].tolist(), strict=True):
                 faults[env] = checks.refuse("The action", "finite", dict(zip(self._keys, action, strict=True)))
             envs, actions = envs[sound], actions[sound]
-        self._copies.live.controls[envs[:, None], self._columns] = np.minimum(
-            np.maximum(actions, self._low), self._high
-        )
+        controls = np.minimum(np.maximum(actions, self._low), self._high)
+        self._copies.live.controls[envs[:, None], self._columns] = controls
+        if (clamped := controls != actions).any():
+            self._clamped[envs] += clamped.any(axis=1)
+        if (astray := (actions < self._least) | (actions > self._most)).any():
+            for row in np.flatnonzero(astray.any(axis=1)):
+                self._astray[envs[row]][tuple(itertools.compress(self._keys, astray[row]))] += 1
         return envs, faults
 
     def _query(self, envs: Any) -> None:
         session, width = self._session, len(self._keys)
         observations = self._copies.observe_batch(envs, session.bodies, images=not session.skips_images)
         started = time.perf_counter()
-        answer = self._policy.get_actions(observations, envs, session.settings.instruction, **session.settings.goal)
+        try:
+            goal = session.fresh_goal()  # for each query, since one serves several episodes
+            answer = self._policy.get_actions(observations, envs.copy(), session.settings.instruction, **goal)
+        except BaseException as error:
+            raise as_failure(error)  # noqa: B904
         session.inference.count(time.perf_counter() - started)
         chunks = np.asarray(answer, dtype=float)
         if chunks.ndim != 3 or chunks.shape[::2] != (len(envs), width) or not chunks.size:
@@ -117,6 +137,8 @@ class Together:
         """What became of an episode's actions."""
         health = ActionHealth(self._session.keys)
         health.outcomes.update({(self._keys, None): sent} if sent else {})
+        health.clamped = int(self._clamped[env])
+        health.astray.update(self._astray[env])
         return health
 
 
@@ -125,7 +147,7 @@ class _Seat:
 
     def __init__(self, session: Session) -> None:
         self.session, self.health, self.chunk, self.ticks = session, ActionHealth(session.keys), list[Any](), 0
-        self.generators: Any = None
+        self.generators: Generators | None = None
 
 
 class Apart:
@@ -143,12 +165,12 @@ class Apart:
     def reset(self, env: int, seed: int | None) -> None:
         """An episode begins."""
         self._seats[env] = _Seat(self._seats[env].session)
-        self._seats[env].session.policy.reset(seed=seed)
+        self._seats[env].session.reset_policy(seed)
 
     def ready(self, env: int) -> None:
         """Its start is set."""
         seat = self._seats[env]
-        seat.generators = None if seat.session.settings.seed is None else global_generators()
+        seat.generators = None if seat.session.settings.seed is None else Generators.now()
 
     def command(self, envs: Any) -> tuple[Any, Faults]:
         """Write these environments' next controls. Returns those that got an action, and the failures."""
@@ -170,20 +192,22 @@ class Apart:
     def _act(self, seat: _Seat, observation: Any, controls: Any) -> bool:
         if observation is not None:
             if seat.generators:
-                restore_generators(seat.generators)
+                seat.generators.restore()
             seat.chunk = seat.session.query(observation)[::-1]
-            seat.generators = seat.generators and global_generators()
+            seat.generators = seat.generators and Generators.now()
         seat.ticks += 1
         if not seat.chunk:
             return False
         health = seat.health
         try:
-            keys = self._copies.robot.write_action(seat.chunk.pop(), controls)[0]
+            keys, excess = self._copies.robot.write_action(seat.chunk.pop(), controls)
         except StrandsRobotsError as error:
             sent = sum(health.outcomes.values()) + 1
             health.count_refusal(error)
             raise health.error(sent) from error
         health.outcomes[keys, None] += 1
+        if excess:
+            health.count_excess(excess)
         if not keys and seat.ticks == FAIL_FAST_STEPS == health.outcomes[(), None]:
             raise health.error(seat.ticks)
         return True

@@ -8,7 +8,7 @@ from typing import Any
 
 from strands_robots.core.errors import StateError, StrandsRobotsError
 from strands_robots.simulation.observers import ActionResolution
-from strands_robots.simulation.policy_runner.driver import Keys
+from strands_robots.simulation.policy_runner.driver import Excess, Keys
 
 Verdict = tuple[ActionResolution, Keys, Keys]
 """An action's resolution, with its applied and its unresolved keys."""
@@ -32,6 +32,27 @@ class ActionHealth:
         self.refusal = ""
         """What the engine said of the last action that it refused."""
         self.unresolved: dict[str, None] = {}
+        self.clamped = 0
+        """How many actions had a value outside its control range."""
+        self.astray: Counter[Keys] = Counter()
+        """How often each set of hinge targets was turns out of range."""
+
+    def count_excess(self, excess: Excess) -> None:
+        """Tally an action that was out of range."""
+        self.clamped += bool(excess.clamped)
+        if excess.astray:
+            self.astray[tuple(excess.astray)] += 1
+
+    def unit_error(self) -> ActionError | None:
+        """Why an episode does not count if most of its actions cannot have been meant as radians."""
+        count = self.astray.total()
+        if 2 * count <= self.commanded:
+            return None
+        keys = ", ".join(dict.fromkeys(key for keys in self.astray for key in keys))
+        return ActionError(
+            f"In {count} of {self.commanded} actions, a target was more than a full turn outside its joint's range "
+            f"({keys}). Does the policy give degrees? Hinge targets are in radians."
+        )
 
     def count_refusal(self, error: StrandsRobotsError) -> Verdict:
         """Tally an action that the engine refused."""
@@ -67,6 +88,7 @@ class ActionHealth:
         return {
             "action_errors": self.errors,
             "actions_applied": self.commanded,
+            "clamped_action_rate": self.clamped / self.commanded if self.commanded else 0.0,
             "unresolved_keys": list(self.unresolved),
             "action_resolution_rate": driven,
             "partial_action_failure_rate": 1 - sum(driven.values()) / len(driven) if driven else 0.0,

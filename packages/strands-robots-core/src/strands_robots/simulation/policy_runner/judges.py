@@ -129,8 +129,8 @@ class BenchmarkJudge(Judge):
         with located("referenced_entities"):
             read_state(self.sim, self._probe)
         self._needed = self.benchmark.success_hold_steps(period)
-        if self._needed > self.benchmark.max_steps:
-            raise ArgumentError(f"Success must hold for {self._needed} steps, which is more than max_steps.")
+        if self._needed > (limit := self.benchmark.step_limit(period)):
+            raise ArgumentError(f"Success must hold for {self._needed} steps, and an episode has max_steps = {limit}.")
         self.failure_at_reset = self._failed()
         self.success_at_reset = self.benchmark.judge_success(self.sim)[0]
 

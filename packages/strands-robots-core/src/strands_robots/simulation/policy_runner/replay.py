@@ -38,6 +38,9 @@ class ReplayPolicy(StatePolicy):
         """How the objects and this robot began, whatever its name was then."""
         if (then := robot if shares_dataset else next(iter(recorded), None)) in start:
             self.start[robot] = start[then]
+        prefix = robot + SEPARATOR if shares_dataset else ""
+        self.first_row = {} if start else {name.removeprefix(prefix): v for name, v in stored.first_row.items()}
+        """What is known of the start if that is not: LeRobot's tools keep only the rows."""
         drives = stored.schema.drives
         self._gains = {key: drives[names[i]] for i, key in bound.items() if names and names[i] in drives}
         self._actions = iter(

@@ -4,19 +4,28 @@ from __future__ import annotations
 
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from strands_robots.core.errors import DivergenceError, describe_error
 from strands_robots.simulation.datasets import RecordingFrameError
-from strands_robots.simulation.policy_runner.episode import UNCOMMANDED, Episode, OnFrameError, Outcome
+from strands_robots.simulation.policy_runner.episode import Episode, OnFrameError, Outcome
+from strands_robots.simulation.policy_runner.fleet import NOT_SIDE_BY_SIDE
+from strands_robots.simulation.policy_runner.scores import (
+    UNMEASURED,
+    caveats,
+    clamped_rate,
+    clamping_note,
+    fingerprint,
+    score,
+    summarize,
+)
 from strands_robots.simulation.policy_runner.session import Session
-from strands_robots.simulation.policy_runner.statistics import pass_hat_k, wilson_interval
 from strands_robots.simulation.results import Result, failure, success
 
 logger = logging.getLogger(__name__)
 
-_UNMEASURED = "No success criterion was given, so success was not measured."
+_HEALTH_KEYS = ("actions_applied", "partial_action_failure_rate", "saturated_step_rate", "clamped_action_rate")
 
 
 def _warn(text: str) -> str:
@@ -96,7 +105,9 @@ class RunReport:
         verb = {"error": "failed", "cancelled": "cancelled"}.get(reason, "complete")
         summary = f"Policy {verb} on {session.robot!r}: {facts['policy']} ran {steps} steps ({reason})."
         videos = [f"Video: {r['video_path']}" for r in records if r["video_path"]]
-        return _result(session, error, [summary, facts["stop_when_reset_warning"], *videos], facts)
+        return _result(
+            session, error, [summary, facts["stop_when_reset_warning"], *clamping_note(facts), *videos], facts
+        )
 
     def _totals(self, steps: int) -> dict[str, Any]:
         records = self._records
@@ -105,6 +116,7 @@ class RunReport:
         return {
             **{key: sum(r[key] for r in records) for key in summed},
             **dict.fromkeys(("total_steps", "n_steps", "steps_used"), steps),
+            "clamped_action_rate": clamped_rate(records),
             "episodes": records,
             "stopped_early": any(r["stopped_early"] for r in records),
             "stopped_reasons": [r["stopped_reason"] for r in records],
@@ -120,7 +132,7 @@ class EvaluationReport:
     Nor is any after it: those that end first are no fair sample.
     """
 
-    def __init__(self, session: Session, max_steps: int, *, measured: bool, benchmark: dict[str, str]) -> None:
+    def __init__(self, session: Session, max_steps: int, *, measured: bool, benchmark: dict[str, Any]) -> None:
         self._session, self.max_steps, self.measured, self._benchmark = session, max_steps, measured, benchmark
         self.num_envs = 1
         self.sequential_reason: str | None = None
@@ -146,7 +158,8 @@ class EvaluationReport:
             "steps": outcome.steps,
             **outcome.verdict,
         }
-        record |= {k: health[k] for k in ("actions_applied", "partial_action_failure_rate", "saturated_step_rate")}
+        record |= {key: health[key] for key in _HEALTH_KEYS}
+        record["fingerprint"] = fingerprint(record, *outcome.start_and_end)
         self._videos += filter(None, [outcome.video_path])
         if (hook := self._session.settings.on_episode) and outcome.trace:
             hook(dict(record), outcome.trace)
@@ -168,60 +181,21 @@ class EvaluationReport:
         facts |= {**self._watched, **faults, **session.facts(), "video_paths": self._videos}
         facts |= {"evaluation_path": "sequential" if self.sequential_reason else "batched", "num_envs": self.num_envs}
         facts |= {"sequential_reason": self.sequential_reason, "episodes": facts.pop("episodes")}
-        lines = summarize(facts)
-        for warning in lines[1:] + [_UNMEASURED] * (not self.measured):
+        for warning in caveats(facts) + [UNMEASURED] * (not self.measured):
             _warn(warning)
-        return _result(session, error or facts["uncommanded_error"], [*lines], facts)
+        lines: list[str | None] = [*summarize(facts)]
+        if self.sequential_reason == NOT_SIDE_BY_SIDE:
+            lines.append(describe_path(facts))
+        return _result(session, error or facts["uncommanded_error"], lines, facts)
 
 
-def score(report: dict[str, Any], records: Sequence[dict[str, Any]], requested: int) -> dict[str, Any]:
-    """The fields of an evaluation's report that follow from its episodes' records."""
-
-    def total(key: str) -> Any:
-        return sum(record[key] for record in records)
-
-    def at_reset(outcome: str, count_key: str) -> dict[str, Any]:
-        count = total(f"{outcome}_at_reset")
-        warning = (
-            f"The {outcome} criterion held before the first action in {count} of {n} episodes; "
-            "those describe the start state and not the policy."
-        )
-        return {count_key: count, f"reset_{outcome}_warning": warning if count else None}
-
-    n, wins = len(records), total("success")
-    scored = report["success_measured"] and n > 0
-    facts = {
-        "success_rate": wins / n if scored else None,
-        "success_ci95": wilson_interval(wins, n) if scored else None,
-        "n_success": wins,
-        "pass_hat_k": pass_hat_k(wins, n) if scored else {},
-        "n_episodes": requested,
-        "episodes_completed": n,
-        "stopped_early": n < requested,
-        "avg_steps": total("steps") / n if n else None,
-        **at_reset("success", "episodes_successful_at_reset"),
-        "actions_applied": total("actions_applied"),
-        "steps_advanced": total("steps"),
-        "uncommanded_error": UNCOMMANDED if n and not total("actions_applied") else None,
-        "episodes": list(records),
-    }
-    if "benchmark" in report:
-        facts |= {"n_failure": total("failure"), "avg_reward": total("cumulative_reward") / n if n else None}
-        facts |= at_reset("failure", "episodes_failed_at_reset")
-    return facts
-
-
-def summarize(report: dict[str, Any]) -> list[str]:
-    """An evaluation's result in one line, and then its warnings."""
-    n = report["episodes_completed"]
-    early = f" Stopped after {n} of {report['n_episodes']} episodes." if report["stopped_early"] else ""
-    if not report["success_measured"]:
-        result = f"{n} episodes. {_UNMEASURED}{early}"
-    elif n:
-        low, high = report["success_ci95"]
-        rate = f"{report['success_rate']:.1%}, 95% interval {low:.1%} to {high:.1%}"
-        result = f"{report['n_success']} of {n} episodes succeeded ({rate}).{early}"
-    else:
-        result = "no episode was completed."
-    warnings = filter(None, (report["reset_success_warning"], report.get("reset_failure_warning")))
-    return [f"{report['policy']} on {report['robot_name']!r}: {result}", *warnings]
+def describe_path(report: Mapping[str, Any]) -> str:
+    """How an evaluation's episodes ran, and how they could run faster."""
+    reason = report["sequential_reason"]
+    if not reason:
+        return f"Ran {report['num_envs']} side by side."
+    advice = (
+        " To go faster, give it a batched or a clone method; or, if it is a class whose instances share nothing, "
+        "name it and pass num_envs (--num-envs)."
+    )
+    return f"Ran one at a time, because {reason}.{advice if reason == NOT_SIDE_BY_SIDE else ''}"

@@ -22,9 +22,9 @@ from strands_robots.simulation.policy_runner.inference import PolicyRequest
 from strands_robots.simulation.policy_runner.judges import BenchmarkJudge, Judge, success_condition, to_condition
 from strands_robots.simulation.policy_runner.replay import ReplayPolicy, check_key_map
 from strands_robots.simulation.policy_runner.reports import EvaluationReport, RunReport
-from strands_robots.simulation.policy_runner.seeds import episode_seed
+from strands_robots.simulation.policy_runner.seeds import borrowed_generators, episode_seed
 from strands_robots.simulation.policy_runner.session import Session
-from strands_robots.simulation.policy_runner.settings import Settings, check_settings, step_budget
+from strands_robots.simulation.policy_runner.settings import MAX_EPISODES, Settings, check_settings, step_budget
 from strands_robots.simulation.policy_runner.side_by_side import run_side_by_side
 from strands_robots.simulation.policy_runner.staging import stage
 from strands_robots.simulation.predicates import Condition, read_state
@@ -71,6 +71,7 @@ class PolicyRunner:
             settings = self._settings(options)
             budget = step_budget(duration, n_steps, max_steps, settings.hz)
             speed, several = None if checks.flag("fast_mode", fast_mode) else 1.0, settings.n_episodes > 1
+            settings = dataclasses.replace(settings, shares_goal=not several)
             resets = checks.flag("reset_between", reset_between) and several
             condition = to_condition("stop_when", stop_when)
             robot = self._bind(robot_name, settings)
@@ -95,7 +96,7 @@ class PolicyRunner:
                     session.end_recorded_episode(keep=True)  # what an earlier call left open
                 return _play(begin, end, RunReport(session), range(settings.n_episodes), speed=speed, must_command=True)
 
-        return self._guarded("run_policy", job)
+        return self._guarded("run_policy", job, options.get("seed"))
 
     def evaluate(
         self,
@@ -112,7 +113,9 @@ class PolicyRunner:
         """Score episodes by a condition, or by the benchmark `spec`. See `SimEngine.eval_policy`."""
 
         def job() -> Result:
-            settings = self._settings({"async_rtc": False} | options)
+            own_rate = None if spec is None else spec.control_frequency
+            settings = self._settings({"async_rtc": False} | options, own_rate)
+            checks.integer("n_episodes", settings.n_episodes, 0, MAX_EPISODES)
             condition = success_condition(success_fn, success_when)
             if spec is not None:
                 if condition:
@@ -126,7 +129,7 @@ class PolicyRunner:
                 report = EvaluationReport(session, budget, measured=condition is not None, benchmark={})
                 return self._score(session, policy, claim, lambda: Judge(self.sim, condition), report)
 
-        return self._guarded("eval_policy" if spec is None else "evaluate_benchmark", job)
+        return self._guarded("eval_policy" if spec is None else "evaluate_benchmark", job, options.get("seed"))
 
     def replay(
         self,
@@ -155,7 +158,7 @@ class PolicyRunner:
             session, restored = Session(self.sim, self._bind(robot, settings), policy, settings), list[str]()
             with self._claim(robot, settings, exclusive=restores) as claim, session.drives(claim):
                 if restores and key_map is None:
-                    restored = self.sim._restore_entities(policy.start)
+                    restored = self.sim._restore_entities(policy.start or self.sim._states_in(policy.first_row, robot))
 
                 def begin(_: int) -> Episode:
                     return Episode(session, claim, Judge(self.sim, None), frames, None, None)
@@ -168,32 +171,37 @@ class PolicyRunner:
 
         return self._guarded("replay_episode", job)
 
-    def _settings(self, options: dict[str, Any]) -> Settings:
+    def _settings(self, options: dict[str, Any], default_rate: float | None = None) -> Settings:
         """An open recording sets the control frequency, since a row's timestamp is its index over the fps."""
         checks.keywords("rollout", check_settings, options)
         recorder = self.sim._recorder
-        if recorder and options.get("control_frequency") is None:
-            options = options | {"control_frequency": recorder.fps}
+        if options.get("control_frequency") is None:
+            options = options | {"control_frequency": recorder.fps if recorder else default_rate}
         settings = check_settings(**options)
-        if recorder and not math.isclose(rate := 1 / settings.period(self.sim.physics_timestep()), recorder.fps):
+        if settings.control_substeps:
+            settings = settings.at_timestep(self.sim.physics_timestep())
+        if recorder and not math.isclose(rate := settings.hz, recorder.fps):
             raise ArgumentError(f"The recording has {recorder.fps} fps, so a rollout cannot run at {rate:g} Hz.")
         return settings
 
     def _evaluate_benchmark(
         self, robot_name: str | None, policy: AnyPolicy, settings: Settings, spec: BenchmarkProtocol, name: str | None
     ) -> Result:
-        budget = checks.integer("The benchmark's max_steps", spec.max_steps)
+        checks.integer("The benchmark's max_steps", spec.max_steps)
         settings = dataclasses.replace(
-            settings, instruction=settings.instruction or spec.instruction, goal={**spec.goal, **settings.goal}
+            settings, instruction=settings.instruction or spec.instruction, benchmark_goal=spec.goal
         )
         identity = {
             "benchmark": name or getattr(spec, "name", None) or type(spec).__name__,
             "benchmark_class": type(spec).__name__,
+            "benchmark_version": spec.version,
         }
         with contextlib.ExitStack() as stack:
             with self.sim._rollout_clock.lock:  # so that no other rollout begins on a half-set stage
                 self.sim._rollout_clock.require_idle("Another rollout")
                 stack.enter_context(stage(self.sim, spec, add_robot=robot_name is None))
+                settings = settings.at_timestep(self.sim.physics_timestep())  # the robot has brought its own
+                budget = spec.step_limit(settings.period)
                 robot = self._bind(robot_name, settings)
                 spec.check_robot(self.sim)
                 claim = stack.enter_context(self._claim(robot, settings, exclusive=True))
@@ -242,13 +250,14 @@ class PolicyRunner:
             claim.robot.policy_instruction = settings.instruction
             yield claim
 
-    def _guarded(self, member: str, job: Callable[[], Result]) -> Result:
+    def _guarded(self, member: str, job: Callable[[], Result], seed: int | None = None) -> Result:
         """A call that is refused before its first step leaves the thread's predicate binding as it was."""
         bound = self.sim.predicate_robot
         try:
             if POLICY_ROLLOUT not in self.sim.capabilities():
                 raise CapabilityNotSupported(POLICY_ROLLOUT, member)
-            return job()
+            with borrowed_generators(seed):
+                return job()
         except CapabilityNotSupported as error:
             result = unsupported_result(error.capability, error.member, type(self.sim).__name__)
         except Exception as error:  # a policy or a benchmark is the user's code, and may raise anything

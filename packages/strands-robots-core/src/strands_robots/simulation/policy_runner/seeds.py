@@ -1,10 +1,13 @@
-"""Seeds."""
+"""Seeds, and the global random generators that policies draw from."""
 
 from __future__ import annotations
 
+import contextlib
 import random
 import sys
-from typing import Any
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,22 +27,80 @@ def seed_globals(seed: int | None) -> None:
     np.random.seed(seed % 2**32)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed % 2**64)
-        torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
+        torch.backends.cudnn.deterministic = True
+        torch.backends.cudnn.benchmark = False
 
 
-def global_generators() -> tuple[Any, Any, Any, Any]:
-    """The states of the generators that `seed_globals` seeds."""
-    torch = sys.modules.get("torch")
-    cuda = torch.cuda.get_rng_state_all() if torch and torch.cuda.is_initialized() else None
-    return random.getstate(), np.random.get_state(), torch and torch.get_rng_state(), cuda  # noqa: NPY002
+class Generators(NamedTuple):
+    """The states of the generators that `seed_globals` seeds. Torch's are None where it does not use them yet."""
+
+    python: Any
+    numpy: Any
+    torch_cpu: Any
+    torch_cuda: Any
+
+    @classmethod
+    def now(cls) -> Generators:
+        """The present states."""
+        torch = sys.modules.get("torch")
+        cpu = torch.get_rng_state() if torch else None
+        cuda = torch.cuda.get_rng_state_all() if torch and torch.cuda.is_initialized() else None
+        return cls(random.getstate(), np.random.get_state(legacy=False), cpu, cuda)  # noqa: NPY002
+
+    def restore(self) -> None:
+        """Go on from these states."""
+        random.setstate(self.python)
+        np.random.set_state(self.numpy)  # noqa: NPY002
+        if self.torch_cpu is not None:
+            sys.modules["torch"].set_rng_state(self.torch_cpu)
+        if self.torch_cuda is not None:
+            sys.modules["torch"].cuda.set_rng_state_all(self.torch_cuda)
 
 
-def restore_generators(states: tuple[Any, Any, Any, Any]) -> None:
-    """Go on from `global_generators`."""
-    python, numpy, cpu, cuda = states
-    random.setstate(python)
-    np.random.set_state(numpy)  # noqa: NPY002
-    if cpu is not None:
-        sys.modules["torch"].set_rng_state(cpu)
-    if cuda is not None:
-        sys.modules["torch"].cuda.set_rng_state_all(cuda)
+class _CallersState:
+    """All that `seed_globals` changes."""
+
+    def __init__(self) -> None:
+        self._generators = Generators.now()
+        self._torch = sys.modules.get("torch")
+        if self._torch:
+            self._deterministic = self._torch.backends.cudnn.deterministic
+            self._benchmark = self._torch.backends.cudnn.benchmark
+
+    def restore(self) -> None:
+        self._generators.restore()
+        if self._torch:
+            self._torch.backends.cudnn.deterministic = self._deterministic
+            self._torch.backends.cudnn.benchmark = self._benchmark
+            if self._generators.torch_cuda is None:  # CUDA starts from the last seed that it was given
+                self._torch.cuda.manual_seed_all(self._torch.initial_seed())
+
+
+_lock = threading.Lock()
+_borrowers: dict[object, _CallersState] = {}
+"""The seeded calls that are running, oldest first, each with what it is to put back."""
+
+
+@contextlib.contextmanager
+def borrowed_generators(seed: int | None) -> Iterator[None]:
+    """Around a call that seeds the global generators, so that its caller finds them as they were.
+
+    Of calls that overlap, the last to end puts back what the first found.
+    """
+    if seed is None:
+        yield
+        return
+    call = object()
+    with _lock:
+        _borrowers[call] = _CallersState()
+    try:
+        yield
+    finally:
+        with _lock:
+            calls = list(_borrowers)
+            later = calls[calls.index(call) + 1 :]
+            found = _borrowers.pop(call)
+            if later:
+                _borrowers[later[0]] = found
+            else:
+                found.restore()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from strands_robots.core import checks
 from strands_robots.core.errors import DivergenceError, StateError
 from strands_robots.policies import Observation, PolicyLike, resolve_chunk_length
 from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.policy_runner.copying import copy_goal
 from strands_robots.simulation.policy_runner.inference import Inference, PolicyRequest
 from strands_robots.simulation.policy_runner.judges import Judge
 from strands_robots.simulation.policy_runner.seeds import seed_globals
@@ -27,13 +29,16 @@ class Session:
     def __init__(self, sim: SimEngine, robot: str, policy: PolicyLike | PolicyRequest, settings: Settings) -> None:
         self.sim, self.robot, self.settings = sim, robot, settings
         seed_globals(settings.seed)
-        self.inference = Inference(policy)
+        self.inference = Inference(policy, settings.seed, settings.num_envs)
         self.policy = self.inference.policy
+        self._given_goal = self.inference.goal_within(settings.benchmark_goal) | dict(settings.goal)
+        self.goal = self.fresh_goal()
+        """The present episode's."""
         self.keys = sim.robot_action_keys(robot)
         self.policy.set_robot_state_keys(list(self.keys))
         self.policy.set_control_frequency(settings.hz)
-        self.policy.bind_robot(sim.describe_robot(robot))
-        self.policy.bind_goal(settings.goal)
+        self.policy.bind_robot(copy.deepcopy(sim.describe_robot(robot)))
+        self.policy.bind_goal(self.fresh_goal())
         sim.bind_policy_sim_context(self.policy, robot)
         self.chunk_length = resolve_chunk_length(self.policy, settings.action_horizon)
         self.bodies = checks.names("The policy's required_bodies", self.policy.required_bodies)
@@ -46,12 +51,21 @@ class Session:
         self.saved: list[int] = []
         """The dataset's indices of the episodes that this call saved."""
 
-    def begin_episode(self, judge: Judge, seed: int | None, reset_policy: Callable[..., None]) -> None:
+    def fresh_goal(self) -> dict[str, Any]:
+        """The goal to hand to the policy. Only a lone rollout gets the caller's own values, which may then steer it."""
+        return self._given_goal.copy() if self.settings.shares_goal else copy_goal(self._given_goal)
+
+    def reset_policy(self, seed: int | None) -> None:
+        """Leave the policy nothing of the last episode."""
+        self.goal = self.fresh_goal()
+        self.inference.reset(seed)
+
+    def begin_episode(self, judge: Judge, seed: int | None, reset_policy: Callable[[int | None], None]) -> None:
         """Seed everything and set the start. Both loops go through this, so they draw the same numbers."""
         seed_globals(seed)
         self.sim._begin_episode(seed)
-        reset_policy(seed=seed)
-        judge.set_up(seed, self.settings.period(self.sim.physics_timestep()))
+        reset_policy(seed)
+        judge.set_up(seed, self.settings.period)
         self.observe_bodies()
 
     def end_recorded_episode(self, *, keep: bool, success: bool | None = None, **notes: Any) -> None:
@@ -89,7 +103,7 @@ class Session:
         """The actions to apply before the policy is asked again. They begin `delay` steps after the observation."""
         if self._tell_delay:
             self.policy.set_rtc_observed_delay(delay)
-        return self.inference.query(observation, self.settings.instruction, self.settings.goal)[: self.chunk_length]
+        return self.inference.query(observation, self.settings.instruction, self.goal)[: self.chunk_length]
 
     def observe_bodies(self) -> Observation:
         """Raises for a body that the world lacks."""
@@ -101,6 +115,7 @@ class Session:
     def facts(self) -> dict[str, Any]:
         """The report's fields that name what ran."""
         return {
+            "engine": self.sim.engine_name,
             "robot_name": self.robot,
             "instruction": self.settings.instruction,
             "control_frequency": self.settings.hz,

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import math
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
+from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY, steps_in
 from strands_robots.simulation.observers import RunPolicyObserver
 from strands_robots.simulation.physics import MAX_ENVS
 from strands_robots.simulation.policy_runner.traces import OnEpisode
@@ -17,8 +19,9 @@ from strands_robots.simulation.policy_runner.video import VideoConfig
 OnFrame = Callable[[int, dict[str, Any], Any], object]
 """Called as `(step, observation, action)` after each applied action."""
 
-DEFAULT_CONTROL_FREQUENCY = 50.0
 DEFAULT_ONFRAME_FAILURES = 5
+MAX_EPISODES = 1_000_000
+"""In one evaluation. Its report holds a record of each, which takes about a kilobyte."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +30,7 @@ class Settings:
 
     instruction: str
     hz: float
+    """Actions in a simulated second. With `control_substeps`, it is true only after `at_timestep`."""
     control_substeps: int | None
     action_horizon: int
     seed: int | None
@@ -36,7 +40,13 @@ class Settings:
     num_envs: int | None
     on_episode: OnEpisode | None
     goal: Mapping[str, Any]
+    benchmark_goal: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Values for the keys that the user has not set, in `goal` or on the policy."""
+    shares_goal: bool = False
+    """Whether the policy gets the values of `goal` themselves, and not copies."""
     video: VideoConfig | None
+    working_directory: Path | None
+    """Where the video's path starts. A policy may move the process elsewhere."""
     on_frame: OnFrame | None
     max_onframe_failures: int
     observer: RunPolicyObserver | None
@@ -48,9 +58,17 @@ class Settings:
         """`substep_ratio` under these options."""
         return substep_ratio(self.hz, self.control_substeps, timestep)
 
-    def period(self, timestep: float | None) -> float:
+    def at_timestep(self, timestep: float | None) -> Settings:
+        """These options with the rate that `control_substeps` makes. Raises for a rate that the physics cannot keep."""
+        self.ratio(timestep)
+        if not (self.control_substeps and timestep):
+            return self
+        return dataclasses.replace(self, hz=round(1 / (self.control_substeps * timestep), 9))
+
+    @property
+    def period(self) -> float:
         """The simulated seconds from one action to the next."""
-        return self.control_substeps * timestep if self.control_substeps and timestep else 1 / self.hz
+        return 1 / self.hz
 
 
 def check_settings(
@@ -75,12 +93,12 @@ def check_settings(
 ) -> Settings:
     """Hold each option to its domain."""
     goal = checks.optional(checks.mapping, "policy_kwargs", policy_kwargs) or {}
-    hz = checks.optional(checks.positive, "control_frequency", control_frequency)
+    hz = checks.optional(checks.control_frequency, "control_frequency", control_frequency)
     failures = checks.optional(checks.integer, "max_onframe_failures", max_onframe_failures)
     indices = _indices(checks.integer("n_episodes", n_episodes), episode_indices)
     return Settings(
         instruction=checks.text("instruction", instruction),
-        hz=checks.number("control_frequency", hz or DEFAULT_CONTROL_FREQUENCY, 1e-3, 1e6),
+        hz=hz or DEFAULT_CONTROL_FREQUENCY,
         control_substeps=checks.optional(checks.integer, "control_substeps", control_substeps),
         action_horizon=checks.integer("action_horizon", action_horizon),
         seed=checks.optional(checks.seed, "seed", seed),
@@ -90,6 +108,7 @@ def check_settings(
         on_episode=checks.optional(checks.function, "on_episode", on_episode),
         goal=goal,
         video=video if video is None or isinstance(video, VideoConfig) else VideoConfig.from_dict(video),
+        working_directory=Path.cwd() if video else None,
         on_frame=checks.optional(checks.function, "on_frame", on_frame),
         max_onframe_failures=failures or DEFAULT_ONFRAME_FAILURES,
         observer=checks.optional(checks.function, "observer", observer),
@@ -102,6 +121,8 @@ def check_settings(
 def _indices(count: int, chosen: Sequence[int] | None) -> Sequence[int]:
     if chosen is None:
         return range(count)
+    if isinstance(chosen, range):
+        checks.integer("The number of episodes", len(chosen), 0, MAX_EPISODES)
     given = list(chosen) if isinstance(chosen, range) else checks.sequence("episode_indices", chosen)
     indices = sorted({checks.integer("An episode's index", index, 0) for index in given})
     if len(indices) < len(given) or count not in (1, len(indices)):
@@ -114,10 +135,7 @@ def step_budget(duration: float, n_steps: int | None, max_steps: int | None, hz:
     for label, count in (("n_steps", n_steps), ("max_steps", max_steps)):
         if count is not None:
             return checks.integer(label, count)
-    steps = math.floor(checks.positive("duration", duration, checks.MAX_COUNT / hz) * hz + 1e-9)
-    if not steps:
-        raise ArgumentError(f"duration {duration:g} s is shorter than one control period at {hz:g} Hz.")
-    return steps
+    return steps_in("duration", duration, hz)
 
 
 def substep_ratio(hz: float, control_substeps: int | None, timestep: float | None) -> float:

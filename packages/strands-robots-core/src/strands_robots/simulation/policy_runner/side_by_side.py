@@ -42,10 +42,14 @@ def run_side_by_side(
         return f"{hook} follows one episode"
     if refusal := sim._refuses_copies():
         return refusal
+    if len(settings.indices) < 2:
+        return "there are fewer than two episodes to run"
     if (count := min(settings.num_envs or sim.evaluation_envs, len(settings.indices))) < 2:
-        return "there are fewer than two episodes to run" if len(settings.indices) < 2 else "num_envs is 1"
-    if (rules := judge().rules(settings.period(sim.physics_timestep()))) is None:
+        return "num_envs is 1"
+    if (rules := judge().rules(settings.period)) is None:
         return "a Python function or class judges the episodes"
+    if not settings.num_envs and (count := min(count, sim._copies_that_fit())) < 2:
+        return "the memory has no room for more"
     if isinstance(fleet := make_fleet(session, policy, count), str):
         return fleet
     with contextlib.closing(sim._copies(session.robot, fleet.count, rules.terms)) as copies:
@@ -60,6 +64,7 @@ class _Slot:
     def __init__(self, index: int, seed: int | None, judge: Judge) -> None:
         self.index, self.seed, self.judge = index, seed, judge
         self.tracer: Tracer | None = None
+        self.start: list[float] = []
 
 
 class _Loop:
@@ -130,10 +135,11 @@ class _Loop:
             self._copies.begin(fresh, list(starts.values()))
             self._panel.reset(fresh)
             self._steps[fresh] = self._sent[fresh] = self._saturated[fresh] = 0
-            if settings.on_episode:
-                names, rows = self._copies.live.coordinates()
-                for env in fresh:
-                    self._slots[env].tracer = Tracer(names, rows[env].copy())
+            names, rows = self._copies.live.coordinates()
+            for env in fresh:
+                slot = self._slots[env]
+                slot.start = rows[env].tolist()
+                slot.tracer = Tracer(names, slot.start) if settings.on_episode else None
 
     def _tick(self, envs: Any, substeps: int) -> None:
         copies, budget = self._copies, self._report.max_steps
@@ -155,7 +161,12 @@ class _Loop:
                 if tracer := self._slots[env].tracer:
                     tracer.add(int(self._steps[env]), self._panel.margin(env), row)
         for env in envs[ended].tolist():
-            self._end(env, "predicate" if over[env] else "budget", None)
+            if env not in self._slots:  # an earlier episode has just failed
+                continue
+            if wrong_unit := self._fleet.health(env, int(self._sent[env])).unit_error():
+                self._drop({env: wrong_unit})
+            else:
+                self._end(env, "predicate" if over[env] else "budget", None)
 
     def _drop(self, faults: Faults) -> Any:
         """End the earliest of the failed episodes, and forget all that come after it. Returns who goes on."""
@@ -173,6 +184,8 @@ class _Loop:
         health = self._fleet.health(env, sent).facts()
         health["saturated_step_rate"] = int(self._saturated[env]) / sent if sent else None
         trace = slot.tracer.trace() if slot.tracer else None
-        self._report.add(Outcome(slot.index, slot.seed, steps, reason, error, slot.judge.facts(), health, trace))
+        states = slot.start, self._copies.live.coordinates_of(env)
+        verdict = slot.judge.facts()
+        self._report.add(Outcome(slot.index, slot.seed, steps, reason, error, verdict, health, trace, states))
         if self._last is None or slot.index > self._last[0]:
             self._last = slot.index, self._copies.row(env), round(steps * self._ratio)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from strands_robots.core import checks, plugins
 from strands_robots.core.errors import ArgumentError, StateError, missing_package
+from strands_robots.core.files import PendingFile
 from strands_robots.simulation.entities import DEFAULT_CAMERA
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
@@ -46,9 +48,12 @@ class VideoConfig:
 class Film:
     """One episode's video. Making one tries the camera and the file, so a fault shows before the first step."""
 
-    def __init__(self, sim: SimEngine, config: VideoConfig, hz: float, episode: int | None) -> None:
+    def __init__(
+        self, sim: SimEngine, config: VideoConfig, hz: float, episode: int | None, working_directory: Path | None
+    ) -> None:
         path = checks.path("video path", config.path)
         self.path: Path = path if episode is None else path.with_stem(f"{path.stem}_ep{episode}")
+        self._file = (working_directory or Path()) / self.path
         self.fps = min(config.fps, hz)
         self.frames = 0
         self._sim, self._hz = sim, hz
@@ -61,22 +66,36 @@ class Film:
             raise missing_package("Writing a video", plugins.BENCH)
         height, width, _ = self._sim.get_frame(*self._view)[0].shape
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            writer: VideoWriter | None = hook(path=self.path, fps=self.fps, width=width, height=height)
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.ExitStack() as undo:
+                self._pending = PendingFile(self._file)
+                undo.callback(self._pending.discard)
+                writer: VideoWriter | None = hook(path=self._pending.path, fps=self.fps, width=width, height=height)
+                if writer is None:
+                    raise StateError(f"No plugin can write the video {self.path}.")
+                undo.pop_all()
         except OSError as error:
             raise ArgumentError(f"Cannot write the video {self.path}: {error.strerror or error}.") from None
-        if writer is None:
-            raise StateError(f"No plugin can write the video {self.path}.")
         return writer
 
     def capture(self, steps: int) -> None:
         """Add a frame if one is due after this many control steps."""
         if math.ceil(steps * self.fps / self._hz - 1e-9) > self.frames:
-            self._writer.write(self._sim.get_frame(*self._view)[0])
+            frame = self._sim.get_frame(*self._view)[0]
+            try:
+                self._writer.write(frame)
+            except Exception:
+                self.frames = 0  # the file has a hole, so it is not kept
+                raise
             self.frames += 1
 
     def close(self) -> None:
-        """Finish the file. With no frame it would not play, so it is removed."""
-        self._writer.close()
-        if not self.frames:
-            self.path.unlink(missing_ok=True)
+        """Finish the file, and put it in place of any older one. With no frame it would not play, so it is dropped."""
+        frames, self.frames = self.frames, 0
+        try:
+            self._writer.close()
+            if frames:
+                self._pending.publish()
+                self.frames = frames
+        finally:
+            self._pending.discard()

@@ -57,6 +57,10 @@ class ApiState:
     def orientation(self, body: str) -> Floats:
         return np.array([unwrap(self.sim.get_body_state(body))["quaternion"]], dtype=float)
 
+    def velocity(self, body: str) -> tuple[Floats, Floats]:
+        state = unwrap(self.sim.get_body_state(body))
+        return np.array([state["linear_velocity"]], dtype=float), np.array([state["angular_velocity"]], dtype=float)
+
     def joint(self, name: str) -> Floats:
         robot, joint = split_joint(name, self.sim.predicate_robot, self.sim.list_robots())
         observation = self.sim.get_observation(robot, skip_images=True)

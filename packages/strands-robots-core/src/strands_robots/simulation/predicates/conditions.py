@@ -7,7 +7,13 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import Floats, heading, tilt
-from strands_robots.simulation.predicates.measures import base_clearance, body_list, depth_in_box, distance
+from strands_robots.simulation.predicates.measures import (
+    base_clearance,
+    body_list,
+    depth_in_box,
+    distance,
+    squared_errors,
+)
 from strands_robots.simulation.predicates.registry import built_in
 from strands_robots.simulation.predicates.state import Side, StateView
 from strands_robots.simulation.predicates.terms import Condition, Flag, Group, Threshold
@@ -16,6 +22,8 @@ LENGTH = 0.1  # m: bodies' positions and a base's height
 TRAVEL = 1.0  # m: how far a base has gone
 ANGLE = 1.0  # rad, or m on a sliding joint
 TILT = 0.25  # of 1 - cos
+SPEED = 0.1  # m/s: a body's
+PACE = 1.0  # m/s or rad/s: a base's
 
 ABOVE, BELOW = 1, -1
 
@@ -30,6 +38,12 @@ def body_above_z(body: str, z: float) -> Condition:
 def body_below_z(body: str, z: float) -> Condition:
     """The body's origin is below `z`."""
     return Threshold(lambda s: s.height(body), BELOW, z, LENGTH)
+
+
+@built_in
+def body_slower_than(body: str, speed: float) -> Condition:
+    """The body's centre of mass moves at less than `speed`."""
+    return Threshold(lambda s: np.linalg.norm(s.velocity(body)[0], axis=-1), BELOW, speed, SPEED)
 
 
 @built_in
@@ -176,3 +190,18 @@ def base_beyond_y(y: float, robot: str | None = None) -> Condition:
 def base_yaw_beyond(yaw: float, robot: str | None = None) -> Condition:
     """The base's heading, in (-pi, pi], is over `yaw`."""
     return Threshold(lambda s: heading(s.base(robot).quaternion), ABOVE, yaw, ANGLE)
+
+
+@built_in
+def base_velocity_near(
+    vx: float = 0.0,
+    vy: float = 0.0,
+    wz: float = 0.0,
+    lin_tol: float = 0.5,
+    ang_tol: float = 0.5,
+    robot: str | None = None,
+) -> Condition:
+    """In its own frame, the base moves within `lin_tol` of (vx, vy), and turns within `ang_tol` of `wz`."""
+    planar = Threshold(lambda s: np.sqrt(squared_errors(s, robot, vx, vy, wz)[0]), BELOW, lin_tol, PACE)
+    turning = Threshold(lambda s: np.abs(s.base(robot).angular_velocity[:, 2] - wz), BELOW, ang_tol, PACE)
+    return Group([planar, turning], needs_all=True)

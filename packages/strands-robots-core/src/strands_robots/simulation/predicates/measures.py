@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.rotations import Floats
+from strands_robots.core.rotations import Floats, unrotate
 from strands_robots.simulation.predicates.state import StateView
 
 
@@ -32,3 +32,20 @@ def base_clearance(state: StateView, robot: str | None) -> Floats:
     """(N,): the base's height above the ground below it."""
     position = state.base(robot).position
     return position[:, 2] - state.ground_height(position)
+
+
+def own_velocity(state: StateView, robot: str | None) -> Floats:
+    """(N, 3): the base's linear velocity in its own frame."""
+    base = state.base(robot)
+    return unrotate(base.quaternion, base.linear_velocity)
+
+
+def squared_xy(vectors: Floats) -> Floats:
+    """(N,): the squared length of each vector's horizontal part."""
+    return vectors[:, 0] ** 2 + vectors[:, 1] ** 2
+
+
+def squared_errors(state: StateView, robot: str | None, vx: float, vy: float, wz: float) -> tuple[Floats, Floats]:
+    """(N,) each: of the base's planar velocity and of its yaw rate, from a command."""
+    planar = squared_xy(own_velocity(state, robot) - np.array([vx, vy, 0.0]))
+    return planar, (state.base(robot).angular_velocity[:, 2] - wz) ** 2

@@ -54,24 +54,37 @@ def make_predicate(name: str, /, **kwargs: Any) -> Callable[[SimEngine], Any]:
     parameters = inspect.signature(factory).parameters
     with located(name):
         check_size(kwargs)
-        return factory(**{key: _held(key, value, parameters.get(key)) for key, value in kwargs.items()})
+        arguments = {key: _by_annotation(key, value, parameters.get(key)) for key, value in kwargs.items()}
+        if name in _built_in:
+            for key, value in kwargs.items():
+                _check_by_name(key, value, parameters[key])
+        return factory(**arguments)
 
 
-def _held(key: str, value: Any, parameter: inspect.Parameter | None) -> Any:
-    """An argument's domain follows from its name and its annotation."""
+def _by_annotation(key: str, value: Any, parameter: inspect.Parameter | None) -> Any:
+    """Any predicate's argument has the type that it is annotated with, and a number is finite."""
     if value is None and parameter is not None and parameter.default is None:
         return None
-    if key in _ENTITIES:
-        return checks.name(key, value)
     annotation = parameter.annotation if parameter else None
     annotated = str(getattr(annotation, "__name__", annotation)).removesuffix(" | None")
     if annotated == "bool":
         return checks.flag(key, value)
     if annotated == "int":
         return checks.whole(key, value, -checks.MAX_COUNT)
-    if annotated != "float" and (isinstance(value, bool) or not isinstance(value, Real)):
-        return value
-    number = checks.number(key, value, 0 if key in ("tol", "threshold") or key.endswith("_tol") else -math.inf)
-    if key == "yaw" and abs(number) >= math.pi:
+    if annotated == "float":
+        return checks.number(key, value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        checks.number(key, value)
+    return value
+
+
+def _check_by_name(key: str, value: Any, parameter: inspect.Parameter) -> None:
+    """What these names mean in our own predicates. In a user's they may mean anything."""
+    if value is None and parameter.default is None:
+        return
+    if key in _ENTITIES:
+        checks.name(key, value)
+    elif key in ("tol", "threshold", "speed") or key.endswith("_tol"):
+        checks.number(key, value, 0)
+    elif key == "yaw" and abs(value) >= math.pi:
         raise checks.refuse(key, "inside (-pi, pi), where a heading is measured", value)
-    return number if annotated == "float" else value

@@ -6,24 +6,18 @@ import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.rotations import Floats, unrotate
-from strands_robots.simulation.predicates.measures import base_clearance, body_list, depth_in_box, distance
+from strands_robots.simulation.predicates.measures import (
+    base_clearance,
+    body_list,
+    depth_in_box,
+    distance,
+    own_velocity,
+    squared_errors,
+    squared_xy,
+)
 from strands_robots.simulation.predicates.registry import built_in
 from strands_robots.simulation.predicates.state import StateView
 from strands_robots.simulation.predicates.terms import Formula, Reward
-
-
-def _own_velocity(state: StateView, robot: str | None) -> Floats:
-    base = state.base(robot)
-    return unrotate(base.quaternion, base.linear_velocity)
-
-
-def _squared_xy(vectors: Floats) -> Floats:
-    return vectors[:, 0] ** 2 + vectors[:, 1] ** 2
-
-
-def _squared_errors(state: StateView, robot: str | None, vx: float, vy: float, wz: float) -> tuple[Floats, Floats]:
-    planar = _squared_xy(_own_velocity(state, robot) - np.array([vx, vy, 0.0]))
-    return planar, (state.base(robot).angular_velocity[:, 2] - wz) ** 2
 
 
 @built_in
@@ -58,7 +52,7 @@ def base_velocity(
     vx: float = 0.0, vy: float = 0.0, wz: float = 0.0, weight: float = 1.0, robot: str | None = None
 ) -> Reward:
     """Minus the size of the error from a planar velocity command."""
-    return Formula(lambda s: -weight * np.sqrt(np.add(*_squared_errors(s, robot, vx, vy, wz))))
+    return Formula(lambda s: -weight * np.sqrt(np.add(*squared_errors(s, robot, vx, vy, wz))))
 
 
 @built_in
@@ -75,7 +69,7 @@ def base_velocity_tracking(
     checks.positive("tracking_sigma", tracking_sigma)
 
     def tracking(state: StateView) -> Floats:
-        planar, turning = _squared_errors(state, robot, vx, vy, wz)
+        planar, turning = squared_errors(state, robot, vx, vy, wz)
         return np.asarray(
             lin_weight * np.exp(-planar / tracking_sigma) + ang_weight * np.exp(-turning / tracking_sigma)
         )
@@ -92,16 +86,16 @@ def base_height(target: float, weight: float = 1.0, robot: str | None = None) ->
 @built_in
 def base_orientation(weight: float = 1.0, robot: str | None = None) -> Reward:
     """Minus the squared sideways part of gravity's direction, as the base feels it."""
-    return Formula(lambda s: -weight * _squared_xy(unrotate(s.base(robot).quaternion, [0, 0, -1])))
+    return Formula(lambda s: -weight * squared_xy(unrotate(s.base(robot).quaternion, [0, 0, -1])))
 
 
 @built_in
 def base_lin_vel_z(weight: float = 1.0, robot: str | None = None) -> Reward:
     """Minus the squared velocity along the base's z axis."""
-    return Formula(lambda s: -weight * _own_velocity(s, robot)[:, 2] ** 2)
+    return Formula(lambda s: -weight * own_velocity(s, robot)[:, 2] ** 2)
 
 
 @built_in
 def base_ang_vel_xy(weight: float = 1.0, robot: str | None = None) -> Reward:
     """Minus the squared roll and pitch rates."""
-    return Formula(lambda s: -weight * _squared_xy(s.base(robot).angular_velocity))
+    return Formula(lambda s: -weight * squared_xy(s.base(robot).angular_velocity))

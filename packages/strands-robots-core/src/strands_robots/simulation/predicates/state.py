@@ -58,6 +58,9 @@ class StateView(Protocol):
     def orientation(self, body: str) -> Floats:
         """(N, 4)"""
 
+    def velocity(self, body: str) -> tuple[Floats, Floats]:
+        """(N, 3) each, in the world frame: linear, at the centre of mass, and angular."""
+
     def joint(self, name: str) -> Floats:
         """(N,): a joint of the driven robot, or `robot/joint`."""
 

@@ -34,6 +34,7 @@ class IsaacSimEngine(PhysicsEngine):
         "To verify it on an RTX machine: strands-robots conformance isaac"
     )
     GPU = "required"
+    NAME = "isaac"
     _EVALUATION_ENVS = 1  # copies live in a second Isaac Sim, which only `num_envs` asks for
     _DRIVER: ClassVar[str] = process.KIT_DRIVER
 

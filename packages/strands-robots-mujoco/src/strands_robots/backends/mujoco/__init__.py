@@ -15,6 +15,8 @@ __all__ = ["MuJoCoPhysics", "MuJoCoSimEngine"]
 class MuJoCoSimEngine(PhysicsEngine):
     """MuJoCo on the CPU. `num_threads` step the environments; by default, one for each core that is ours to use."""
 
+    NAME = "mujoco"
+
     def __init__(
         self,
         *,
@@ -35,6 +37,10 @@ class MuJoCoSimEngine(PhysicsEngine):
             headless=headless,
             foxglove=foxglove,
         )
+
+    def _bytes_per_copy(self, model: Any) -> float:
+        """Each copy has a whole arena, and so has each thread, of which there is at most one for each copy."""
+        return float(2 * model.narena)
 
     def build_physics(self, scene: Scene, num_envs: int) -> MuJoCoPhysics:
         return MuJoCoPhysics(scene, num_envs, self._threads)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from strands_robots.backends.newton.runtime import pick_device
+from strands_robots.backends.newton.runtime import free_bytes_on, pick_device
 from strands_robots.backends.newton.support import check_support
 from strands_robots.core import checks
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
@@ -21,6 +21,7 @@ class NewtonSimEngine(PhysicsEngine):
     each environment; by default it follows the number of geoms.
     """
 
+    NAME = "newton"
     CAPABILITIES = PhysicsEngine.CAPABILITIES - {GLOSS}
     GPU = "preferred"
 
@@ -50,6 +51,9 @@ class NewtonSimEngine(PhysicsEngine):
 
     def check_model(self, model: Any) -> None:
         check_support(model)
+
+    def _free_bytes(self) -> float:
+        return super()._free_bytes() if self.device == "cpu" else free_bytes_on(self.device)
 
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         from strands_robots.backends.newton.physics import NewtonPhysics  # seconds to import

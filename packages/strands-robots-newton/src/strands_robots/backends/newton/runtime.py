@@ -60,3 +60,9 @@ def pick_device(name: str | None) -> str:
             return str(wp.get_preferred_device())
         devices = [str(device) for device in wp.get_devices()]
         return checks.choice("device", "cuda:0" if name == "cuda" else name, devices)
+
+
+def free_bytes_on(device: str) -> int:
+    """A CUDA device's free memory."""
+    with lock:
+        return int(wp.get_device(device).free_memory)

@@ -19,6 +19,7 @@ from strands_robots.backends.isaac.usd.prims import Names, Pose, extend, place, 
 from strands_robots.backends.isaac.worker.driver import CAMERA, ENVS, SCENE, SOURCE, VIEW
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
+from strands_robots.core.files import whole_file
 from strands_robots.core.robots import IDENTITY, Roles
 from strands_robots.simulation.loader import ModelCameras, load_robot
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
@@ -74,7 +75,8 @@ def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None) -> N
     try:
         usd_path.parent.mkdir(parents=True, exist_ok=True)
         looks.save_textures(usd_path.parent)
-        stage.GetRootLayer().Export(str(usd_path))
+        with whole_file(usd_path) as partial:
+            stage.GetRootLayer().Export(str(partial))
     except (OSError, Tf.ErrorException) as error:
         raise ArgumentError(f"{usd_path} cannot be written: {str(error).strip()}") from None
 

@@ -10,6 +10,7 @@ import numpy as np
 from pxr import Gf, Sdf, UsdGeom, UsdShade, Vt
 
 from strands_robots.backends.isaac.usd.prims import Names, Pose, define_mesh, define_primitive, place
+from strands_robots.core.files import whole_file
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.loader.inspection import colors, geom_kind, surface, texture_of, visible_geoms
 
@@ -97,7 +98,8 @@ class Looks:
 
         for texture in self.textures:
             (beside / self._folder).mkdir(exist_ok=True)
-            Image.fromarray(self._model.texture(texture).data.squeeze()).save(beside / self._folder / f"{texture}.png")
+            with whole_file(beside / self._folder / f"{texture}.png") as partial:
+                Image.fromarray(self._model.texture(texture).data.squeeze()).save(partial)
 
 
 def lens(camera: CameraParams) -> dict[str, Any]:

@@ -1,0 +1,121 @@
+"""Decides whether stored episodes and new ones are the same experiment.
+
+There are three answers. What is shown to differ is refused. What is shown to be the same goes on. Anything else is a
+doubt, and goes on only if the user asks with `--resume`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from strands_robots.core.errors import ArgumentError
+from strands_robots.evaluation.evidence import CHANGING, WRITTEN, Files, content_of
+from strands_robots.evaluation.fingerprint import differences
+from strands_robots.evaluation.log import Entry, EpisodeLog
+from strands_robots.evaluation.references import proper_backend
+
+CURE = "Choose another --out, or pass --overwrite."
+_SAME_STATE = 1e-5
+"""Metres or radians: more than a network's rounding in another size of batch, less than any retraining."""
+_MOST_NAMED = 3
+
+
+def _different(folder: Path, changes: str) -> ArgumentError:
+    return ArgumentError(f"{folder} holds the episodes of a different evaluation: {changes}. {CURE}")
+
+
+def _decisive(header: Mapping[str, Any]) -> dict[str, Any]:
+    setup = header["setup"] | {"backend": proper_backend(header["setup"]["backend"])}
+    hashes = {part: digest for part, digest in header["sha256"].items() if part != "policy"}  # its files decide that
+    return {"setup": setup, "sha256": hashes, "trajectories": header.get("trajectories")}
+
+
+def require_same_setup(folder: Path, stored: Mapping[str, Any], present: Mapping[str, Any]) -> None:
+    """Compare two headers: the command line, the benchmark and the robot."""
+    if changes := "; ".join(differences(_decisive(stored), _decisive(present))):
+        raise _different(folder, changes)
+
+
+def episodes_to_replay(log: EpisodeLog) -> list[int]:
+    """The first, the last, and one between them, which has the other outcome if any has."""
+    stored = sorted(log.records)
+    if not stored:
+        return []
+    opposite = (i for i in stored if log.records[i]["success"] != log.records[stored[0]]["success"])
+    return sorted({stored[0], next(opposite, stored[len(stored) // 2]), stored[-1]})
+
+
+def repeats(log: EpisodeLog, again: Entry) -> bool:
+    """Whether an episode that was run again went as the stored one did, but for rounding."""
+    record, trace = again["record"], again["trace"]
+    stored_record, stored_trace = log.records[record["episode"]], log.trace(record["episode"])
+    if any(record[key] != stored_record[key] for key in ("steps", "success", "failure")):
+        return False
+    if list(trace["names"]) != stored_trace["names"]:
+        return False
+
+    def close(now: Any, then: Any, rtol: float = 0.0) -> bool:
+        first, second = np.array(now, dtype=float), np.array(then, dtype=float)
+        return first.shape == second.shape and np.allclose(first, second, rtol, _SAME_STATE, equal_nan=True)
+
+    return (
+        close(trace["coordinates"][0], stored_trace["coordinates"][0])
+        and close(trace["end"], stored_trace.get("end", trace["end"]))
+        and close(trace["margins"], stored_trace["margins"], rtol=2e-3)  # they are stored to four digits
+        and close(record["cumulative_reward"], stored_record["cumulative_reward"], rtol=_SAME_STATE)
+    )
+
+
+def changed_files(stored: Files, present: Files, home: Path) -> list[str]:
+    """The policy's inputs whose content is not what it was. One that has only moved does not count."""
+    now: dict[str, str | None] = dict(present)
+    now |= {key: content_of(home / key) for key, content in stored.items() if key not in now and content != WRITTEN}
+    old_contents, new_contents = set(stored.values()), set(now.values())
+
+    def has_changed(key: str) -> bool:
+        before, after = stored.get(key), now.get(key)
+        if WRITTEN in (before, after):
+            return False
+        if before is None or after is None:
+            return (after not in old_contents) if before is None else (before not in new_contents)
+        return before != after or before == CHANGING
+
+    return sorted(filter(has_changed, {*stored, *now}))
+
+
+def find_doubt(
+    folder: Path, log: EpisodeLog, header: Mapping[str, Any], changed: list[str], unrepeated: list[int]
+) -> str | None:
+    """Why the present set-up cannot be shown to be the stored one, if it cannot. Raises if it is shown to be another.
+
+    `header` is the present one; `changed` are files of the policy; `unrepeated` are episodes that went differently.
+    """
+    assert log.header
+    is_released = "report" not in log.header  # release 0.1 kept no evidence
+    if not is_released:
+        before, now = (side["report"]["policy_identity"] for side in (log.header, header))
+        if before != now:
+            raise _different(folder, f"the policy's identity is {before!r} there and {now!r} here")
+    doubts = list(differences(log.header["versions"], header["versions"]))
+    if is_released:
+        doubts.append("they were stored with no record of the policy's files")
+    elif changed:
+        more = f" and {len(changed) - _MOST_NAMED} more" if len(changed) > _MOST_NAMED else ""
+        doubts.append(f"the content of the policy differs in {', '.join(changed[:_MOST_NAMED])}{more}")
+    if unrepeated:
+        doubts.append(f"episode {unrepeated[0]} went differently when it was run again")
+    if changed and unrepeated and not is_released:
+        raise _different(folder, "; ".join(doubts))
+    return "; ".join(doubts) or None
+
+
+def doubtful(folder: Path, doubt: str) -> ArgumentError:
+    """The refusal for a doubt."""
+    return ArgumentError(
+        f"{folder} holds episodes that cannot be shown to be of this evaluation: {doubt}. "
+        f"If you know that they are, pass --resume. {CURE}"
+    )
