@@ -32,7 +32,8 @@ def test_pretrained_policies_match_plain_mujoco(real, pretrained, capfd, benchma
     assert main(["eval", benchmark, "--policy", str(folder), "--episodes", "3", "--json"]) == 0
     report = json.loads(capfd.readouterr().out)
     assert report["success_rate"] == 1
-    assert [episode["steps"] for episode in report["episodes"]] == pytest.approx([reference] * 3, rel=0.15)
+    crossings = [episode["steps"] - 25 for episode in report["episodes"]]  # success must then last half a second
+    assert crossings == pytest.approx([reference] * 3, rel=0.15)
 
 
 def test_the_summary_and_the_files(tmp_path, capsys):

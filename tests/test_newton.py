@@ -139,7 +139,7 @@ def test_the_expert_picks(capfd):
 def test_the_go2_policy_walks(real, pretrained, capfd):
     report = evaluate(capfd, "go2_walk_forward", "--policy", pretrained(real("go2")), "--episodes", 2)
     assert report["success_rate"] == 1
-    assert report["avg_steps"] == pytest.approx(121, rel=0.15)
+    assert report["avg_steps"] == pytest.approx(121 + 25, rel=0.12)  # to the line, and then half a second
 
 
 def test_it_takes_cuda_where_there_is_one():

@@ -1,8 +1,10 @@
 name: car_goal
+version: 2
 instruction: Drive to the green disc, and keep out of the red ones.
 default_robot: demo_car
 supported_robots: [demo_car]
-max_steps: 750
+max_seconds: 15
+control_frequency: 50
 objects:
   goal:
     shape: cylinder
@@ -42,5 +44,6 @@ failure:
     - {predicate: distance_less_than, body_a: chassis, body_b: obstacle1, threshold: 0.3}
     - {predicate: distance_less_than, body_a: chassis, body_b: obstacle2, threshold: 0.3}
     - {predicate: distance_less_than, body_a: chassis, body_b: obstacle3, threshold: 0.3}
+    - {predicate: base_tipped, tol: 0.7}
 dense_reward:
   - {predicate: distance_neg, body_a: chassis, body_b: goal}

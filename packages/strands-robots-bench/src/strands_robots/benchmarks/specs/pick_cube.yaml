@@ -1,8 +1,10 @@
 name: pick_cube
+version: 2
 instruction: Pick up the red cube.
 goal: {skill: pick, body: cube}
 default_robot: demo_arm
-max_steps: 400
+max_seconds: 8
+control_frequency: 50
 start: {keyframe: $home}
 objects:
   cube:
@@ -16,6 +18,7 @@ success:
   all:
     - {predicate: body_above_z, body: cube, z: 0.065}  # 5 cm above where it rests
     - {predicate: grasped, body: cube, gripper_prefix: $gripper}
+    - {predicate: distance_less_than, body_a: $tool, body_b: cube, threshold: 0.03}  # between the fingers
 hold_seconds: 0.5
 dense_reward:
   - {predicate: distance_neg, body_a: $tool, body_b: cube}

@@ -1,8 +1,10 @@
 name: reach
+version: 2
 instruction: Move the gripper to the green ball.
 goal: {skill: reach, target_body: target}
 default_robot: demo_arm
-max_steps: 200
+max_seconds: 4
+control_frequency: 50
 start: {keyframe: $home}
 objects:
   target:

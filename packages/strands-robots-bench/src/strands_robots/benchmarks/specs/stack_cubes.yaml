@@ -1,8 +1,10 @@
 name: stack_cubes
+version: 2
 instruction: Put the red cube on the blue cube.
 goal: {skill: stack, body: red_cube, target_body: blue_cube}
 default_robot: demo_arm
-max_steps: 500
+max_seconds: 10
+control_frequency: 50
 start: {keyframe: $home}
 objects:
   red_cube:
@@ -23,6 +25,9 @@ success:
   all:
     - {predicate: body_on, body_a: red_cube, body_b: blue_cube, z_offset: 0.025, xy_tol: 0.015, require_contact: true}
     - not: {predicate: grasped, body: red_cube, gripper_prefix: $gripper}
+    - not: {predicate: grasped, body: blue_cube, gripper_prefix: $gripper}
+    - {predicate: body_below_z, body: blue_cube, z: 0.017}  # flat on the floor
+    - {predicate: body_slower_than, body: red_cube, speed: 0.02}
 hold_seconds: 0.5
 dense_reward:
   - predicate: staged_reward
