@@ -13,6 +13,7 @@ import argparse
 import atexit
 import compileall
 import contextlib
+import logging
 import os
 import statistics
 import subprocess
@@ -290,6 +291,7 @@ def main() -> int:
     if unknown := set(names) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     print(f"{'':68}{'bare':>10}{'ours':>10}{'ratio':>7}{'bar':>6}")
+    logging.disable(logging.WARNING)  # that the episodes are copies of one, which they are meant to be
     missed = False
     for name in names:
         case = CASES[name](*[arguments] * (name == "safety"))

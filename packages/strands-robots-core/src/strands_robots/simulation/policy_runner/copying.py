@@ -10,11 +10,13 @@ from typing import Any
 
 from strands_robots.core.errors import ArgumentError, describe_error, show
 
+_IMMUTABLE = (str, int, float, bool)
+
 
 def copy_goal(goal: Mapping[str, Any]) -> dict[str, Any]:
     """A goal for one episode."""
     try:
-        return copy.deepcopy(dict(goal))
+        return {key: value if type(value) in _IMMUTABLE else copy.deepcopy(value) for key, value in goal.items()}
     except Exception as error:  # any object may refuse, in its own way
         raise ArgumentError(
             f"Each episode gets its own copy of the goal, which cannot be copied ({describe_error(error)}). "

@@ -81,6 +81,7 @@ class Together:
         self._columns = copies.span.ctrl.start + np.array(self._plan.indices, dtype=int)
         self._low, self._high = np.reshape(self._plan.ranges, (-1, 2)).T
         self._least, self._most = np.reshape(self._plan.plausible, (-1, 2)).T
+        self._ordinary_low, self._ordinary_high = np.reshape(self._plan.ordinary, (-1, 2)).T
 
     def reset(self, env: int, seed: int | None) -> None:
         """An episode begins."""
@@ -101,19 +102,23 @@ class Together:
             return envs[:0], dict.fromkeys(envs.tolist(), error)
         actions, faults = self._chunks[envs, self._cursor[envs]], Faults()
         self._cursor[envs] += 1
-        if not (finite := np.isfinite(actions)).all():
-            sound = finite.all(axis=1)
-            for env, action in zip(envs[~sound].tolist(), actions[~sound].tolist(), strict=True):
-                faults[env] = checks.refuse("The action", "finite", dict(zip(self._keys, action, strict=True)))
-            envs, actions = envs[sound], actions[sound]
-        controls = np.minimum(np.maximum(actions, self._low), self._high)
-        self._copies.live.controls[envs[:, None], self._columns] = controls
-        if (clamped := controls != actions).any():
-            self._clamped[envs] += clamped.any(axis=1)
-        if (astray := (actions < self._least) | (actions > self._most)).any():
-            for row in np.flatnonzero(astray.any(axis=1)):
-                self._astray[envs[row]][tuple(itertools.compress(self._keys, astray[row]))] += 1
+        if not ((self._ordinary_low <= actions) & (actions <= self._ordinary_high)).all():
+            envs, actions = self._bring_into_range(envs, actions, faults)
+        self._copies.live.controls[envs[:, None], self._columns] = actions
         return envs, faults
+
+    def _bring_into_range(self, envs: Any, actions: Any, faults: Faults) -> tuple[Any, Any]:
+        """The environments whose actions are finite, and those actions clamped. The others get a fault."""
+        sound = np.isfinite(actions).all(axis=1)
+        for env, action in zip(envs[~sound].tolist(), actions[~sound].tolist(), strict=True):
+            faults[env] = checks.refuse("The action", "finite", dict(zip(self._keys, action, strict=True)))
+        envs, actions = envs[sound], actions[sound]
+        controls = np.minimum(np.maximum(actions, self._low), self._high)
+        self._clamped[envs] += (controls != actions).any(axis=1)
+        astray = (actions < self._least) | (actions > self._most)
+        for row in np.flatnonzero(astray.any(axis=1)):
+            self._astray[envs[row]][tuple(itertools.compress(self._keys, astray[row]))] += 1
+        return envs, controls
 
     def _query(self, envs: Any) -> None:
         session, width = self._session, len(self._keys)
