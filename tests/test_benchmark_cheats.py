@@ -116,7 +116,7 @@ TURNED = {"predicate": "base_yaw_beyond", "yaw": 1.0}
         ("go2_strafe_left", [1, 0, 0], LEFT),
         ("go2_strafe_left", [0.5, 0, 0.8], LEFT),
         ("go2_strafe_left", [0.7, 0.5, 0], LEFT),
-        ("go2_walk_forward", [0.45, 0, -0.15], FORWARD),
+        ("go2_walk_forward", [0.48, 0, 0], FORWARD),
         ("go2_walk_forward", [0.8, 0.5, 0], FORWARD),
         ("g1_walk_forward", [0.3, 0, 0], FORWARD),
     ],

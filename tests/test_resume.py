@@ -172,3 +172,9 @@ def test_a_rerun_that_differs_keeps_the_stored_episodes_video(scratch):
     before = Path("out/turn_ep1.mp4").read_bytes()
     assert "differs from the stored record" in command(*line, "--rerun", 1, W="0.2").stdout
     assert (Path("out/turn_ep1.mp4").read_bytes(), Path("out/turn_ep1_again.mp4").exists()) == (before, True)
+
+
+def test_source_that_is_only_shown_in_a_traceback_is_no_file_of_the_policy(scratch):
+    line = begin(scratch, "bool(__import__('linecache').getline('caller.py', 1))", {"caller.py": "first = 1"})
+    write(scratch, {"caller.py": "second = 2"})
+    assert printed(*line)["episodes_resumed"] == 3

@@ -34,6 +34,13 @@ CHANGING = "changing"
 _SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")
 _SECRET = re.compile(r"\.env(\..*)?|\.netrc|(stored_)?tokens?|credentials(\..*)?|.*\.(pem|key)")
 """A key is no part of an experiment, and not even its hash belongs in results."""
+_BYSTANDERS = (
+    "linecache",  # it reads the callers' source for a warning or a traceback
+    "strands_robots.backends",
+    "strands_robots.simulation.loader",
+    "strands_robots.simulation.policy_runner.video",
+)
+"""What these modules open is no part of the policy."""
 _WRITES = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 
 _watching: list[Evidence] = []
@@ -85,7 +92,7 @@ class Evidence:
         self.files: Files = {}
         """All that `take` has given."""
         self._home = home
-        self._engine_modules = ("strands_robots.backends", "strands_robots.simulation.loader", engine_module)
+        self._bystanders = tuple(f"{name}." for name in (*_BYSTANDERS, engine_module) if name != "__main__")
         self._stamps: dict[str, tuple[int, int] | None] = {}
         """By absolute path, as each was when it was first opened; None for one that is written."""
         self._untaken: set[str] = set()
@@ -128,10 +135,7 @@ class Evidence:
     def _is_the_policys(self) -> bool:
         frame: FrameType | None = sys._getframe()
         while frame:
-            module = f"{frame.f_globals.get('__name__')}."
-            if module.startswith("strands_robots.simulation.policy_runner.video."):
-                return False
-            if any(module.startswith(f"{name}.") for name in self._engine_modules if name != "__main__"):
+            if f"{frame.f_globals.get('__name__')}.".startswith(self._bystanders):
                 return False
             frame = frame.f_back
         return True
