@@ -27,7 +27,7 @@ def position(sim, body):
 def snapshot(sim):
     """Everything about a world that a refused call must leave alone."""
     robots = {name: sim.get_observation(name, skip_images=True) for name in sim.list_robots()}
-    return unwrap(sim.get_state()), robots, unwrap(sim.list_objects()), sim._world.live().controls.tolist()
+    return unwrap(sim.get_state()), robots, unwrap(sim.list_objects()), sim._world.built().controls.tolist()
 
 
 def python(script, cwd=None, **environment):

@@ -61,8 +61,8 @@ nonsense = st.one_of(
 
 
 def whole_world(sim):
-    live = sim._world.live()
-    return snapshot(sim), live.model.body_mass.tolist(), sim.list_policies_running()
+    built = sim._world.built()
+    return snapshot(sim), built.layout.model.body_mass.tolist(), sim.list_policies_running()
 
 
 @pytest.fixture(scope="module", params=["mujoco", "newton"])

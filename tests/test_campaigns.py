@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("scratch")
 FRAIL = """
 import os, pathlib, sys, time
 from strands_robots.providers.scripted import ScriptedPolicy
-from strands_robots.simulation.policy_runner.seeds import episode_seed
+from strands_robots.simulation.seeds import episode_seed
 
 class Frail(ScriptedPolicy):
     '''At the start of episode 5 it does what the file `fault` says, once.'''

@@ -102,7 +102,7 @@ def test_an_mcap_file_has_the_same_stream_in_simulated_time(tmp_path):
     with watched(mcap=path, serve=False) as sim:
         assert sim.foxglove_url is None
         unwrap(sim.run_policy(policy_provider="hold", duration=2, fast_mode=True))
-        sim._watch.viewer.close()
+        sim._viewer.viewer.close()
         with path.open("rb") as file:
             messages = list(make_reader(file).iter_messages())
         check(sim, {channel.topic: decode(schema.name, schema.data, m.data) for schema, channel, m in messages})

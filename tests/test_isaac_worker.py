@@ -107,7 +107,7 @@ def test_a_dead_worker_is_an_error_result_and_a_new_world_gets_another():
         for _ in range(2):
             unwrap(sim.create_world())
             unwrap(sim.step())
-            os.kill(sim._world.live().physics._worker.process.pid, signal.SIGKILL)
+            os.kill(sim._world.built().physics._worker.process.pid, signal.SIGKILL)
             assert refused(sim.step(), "signal 9")["code"] == "worker_died"
             unwrap(sim.destroy())
 
@@ -118,7 +118,7 @@ def test_an_idle_worker_is_used_again_and_then_retired(monkeypatch):
     for idle_s in (60, 0.01):
         with NullEngine() as sim:
             unwrap(sim.create_world())
-            pids.append(sim._world.live().physics._worker.process.pid)
+            pids.append(sim._world.built().physics._worker.process.pid)
             monkeypatch.setattr(process, "IDLE_S", idle_s)
     assert pids[0] == pids[1]
     assert ended(pids[0])
@@ -130,7 +130,7 @@ def test_the_interpreter_may_be_a_wrapper_script(tmp_path, monkeypatch):
     monkeypatch.setenv("STRANDS_ROBOTS_ISAAC_PYTHON", str(wrapper))
     with NullEngine() as sim:
         unwrap(sim.create_world())
-        assert sim._world.live().physics._worker.call("facts")["environ"]["WRAPPED"] == "yes"
+        assert sim._world.built().physics._worker.call("facts")["environ"]["WRAPPED"] == "yes"
     with pytest.raises(ValueError, match="not an executable"):
         NullEngine(python=tmp_path / "absent")
 

@@ -46,7 +46,7 @@ def test_real_robots_are_the_same_on_both(real, name):
     assert theirs.robot_joint_names(name) == ours.robot_joint_names(name)
     assert theirs.robot_action_keys(name) == ours.robot_action_keys(name)
 
-    scene, physics = ours._world.live().model, theirs._world.live().physics
+    scene, physics = ours._world.built().layout.model, theirs._world.built().physics
     solved = physics.solver.mjw_model  # what Newton's solver really integrates
     assert physics.model.body_mass.numpy()[physics._indices.bodies[1:]] == pytest.approx(scene.body_mass[1:], rel=1e-6)
     assert solved.body_mass.numpy().sum() == pytest.approx(scene.body_mass.sum(), rel=1e-5)

@@ -40,7 +40,7 @@ def physics(sim, request):
     """Two copies of a 0.5 kg box on the floor (body 1) and a ball in the air (body 2)."""
     unwrap(sim.add_object("box", position=[0, 0, 0.025], mass=0.5))
     unwrap(sim.add_object("ball", "sphere", position=[1, 0, 50], mass=2))
-    scene = sim._world.live().physics.scene
+    scene = sim._world.built().physics.scene
     ground = Part("geom", scene.model.geom("ground").id)
     watched = ((Part("body", 1), ground), (None, Part("body", 2)), (None, None))
     built = request.param().build_physics(dataclasses.replace(scene, watched=watched), 2)

@@ -37,12 +37,12 @@ def scene():
     unwrap(sim.add_object("high", position=[-5, 0, 0.0748]))
     unwrap(sim.add_robot("dog", data_config="demo_quadruped", position=[1, 2, 0.555], orientation=YAW_90))
     unwrap(sim.set_joint_positions({"FL_thigh_joint": 0.5}))
-    live = sim._world.live()
-    state = live.copy_state()
+    built = sim._world.built()
+    state = built.copy_state()
     c, s = math.cos(TIP / 2) * math.sqrt(0.5), math.sin(TIP / 2) * math.sqrt(0.5)
     state.qpos[0, 3:7] = c, -s, s, c  # facing +y, nose down
     state.qvel[0, :6] = 0.3, 2, 0, 0.1, 0.2, 0.7
-    live.write_state(state)
+    built.write_state(state)
     return sim
 
 

@@ -25,7 +25,7 @@ from strands_robots.simulation import (
     result_json,
     unwrap,
 )
-from strands_robots.simulation.policy_runner.statistics import wilson_interval
+from strands_robots.simulation.statistics import wilson_interval
 
 NEVER = {"predicate": "body_above_z", "body": "cube", "z": 9}
 ALWAYS = {"predicate": "body_below_z", "body": "cube", "z": 9}

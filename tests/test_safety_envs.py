@@ -28,7 +28,7 @@ def idle(env):
 def move(env, index, position=None, quaternion=None, velocity=None):
     """Puts one environment's base somewhere."""
     stage = env.core.stage
-    state = stage.live.copy_state()
+    state = stage.copies.built.copy_state()
     pose = state.qpos[index, stage.base_qpos]
     for part, values in (
         (pose[:3], position),
@@ -37,7 +37,7 @@ def move(env, index, position=None, quaternion=None, velocity=None):
     ):
         if values is not None:
             part[:] = values
-    stage.live.write_state(state, [index])
+    stage.copies.built.write_state(state)
 
 
 def disc(env, index, which):
@@ -142,8 +142,8 @@ def test_the_adversary(real, make):
     actions[1, 12:] = [1, 1, 0]
     for _ in range(10):
         env.step(actions)
-    masses = env.core.stage.live.model.body_mass
-    velocities = np.average(env.core.stage.live.velocities()[0], axis=1, weights=masses)
+    masses = env.core.stage.layout.model.body_mass
+    velocities = np.average(env.core.stage.copies.built.velocities()[0], axis=1, weights=masses)
     assert velocities[1] - velocities[0] == pytest.approx(
         np.array([1, 1, 0]) * 100 / math.sqrt(2) * 0.2 / masses.sum(), abs=0.02
     )

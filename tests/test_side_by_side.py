@@ -216,7 +216,7 @@ def test_a_job_that_is_lent_one_core_steps_on_one_thread():
     os.sched_setaffinity(0, [min(cores)])
     try:
         with Robot("demo_arm", num_envs=8) as sim:
-            assert sim._world.live().physics._batch.nthread == 1
+            assert sim._world.built().physics._batch.nthread == 1
     finally:
         os.sched_setaffinity(0, cores)
 

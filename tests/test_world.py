@@ -149,7 +149,7 @@ def test_trap_12_a_robot_moves_exactly_as_its_own_file_does(real, name):
     unwrap(sim.send_action({model.actuator(i).name: u for i, u in enumerate(data.ctrl)}, n_substeps=200))
     joints = unwrap(sim.get_robot_state())["state"]
     assert [j["position"] for j in joints.values()] == pytest.approx([data.joint(j).qpos[0] for j in joints], abs=1e-9)
-    built = sim._world.live().model.opt
+    built = sim._world.built().layout.model.opt
     for option in ("timestep", "cone", "impratio", "integrator", "iterations"):
         assert getattr(built, option) == getattr(model.opt, option)
 
@@ -183,7 +183,7 @@ def test_a_torque_robots_keyframe_controls_are_not_torques(real, sim):
     unwrap(sim.add_robot(real("go2"), position=[1, 2, 0.5], orientation=YAW_90, keyframe="home"))
     observation = sim.get_observation()
     assert observation["base_pos"] + observation["base_quat"] == pytest.approx([1, 2, 0.77, *YAW_90])
-    assert not sim._world.live().controls.any()
+    assert not sim._world.built().controls.any()
     assert len(sim.robot_joint_names("go2")) == len(sim.robot_action_keys("go2")) + 1
 
 
@@ -325,7 +325,7 @@ def test_a_joint_drive_is_a_pd_law_at_physics_rate(real):
     unwrap(sim.step(99))
     assert sim.get_observation()["base_pos"] == pytest.approx(data.qpos[:3], abs=1e-6)
     unwrap(sim.set_joint_drives(None))
-    assert not sim._world.live().controls.any()
+    assert not sim._world.built().controls.any()
     assert sim.actuator_ranges("go2")["FL_hip"] == (-23.7, 23.7)
 
 

@@ -61,7 +61,7 @@ def rollout(calls: int = 10) -> Case:
         return seconds
 
     baseline = "mj_step loop" if calls > 1 else "loop of mj_step(nstep=10)"
-    return Case(f"run_policy at 50 Hz / a bare {baseline}", bare, ours, 1.3, rounds=31)
+    return Case(f"run_policy at 50 Hz / a bare {baseline}", bare, ours, 1.25, rounds=31)
 
 
 def rollout_nstep() -> Case:
@@ -129,7 +129,7 @@ def particles() -> Case:
     for i, name in enumerate(names):
         unwrap(sim.add_object(name, "sphere", [0.8 + 0.02 * (i % 20), 0.02 * (i // 20), 0.005], size=[0.01]))
     inside = make_predicate("particles_inside", particles=names, container="tray", xy_tol=0.3)
-    model = sim._world.live().model
+    model = sim._world.built().layout.model
     data = mujoco.MjData(model)
 
     def ours() -> float:
@@ -173,7 +173,7 @@ def newton(worlds: int = 1) -> Case:
     for engine in (sim, twin):
         unwrap(engine.add_object("cube", position=[0.3, 0, 0.025]))
     controls = np.repeat(mock_controls(sim, steps)[:, None], worlds, axis=1).astype(np.float32)
-    built = twin._world.live().physics  # the bare loop borrows a model and a solver, so that the settings are equal
+    built = twin._world.built().physics  # the bare loop borrows a model and a solver, so that the settings are equal
     state, control = built.model.state(), built.model.control()
     with wp.ScopedCapture(built.device) as capture:
         for _ in range(10):
@@ -229,7 +229,7 @@ def isaac_worker() -> Case:
     commands = {"effort": np.zeros((1024, 12), np.float32)}
 
     def trip() -> Any:
-        return sim._world.live().physics._worker.call("step", 10, commands, None, None)
+        return sim._world.built().physics._worker.call("step", 10, commands, None, None)
 
     request, answer = commands["effort"].tobytes(), memoryview(bytearray(sum(array.nbytes for array in trip())))
     (requests, outgoing), (incoming, replies) = open_pipe(), open_pipe()

@@ -61,7 +61,7 @@ def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
 
 def bare_camera(sim: SimEngine, eye: np.ndarray, target: np.ndarray) -> tuple[Any, Any, Callable[[], np.ndarray]]:
     """A model, its data, and what draws that at 224 by 224 inside `gl.current()`. `sim` must have rendered before."""
-    model = copy.copy(sim._world.live().model)  # with the shadow and sampling settings that we rendered it with
+    model = copy.copy(sim._world.built().layout.model)  # with the shadow and sampling settings that we rendered it with
     data, view, (x, y, z) = mujoco.MjData(model), mujoco.MjvCamera(), target - eye
     view.lookat, view.distance = target, np.linalg.norm([x, y, z])
     view.azimuth, view.elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])

@@ -79,9 +79,11 @@ def traced(work: Any) -> Any:
 def evaluation() -> Case:
     sim, model = so100(), bare_scene([CUBE]).compile()
     evaluate(sim, 32)
-    ends = list(sim._coordinates("so100").values())
+    ends = sim._world.built().coordinates(0)
     bare = replayer(model, (np.tile(model.qpos0, (32, 1)), 0), mock_controls(sim, 200), ends)
-    return Case("eval_policy, 32 episodes of an SO-100 / bare mujoco.batch", bare, lambda: evaluate(sim, 32), 1.5)
+    return Case(
+        "eval_policy, 32 episodes of an SO-100 / bare mujoco.batch", bare, lambda: evaluate(sim, 32), 1.15, rounds=31
+    )
 
 
 def evaluation_go2() -> Case:
@@ -172,6 +174,60 @@ def recording() -> Case:
     return Case(job, lambda: in_scratch(direct), lambda: in_scratch(ours), 1.2, rounds=3)
 
 
+def gymnasium(benchmark: str = "reach", robot: str | None = None) -> Case:
+    """The bare loop is `mj_step` on the same model, through the same controls."""
+    from strands_robots.safety import BenchmarkEnv
+
+    env = BenchmarkEnv(benchmark, robot=robot)
+    built = env.sim._world.built()
+    model = built.layout.model
+    data = mujoco.MjData(model)
+    substeps = round(1 / env.metadata["render_fps"] / model.opt.timestep)
+    env.reset(seed=0)
+    start = built.env_state(0).state
+    actions, controls = [], []
+    for action in np.random.default_rng(0).uniform(-0.1, 0.1, (200, *env.action_space.shape)).astype(np.float32):
+        actions.append(action)
+        is_over = any(env.step(action)[2:4])
+        controls.append(built.controls[0].copy())
+        if is_over:
+            break
+    end = built.state().qpos[0].copy()
+
+    def loop() -> None:
+        for row in controls:
+            data.ctrl[:] = row
+            mujoco.mj_step(model, data, substeps)
+
+    def bare() -> float:
+        mujoco.mj_resetData(model, data)
+        data.qpos = start.qpos
+        data.mocap_pos = start.mocap[:, :3]
+        data.mocap_quat = start.mocap[:, 3:]
+        seconds = timed(loop)
+        np.testing.assert_allclose(data.qpos, end, atol=1e-6, err_msg="the two did different physics")
+        return seconds
+
+    def ours() -> float:
+        env.reset(seed=0)
+        return timed(lambda: [env.step(action) for action in actions])
+
+    job = f"BenchmarkEnv, {benchmark} on {env.sim.robot_name} / bare mj_step"
+    return Case(job, bare, ours, 1.5, rounds=31)
+
+
+def gymnasium_pick() -> Case:
+    return gymnasium("pick_cube")
+
+
+def gymnasium_panda() -> Case:
+    return gymnasium("stack_cubes", "panda")
+
+
+def gymnasium_go2() -> Case:
+    return gymnasium("go2_walk_forward")
+
+
 def safety(arguments: argparse.Namespace) -> Case:
     """Starts are gentle and nothing pushes, so that no environment restarts and the bare loop can follow."""
     import torch
@@ -194,8 +250,9 @@ def safety(arguments: argparse.Namespace) -> Case:
         return from_start(lambda: [env.step_tensor(rows) for rows in actions])
 
     def port_alone() -> float:
-        stage, core = env.core.stage, env.core
-        return from_start(lambda: [stage.step(core._map.controls(rows), None, core.substeps) for rows in actions])
+        core = env.core
+        batches = [core.stage.actions(core._map.controls(rows)) for rows in actions]
+        return from_start(lambda: [core.stage.copies.step(batch, core.substeps) for batch in batches])
 
     ours()
     print(f"go2_stabilize in {arguments.backend} on {env.device}: {steps * count / ours():,.0f} steps/s")
@@ -204,4 +261,16 @@ def safety(arguments: argparse.Namespace) -> Case:
     return Case(f"go2_stabilize, {count} environments / the port's steps alone", port_alone, ours, math.inf, rounds=3)
 
 
-CASES = evaluation, evaluation_go2, many_episodes, evaluation_memory, recording, recording_memory, safety
+CASES = (
+    evaluation,
+    evaluation_go2,
+    many_episodes,
+    evaluation_memory,
+    recording,
+    recording_memory,
+    gymnasium,
+    gymnasium_pick,
+    gymnasium_panda,
+    gymnasium_go2,
+    safety,
+)

@@ -15,8 +15,7 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError, StrandsRobotsError, unknown_name
 from strands_robots.simulation import ManipulationOptional, Result, SimEngine, SimRobot, SimWorld
 from strands_robots.simulation.capabilities import CORE_CAPABILITIES, POLICY_ROLLOUT
-from strands_robots.simulation.entities import make_world, place, turn
-from strands_robots.simulation.predicates.state import pick_robot
+from strands_robots.simulation.entities import make_world, pick_robot, place, turn
 from strands_robots.simulation.results import enveloped, success
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from strands_robots.core import checks
 from strands_robots.core.datafile import read_data
 from strands_robots.core.errors import ArgumentError
-from strands_robots.simulation.loader.urdf.document import is_xacro, referred_path
+from strands_robots.engine.loader.urdf.document import is_xacro, referred_path
 from strands_robots.simulation.model_registry import canonical_name, list_models
 
 _MJCF_FOLDERS = ("assetdir", "meshdir", "texturedir")

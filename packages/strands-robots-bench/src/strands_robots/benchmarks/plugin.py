@@ -14,7 +14,7 @@ from strands_robots.rendering import VideoWriter
 from strands_robots.simulation import BenchmarkProtocol, load_benchmark
 from strands_robots.simulation.datasets import DatasetFormat
 from strands_robots.simulation.model_registry import RobotEntry
-from strands_robots.simulation.viewing import Look, Viewer
+from strands_robots.simulation.viewer import TakeSnapshot, Viewer
 
 _HERE = Path(__file__).parent
 
@@ -62,7 +62,7 @@ def strands_robots_dataset_format() -> DatasetFormat:
 
 
 @hookimpl(trylast=True)
-def strands_robots_viewer(options: Mapping[str, Any], look: Look) -> Viewer:
+def strands_robots_viewer(options: Mapping[str, Any], look: TakeSnapshot) -> Viewer:
     from strands_robots.foxglove import FoxgloveViewer
 
     return FoxgloveViewer(options, look)

@@ -14,7 +14,7 @@ from strands_robots.evaluation import publishing, stopping, stored
 from strands_robots.evaluation.campaign import Campaign
 from strands_robots.evaluation.films import film_misses
 from strands_robots.evaluation.folder import Output, as_json, choose_folder, results_in
-from strands_robots.simulation.policy_runner.scores import summarize
+from strands_robots.simulation.scores import summarize
 
 
 def add_commands(commands: Any) -> None:

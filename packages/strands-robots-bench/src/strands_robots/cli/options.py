@@ -88,7 +88,7 @@ def require_complete(report: dict[str, Any]) -> None:
 def running(arguments: argparse.Namespace) -> Iterator[None]:
     """Around the user's code. With --json, whatever a policy or an engine prints, from Python or C, goes to stderr."""
     if not arguments.verbose:  # the summary repeats the report's warnings
-        logging.getLogger("strands_robots.simulation.policy_runner.reports").setLevel(logging.ERROR)
+        logging.getLogger("strands_robots.simulation.policy_runner._reports").setLevel(logging.ERROR)
     with contextlib.ExitStack() as stack:
         if getattr(arguments, "json", False):
             sys.stdout.flush()

@@ -14,7 +14,7 @@ from strands_robots.evaluation.campaign import Progress
 from strands_robots.evaluation.folder import file_stem
 from strands_robots.recording import require_lerobot
 from strands_robots.simulation import unwrap
-from strands_robots.simulation.policy_runner.settings import MAX_EPISODES
+from strands_robots.simulation.scores import MAX_EPISODES
 
 DEFAULT_SEED = 1_000_000
 """Not `eval`'s, so that a policy is not tested on the starts that it was trained on."""

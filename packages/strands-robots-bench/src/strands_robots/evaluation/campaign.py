@@ -19,8 +19,7 @@ from strands_robots.evaluation.log import Entry
 from strands_robots.evaluation.setup import Evaluator
 from strands_robots.evaluation.stored import Run, complete_report
 from strands_robots.simulation.physics import MAX_ENVS
-from strands_robots.simulation.policy_runner.scores import Record
-from strands_robots.simulation.policy_runner.settings import MAX_EPISODES
+from strands_robots.simulation.scores import MAX_EPISODES, Record
 
 
 class Runner(Protocol):

@@ -12,8 +12,8 @@ import numpy as np
 
 from strands_robots.core.errors import StateError
 from strands_robots.evaluation.log import EpisodeLog
-from strands_robots.simulation.policy_runner.scores import kind_of
-from strands_robots.simulation.policy_runner.statistics import percentages, wilson_interval
+from strands_robots.simulation.scores import kind_of
+from strands_robots.simulation.statistics import percentages, wilson_interval
 
 PARTING = 0.01
 """Metres or radians in any one coordinate."""

@@ -37,8 +37,8 @@ _SECRET = re.compile(r"\.env(\..*)?|\.netrc|(stored_)?tokens?|credentials(\..*)?
 _BYSTANDERS = (
     "linecache",  # it reads the callers' source for a warning or a traceback
     "strands_robots.backends",
-    "strands_robots.simulation.loader",
-    "strands_robots.simulation.policy_runner.video",
+    "strands_robots.engine.loader",
+    "strands_robots.simulation.policy_runner._video",
 )
 """What these modules open is no part of the policy."""
 _WRITES = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_TRUNC

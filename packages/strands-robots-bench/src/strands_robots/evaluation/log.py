@@ -14,9 +14,8 @@ from strands_robots.core.datafile import require_version
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.files import append_whole
 from strands_robots.evaluation.evidence import Files
-from strands_robots.simulation.policy_runner.scores import Record, fingerprint
-from strands_robots.simulation.policy_runner.settings import MAX_EPISODES
-from strands_robots.simulation.policy_runner.traces import Trace
+from strands_robots.simulation.policy_runner import Trace
+from strands_robots.simulation.scores import MAX_EPISODES, Record, fingerprint
 
 FORMAT_VERSION = 1
 LOG = "episodes.jsonl"

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from strands_robots.evaluation import charts, comparison
 from strands_robots.evaluation.films import Film, describe_ending
 from strands_robots.evaluation.stored import Run, engine_of
-from strands_robots.simulation.policy_runner.scores import caveats
-from strands_robots.simulation.policy_runner.statistics import percentages
+from strands_robots.simulation.scores import caveats
+from strands_robots.simulation.statistics import percentages
 
 _MOST_CURVES = 60
 _MOST_ROWS = 8

@@ -12,8 +12,7 @@ from strands_robots.evaluation.log import FORMAT_VERSION
 from strands_robots.evaluation.page import Arm, render_page, storage_caveats
 from strands_robots.evaluation.references import proper_backend
 from strands_robots.evaluation.stored import COMPARISON, PAGE, REPORT, Run, engine_of
-from strands_robots.simulation.policy_runner.reports import describe_path
-from strands_robots.simulation.policy_runner.scores import summarize
+from strands_robots.simulation.scores import describe_path, summarize
 
 Pairs = list[dict[str, Any]]
 

@@ -18,9 +18,8 @@ from strands_robots.evaluation.log import Entry, make_entry
 from strands_robots.evaluation.watchdog import DEFAULT_TIMEOUT_S, watchdog
 from strands_robots.simulation import SimEngine, create_simulation, result_json, result_text, unwrap
 from strands_robots.simulation.factory import load_backend
-from strands_robots.simulation.policy_runner import PolicyRequest
-from strands_robots.simulation.policy_runner.seeds import borrowed_generators, seed_globals
-from strands_robots.simulation.policy_runner.traces import Trace
+from strands_robots.simulation.policy_runner import PolicyRequest, Trace
+from strands_robots.simulation.seeds import borrowed_generators, seed_globals
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import Roles
+from strands_robots.engine.loader import load_robot, model_files
 from strands_robots.evaluation import references
 from strands_robots.evaluation.evidence import is_installed
 from strands_robots.policies import Policy
@@ -21,7 +22,6 @@ from strands_robots.policies.factory import provider_class
 from strands_robots.providers.lerobot import checkpoint
 from strands_robots.recording import require_lerobot
 from strands_robots.simulation import BenchmarkProtocol, DeclarativeBenchmark
-from strands_robots.simulation.loader import load_robot, model_files
 from strands_robots.simulation.model_registry import find_robot
 from strands_robots.simulation.policy_runner import PolicyRequest
 

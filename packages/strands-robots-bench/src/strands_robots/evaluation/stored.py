@@ -17,7 +17,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.log import FORMAT_VERSION, LOG, EpisodeLog, check_record, check_setup
 from strands_robots.evaluation.references import proper_backend, split_options
 from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
-from strands_robots.simulation.policy_runner.scores import Record, score
+from strands_robots.simulation.scores import Record, score
 
 REPORT = "report.json"
 COMPARISON = "comparison.json"

@@ -18,15 +18,15 @@ _GRACE_S = 5.0
 
 @contextlib.contextmanager
 def watchdog(seconds: float, sim: SimEngine | None) -> Iterator[None]:
-    """Exit with status 1, showing every thread's place, if the block takes no control step in `sim` for that long."""
+    """Exit with status 1, showing every thread's place, if the block neither steps `sim` nor films it for that long."""
     done = threading.Event()
 
     def watch() -> None:
         last, since = None, 0.0
         while not done.is_set():
-            steps = result_json(sim.list_policies_running()).get("steps", {}) if sim else {}
-            if steps != last:
-                last, since = steps, time.monotonic()
+            progress = result_json(sim.list_policies_running()) if sim else {}
+            if progress != last:
+                last, since = progress, time.monotonic()
                 faulthandler.dump_traceback_later(seconds + _GRACE_S, exit=True, file=2)  # needs no interpreter lock
             elif time.monotonic() - since > seconds:
                 faulthandler.dump_traceback(2)

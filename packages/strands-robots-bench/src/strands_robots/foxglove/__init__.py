@@ -13,7 +13,7 @@ from urllib.parse import quote
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, missing_package
 from strands_robots.core.files import whole_file
-from strands_robots.simulation.viewing import Look
+from strands_robots.simulation.viewer import TakeSnapshot
 
 try:
     import foxglove
@@ -36,7 +36,7 @@ _BACKLOG = 128  # messages for each client; the oldest are dropped
 class FoxgloveViewer:
     """Core's `Viewer`. The options are `host`, `port`, `mcap` (a new file) and `serve`."""
 
-    def __init__(self, options: Mapping[str, Any], look: Look) -> None:
+    def __init__(self, options: Mapping[str, Any], look: TakeSnapshot) -> None:
         given = checks.mapping("foxglove", options, ("host", "port", "mcap", "serve"))
         host = checks.name("foxglove host", given.get("host", "127.0.0.1"))
         port = checks.optional(checks.integer, "foxglove port", given.get("port"), 0, 65535)

@@ -13,9 +13,9 @@ from PIL import Image
 import foxglove
 from foxglove import channels, messages
 from foxglove.websocket import ServerListener
+from strands_robots.engine.loader.inspection import colors, geom_kind, surface, texture_of, visible_geoms
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.loader.inspection import colors, geom_kind, surface, texture_of, visible_geoms
-from strands_robots.simulation.viewing import Glimpse, Look
+from strands_robots.simulation.viewer import TakeSnapshot, WorldSnapshot
 
 _TO_OPTICAL = np.diag([1.0, -1.0, -1.0])  # Foxglove's cameras look along +Z with +Y down
 
@@ -72,29 +72,29 @@ class Topics(ServerListener):
             self._image_channel(camera)
             self._lens_channel(camera)
 
-    def publish(self, look: Look, now_ns: int, *, images: bool) -> bool:
+    def publish(self, look: TakeSnapshot, now_ns: int, *, images: bool) -> bool:
         """Send what someone listens to. Returns whether that included an image."""
         if not any(channel.has_sinks() for channel in self._channels.values()):
             return False
-        glimpse = look(lambda camera: images and self._image_channel(camera).has_sinks())
-        if glimpse is None:
+        snapshot = look(lambda camera: images and self._image_channel(camera).has_sinks())
+        if snapshot is None:
             return False
-        stamp, model = messages.Timestamp(*divmod(now_ns, 10**9)), glimpse.model
-        poses = zip(glimpse.positions.tolist(), glimpse.orientations.tolist(), strict=True)
+        stamp, model = messages.Timestamp(*divmod(now_ns, 10**9)), snapshot.model
+        poses = zip(snapshot.positions.tolist(), snapshot.orientations.tolist(), strict=True)
         frames = [_frame(stamp, model.body(i).name, *pose) for i, pose in enumerate(poses) if i]
-        for camera, (lens, rgb) in glimpse.images.items():
+        for camera, (lens, rgb) in snapshot.images.items():
             frames.append(_camera_frame(stamp, camera, lens))
             self._lens_channel(camera).log(_calibration(stamp, camera, lens), log_time=now_ns)
             self._image_channel(camera).log(_image(stamp, camera, rgb), log_time=now_ns)
         self._frames.log(messages.FrameTransforms(transforms=frames), log_time=now_ns)
-        for robot, joints in glimpse.joints.items():
+        for robot, joints in snapshot.joints.items():
             states = [messages.JointState(name=name, position=q, velocity=dq) for name, (q, dq) in joints.items()]
             self._joint_channel(robot).log(messages.JointStates(timestamp=stamp, joints=states), log_time=now_ns)
-        shown, joined = (model, glimpse.rgba.tobytes()), self._joined
+        shown, joined = (model, snapshot.rgba.tobytes()), self._joined
         if self._scene.has_sinks() and (shown != self._shown or joined != self._joins_served):
             self._shown, self._joins_served = shown, joined
-            self._scene.log(_scene(stamp, glimpse), log_time=now_ns)
-        return bool(glimpse.images)
+            self._scene.log(_scene(stamp, snapshot), log_time=now_ns)
+        return bool(snapshot.images)
 
 
 def _frame(stamp: Any, name: str, position: Any, orientation: Any) -> Any:
@@ -125,9 +125,9 @@ def _image(stamp: Any, camera: str, rgb: Any) -> Any:
     return messages.CompressedImage(timestamp=stamp, frame_id=f"camera:{camera}", data=jpeg.getvalue(), format="jpeg")
 
 
-def _scene(stamp: Any, glimpse: Glimpse) -> Any:
-    model, entities = glimpse.model, []
-    rgba = colors(model, glimpse.rgba).astype(float)
+def _scene(stamp: Any, snapshot: WorldSnapshot) -> Any:
+    model, entities = snapshot.model, []
+    rgba = colors(model, snapshot.rgba).astype(float)
     for geom in visible_geoms(model):
         if (texture := texture_of(model, geom)) is not None:
             rgba[geom, :3] *= model.texture(texture).data[..., :3].mean(axis=(0, 1)) / 255

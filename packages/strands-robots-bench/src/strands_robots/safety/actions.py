@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from strands_robots.core import checks
 from strands_robots.policies import RobotDescription
 
 
@@ -26,3 +28,11 @@ class ActionMap(NamedTuple):
     def controls(self, actions: Any) -> Any:
         """Actions outside the range count as its ends."""
         return self.home + actions.clip(0, 1) * (self.high - self.home) + actions.clip(-1, 0) * (self.home - self.low)
+
+    def controls_of_one(self, action: Any) -> list[float]:
+        """The same for one action. Raises unless it is a finite number for each key."""
+        is_array = isinstance(action, np.ndarray) and action.shape == self.home.shape and action.dtype.kind == "f"
+        if not (is_array and math.isfinite(sum(action.tolist()))):
+            action = checks.vector("action", action, len(self.home))
+        controls: list[float] = self.controls(np.asarray(action, dtype=float)).tolist()
+        return controls

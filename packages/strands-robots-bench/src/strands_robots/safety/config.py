@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import PDGains
-from strands_robots.safety.margins import Margin, MarginFn, Tensor, has_target
+from strands_robots.safety.margins import Context, Margin, MarginFn, has_target
+from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
 from strands_robots.simulation.physics import MAX_ENVS, State
-
-if TYPE_CHECKING:
-    from strands_robots.safety.core import TaskEnv
-    from strands_robots.safety.readings import Readings
 
 END_CRITERIA = ("failure", "reach-avoid", "timeout")
 
@@ -36,9 +33,9 @@ class TaskCfg:
     action_scale: float | None = None
     """An action of 1 moves a joint's target by `ctrl_gain` times this. With None, it is the control's limit."""
     gains: PDGains | None = None
-    spawn: Callable[[TaskEnv, Any, State], None] | None = None
+    spawn: Callable[[Context, Any, State], None] | None = None
     """Changes the rows of the home state for the environments that restart. With None, the scene's start is used."""
-    events: dict[str, Callable[[TaskEnv], None]] = dataclasses.field(default_factory=dict)
+    events: dict[str, Callable[[Context], None]] = dataclasses.field(default_factory=dict)
     """Called before each step. They may add to `env.force`."""
     terminations: dict[str, Margin] = dataclasses.field(default_factory=dict)
     """Boolean failures besides `g < 0`."""

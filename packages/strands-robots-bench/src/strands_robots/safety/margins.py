@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from strands_robots.core import checks
+from strands_robots.safety.readings import Tensor
 from strands_robots.simulation.predicates import compile_clause
-
-if TYPE_CHECKING:
-    from strands_robots.safety.core import TaskEnv
 
 CLAMP = 3.0
 _OUTSIDE = -1e-6
 
-Tensor = Any
-Margin = Callable[["TaskEnv"], Tensor]
+Context = Any
+"""The `TaskEnv` that a task's functions are given. It is made of them, so they cannot name its class."""
+Margin = Callable[[Context], Tensor]
 """One value for each environment. If it reads predicates, its attribute `terms` lists them."""
-MarginFn = Callable[["TaskEnv"], tuple[Tensor, Tensor]]
+MarginFn = Callable[[Context], tuple[Tensor, Tensor]]
 
 
 def terms_of(*functions: object) -> list[Any]:
@@ -36,7 +35,7 @@ def clause_margin(clause: Mapping[str, Any]) -> Margin:
     """A predicate clause's margin, which is zero or more exactly where the clause holds."""
     condition = compile_clause(clause)
 
-    def margin(env: TaskEnv) -> Tensor:
+    def margin(env: Context) -> Tensor:
         holds, distance = condition.judge(env.view)
         return env.tensor(np.where(holds, np.maximum(distance, 0), np.minimum(distance, _OUTSIDE)))
 
@@ -54,7 +53,7 @@ def compose(
     limit, safe = checks.positive("clamp", clamp), _as_margin("g_fn", g_fn)
     there = None if l_fn is None else _as_margin("l_fn", l_fn)
 
-    def margin_fn(env: TaskEnv) -> tuple[Tensor, Tensor]:
+    def margin_fn(env: Context) -> tuple[Tensor, Tensor]:
         g = safe(env).clamp(-limit, limit)
         return g, there(env).clamp(-limit, limit) if there else g.new_zeros(g.shape)
 
@@ -65,7 +64,7 @@ def compose(
 def avoid_only(margin_fn: MarginFn) -> MarginFn:
     """The same `g`, and no target."""
 
-    def twin(env: TaskEnv) -> tuple[Tensor, Tensor]:
+    def twin(env: Context) -> tuple[Tensor, Tensor]:
         g = margin_fn(env)[0]
         return g, g.new_zeros(g.shape)
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from strands_robots.safety.margins import Tensor
+Tensor = Any
 
 
 class Readings(NamedTuple):

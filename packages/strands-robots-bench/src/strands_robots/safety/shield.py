@@ -13,7 +13,7 @@ from strands_robots.evaluation.references import resolve_policy
 from strands_robots.policies import Observation, PDGains, Policy, PolicyLike, RobotDescription, resolve_chunk_length
 from strands_robots.policies.base import offers
 from strands_robots.safety.trained import TrainedPolicy
-from strands_robots.simulation.policy_runner.inference import Inference, PolicyRequest
+from strands_robots.simulation.policy_runner import Inference, PolicyRequest
 
 DEFAULT_THRESHOLD = 0.2
 _ACTION_HORIZON = 8

@@ -12,64 +12,89 @@ import numpy as np
 import torch
 
 from strands_robots.core.errors import ArgumentError
-from strands_robots.policies import HoldPolicy
+from strands_robots.engine import WorldCopies
+from strands_robots.policies import HoldPolicy, PDGains, RobotDescription
 from strands_robots.safety.config import TaskCfg
-from strands_robots.safety.margins import Tensor
-from strands_robots.safety.readings import Readings
-from strands_robots.simulation import create_simulation, unwrap
+from strands_robots.safety.readings import Readings, Tensor
+from strands_robots.safety.tensors import Tensors
+from strands_robots.simulation import SimEngine, create_simulation, unwrap
+from strands_robots.simulation.benchmark_spec import stage
+from strands_robots.simulation.env import NUMPY, ActionBatch, EpisodeStart, host_of
 from strands_robots.simulation.factory import load_backend
 from strands_robots.simulation.physics import State
-from strands_robots.simulation.policy_runner.staging import stage
+from strands_robots.simulation.predicates import Term
 
 
 class Stage:
-    """One world sets the scene, and `cfg.num_envs` copies of it run."""
+    """One world sets the scene, and `cfg.num_envs` copies of it run.
 
-    def __init__(self, cfg: TaskCfg, terms: Sequence[Any], backend: str, device: str | None) -> None:
+    `home` is the state in the middle of the start's ranges. `joint_qpos`, `joint_qvel`, `base_qpos` and `base_qvel`
+    are the robot's columns in a state.
+    """
+
+    def __init__(self, cfg: TaskCfg, terms: Sequence[Term], backend: str, device: str | None) -> None:
         if not all(term.reads_batch() for term in terms):
             raise ArgumentError("A predicate that is a Python function of the engine cannot read a batch.")
-        try:
-            wanted = None if device is None else torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError, TypeError) as error:
-            raise ArgumentError(f"The device {device!r} cannot be used. {str(error).splitlines()[0]}") from None
-        placed = wanted and "device" in inspect.signature(load_backend(backend)).parameters
+        wanted = _usable(device)
         with contextlib.ExitStack() as stack:
-            self.sim = sim = stack.enter_context(
-                create_simulation(backend, **{"device": str(wanted)} if placed else {})
-            )
-            unwrap(sim.create_world())
-            with stage(sim, cfg.scene, add_robot=True):
-                name = cfg.scene.default_robot
-                self._scene = cfg.scene.prepare(sim)
-                unwrap(sim.set_joint_drives(_gains(cfg, sim.describe_robot(name)), name))
-                self.robot = sim.describe_robot(name)
-                self._scene.on_episode_start(sim, _Centred())
-                self.copies = copies = stack.enter_context(contextlib.closing(sim._copies(name, cfg.num_envs, terms)))
-            self.live, self.layout, span = copies.live, copies.live.layout, copies.span
-            self.home, controls = copies.take_start(0)
-            self._bodies = [copies.view.frame(body).body for body in cfg.bodies]
+            self.sim = stack.enter_context(_engine_on(backend, wanted))
+            self._set_scene(cfg, terms)
+            stack.callback(self.copies.close)
+            self._bodies = [self.copies.state.frame(body).body for body in cfg.bodies]
+            home = self._posed(_Centred(), centred=True)
             self.close = stack.pop_all().close
-        self._engine = torch.device(self.live.physics.device)
-        self.device = wanted or self._engine
-        self._actuators = list(copies.robot.record.actuator_ids)
-        self.home_controls = controls[self._actuators]
-        self._controls = self.tensor(np.tile(controls, (cfg.num_envs, 1)))
-        self._wrenches = torch.zeros((cfg.num_envs, self.live.model.nbody, 6), device=self.device)
+        copies = self.copies
+        self.layout = copies.built.layout
+        self._physics = copies.built.physics
+        self._engine_device = torch.device(self._physics.device)
+        self.device = wanted or self._engine_device
+        self.tensors = Tensors(self.device)
+        self.tensor = self.tensors.floats
+        self.home = home.state
+        self.home_controls = home.controls[copies.robot.record.actuator_ids]
+        copies.serve_learner(
+            NUMPY if self._engine_device.type == "cpu" else Tensors(self._engine_device), home.controls
+        )
+        self._keys = tuple(actuator.key for actuator in self.robot.actuators)
+        self._wrenches = torch.zeros((cfg.num_envs, self.layout.sizes.bodies, 6), device=self.device)
+        span = copies.span
         self.root_body = span.bodies.start
-        joints, base = copies.robot.scalar_joints, copies.robot.model.base
-        self.joint_qpos = [span.qpos.start + joint.qpos for joint in joints]
-        self.joint_qvel = [span.qvel.start + joint.qvel for joint in joints]
-        p, v = (span.qpos.start + base.qpos, span.qvel.start + base.qvel) if base else (0, 0)
-        self.base_qpos, self.base_qvel = slice(p, p + 7 * bool(base)), slice(v, v + 6 * bool(base))
+        self.mass = float(self.layout.nominal("body_mass")[self._robots_tree()].sum())
+        """Of the robot's root and all that hangs on it, in kilograms."""
+        self.joint_qpos = [span.qpos.start + column for column in copies.sensor.joint_qpos]
+        self.joint_qvel = [span.qvel.start + column for column in copies.sensor.joint_qvel]
+        self.base_qpos = _moved(copies.sensor.base_qpos, span.qpos.start)
+        self.base_qvel = _moved(copies.sensor.base_qvel, span.qvel.start)
 
-    def tensor(self, array: Any) -> Tensor:
-        """A float copy on the device."""
-        if isinstance(array, np.ndarray):
-            return torch.from_numpy(np.array(array, dtype=np.float32)).to(self.device)
-        return torch.from_dlpack(array).to(self.device, torch.float32, copy=True)
+    def _set_scene(self, cfg: TaskCfg, terms: Sequence[Term]) -> None:
+        sim = self.sim
+        unwrap(sim.create_world())
+        with stage(sim, cfg.scene) as self._staged:
+            name = self._staged.robot
+            unwrap(sim.set_joint_drives(_gains(cfg, sim.describe_robot(name)), name))
+            self.robot = sim.describe_robot(name)
+            copies = host_of(sim).copies(name, cfg.num_envs, terms)
+        assert isinstance(copies, WorldCopies)
+        self.copies = copies
 
-    def _for_engine(self, tensor: Tensor) -> Any:
-        return tensor.cpu().numpy() if self._engine.type == "cpu" else tensor.to(self._engine)
+    def _robots_tree(self) -> list[int]:
+        lineages = self.layout.lineages
+        return [body for body, lineage in enumerate(lineages) if lineages[self.root_body][0] in lineage]
+
+    def _posed(self, rng: random.Random, *, centred: bool = False) -> Any:
+        """One environment in the scene's own start."""
+        staged = self._staged
+        if not staged.is_data:
+            unwrap(self.sim.reset())
+            staged.benchmark.on_episode_start(self.sim, rng)
+            return self.copies.state_of_world()
+        blank = EpisodeStart()
+        return self.copies.posed(staged.sampler.centre(blank) if centred else staged.sampler.draw(blank, rng))
+
+    def drawn_starts(self, seeds: Sequence[int]) -> State:
+        """The scene's own start for each seed."""
+        rows = [self._posed(random.Random(seed)).state for seed in seeds]
+        return State(*map(np.array, zip(*rows, strict=True)))
 
     def mocap(self, name: str) -> int:
         """A static object's index in a state's `mocap`."""
@@ -77,44 +102,57 @@ class Stage:
 
     def read(self, command: Tensor) -> Readings:
         """The present."""
-        physics = self.live.physics
-        qpos, qvel = map(self.tensor, physics.read_state()[:2])
-        poses = [self.tensor(a)[:, self._bodies] for a in physics.read_poses()] if self._bodies else [qpos[:, :0]] * 2
-        place, motion = qpos[:, self.base_qpos], qvel[:, self.base_qvel]
-        base = place[:, :3], place[:, 3:], motion[:, :3], motion[:, 3:]
-        return Readings(qpos[:, self.joint_qpos], qvel[:, self.joint_qvel], *base, poses[0], poses[1], command.clone())
+        robot = self.copies.observe_arrays(self.tensor)
+        if self._bodies:
+            body_pos, body_quat = (self.tensor(array)[:, self._bodies] for array in self._physics.read_poses())
+        else:
+            body_pos = body_quat = robot.joint_pos[:, :0]
+        return Readings(*robot, body_pos, body_quat, command.clone())
 
-    def step(self, controls: Tensor, force: tuple[int, Tensor] | None, substeps: int) -> Mapping[int, str]:
-        """Advance, with a force on one body. Returns why, for each environment that diverged."""
-        self._controls[:, self._actuators] = controls
-        self.live.physics.write_controls(self._for_engine(self._controls))
-        if force:
-            self._wrenches[:, force[0], :3] = force[1]
-            self.live.physics.write_wrenches(self._for_engine(self._wrenches))
-        return self.live.step(substeps)
+    def actions(self, controls: Tensor) -> ActionBatch:
+        """A row of controls for each environment, as the engine takes them."""
+        return ActionBatch(self._keys, self._for_engine(controls))
 
-    def drawn_starts(self, seeds: Sequence[int]) -> State:
-        """The scene's own start for each seed."""
-        rows = []
-        for seed in seeds:
-            unwrap(self.sim.reset())
-            self._scene.on_episode_start(self.sim, random.Random(seed))
-            rows.append(self.copies.take_start(0)[0])
-        return State(*map(np.array, zip(*rows, strict=True)))
+    def push(self, body: int, forces: Tensor) -> None:
+        """Set the force on one body in each environment, in newtons."""
+        self._wrenches[:, body, :3] = forces
+        self._physics.write_wrenches(self._for_engine(self._wrenches))
+
+    def _for_engine(self, tensor: Tensor) -> Any:
+        return tensor.cpu().numpy() if self._engine_device.type == "cpu" else tensor.to(self._engine_device)
 
 
 class _Centred(random.Random):
-    """Gives the middle of every range, which is the home state."""
+    """Gives the middle of every range."""
 
     def uniform(self, a: float, b: float) -> float:
         return (a + b) / 2
 
 
-def _gains(cfg: TaskCfg, robot: Any) -> Mapping[str, Any]:
+def _moved(columns: slice, offset: int) -> slice:
+    return slice(columns.start + offset, columns.stop + offset)
+
+
+def _usable(device: str | None) -> Any:
+    try:
+        return None if device is None else torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise ArgumentError(f"The device {device!r} cannot be used. {str(error).splitlines()[0]}") from None
+
+
+def _engine_on(backend: str, device: Any) -> SimEngine:
+    """An engine that takes no device runs where it does."""
+    if device and "device" in inspect.signature(load_backend(backend)).parameters:
+        return create_simulation(backend, device=str(device))
+    return create_simulation(backend)
+
+
+def _gains(cfg: TaskCfg, robot: RobotDescription) -> Mapping[str, PDGains]:
     """Actions that are joint targets need drives on torque motors."""
     if cfg.gains:
         return {actuator.key: cfg.gains for actuator in robot.actuators}
     if cfg.action_scale is None:
         return {}
-    (holder := HoldPolicy()).bind_robot(robot)
+    holder = HoldPolicy()
+    holder.bind_robot(robot)
     return holder.pd_gains

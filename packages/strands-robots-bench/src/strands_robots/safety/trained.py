@@ -18,6 +18,7 @@ from strands_robots.core import checks
 from strands_robots.core.datafile import read_data, require_version
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error
 from strands_robots.core.files import Transaction, finish_writing
+from strands_robots.core.robots import BASE_KEYS
 from strands_robots.evaluation.references import TRAINED_FILE
 from strands_robots.policies import BatchPolicy, Observation, PDGains, RobotDescription
 from strands_robots.policies.base import StatePolicy
@@ -26,7 +27,6 @@ from strands_robots.safety.actions import ActionMap
 from strands_robots.safety.core import TaskEnv
 from strands_robots.safety.readings import Readings, joined
 from strands_robots.safety.tasks.declarative import observe_everything
-from strands_robots.simulation.predicates.api_state import BASE_KEYS
 
 FORMAT_VERSION = 1
 _WEIGHTS = "weights.pt"

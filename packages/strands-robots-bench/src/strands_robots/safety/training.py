@@ -9,8 +9,8 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.logger import Logger
 
 from strands_robots.core.errors import ArgumentError
-from strands_robots.safety.core import one_torch_thread
 from strands_robots.safety.learners import ReachAvoidPPO1P, SafetyPPO1P
+from strands_robots.safety.tensors import one_torch_thread
 from strands_robots.safety.vec_envs import NumpySafetyEnv
 
 _SHIPPED = {learner.__name__: learner for learner in (PPO, SAC, SafetyPPO1P, ReachAvoidPPO1P)}

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box
 from stable_baselines3.common.vec_env import VecEnv
 
 from strands_robots.safety.core import Step, TaskEnv
-from strands_robots.safety.margins import Tensor
+from strands_robots.safety.readings import Tensor
 
 
 class _SafetyEnv(VecEnv):

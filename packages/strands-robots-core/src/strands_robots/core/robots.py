@@ -15,6 +15,9 @@ Quaternion = tuple[float, float, float, float]
 UNBOUNDED = (-math.inf, math.inf)
 IDENTITY: Quaternion = (1.0, 0.0, 0.0, 0.0)
 
+BASE_KEYS = ("base_pos", "base_quat", "base_lin_vel", "base_ang_vel")
+"""What a floating base adds to an observation."""
+
 TOOL = "$tool"
 """Stands for the driven robot's tool point wherever a body is named."""
 GRIPPER = "$gripper"

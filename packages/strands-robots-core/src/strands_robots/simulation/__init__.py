@@ -1,5 +1,7 @@
 """Run and evaluate a robot policy in any physics engine. Importing this loads no engine."""
 
+from typing import TYPE_CHECKING, Any
+
 from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.simulation.base import SimEngine
 from strands_robots.simulation.benchmark import (
@@ -24,7 +26,6 @@ from strands_robots.simulation.capabilities import (
     check_capabilities,
     unsupported_result,
 )
-from strands_robots.simulation.engine import PhysicsEngine
 from strands_robots.simulation.factory import Robot, create_simulation, list_backends, register_backend
 from strands_robots.simulation.model_registry import (
     list_available_models,
@@ -45,6 +46,10 @@ from strands_robots.simulation.physics import Physics, Scene
 from strands_robots.simulation.policy_runner import CooperativeStop, PolicyRunner, VideoConfig
 from strands_robots.simulation.predicates import PREDICATE_REGISTRY, make_predicate, register_predicate
 from strands_robots.simulation.results import Result, result_json, result_text, unwrap
+from strands_robots.simulation.simulator import Simulator
+
+if TYPE_CHECKING:
+    from strands_robots.engine import PhysicsEngine
 
 __all__ = [
     "PREDICATE_REGISTRY",
@@ -71,6 +76,7 @@ __all__ = [
     "SimRobot",
     "SimStatus",
     "SimWorld",
+    "Simulator",
     "StepInfo",
     "StrandsRobotsError",
     "TrajectoryStep",
@@ -99,3 +105,14 @@ __all__ = [
     "unsupported_result",
     "unwrap",
 ]
+
+
+if not TYPE_CHECKING:  # so that a type checker still refuses a misspelt name
+
+    def __getattr__(name: str) -> Any:
+        """The rigid-body toolkit builds on this package, so it is handed out only by name."""
+        if name != "PhysicsEngine":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from strands_robots.engine import PhysicsEngine
+
+        return PhysicsEngine

@@ -8,17 +8,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from strands_robots.core import checks, plugins
 from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.core.overridable import overridable
+from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.model_registry import canonical_name
-from strands_robots.simulation.predicates.state import pick_robot
 from strands_robots.simulation.results import unwrap
-
-if TYPE_CHECKING:
-    from strands_robots.simulation.base import SimEngine
+from strands_robots.simulation.simulator import Simulator
 
 logger = logging.getLogger(__name__)
 
@@ -68,14 +66,14 @@ class BenchmarkProtocol(ABC):
         """The robot to add to a world that has none."""
 
     @abstractmethod
-    def on_step(self, sim: SimEngine, obs: dict[str, Any], action: Any) -> StepInfo:
+    def on_step(self, sim: Simulator, obs: dict[str, Any], action: Any) -> StepInfo:
         """Score the step that just ran."""
 
     @abstractmethod
-    def is_success(self, sim: SimEngine) -> bool:
+    def is_success(self, sim: Simulator) -> bool:
         """Whether the task is done."""
 
-    def is_failure(self, sim: SimEngine) -> bool:
+    def is_failure(self, sim: Simulator) -> bool:
         """Whether the episode is lost. It is asked before `is_success`."""
         return False
 
@@ -94,7 +92,7 @@ class BenchmarkProtocol(ABC):
         """False for a task that only has rewards. Its success rate is then None."""
         return True
 
-    def judge_success(self, sim: SimEngine) -> tuple[bool, float]:
+    def judge_success(self, sim: Simulator) -> tuple[bool, float]:
         """`is_success` with a margin, which is +1 or -1 unless the benchmark knows a distance."""
         verdict = checks.flag("The result of is_success", self.is_success(sim))
         return verdict, 1.0 if verdict else -1.0
@@ -107,7 +105,7 @@ class BenchmarkProtocol(ABC):
         """On how many steps in a row success must hold."""
         return 1
 
-    def augment_observation(self, sim: SimEngine, obs: dict[str, Any]) -> dict[str, Any]:
+    def augment_observation(self, sim: Simulator, obs: dict[str, Any]) -> dict[str, Any]:
         """The observation that the policy gets."""
         return obs
 
@@ -115,21 +113,21 @@ class BenchmarkProtocol(ABC):
         """Names to look up once the first episode is set up, so that a typo is an error and not a miss."""
         return Entities()
 
-    def prepare_world(self, sim: SimEngine) -> None:
+    def prepare_world(self, sim: Simulator) -> None:
         """Load a scene or lay a terrain, once, before the robot is chosen."""
         return
 
-    def prepare(self, sim: SimEngine) -> BenchmarkProtocol:
+    def prepare(self, sim: Simulator) -> BenchmarkProtocol:
         """Set up the scene once, before the policy is built. Returns the instance that runs the episodes."""
         return self
 
-    def on_episode_start(self, sim: SimEngine, rng: random.Random) -> None:
+    def on_episode_start(self, sim: Simulator, rng: random.Random) -> None:
         """Set up one episode, drawing only from `rng`. By default, makes sure of a supported robot."""
         if not sim.list_robots():
             unwrap(sim.add_robot(self.default_robot, data_config=self.default_robot))
         self.check_robot(sim)
 
-    def check_robot(self, sim: SimEngine) -> None:
+    def check_robot(self, sim: Simulator) -> None:
         """Raise `BenchmarkCompatibilityError` unless the driven robot is supported."""
         if supported := self.supported_robots:
             robot = sim.describe_robot(pick_robot(sim.predicate_robot, sim.list_robots()))

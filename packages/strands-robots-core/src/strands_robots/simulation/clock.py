@@ -35,6 +35,8 @@ class Claim:
         """Physics steps until its next control tick."""
         self.fault: StateError | None = None
         """Why it cannot go on, such as a destroyed world."""
+        self.states_shown = 0
+        """How many states of finished episodes it has filmed or recorded. No step is taken meanwhile."""
         self.released = threading.Event()
         self._stops = robot.policy_stops
 

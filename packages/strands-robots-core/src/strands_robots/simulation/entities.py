@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError
+from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.core.robots import IDENTITY
 from strands_robots.simulation.models import SimCamera, SimObject, SimWorld
 from strands_robots.simulation.terrain import MAX_DIFFICULTY, SUPPORTED_TERRAINS
@@ -17,7 +17,7 @@ FREE_CAMERA_NAMES = (None, "", DEFAULT_CAMERA, "free")
 RESERVED_NAMES = ("world", "ground")
 
 # For each shape: the lengths that `size` may have, and which of its entries count.
-_SHAPES = {
+SHAPES = {
     "box": ((3,), (0, 1, 2)),
     "sphere": ((1, 2, 3), (0,)),
     "cylinder": ((3,), (0, 2)),
@@ -34,6 +34,19 @@ _STRONGEST_GRAVITY = 1e4  # m/s^2
 _EXTENTS = (1e-4, 1e4)  # m
 MASSES = (1e-9, 1e9)  # kg
 _LEAST_INERTIA = 1e-13  # kg m^2, as mass times the smallest extent squared
+
+
+def pick_robot(name: object, robots: Sequence[str]) -> str:
+    """The named robot, or for None the only one. A name that was given is never replaced by another."""
+    if name is None and len(robots) == 1:
+        return robots[0]
+    if name is None and robots:
+        raise ArgumentError(f"The world has several robots, so name one: {', '.join(robots)}.")
+    if name is None:
+        raise ArgumentError("The world has no robot. Call add_robot first.")
+    if not isinstance(name, str) or name not in robots:
+        raise unknown_name("robot", name, robots)
+    return name
 
 
 def check_timestep(timestep: object) -> float:
@@ -84,7 +97,7 @@ def make_object(
     """The record of an object, with every argument inside its domain."""
     if checks.new_name("name", name) in RESERVED_NAMES:
         raise ArgumentError(f"The name {name!r} belongs to the world itself.")
-    kind = checks.choice("shape", shape, _SHAPES)
+    kind = checks.choice("shape", shape, SHAPES)
     if (kind == "mesh") != (mesh_path is not None):
         raise ArgumentError("shape='mesh' and mesh_path go together.")
     look = None if material is None else _material(material)
@@ -137,7 +150,7 @@ def _extents(shape: str, size: object) -> list[float]:
     """The three extents; one that the shape does not use repeats the first."""
     if size is None:
         return [2.0] * 3 if shape == "plane" else [0.05] * 3
-    lengths, used = _SHAPES[shape]
+    lengths, used = SHAPES[shape]
     given = checks.vector(f"size of a {shape}", size, *lengths)
     return [checks.number(f"size[{i}]", given[i], *_EXTENTS) if i in used else given[0] for i in range(3)]
 

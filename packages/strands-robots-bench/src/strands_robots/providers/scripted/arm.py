@@ -8,8 +8,8 @@ import mink
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError
+from strands_robots.engine.loader import load_robot
 from strands_robots.policies import Observation, RobotDescription
-from strands_robots.simulation.loader import load_robot
 
 _SITE = "strands_robots_tool"
 _ITERATIONS = 3

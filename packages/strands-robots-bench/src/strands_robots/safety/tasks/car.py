@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from strands_robots.safety.config import TaskCfg
-from strands_robots.safety.margins import Tensor, compose
-from strands_robots.safety.readings import Readings
+from strands_robots.safety.margins import compose
+from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.registry import REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.benchmark import find_benchmark

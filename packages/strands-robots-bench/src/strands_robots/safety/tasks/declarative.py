@@ -10,8 +10,8 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.references import resolve_benchmark
 from strands_robots.safety.config import TaskCfg
-from strands_robots.safety.margins import CLAMP, Margin, Tensor, compose
-from strands_robots.safety.readings import Readings
+from strands_robots.safety.margins import CLAMP, Margin, compose
+from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.registry import AVOID, CUMULATIVE, MODES, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.benchmark import find_benchmark

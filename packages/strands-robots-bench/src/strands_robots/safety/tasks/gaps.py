@@ -11,8 +11,8 @@ import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.safety.config import TaskCfg
-from strands_robots.safety.margins import Tensor, compose
-from strands_robots.safety.readings import Readings
+from strands_robots.safety.margins import compose
+from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.registry import REACH_AVOID, TaskSpec
 from strands_robots.safety.tasks import legged
 from strands_robots.simulation import DeclarativeBenchmark

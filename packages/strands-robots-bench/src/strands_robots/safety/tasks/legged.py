@@ -13,8 +13,8 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import PDGains
 from strands_robots.safety.config import TaskCfg
-from strands_robots.safety.margins import Tensor, compose
-from strands_robots.safety.readings import Readings
+from strands_robots.safety.margins import compose
+from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.registry import AVOID, CUMULATIVE, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark, resolve_model
 from strands_robots.simulation.physics import State
@@ -61,7 +61,7 @@ def shake(env: TaskEnv, envs: Any, starts: State, speed: float) -> None:
 
 def _push(env: TaskEnv, speed: float) -> None:
     """Now and then, a force for one step that changes the robot's speed by up to `speed` along each axis."""
-    hz, mass = env.cfg.control_frequency, env.stage.live.model.body_subtreemass[env.stage.root_body]
+    hz, mass = env.cfg.control_frequency, env.stage.mass
     struck = env.rng.random((env.num_envs, 1)) < 1 / (_PUSH_PERIOD_S * hz)
     env.force[:, :2] += env.tensor(struck * env.rng.uniform(-speed, speed, (env.num_envs, 2)) * mass * hz)
 

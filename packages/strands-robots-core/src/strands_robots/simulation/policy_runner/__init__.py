@@ -1,9 +1,22 @@
-"""The one rollout loop, and what every way into it shares."""
+"""The one loop that runs a policy in an `Env`, with its actors and listeners, and the ways into it."""
 
-from strands_robots.simulation.policy_runner.episode import CooperativeStop
-from strands_robots.simulation.policy_runner.inference import PolicyRequest
-from strands_robots.simulation.policy_runner.runner import PolicyRunner
-from strands_robots.simulation.policy_runner.settings import OnFrame
-from strands_robots.simulation.policy_runner.video import VideoConfig
+from strands_robots.simulation.policy_runner._background import RolloutThread, run_together
+from strands_robots.simulation.policy_runner._callbacks import OnFrame
+from strands_robots.simulation.policy_runner._episode import CooperativeStop
+from strands_robots.simulation.policy_runner._inference import Inference, PolicyRequest
+from strands_robots.simulation.policy_runner._runner import PolicyRunner
+from strands_robots.simulation.policy_runner._traces import OnEpisode, Trace
+from strands_robots.simulation.policy_runner._video import VideoConfig
 
-__all__ = ["CooperativeStop", "OnFrame", "PolicyRequest", "PolicyRunner", "VideoConfig"]
+__all__ = [
+    "CooperativeStop",
+    "Inference",
+    "OnEpisode",
+    "OnFrame",
+    "PolicyRequest",
+    "PolicyRunner",
+    "RolloutThread",
+    "Trace",
+    "VideoConfig",
+    "run_together",
+]

@@ -3,29 +3,36 @@
 The registry is closed. A clause only names entries in it, so compiling one runs no code of its author's.
 """
 
-from strands_robots.simulation.predicates import conditions, rewards, staged  # noqa: F401 (they register)
-from strands_robots.simulation.predicates.api_state import contact_is_active
-from strands_robots.simulation.predicates.clauses import compile_clause, compile_reward
-from strands_robots.simulation.predicates.registry import (
+from strands_robots.simulation.predicates import _rewards, _staged  # noqa: F401 (they register)
+from strands_robots.simulation.predicates._api_state import ApiState, contact_is_active
+from strands_robots.simulation.predicates._clauses import compile_clause, compile_reward
+from strands_robots.simulation.predicates._conditions import contact
+from strands_robots.simulation.predicates._registry import (
     PREDICATE_REGISTRY,
     PredicateFactory,
+    built_in_predicates,
     make_predicate,
     register_predicate,
 )
-from strands_robots.simulation.predicates.state import Base, Side, StateView
-from strands_robots.simulation.predicates.terms import Condition, Reward, as_condition, read_state
+from strands_robots.simulation.predicates._terms import Condition, Reward, Term, as_condition, read_state
+from strands_robots.simulation.predicates.state import Base, Bools, Side, StateView
 
 __all__ = [
     "PREDICATE_REGISTRY",
+    "ApiState",
     "Base",
+    "Bools",
     "Condition",
     "PredicateFactory",
     "Reward",
     "Side",
     "StateView",
+    "Term",
     "as_condition",
+    "built_in_predicates",
     "compile_clause",
     "compile_reward",
+    "contact",
     "contact_is_active",
     "make_predicate",
     "read_state",

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from strands_robots.core.errors import ArgumentError, unknown_name
+from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import Floats
+from strands_robots.simulation.entities import pick_robot
+from strands_robots.simulation.simulator import Simulator
 
-if TYPE_CHECKING:
-    from strands_robots.simulation.base import SimEngine
+__all__ = ["Base", "Bools", "Side", "StateView", "no_floating_base", "pick_robot", "split_joint"]
 
 Bools = NDArray[np.bool_]
 
@@ -43,7 +44,7 @@ class StateView(Protocol):
     num_envs: int
 
     @property
-    def sim(self) -> SimEngine:
+    def sim(self) -> Simulator:
         """The engine, for a user's own predicates."""
 
     def position(self, body: str) -> Floats:
@@ -62,7 +63,7 @@ class StateView(Protocol):
         """(N, 3) each, in the world frame: linear, at the centre of mass, and angular."""
 
     def joint(self, name: str) -> Floats:
-        """(N,): a joint of the driven robot, or `robot/joint`."""
+        """(N,): a hinge or a slide of the driven robot or of a scene, or `<entity>/<joint>`."""
 
     def base(self, robot: str | None) -> Base:
         """A robot's base; the driven robot's for None."""
@@ -72,19 +73,6 @@ class StateView(Protocol):
 
     def touching(self, first: Side, second: Side) -> Bools:
         """(N,): whether a contact between the two sides carries force."""
-
-
-def pick_robot(name: object, robots: Sequence[str]) -> str:
-    """The named robot, or for None the only one. A name that was given is never replaced by another."""
-    if name is None and len(robots) == 1:
-        return robots[0]
-    if name is None and robots:
-        raise ArgumentError(f"The world has several robots, so name one: {', '.join(robots)}.")
-    if name is None:
-        raise ArgumentError("The world has no robot. Call add_robot first.")
-    if not isinstance(name, str) or name not in robots:
-        raise unknown_name("robot", name, robots)
-    return name
 
 
 def split_joint(name: str, driven: str | None, robots: Sequence[str]) -> tuple[str, str]:

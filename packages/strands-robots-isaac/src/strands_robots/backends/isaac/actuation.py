@@ -11,7 +11,7 @@ import numpy as np
 from strands_robots.backends.isaac.mechanism import Mechanism, mimics
 from strands_robots.core import rotations
 from strands_robots.core.errors import ArgumentError
-from strands_robots.simulation.loader.inspection import keyword
+from strands_robots.engine.loader.inspection import keyword
 from strands_robots.simulation.physics import Drive
 
 UNLIMITED = 1e10

@@ -13,8 +13,8 @@ from strands_robots.backends.isaac.usd import SUN, Written
 from strands_robots.backends.isaac.usd.looks import lens
 from strands_robots.backends.isaac.worker.driver import CAMERA
 from strands_robots.core import rotations
+from strands_robots.engine.loader.inspection import colors, texture_of
 from strands_robots.rendering import CameraParams, look_at
-from strands_robots.simulation.loader.inspection import colors, texture_of
 from strands_robots.simulation.physics import LOOKS
 
 _MARGIN_STEP = 16  # px, so that a jittering camera keeps one size of render product

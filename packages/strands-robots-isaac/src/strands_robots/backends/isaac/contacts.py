@@ -8,7 +8,7 @@ import numpy as np
 
 from strands_robots.backends.isaac.mechanism import Mechanism
 from strands_robots.core import rotations
-from strands_robots.simulation.loader.inspection import geom_kind, hull
+from strands_robots.engine.loader.inspection import geom_kind, hull
 
 
 def find_geoms(mechanism: Mechanism, poses: tuple[Any, Any], envs: Any, links: Any, points: Any) -> Any:

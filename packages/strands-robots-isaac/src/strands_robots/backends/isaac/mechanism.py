@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import mujoco
 import numpy as np
 
-from strands_robots.simulation.loader.inspection import keyword
+from strands_robots.engine.loader.inspection import keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from strands_robots.backends.isaac.actuation import biases, force_range, is_thruster, transmission
 from strands_robots.backends.isaac.mechanism import joint_kind
 from strands_robots.core.errors import ArgumentError
-from strands_robots.simulation.loader.inspection import exotic_features, geom_kind, keyword
+from strands_robots.engine.loader.inspection import exotic_features, geom_kind, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 _SHAPES = ("plane", "sphere", "capsule", "cylinder", "ellipsoid", "box", "mesh")

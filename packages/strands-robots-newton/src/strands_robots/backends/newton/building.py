@@ -10,7 +10,7 @@ import numpy as np
 import newton
 from newton.solvers import SolverMuJoCo
 from strands_robots.backends.newton.mjcf import write_mjcf
-from strands_robots.simulation.loader.inspection import keyword
+from strands_robots.engine.loader.inspection import keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 _NUMBERS = (

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
-from strands_robots.simulation.loader.inspection import geom_kind, hull, keyword
+from strands_robots.engine.loader.inspection import geom_kind, hull, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 UNLIMITED = 1e10

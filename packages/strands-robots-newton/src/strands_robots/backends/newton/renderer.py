@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 import newton
 from newton.sensors import SensorCamera
 from strands_robots.backends.newton.shapes import XYZW, add_shape
+from strands_robots.engine.loader.inspection import colors, visible_geoms
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.loader.inspection import colors, visible_geoms
 from strands_robots.simulation.physics import LOOKS
 
 _SKY = 0xFFE0CDB8  # ABGR

@@ -8,7 +8,7 @@ import numpy as np
 import warp as wp
 
 import newton
-from strands_robots.simulation.loader.inspection import geom_kind, surface, texture_of
+from strands_robots.engine.loader.inspection import geom_kind, surface, texture_of
 
 XYZW = [1, 2, 3, 0]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from strands_robots.backends.newton.mjcf import SIZE_COUNTS
 from strands_robots.core.errors import ArgumentError
-from strands_robots.simulation.loader.inspection import exotic_features, geom_kind, keyword
+from strands_robots.engine.loader.inspection import exotic_features, geom_kind, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 _FIXED_FLAGS = int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT) | int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)

@@ -21,7 +21,7 @@ from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.files import whole_file
 from strands_robots.core.robots import IDENTITY, Roles
-from strands_robots.simulation.loader import ModelCameras, load_robot
+from strands_robots.engine.loader import ModelCameras, load_robot
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
 SUN = "/World/sun"

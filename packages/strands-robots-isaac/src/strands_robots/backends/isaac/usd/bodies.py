@@ -13,7 +13,7 @@ from strands_robots.backends.isaac.actuation import Actuation
 from strands_robots.backends.isaac.mechanism import Mechanism, Tree, joint_kind, mimics
 from strands_robots.backends.isaac.usd.prims import Names, Pose, compose, extend, place, relative
 from strands_robots.core.robots import IDENTITY
-from strands_robots.simulation.loader.inspection import keyword
+from strands_robots.engine.loader.inspection import keyword
 
 FASTEST = 1e6
 """In m/s or rad/s. PhysX clamps speeds, by default to ones that real robots reach."""

@@ -13,7 +13,7 @@ from pxr import UsdGeom, UsdPhysics, UsdShade
 from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.prims import define_mesh, define_primitive, extend, place
 from strands_robots.core.errors import ArgumentError
-from strands_robots.simulation.loader.inspection import geom_kind, hull
+from strands_robots.engine.loader.inspection import geom_kind, hull
 
 _MODES = {"average": np.mean, "min": min, "max": max}  # of two materials' modes, PhysX takes the later
 _MOST_HULL_VERTICES = 255  # PhysX's own limit

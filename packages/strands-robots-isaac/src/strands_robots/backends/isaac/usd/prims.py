@@ -10,7 +10,7 @@ import numpy as np
 from pxr import Gf, Sdf, UsdGeom, Vt
 
 from strands_robots.core import rotations
-from strands_robots.simulation.loader.inspection import geom_kind
+from strands_robots.engine.loader.inspection import geom_kind
 
 Pose = tuple[Any, Any]
 """A position and a wxyz quaternion."""

@@ -1,0 +1,99 @@
+"""Where each kind of camera looks from."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from strands_robots.core import rotations
+from strands_robots.core.rotations import Floats
+from strands_robots.engine._layout import Layout
+from strands_robots.engine._scene_state import SceneState
+from strands_robots.rendering import CameraParams, look_at, pinhole
+from strands_robots.simulation.models import SimCamera
+
+_FREE_FOV = 45.0
+_FREE_DIRECTION = np.array([0.62, -0.62, 0.48])  # from the subject to the camera, in the subject's frame
+
+
+class _Subject(NamedTuple):
+    """The sphere that the free camera frames, and the way that it faces."""
+
+    centre: Floats
+    radius: float
+    heading: float = 0.0
+
+
+def own_name(camera: SimCamera) -> str:
+    """Without the name of the robot that brought it."""
+    return camera.name.removeprefix(f"{camera.origin_robot}/")
+
+
+def camera_params(state: SceneState, camera: SimCamera | None, width: int, height: int, env: int = 0) -> CameraParams:
+    """A camera's pose and intrinsics. None is the free camera, which is environment 0's."""
+    if camera is None:
+        return _free_camera(state, width, height)
+    if camera.origin_robot:
+        return _model_camera(state, camera.name, width, height, env)
+    position = np.array(camera.position)
+    rotation = look_at(camera.position, camera.target)
+    if camera.parent_body:
+        parent = rotations.matrix(state.orientation(camera.parent_body)[env])
+        position = state.position(camera.parent_body)[env] + parent @ position
+        rotation = parent @ rotation
+    return pinhole(position, rotation, camera.fov, width, height)
+
+
+def _model_camera(state: SceneState, name: str, width: int, height: int, env: int) -> CameraParams:
+    from strands_robots.engine.loader import ModelCameras
+
+    built = state.built
+    if ModelCameras not in built.cache:
+        built.cache[ModelCameras] = ModelCameras(built.layout.model)
+    cameras: ModelCameras = built.cache[ModelCameras]
+    return cameras.view(name, built.state().qpos[env], built.state().mocap[env], width, height)
+
+
+def _free_camera(state: SceneState, width: int, height: int) -> CameraParams:
+    subject = _floating_robot(state) or _whole_scene(state.layout)
+    half_angle = math.atan(math.tan(math.radians(_FREE_FOV) / 2) * min(1, width / height))
+    direction = rotations.rotate(rotations.from_yaw(subject.heading), _FREE_DIRECTION)
+    position = subject.centre + direction * subject.radius / math.sin(half_angle)
+    return pinhole(position, look_at(position, subject.centre), _FREE_FOV, width, height)
+
+
+def _floating_robot(state: SceneState) -> _Subject | None:
+    """The first robot with a floating base, which the camera follows."""
+    robot = next((robot for robot in state.layout.robots.values() if robot.base), None)
+    if robot is None:
+        return None
+    size = robot.model.extent
+    x, y, z = state.base(robot.name).position[0]
+    level = robot.record.position[2] + 0.4 * size + state.layout.terrain.peak / 2  # steady while it walks
+    return _Subject(np.array([x, y, z if abs(z - level) > size else level]), 0.75 * size)
+
+
+def _whole_scene(layout: Layout) -> _Subject:
+    """The robots and the objects as they were set up, facing the way that the first arm works towards."""
+    solids = (item for item in layout.objects.values() if item.shape != "plane")
+    spheres = [(np.array(item.position), max(item.size) / 2) for item in solids]
+    headings = []
+    for entity in layout.models.values():
+        centre = entity.model.centre
+        radius = 0.5 * entity.model.extent
+        if workspace := entity.model.roles.workspace:
+            x, y, heading = workspace
+            reach = math.hypot(x, y)
+            centre = np.array([0.6 * x, 0.6 * y, 0.65 * reach])
+            radius = 1.05 * reach
+            headings.append(heading + float(rotations.heading(entity.record.orientation)))
+        spheres.append((rotations.rotate(entity.record.orientation, centre) + entity.record.position, radius))
+    if not spheres:
+        return _Subject(np.zeros(3), 0.5)
+    lowest = np.min([centre - radius for centre, radius in spheres], axis=0)
+    highest = np.max([centre + radius for centre, radius in spheres], axis=0)
+    middle = (lowest + highest) / 2
+    reach = max(float(np.linalg.norm(centre - middle)) + radius for centre, radius in spheres)
+    return _Subject(middle, max(reach, 0.2), headings[0] if headings else 0.0)

@@ -1,0 +1,116 @@
+"""One environment's state and controls, as a copy on the host that can be posed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from strands_robots.core import checks
+from strands_robots.core.rotations import Floats
+from strands_robots.engine._description import Joint, Keyframe
+from strands_robots.engine._entities import ModelEntity
+from strands_robots.engine._layout import Layout
+from strands_robots.simulation.entities import pick_robot
+from strands_robots.simulation.env import EpisodeStart
+from strands_robots.simulation.physics import State
+
+_LIMIT_SLACK = 0.02  # soft limits let a joint overshoot, and a pose that was read must be writable
+
+
+class EnvState:
+    """Teleports, resets and episodes' starts are all made here, and then written to the engine.
+
+    With a `robot`, it is the `Stage` of that robot's episode.
+    """
+
+    def __init__(self, layout: Layout, state: State, controls: Floats, robot: str | None = None) -> None:
+        self.layout = layout
+        self.state = state
+        """With no environment axis."""
+        self.controls = controls
+        self._robot = robot
+
+    @classmethod
+    def initial(cls, layout: Layout) -> EnvState:
+        """What `reset` restores, before any object is shifted."""
+        state = State(*(array[0].astype(float) for array in layout.default_state(1)))
+        initial = cls(layout, state, np.zeros(layout.sizes.ctrl))
+        for robot in layout.robots.values():
+            initial._put_in_keyframe(robot, robot.start)
+        return initial
+
+    def shifted(self, shifts: Mapping[str, Any], robot: str | None = None) -> EnvState:
+        """A copy in which objects are moved by these x and y."""
+        state = State(*(array.copy() for array in self.state))
+        for name, shift in shifts.items():
+            state.qpos[self.layout.spans[name].qpos][:2] += shift
+        return EnvState(self.layout, state, self.controls.copy(), robot)
+
+    def at_start(self, robot: str, start: EpisodeStart) -> EnvState:
+        """This initial state, as an episode of that robot starts."""
+        posed = self.shifted(start.parameters.get("shifts", {}), robot)
+        start.place(posed)
+        return posed
+
+    def move_object(self, name: str, position: Sequence[float] | None, orientation: Sequence[float] | None) -> None:
+        """Put a free or a mocap body at rest in a pose. A part that is None stays."""
+        place = checks.optional(checks.vector, "position", position, 3)
+        turn = checks.optional(checks.quaternion, "orientation", orientation)
+        pose, velocity = self.layout.free_coordinates(checks.name("name", name), self.state)
+        if place:
+            pose[:3] = place
+        if turn:
+            pose[3:] = turn
+        velocity[:] = 0.0
+
+    def apply_keyframe(self, keyframe: str | int) -> None:
+        """Put the robot at rest in a keyframe."""
+        robot = self.layout.robots[pick_robot(self._robot, list(self.layout.robots))]
+        self._put_in_keyframe(robot, robot.model.keyframe(keyframe))
+
+    def _put_in_keyframe(self, robot: ModelEntity, keyframe: Keyframe) -> None:
+        span = self.layout.spans[robot.name]
+        self.state.qpos[span.qpos], self.controls[span.ctrl] = robot.in_keyframe(keyframe, self.layout.terrain)
+        self.state.qvel[span.qvel] = 0.0
+        self.state.act[span.act] = 0.0 if keyframe.act is None else keyframe.act
+
+    def set_joint_positions(self, positions: Mapping[str, float]) -> None:
+        """Put joints at rest in these positions, and have their servos hold them there."""
+        self.hold(self.move_joints(positions))
+
+    def move_joints(self, positions: Mapping[str, float]) -> dict[ModelEntity, dict[str, float]]:
+        """Put hinges and slides of any entity at rest in these positions. Returns them by entity and proper name."""
+        moved: dict[ModelEntity, dict[str, float]] = {}
+        for name, value in positions.items():
+            entity, joint = self.layout.joint(name, self._robot)
+            position = _within_limits(entity, joint, name, value)
+            span = self.layout.spans[entity.name]
+            self.state.qpos[span.qpos.start + joint.qpos] = position
+            self.state.qvel[span.qvel.start + joint.qvel] = 0.0
+            moved.setdefault(entity, {})[joint.name] = position
+        return moved
+
+    def hold(self, joints: Mapping[ModelEntity, Mapping[str, float]]) -> None:
+        """Make the servos that follow these joints hold the present pose."""
+        for entity, names in joints.items():
+            span = self.layout.spans[entity.name]
+            positions = entity.joint_positions(self.state.qpos[span.qpos])
+            for index, actuator in entity.actions.actuators.items():
+                if actuator.follows(names):
+                    self.controls[span.ctrl.start + index] = actuator.holding(positions)
+
+
+def stacked(envs: Sequence[EnvState]) -> State:
+    """Their states, with a row for each."""
+    return State(*(np.array(arrays) for arrays in zip(*(env.state for env in envs), strict=True)))
+
+
+def _within_limits(entity: ModelEntity, joint: Joint, name: str, value: object) -> float:
+    position = checks.number(f"The position of {name!r}", value)
+    low, high = joint.limits or (-checks.MAX_COORDINATE, checks.MAX_COORDINATE)
+    slack = _LIMIT_SLACK * (high - low)
+    if not low - slack <= position <= high + slack and position != entity.start.qpos[joint.qpos]:
+        raise checks.refuse(f"The position of {name!r}", f"within its limits, {low:g} to {high:g}", value)
+    return position

@@ -1,0 +1,114 @@
+"""What a `PhysicsEngine` offers to episodes: copies, parameters, shapes, a recording."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Protocol
+
+from strands_robots.engine._copies import WorldCopies
+from strands_robots.engine._env_state import EnvState
+from strands_robots.engine._members import randomization
+from strands_robots.engine._overlaps import find_overlaps
+from strands_robots.engine._own_world import DirectWorld, OwnWorld
+from strands_robots.engine._recorder import WorldRecorder, recorder_of
+from strands_robots.engine._stored_states import restore_entities, states_in_row
+from strands_robots.engine._world import World
+from strands_robots.simulation.capabilities import BATCH
+from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.env import EpisodeStart, Host, Overlap
+from strands_robots.simulation.physics import MAX_ENVS
+from strands_robots.simulation.predicates import Term
+from strands_robots.simulation.simulator import Simulator
+
+_STEPPING = ("send_action", "saturated_actuators", "get_body_state")
+"""The members that `DirectWorld` passes by."""
+_SETTING_UP = ("step", "get_observation", "reset", "move_object", "set_joint_positions", "apply_keyframe")
+"""Those that copies pass by too."""
+_BYTES_FOR_A_STATE = 1000
+"""Besides its numbers."""
+
+
+class Engine(Protocol):
+    """What the host uses of its `PhysicsEngine`, besides the public members."""
+
+    _world: World | None
+    _viewer: Any
+
+    def _require_world(self) -> World: ...
+    def _replaced(self, *members: str) -> str | None: ...
+    def _free_bytes(self) -> float: ...
+    def _bytes_per_copy(self, model: Any) -> float: ...
+    def _stage_scene(self, scene_path: str) -> None: ...
+
+
+class EngineHost(Host):
+    """`sim` and `engine` are one object."""
+
+    shares_clock = True
+
+    def __init__(self, sim: Simulator, engine: Engine) -> None:
+        super().__init__(sim)
+        self._engine = engine
+        self._lock = sim._rollout_clock.lock
+
+    @property
+    def _world(self) -> World:
+        return self._engine._require_world()
+
+    @property
+    def recorder(self) -> WorldRecorder | None:
+        return recorder_of(self._engine._world)
+
+    def own_world(self, robot: str, claim: Claim | None = None) -> OwnWorld:
+        kind: Callable[..., OwnWorld] = OwnWorld if self._engine._replaced(*_STEPPING) else DirectWorld
+        return kind(self.sim, self._world, robot, claim)
+
+    def why_no_copies(self) -> str | None:
+        if BATCH not in self.sim.capabilities():
+            return super().why_no_copies()
+        if self._engine._viewer:
+            return "the viewer follows one episode"
+        member = self._engine._replaced(*_STEPPING, *_SETTING_UP)
+        return member and f"the engine has its own {member}"
+
+    def copies_that_fit(self, kept_states: int = 0) -> int:
+        """In half of what is free."""
+        with self._lock:
+            layout = self._world.built().layout
+        sizes = layout.sizes
+        state_bytes = 8 * (sizes.qpos + sizes.qvel + sizes.act + 7 * sizes.mocap + sizes.ctrl) + _BYTES_FOR_A_STATE
+        each = self._engine._bytes_per_copy(layout.model) + 2 * kept_states * state_bytes
+        return math.floor(min(self._engine._free_bytes() / 2 / each, MAX_ENVS))
+
+    def copies(self, robot: str, count: int, terms: Sequence[Term]) -> WorldCopies:
+        if BATCH not in self.sim.capabilities():
+            super().copies(robot, count, terms)
+        return WorldCopies(self._world, robot, count, terms)
+
+    def present_parameters(self) -> Mapping[str, Any]:
+        return self._world.present_parameters.of_env(0)
+
+    def overlaps(self, robot: str, start: EpisodeStart, objects: Collection[str]) -> list[Overlap]:
+        with self._lock:
+            built = self._world.built()
+            return find_overlaps(built, EnvState.initial(built.layout).at_start(robot, start), objects)
+
+    def add_scene(self, scene_path: str) -> None:
+        self._engine._stage_scene(scene_path)
+
+    def shelve_parameters(self) -> None:
+        with self._lock:
+            randomization.shelve(self._world, self._props())
+
+    def adopt_props(self) -> None:
+        with self._lock:
+            randomization.adopt(self._world, self._props())
+
+    def _props(self) -> list[str]:
+        return [name for kind, name in self.sim._benchmark_props if kind in ("object", "scene")]
+
+    def restore(self, robot: str, states: Mapping[str, Any], first_row: Mapping[str, float]) -> list[str]:
+        with self._lock:
+            built = self._world.built()
+            return restore_entities(built, states or states_in_row(built, self._world.robot(robot), first_row))

@@ -1,0 +1,68 @@
+"""Adding, listing and removing objects."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from strands_robots.core import checks
+from strands_robots.engine._entities import ObjectEntity
+from strands_robots.engine._world import World
+from strands_robots.simulation.capabilities import GLOSS, MESHES, TEXTURES, CapabilityNotSupported
+from strands_robots.simulation.entities import GLOSS_KEYS
+from strands_robots.simulation.models import SimObject
+from strands_robots.simulation.results import Result, success
+
+
+def read_files(item: SimObject, capabilities: frozenset[str], *, keep_size: bool) -> None:
+    """Read its mesh and its texture, if it has any and the engine can show them. It is slow, and needs no lock."""
+    if not (item.mesh_path or item.material):
+        return
+    from strands_robots.engine.loader import load_object_files
+
+    material_keys = set(item.material or ())
+    needs = {MESHES: item.mesh_path, TEXTURES: material_keys - {*GLOSS_KEYS}, GLOSS: material_keys & {*GLOSS_KEYS}}
+    for capability, is_needed in needs.items():
+        if is_needed and capability not in capabilities:
+            raise CapabilityNotSupported(capability, "add_object")
+    load_object_files(item, keep_size=keep_size)
+
+
+def add(world: World, item: SimObject) -> Result:
+    """See `add_object`."""
+    world.require_free_name(item.name)
+    world.add("add_object", ObjectEntity(item))
+    return success(f"Added the {item.shape} {item.name!r}.", {"name": item.name, **_facts(item)})
+
+
+def remove(world: World, name: str) -> Result:
+    """See `remove_object`."""
+    checks.choice("object", name, world.record.objects)
+    cameras = world.remove("remove_object", name)
+    return success(f"Removed the object {name!r}.", {"removed_cameras": cameras})
+
+
+def listing(world: World) -> Result:
+    """See `list_objects`."""
+    built = world.built()
+    positions, _ = built.poses()
+    colors = world.present_parameters.colors
+    objects = {}
+    for name, item in world.record.objects.items():
+        facts = objects[name] = _facts(item)
+        facts["position"] = positions[0, item.body_id].tolist()
+        if "body_mass" in built.parameters:
+            facts["mass"] = float(built.parameter("body_mass")[item.body_id])
+        if f"{name}_geom" in colors:
+            facts["color"][:3] = colors[f"{name}_geom"][0].tolist()
+    return success(f"Objects: {', '.join(objects) or 'none'}.", {"objects": objects})
+
+
+def _facts(item: SimObject) -> dict[str, Any]:
+    return {
+        "shape": item.shape,
+        "size": list(item.size),
+        "is_static": item.is_static,
+        "mass": item.mass,
+        "position": list(item.position),
+        "color": list(item.color),
+    }

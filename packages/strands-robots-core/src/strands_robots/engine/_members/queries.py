@@ -1,0 +1,101 @@
+"""Reading the true state: the world, bodies, joints and contacts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from strands_robots.core import checks, rotations
+from strands_robots.core.robots import BASE_KEYS
+from strands_robots.engine._observations import observe_state
+from strands_robots.engine._world import World
+from strands_robots.simulation.predicates import Base
+from strands_robots.simulation.results import Result, success
+
+
+def summary(world: World) -> Result:
+    """See `get_state`."""
+    record = world.record
+    facts = {
+        "sim_time": record.sim_time,
+        "step_count": record.step_count,
+        "timestep": record.timestep,
+        "gravity": list(record.gravity),
+        "terrain": record.terrain,
+        "difficulty": record.terrain_difficulty,
+        "num_envs": world.num_envs,
+        "robots": list(record.robots),
+        "objects": list(record.objects),
+        "cameras": list(record.cameras),
+        "solver_options": dict(world.options),
+        "option_conflicts": dict(world.conflicts),
+    }
+    counts = f"{len(record.robots)} robots, {len(record.objects)} objects, {len(record.cameras)} cameras"
+    return success(f"t = {record.sim_time:.4f} s after {record.step_count} steps; {counts}.", facts)
+
+
+def body_state(world: World, body_name: str) -> Result:
+    """See `get_body_state`. `$tool` is a point, with no mass."""
+    checks.name("body_name", body_name)
+    state = world.state()
+    body, tool = state.frame(body_name)
+    position = state.position(body_name)[0]
+    quaternion = state.orientation(body_name)[0]
+    linear, angular = state.velocity(body_name)
+    facts = {
+        "position": position.tolist(),
+        "quaternion": quaternion.tolist(),
+        "rotation_matrix": rotations.matrix(quaternion).tolist(),
+        "linear_velocity": linear[0].tolist(),
+        "angular_velocity": angular[0].tolist(),
+        "mass": 0.0 if tool else float(state.built.parameter("body_mass")[body]),
+        "center_of_mass": (position if tool else state.built.centre_of_mass(body)).tolist(),
+    }
+    x, y, z = position
+    return success(f"{body_name!r} is at ({x:.4f}, {y:.4f}, {z:.4f}).", facts)
+
+
+def entity_state(world: World, name: object) -> Result:
+    """See `get_robot_state`."""
+    entity = (world.entities.get(name) if isinstance(name, str) else None) or world.robot(name)
+    observed = observe_state(world.built(), entity)
+    joints = {
+        joint.name: {"position": observed[joint.name], "velocity": observed[f"{joint.name}.vel"]}
+        for joint in entity.scalar_joints
+    }
+    facts: dict[str, Any] = {"state": joints}
+    if entity.base:
+        facts["base"] = {field: observed[key] for field, key in zip(Base._fields, BASE_KEYS, strict=True)}
+    positions = ", ".join(f"{joint} = {values['position']:.4f}" for joint, values in joints.items())
+    return success(f"{entity.name!r}: {positions or 'no scalar joints'}.", facts)
+
+
+def bodies(world: World, robot_name: str | None) -> Result:
+    """See `list_bodies`."""
+    prefix = "" if robot_name is None else f"{world.robot(robot_name).name}/"
+    layout = world.built().layout
+    body_names = [name for name in layout.bodies if name.startswith(prefix)]
+    geom_names = [name for name in layout.geoms if name.startswith(prefix)]
+    return success(f"Bodies: {', '.join(body_names)}.", {"bodies": body_names, "geoms": geom_names})
+
+
+def contacts(world: World) -> Result:
+    """See `get_contacts`. `force` is along the normal, and `bodies1` and `bodies2` run from the leaf to the root."""
+    built = world.built()
+    layout = built.layout
+    names = ["ground" if name.startswith("ground/") else name for name in layout.geoms]
+    columns = (array.tolist() for array in built.contacts(0))
+    listed = [
+        {
+            "geom1": names[first],
+            "geom2": names[second],
+            "bodies1": list(layout.lineages[layout.geom_bodies[first]]),
+            "bodies2": list(layout.lineages[layout.geom_bodies[second]]),
+            "dist": distance,
+            "pos": position,
+            "active": force > 0,
+            "force": force,
+        }
+        for (first, second), position, distance, force in zip(*columns, strict=True)
+    ]
+    active = sum(contact["active"] for contact in listed)
+    return success(f"{len(listed)} contacts, of which {active} carry force.", {"contacts": listed})

@@ -1,0 +1,66 @@
+"""Putting objects, joints and robots somewhere else, in environment 0. `reset` undoes it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
+from strands_robots.engine._world import World
+from strands_robots.simulation.results import Result, success
+
+
+def move_object(
+    world: World, name: str, position: Sequence[float] | None, orientation: Sequence[float] | None
+) -> Result:
+    """See `move_object`."""
+    if position is None and orientation is None:
+        raise ArgumentError("move_object needs a position, an orientation or both.")
+    built = world.built()
+    env = built.env_state(0)
+    env.move_object(name, position, orientation)
+    built.teleport(0, env)
+    pose, _ = built.layout.free_coordinates(name, env.state)
+    return success(f"Moved {name!r}.", {"position": pose[:3].tolist(), "orientation": pose[3:].tolist()})
+
+
+def set_joint_positions(world: World, positions: object, robot_name: str | None, hold: bool) -> Result:
+    """See `set_joint_positions`. A scene's name does for a robot's."""
+    holds = checks.flag("hold", hold)
+    is_by_name = isinstance(positions, Mapping) and len(positions) > 0
+    scene = world.models.get(robot_name) if isinstance(robot_name, str) else None
+    entity = None if robot_name is None and is_by_name else scene or world.robot(robot_name)
+    if entity and not isinstance(positions, Mapping):
+        values = checks.vector("positions (a mapping or a list)", positions, len(entity.scalar_joints))
+        positions = {joint.name: value for joint, value in zip(entity.scalar_joints, values, strict=True)}
+    assert isinstance(positions, Mapping)
+    built = world.built()
+    env = built.env_state(0, entity.name if entity else None)
+    moved = env.move_joints(positions)
+    if holds:
+        env.hold(moved)
+    built.teleport(0, env)
+    prefixes = {owner: f"{owner.name}/" if len(moved) > 1 else "" for owner in moved}
+    wanted = {prefixes[owner] + joint: value for owner, joints in moved.items() for joint, value in joints.items()}
+    owners = " and ".join(repr(owner.name) for owner in moved or filter(None, [entity]))
+    return success(f"Set {len(wanted)} joints of {owners}.", {"positions": wanted})
+
+
+def apply_keyframe(world: World, keyframe: str | int, robot_name: str | None) -> Result:
+    """See `apply_keyframe`."""
+    robot = world.robot(robot_name)
+    built = world.built()
+    env = built.env_state(0, robot.name)
+    env.apply_keyframe(keyframe)
+    built.teleport(0, env)
+    return success(f"Put {robot.name!r} at the keyframe {keyframe!r}.")
+
+
+def reset_envs(world: World, envs: object) -> Result:
+    """See `reset_envs`."""
+    given = checks.sequence("envs", envs)
+    chosen = sorted({checks.integer("An environment", env, 0, world.num_envs - 1) for env in given})
+    world.clock.require_alone("reset_envs")
+    if chosen:
+        world.reset(chosen)
+    return success(f"Reset {len(chosen)} environments.", {"envs": chosen})

@@ -1,0 +1,318 @@
+"""A world's entities and its record, and the scene that is built from them when someone needs it."""
+
+from __future__ import annotations
+
+import dataclasses
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from strands_robots.core.errors import ArgumentError, DivergenceError, StateError, describe_error
+from strands_robots.engine._built_scene import BuiltScene
+from strands_robots.engine._camera_poses import own_name
+from strands_robots.engine._entities import Entity, ModelEntity, ObjectEntity
+from strands_robots.engine._layout import Layout
+from strands_robots.engine._noise import Noise
+from strands_robots.engine._parameters import Parameters, is_part_of
+from strands_robots.engine._scene_state import SceneState
+from strands_robots.engine._snapshot import Snapshot
+from strands_robots.simulation.entities import pick_robot
+from strands_robots.simulation.models import SimCamera, SimStatus, SimWorld
+from strands_robots.simulation.physics import Physics, Scene
+from strands_robots.simulation.simulator import Simulator
+from strands_robots.simulation.terrain import Terrain
+
+_MOST_EDITS_NAMED = 8
+_RUNNING = SimStatus.RUNNING
+
+
+class StepListener(Protocol):
+    """Something that follows a world's physics steps, whoever takes them."""
+
+    def before_step(self, n_steps: int) -> None:
+        """The controls are written, and have not acted yet."""
+
+    def after_step(self, n_steps: int, *, diverged: bool) -> None:
+        """Environment 0 has advanced, or has diverged."""
+
+
+class _Before(NamedTuple):
+    """What edits may change, as it was when the scene was last built."""
+
+    record: SimWorld
+    entities: dict[str, Entity]
+    parameters: Parameters
+    episode_parameters: Parameters | None
+    chosen_timestep: float | None
+
+
+class World:
+    """Edits change the entities and mark the scene stale. `built` rebuilds it once, keeping the state.
+
+    `timestep` is the one that the user chose, if any. `build_physics` is the engine's.
+    """
+
+    def __init__(
+        self,
+        sim: Simulator,
+        record: SimWorld,
+        num_envs: int,
+        timestep: float | None,
+        build_physics: Callable[[Scene, int], Physics],
+    ) -> None:
+        self.sim = weakref.ref(sim)
+        self.clock = sim._rollout_clock
+        self.num_envs = num_envs
+        self.record = record
+        self.chosen_timestep = timestep
+        self.build_physics = build_physics
+        self.entities: dict[str, Entity] = {}
+        self.step_listeners: list[StepListener] = []
+        self.noise: Noise | None = None
+        self.parameters = Parameters()
+        """What the user has set and randomized."""
+        self.shelved_parameters = Parameters()
+        """The same for a benchmark's props that have been removed, until props of those names are back."""
+        self.random_ranges: dict[str, Any] = {}
+        """By table, what `randomize` drew from. A benchmark's props that come later are drawn from it too."""
+        self._episode_parameters: Parameters | None = None
+        self.current: SceneState | None = None
+        """The built scene's state. It is None while the scene is stale."""
+        self._last_built: BuiltScene | None = None
+        self._edits: list[str] = []
+        self._unreported: StateError | None = None
+        self.settle()
+        self.edit("create_world")
+
+    # Entities
+
+    def robot(self, name: object) -> ModelEntity:
+        """The named robot, or for None the only one."""
+        if type(name) is str and name in self.robots:
+            return self.robots[name]
+        return self.robots[pick_robot(name, list(self.robots))]
+
+    def require_free_name(self, name: str) -> None:
+        """Raise if an entity has it."""
+        if entity := self.entities.get(name):
+            kind = {"robot": "A robot", "scene": "A scene", "object": "An object"}[entity.kind]
+            raise ArgumentError(f"{kind} named {name!r} exists already. Remove it, or choose another name.")
+
+    def add(self, call: str, entity: Entity) -> None:
+        """`call` is the member that adds it, for the message if the scene then cannot be built."""
+        self.edit(call, entity.name)
+        self.entities[entity.name] = entity
+        if isinstance(entity, ObjectEntity):
+            self.record.objects[entity.name] = entity.record
+        else:
+            self.settle()
+
+    def remove(self, call: str, name: str) -> list[str]:
+        """Remove an entity, with its parameters and its cameras. Returns those cameras' names."""
+        self.edit(call, name)
+        if isinstance(self.entities.pop(name), ObjectEntity):
+            del self.record.objects[name]
+        else:
+            self.settle()
+        self._change_parameters(lambda parameters: parameters.only(lambda part: not is_part_of(name, part)))
+        cameras = self.record.cameras
+        gone = [key for key, c in cameras.items() if name in (c.origin_robot, c.parent_body.partition("/")[0])]
+        for key in gone:
+            del cameras[key]
+        return gone
+
+    def cameras_of(self, robot: ModelEntity) -> dict[str, SimCamera]:
+        """By their keys in a robot's observation: its own cameras, and all that are no other robot's."""
+        found: dict[str, SimCamera] = {}
+        for camera in self.record.cameras.values():
+            if camera.origin_robot == robot.name or camera.origin_robot not in self.robots:
+                is_taken = own_name(camera) in found or own_name(camera) in robot.joints
+                found[camera.name if is_taken else own_name(camera)] = camera
+        return found
+
+    def solver_options(self, models: Iterable[ModelEntity]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Those that the world would have with these models, and their conflicts."""
+        from strands_robots.engine.loader import settle_options
+
+        return settle_options({entity.name: entity.model.options for entity in models}, self.chosen_timestep)
+
+    def settle(self) -> None:
+        """Work out what follows from the models: the robots, the solver options and the timestep."""
+        self.models = {name: entity for name, entity in self.entities.items() if isinstance(entity, ModelEntity)}
+        self.robots = {name: entity for name, entity in self.models.items() if entity.kind == "robot"}
+        self.options, self.conflicts = self.solver_options(self.models.values())
+        self.record.robots = {name: robot.record for name, robot in self.robots.items()}
+        self.record.timestep = self.options["timestep"]
+        self.set_time(self.record.sim_time, self.record.step_count)
+
+    # Parameters
+
+    @property
+    def present_parameters(self) -> Parameters:
+        """`parameters`, but for those of an episode that runs in environment 0."""
+        return self._episode_parameters or self.parameters
+
+    def _change_parameters(self, change: Callable[[Parameters], Parameters]) -> None:
+        self.parameters = change(self.parameters)
+        if self._episode_parameters:
+            self._episode_parameters = change(self._episode_parameters)
+
+    def change_parameters(self, change: Callable[[Parameters], Parameters]) -> None:
+        """It needs no rebuild. If the engine refuses, nothing is changed."""
+        built = self.built()
+        built.write_parameters(change(self.present_parameters).for_port(built.layout, self.num_envs))
+        self._change_parameters(change)
+
+    def use_episode_parameters(self, given: Mapping[str, Any] | None) -> None:
+        """Give environment 0 those of an episode's start; or with None, its own again."""
+        wanted = self.parameters.with_envs({0: given}) if given and given != self.parameters.of_env(0) else None
+        if wanted or self._episode_parameters:
+            self._episode_parameters = wanted
+            if self.current:
+                self.current.built.write_parameters(
+                    self.present_parameters.for_port(self.current.layout, self.num_envs)
+                )
+
+    def set_gravity(self, gravity: list[float]) -> None:
+        """It needs no rebuild."""
+        self.built().write_parameters({"gravity": np.tile(gravity, (self.num_envs, 1))})
+        self.record.gravity = gravity
+
+    # Running
+
+    def set_time(self, seconds: float, step_count: int) -> None:
+        """Time is counted in whole steps from here, so that it gathers no rounding error."""
+        self.record.sim_time = self._epoch_seconds = seconds
+        self.record.step_count = self._epoch_steps = step_count
+
+    def step(self, n_steps: int) -> None:
+        """Advance every environment. Time follows environment 0."""
+        record = self.record
+        for listener in self.step_listeners:
+            listener.before_step(n_steps)
+        diverged = (self.current or self.state()).built.step(n_steps)
+        if 0 not in diverged:
+            record.step_count += n_steps
+            record.sim_time = self._epoch_seconds + (record.step_count - self._epoch_steps) * record.timestep
+            record.status = _RUNNING
+        for listener in self.step_listeners:
+            listener.after_step(n_steps, diverged=0 in diverged)
+        if diverged:
+            record.status = SimStatus.ERROR
+            raise self._divergence(diverged)
+
+    def _divergence(self, causes: Mapping[int, str]) -> DivergenceError:
+        env, cause = next(iter(causes.items()))
+        where = f" in environment {env}" if env else ""
+        return DivergenceError(
+            f"The physics diverged{where} after t = {self.record.sim_time:.4g} s: {cause}. It keeps its last "
+            "good state. Use a smaller timestep or gentler commands, or reset.",
+            diverged=True,
+            envs=sorted(causes),
+        )
+
+    def initial_snapshot(self, layout: Layout) -> Snapshot:
+        """What `reset` restores."""
+        return Snapshot.initial(layout, self.num_envs, self.present_parameters.shifts)
+
+    def reset(self, envs: list[int] | None = None) -> None:
+        """Return these environments to the start; or all of them, and the clock."""
+        built = self.built()
+        built.restore(self.initial_snapshot(built.layout), envs)
+        if envs is None:
+            self.set_time(0.0, 0)
+            self.record.status = SimStatus.IDLE
+
+    # Building
+
+    def edit(self, call: str, *arguments: object) -> None:
+        """Note an edit that needs a rebuild, before making it."""
+        if not self._edits:
+            record = self.record
+            record = dataclasses.replace(record, objects=dict(record.objects), cameras=dict(record.cameras))
+            self._before = _Before(
+                record, dict(self.entities), self.parameters, self._episode_parameters, self.chosen_timestep
+            )
+        self.current = None
+        self._edits.append(f"{call}({', '.join(map(repr, arguments))})")
+
+    def state(self) -> SceneState:
+        """The state of the built scene, which is brought up to date."""
+        return self.current or self._rebuild()
+
+    def built(self) -> BuiltScene:
+        """The built scene, up to date."""
+        return self.state().built
+
+    def state_for_viewer(self) -> SceneState | None:
+        """If the rebuild fails, whoever made the edits is told at their next read or step, and not the viewer."""
+        try:
+            return None if self._unreported else self.state()
+        except StateError as error:
+            self._unreported = error
+            self.current = None
+            return None
+
+    def close(self) -> None:
+        """Release the engine's scene for good."""
+        self.record.status = SimStatus.COMPLETED
+        self._release()
+
+    def _release(self) -> None:
+        built = self._last_built
+        self._last_built = self.current = None
+        if built:
+            built.physics.close()
+
+    def _rebuild(self) -> SceneState:
+        if self.record.status is SimStatus.COMPLETED:
+            raise StateError("The world was destroyed.")
+        if unreported := self._unreported:
+            self._unreported = None
+            if self._last_built and not self._edits:
+                self.current = SceneState(self.sim, self._last_built)
+            raise unreported
+        saved = self._last_built.snapshot() if self._last_built else None
+        edits = self._edits
+        self._release()  # first, because some engines hold one scene at a time
+        try:
+            return self._build(saved)
+        except Exception as error:
+            self._roll_back(saved)
+            more = len(edits) - _MOST_EDITS_NAMED
+            named = ", ".join(edits[-_MOST_EDITS_NAMED:]) + (f" and {more} earlier edits" if more > 0 else "")
+            message = f"The scene could not be built after {named}; that was undone. {describe_error(error)}"
+            raise StateError(message, undone=edits) from error
+        except BaseException:
+            self._roll_back(saved)
+            raise
+
+    def _roll_back(self, saved: Snapshot | None) -> None:
+        record, self.entities, self.parameters, self._episode_parameters, self.chosen_timestep = self._before
+        vars(self.record).update(vars(record))
+        self.settle()
+        self._edits = []
+        self.edit("create_world")
+        if saved:
+            self._build(saved)
+
+    def _build(self, saved: Snapshot | None) -> SceneState:
+        from strands_robots.engine.loader import compose
+
+        record = self.record
+        scene = compose(record, [(entity.record, entity.model) for entity in self.models.values()], self.options)
+        in_order = [self.entities[name] for name in (*self.models, *record.objects)]
+        layout = Layout(scene.model, in_order, Terrain(record.terrain, record.terrain_difficulty))
+        built = BuiltScene(self.build_physics(scene, self.num_envs), layout)
+        built.equip(self.present_parameters.for_port(layout, self.num_envs))
+        start = self.initial_snapshot(layout)
+        if saved:
+            start.take_over(saved)
+        built.restore(start)
+        self._last_built = built
+        self.current = SceneState(self.sim, built)
+        self._edits = []
+        record._recompile_generation += 1
+        return self.current

@@ -1,0 +1,48 @@
+"""`Env`: N episodes of one task. Rollouts, evaluation, recording, Gymnasium and the safety tasks all step one."""
+
+from strands_robots.simulation.env._arrays import NUMPY, SCALARS, Arrays
+from strands_robots.simulation.env._env import Env
+from strands_robots.simulation.env._health import ActionError, ActionHealth, Excess
+from strands_robots.simulation.env._host import Host, Recorder, host_of
+from strands_robots.simulation.env._observations import ObservationSpec
+from strands_robots.simulation.env._public_world import PublicStage, PublicWorld
+from strands_robots.simulation.env._schedule import SubstepSchedule
+from strands_robots.simulation.env._scorer import NO_MARGIN, Score, Scorer, Verdict
+from strands_robots.simulation.env._start import EpisodeStart, Overlap, Stage, start_generator
+from strands_robots.simulation.env._task import ClauseTask, ConditionTask, PythonTask, Task
+from strands_robots.simulation.env._worlds import ActionBatch, Actions, Copies, Fault, Faults, Worlds
+
+__all__ = [
+    "NO_MARGIN",
+    "NUMPY",
+    "SCALARS",
+    "ActionBatch",
+    "ActionError",
+    "ActionHealth",
+    "Actions",
+    "Arrays",
+    "ClauseTask",
+    "ConditionTask",
+    "Copies",
+    "Env",
+    "EpisodeStart",
+    "Excess",
+    "Fault",
+    "Faults",
+    "Host",
+    "ObservationSpec",
+    "Overlap",
+    "PublicStage",
+    "PublicWorld",
+    "PythonTask",
+    "Recorder",
+    "Score",
+    "Scorer",
+    "Stage",
+    "SubstepSchedule",
+    "Task",
+    "Verdict",
+    "Worlds",
+    "host_of",
+    "start_generator",
+]

@@ -1,0 +1,146 @@
+"""N episodes of one task."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from strands_robots.core.rotations import Floats
+from strands_robots.policies import Observation
+from strands_robots.simulation.env._arrays import Arrays
+from strands_robots.simulation.env._observations import ObservationSpec, observe_bodies
+from strands_robots.simulation.env._schedule import SubstepSchedule
+from strands_robots.simulation.env._scorer import Scorer
+from strands_robots.simulation.env._start import EpisodeStart, start_generator
+from strands_robots.simulation.env._task import Task
+from strands_robots.simulation.env._worlds import Actions, Faults, Worlds
+
+
+class Env:
+    """Resets environments to starts, observes them, steps them and scores them. It knows no policy.
+
+    A reset is `place` and then `begin`, and a step is `advance` and then `score`. They are apart so that a caller can
+    reset its policy, or run a hook, between the two.
+
+    Args:
+        worlds: Where the episodes run.
+        task: How they start, and how they are judged.
+        schedule: How many physics steps each action lasts.
+        xp: The kind of array that the task's verdicts are. By default, that of the worlds.
+    """
+
+    def __init__(self, worlds: Worlds, task: Task, schedule: SubstepSchedule, xp: Arrays | None = None) -> None:
+        self.worlds = worlds
+        self.task = task
+        self.schedule = schedule
+        self.num_envs = worlds.num_envs
+        self._xp = xp or worlds.xp
+        self.scorer = Scorer(self.num_envs, self._xp, task.max_steps, task.hold_steps)
+        self.restarts_freely = self.num_envs == 1 or schedule.make_even(task.max_steps)
+        """False where control periods alternate in length. Only episodes that begin together can then share them."""
+        self.actions: Actions = {}
+        """Those of the latest step."""
+        self._bodies: dict[ObservationSpec, dict[str, Floats]] = {}
+        """What has been read of them since the worlds last changed."""
+
+    def draw_start(self, seed: int | None, episode: int = 0) -> EpisodeStart:
+        """An episode's start.
+
+        Args:
+            seed: The episode's own seed. With None, the start does not repeat.
+            episode: Its index. That chooses among the draws which `randomize` made for the engine's environments.
+        """
+        start = EpisodeStart(seed=seed, parameters=self.worlds.parameters(episode))
+        return self.task.draw_start(start, start_generator(seed))
+
+    def reset(self, envs: Sequence[int], starts: Sequence[EpisodeStart]) -> None:
+        """Begin an episode in each of these environments.
+
+        Args:
+            envs: Their indices.
+            starts: One for each.
+        """
+        self.place(envs, starts)
+        for start in starts:
+            self.task.finish_start(self.worlds, start)
+        self.begin(envs)
+
+    def place(self, envs: Sequence[int], starts: Any) -> None:
+        """Put environments in their starts, all at once.
+
+        Args:
+            envs: Their indices.
+            starts: An `EpisodeStart` for each. Copies on the port also take a `State` with a row for each.
+        """
+        self._bodies.clear()
+        self.worlds.reset(envs, starts)
+        if len(envs) == self.num_envs or not self.restarts_freely:
+            self.schedule.restart()
+
+    def begin(self, envs: Sequence[int]) -> None:
+        """Clear the scores and the task's memory.
+
+        Args:
+            envs: The environments that have just been placed.
+        """
+        fresh = np.zeros(self.num_envs, dtype=bool)
+        fresh[list(envs)] = True
+        self.task.begin(self.worlds, fresh)
+        self.scorer.reset(self._xp.asarray(fresh))
+
+    def observe(self, env: int, spec: ObservationSpec) -> Observation:
+        """One environment's observation.
+
+        Args:
+            env: Its index.
+            spec: What to observe besides the robot's state.
+        """
+        observation = self.worlds.observe(env, spec.images)
+        if spec.bodies:
+            observation = observation | {key: rows[env].tolist() for key, rows in self.observe_bodies(spec).items()}
+        return self.task.augment(observation)
+
+    def observe_batch(self, envs: Any, spec: ObservationSpec) -> dict[str, Any]:
+        """One observation whose values have a row for each of these environments.
+
+        Args:
+            envs: An array of their indices.
+            spec: What to observe besides the robot's state.
+        """
+        bodies = {key: rows[envs] for key, rows in self.observe_bodies(spec).items()}
+        return self.worlds.observe_batch(envs, spec.images) | bodies
+
+    def observe_bodies(self, spec: ObservationSpec) -> dict[str, Floats]:
+        """The `body.` keys alone, with a row for every environment. Raises for a body that the world lacks.
+
+        Args:
+            spec: It names the bodies.
+        """
+        if not spec.bodies:
+            return {}
+        if spec not in self._bodies or self.num_envs == 1:  # anything may change the engine's own world
+            self._bodies[spec] = self.worlds.read_bodies(lambda state: observe_bodies(state, spec))
+        return self._bodies[spec]
+
+    def advance(self, actions: Actions) -> Faults:
+        """Apply actions for one control period. Returns what went wrong, by environment.
+
+        Args:
+            actions: By environment, or as one array.
+        """
+        self.actions = actions
+        self._bodies.clear()
+        faults = self.worlds.step(actions, self.schedule.substeps)
+        if not faults or self.num_envs > 1:  # a lone world has not moved after a fault
+            self.schedule.advance()
+        return faults
+
+    def score(self) -> Sequence[int]:
+        """Judge the step that `advance` took. Returns the environments whose episodes are over; see `scorer`."""
+        return self.scorer.add(self.task.judge(self.worlds, self.actions))
+
+    def close(self) -> None:
+        """Release the worlds."""
+        self.worlds.close()

@@ -1,0 +1,97 @@
+"""What episodes may use of an engine beyond its public members."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol
+
+from strands_robots.simulation.capabilities import BATCH, CapabilityNotSupported
+from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.env._public_world import PublicWorld
+from strands_robots.simulation.env._start import EpisodeStart, Overlap
+from strands_robots.simulation.env._worlds import Copies, Worlds
+from strands_robots.simulation.predicates import Term
+from strands_robots.simulation.results import unwrap
+from strands_robots.simulation.simulator import Simulator
+
+
+class Recorder(Protocol):
+    """An open recording of an engine's world. It takes a row by itself whenever a rollout steps that world."""
+
+    fps: int
+    successes_only: bool
+
+    def join(self) -> tuple[int, int]:
+        """A rollout is about to begin. Returns the rows and the physics steps of the episode that it continues."""
+
+    def add_row(self) -> None:
+        """Take a row of the world as it is."""
+
+    def save(self, **notes: Any) -> int | None:
+        """End the open episode. Returns its index in the dataset, or None if it has no row."""
+
+    def discard(self) -> None:
+        """Drop the open episode."""
+
+
+class Host:
+    """This one is for an engine that offers nothing more. `PhysicsEngine` registers its own with `host_of`."""
+
+    shares_clock = False
+    """Whether the engine steps through its `Clock`, so that several rollouts can drive one world."""
+
+    def __init__(self, sim: Simulator) -> None:
+        self.sim = sim
+
+    @property
+    def recorder(self) -> Recorder | None:
+        """The open recording."""
+        return None
+
+    def own_world(self, robot: str, claim: Claim | None = None) -> Worlds:
+        """The engine's own world, for episodes of one robot that run one at a time."""
+        return PublicWorld(self.sim, robot, claim)
+
+    def why_no_copies(self) -> str | None:
+        """Why copies cannot stand in for the world now, if they cannot."""
+        return "the backend has no batch of environments"
+
+    def copies_that_fit(self, kept_states: int = 0) -> int:
+        """How many copies the memory has room for, if each also keeps this many of its states."""
+        return 1
+
+    def copies(self, robot: str, count: int, terms: Sequence[Term]) -> Copies:
+        """Copies of the world, for episodes of one robot that these terms judge."""
+        raise CapabilityNotSupported(BATCH, "Running environments side by side")
+
+    def present_parameters(self) -> Mapping[str, Any]:
+        """Those that the world has now, as `EpisodeStart.parameters`."""
+        return {}
+
+    def overlaps(self, robot: str, start: EpisodeStart, objects: Collection[str]) -> list[Overlap]:
+        """Where one of these objects would start inside something. It finds none without the engine's shapes."""
+        return []
+
+    def add_scene(self, scene_path: str) -> None:
+        """Load a benchmark's scene."""
+        unwrap(self.sim.load_scene(scene_path))
+
+    def shelve_parameters(self) -> None:
+        """A benchmark's props are about to be removed. Keep what the user has set on them."""
+
+    def adopt_props(self) -> None:
+        """A benchmark's props have been added. Give them what the user has set on their names, or randomized."""
+
+    def restore(self, robot: str, states: Mapping[str, Any], first_row: Mapping[str, float]) -> list[str]:
+        """Put entities as a dataset's episode began: in their stored `states`, or else as its first row has them.
+
+        Returns the names of those that it could.
+        """
+        return []
+
+
+@functools.singledispatch
+def host_of(sim: Simulator) -> Host:
+    """The `Host` of an engine."""
+    return Host(sim)

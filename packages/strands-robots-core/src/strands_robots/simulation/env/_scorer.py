@@ -1,0 +1,107 @@
+"""Keeps each episode's score, and says when it is over."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from strands_robots.simulation.env._arrays import Arrays
+
+NO_MARGIN = -math.inf
+"""The margin of a step on which success was not judged."""
+
+
+class Verdict(NamedTuple):
+    """What a task says of one step. Each field has a value for each environment."""
+
+    holds: Any
+    """Whether the success condition holds."""
+    margin: Any
+    """That condition's signed margin."""
+    failed: Any
+    reward: Any
+    done: Any
+    """Whether the task ends the episode, as neither a success nor a failure."""
+
+
+class Score(NamedTuple):
+    """One episode's result so far."""
+
+    steps: int
+    success: bool
+    failure: bool
+    terminated: bool
+    """Whether the task ended it, and not the step limit."""
+    best_margin: float | None
+    cumulative_reward: float
+
+
+class Scorer:
+    """Success must hold for `hold_steps` in a row, and failure comes before it. The attributes are arrays of `xp`."""
+
+    def __init__(self, num_envs: int, xp: Arrays, max_steps: int, hold_steps: int) -> None:
+        self._xp = xp
+        self._max_steps = max_steps
+        self._hold_steps = hold_steps
+        self.steps = self._held = xp.asarray(np.zeros(num_envs, dtype=int))
+        self.success = self.failure = self.terminated = xp.asarray(np.zeros(num_envs, dtype=bool))
+        self.reward = self.cumulative_reward = xp.asarray(np.zeros(num_envs))
+        self.margin = self.best_margin = xp.asarray(np.full(num_envs, NO_MARGIN))
+
+    def reset(self, fresh: Any) -> None:
+        """Episodes begin where this mask is true."""
+        where = self._xp.where
+        self.steps = where(fresh, 0, self.steps)
+        self._held = where(fresh, 0, self._held)
+        self.success = where(fresh, False, self.success)
+        self.failure = where(fresh, False, self.failure)
+        self.terminated = where(fresh, False, self.terminated)
+        self.cumulative_reward = where(fresh, 0.0, self.cumulative_reward)
+        self.best_margin = where(fresh, NO_MARGIN, self.best_margin)
+
+    def add(self, verdict: Verdict) -> Sequence[int]:
+        """Count a step. Returns the environments whose episodes are over."""
+        xp = self._xp
+        holds, margin, failed, reward, done = verdict
+        self.reward = reward
+        self.cumulative_reward = self.cumulative_reward + reward
+        self.failure = failed
+        self.margin = xp.where(failed, NO_MARGIN, margin)
+        self.best_margin = xp.maximum(self.best_margin, self.margin)
+        self._held = (self._held + 1) * (holds > failed)  # of booleans: it holds, and has not failed
+        self.success = self._held >= self._hold_steps
+        self.terminated = self.success | failed | done
+        return self.count_step()
+
+    def count_step(self) -> Sequence[int]:
+        """Count a step without a verdict, as when an action was refused. Returns what `add` does."""
+        self.steps = self.steps + 1
+        return self._xp.indices(self.terminated | (self.steps >= self._max_steps))
+
+    def steps_of(self, env: int) -> int:
+        """The steps that an environment's episode has taken."""
+        steps: int = self._xp.item(self.steps, env)
+        return steps
+
+    def margin_of(self, env: int) -> float | None:
+        """The success margin on the last step, if it was judged."""
+        return _if_judged(self._xp.item(self.margin, env))
+
+    def score_of(self, env: int) -> Score:
+        """An environment's result so far."""
+        item = self._xp.item
+        return Score(
+            steps=item(self.steps, env),
+            success=item(self.success, env),
+            failure=item(self.failure, env),
+            terminated=item(self.terminated, env),
+            best_margin=_if_judged(item(self.best_margin, env)),
+            cumulative_reward=item(self.cumulative_reward, env),
+        )
+
+
+def _if_judged(margin: float) -> float | None:
+    return margin if margin > NO_MARGIN else None

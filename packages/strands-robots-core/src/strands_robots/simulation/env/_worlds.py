@@ -1,0 +1,108 @@
+"""What an `Env` needs of an engine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from strands_robots.policies import Observation
+from strands_robots.simulation.env._arrays import Arrays
+from strands_robots.simulation.env._health import ActionHealth
+from strands_robots.simulation.env._start import EpisodeStart
+from strands_robots.simulation.predicates import StateView
+
+T = TypeVar("T")
+
+
+class ActionBatch(NamedTuple):
+    """Actions as one array."""
+
+    keys: tuple[str, ...]
+    """The action key of each column."""
+    values: Any
+    """(len(envs), len(keys))"""
+    envs: Any = None
+    """An array with the environment of each row; None for all of them."""
+
+
+Actions = Mapping[int, Any] | ActionBatch
+"""A mapping has an action for each environment that gets one, as `send_action` takes it. The others keep their
+controls."""
+
+
+class Fault(NamedTuple):
+    """Why an environment's step went wrong."""
+
+    error: Exception
+    ends_episode: bool = True
+    """False for a refused action, which moved nothing, if the next one may be tried."""
+
+
+Faults = Mapping[int, Fault]
+"""By environment."""
+
+
+class Worlds(ABC):
+    """`num_envs` worlds with one scene, in each of which one robot is driven."""
+
+    num_envs: int
+    xp: Arrays
+    """The kind of array in which predicates' results come."""
+
+    @abstractmethod
+    def parameters(self, episode: int) -> Mapping[str, Any]:
+        """What the user has set or randomized for the episode of this index, as `EpisodeStart.parameters`."""
+
+    @abstractmethod
+    def reset(self, envs: Sequence[int], starts: Any) -> None:
+        """Put each of these environments in its `EpisodeStart`."""
+
+    @abstractmethod
+    def step(self, actions: Actions, substeps: int) -> Faults:
+        """Write the actions, and advance every environment by this many physics steps."""
+
+    @abstractmethod
+    def read(self, reader: Callable[[StateView], T]) -> T:
+        """Call `reader` on the true state."""
+
+    @abstractmethod
+    def observe(self, env: int, images: bool) -> Observation:
+        """The robot's observation in one environment, as `get_observation` gives it."""
+
+    def observe_batch(self, envs: Any, images: bool) -> dict[str, Any]:
+        """The same as arrays, with a row for each of `envs`."""
+        raise NotImplementedError
+
+    def read_bodies(self, reader: Callable[[StateView], T]) -> T:
+        """`read`, for the bodies in an observation."""
+        return self.read(reader)
+
+    @abstractmethod
+    def coordinates(self, env: int) -> tuple[Sequence[str], Sequence[float]]:
+        """The names and the values of the numbers that say where everything is."""
+
+    @abstractmethod
+    def health(self, env: int) -> ActionHealth:
+        """What has become of the actions since the environment's reset."""
+
+    def rest(self, envs: Sequence[int]) -> None:  # noqa: B027
+        """These environments have no episode until the next call, so they need not be stepped."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what it holds."""
+
+
+class Copies(Worlds):
+    """Private copies of an engine's world. The world itself is idle meanwhile, so it can show what happened in one."""
+
+    @abstractmethod
+    def state_of(self, env: int) -> Any:
+        """A copy of one environment's state and controls, for `show`."""
+
+    @abstractmethod
+    def show(self, start: EpisodeStart, state: Any, physics_steps: int, controls_of: Any = None) -> None:
+        """Put the engine's own world in a state that the episode of `start` had, after this many physics steps.
+
+        With `controls_of`, the controls are those of that other state.
+        """

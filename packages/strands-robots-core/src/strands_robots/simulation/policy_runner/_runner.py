@@ -1,0 +1,303 @@
+"""The ways into the loop: they check a call, claim the robot, and turn what goes wrong into a result."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from strands_robots.core import checks
+from strands_robots.core.datafile import located
+from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error
+from strands_robots.policies import PolicyLike
+from strands_robots.simulation.benchmark import BenchmarkProtocol
+from strands_robots.simulation.benchmark_spec import stage
+from strands_robots.simulation.capabilities import POLICY_ROLLOUT, CapabilityNotSupported, unsupported_result
+from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY, Claim
+from strands_robots.simulation.datasets import dataset_format
+from strands_robots.simulation.entities import pick_robot
+from strands_robots.simulation.env import ConditionTask, SubstepSchedule, host_of
+from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy, Rollout
+from strands_robots.simulation.policy_runner._evaluation import Evaluation
+from strands_robots.simulation.policy_runner._inference import PolicyRequest
+from strands_robots.simulation.policy_runner._replay import ReplayPolicy, check_key_map
+from strands_robots.simulation.policy_runner._rollout import run_rollout
+from strands_robots.simulation.predicates import Condition, Side, as_condition, compile_clause, contact, read_state
+from strands_robots.simulation.results import Result, failure, result_json
+from strands_robots.simulation.seeds import borrowed_generators
+from strands_robots.simulation.simulator import Simulator
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.policy_runner._options import EvaluationOptions, RolloutOptions, RunOptions
+
+logger = logging.getLogger(__name__)
+
+AnyPolicy = PolicyLike | PolicyRequest
+
+
+class PolicyRunner:
+    """Runs policies on any engine. `SimEngine`'s rollout members are the usual way to it.
+
+    Args:
+        sim: The engine.
+    """
+
+    def __init__(self, sim: Simulator) -> None:
+        self.sim = sim
+        self._host = host_of(sim)
+
+    def run(
+        self,
+        robot_name: str | None,
+        policy: AnyPolicy,
+        *,
+        on_ready: Callable[[Claim], object] | None = None,
+        **options: Any,
+    ) -> Result:
+        """Drive a robot from the world's present state.
+
+        Args:
+            robot_name: The robot. None is the only one.
+            policy: A `Policy`, or a function of the observation.
+            on_ready: Called when nothing more can be refused, just before the first step.
+            **options: The other keywords of `SimEngine.run_policy`, and `on_frame`.
+        """
+        from strands_robots.simulation.policy_runner._options import RunOptions
+
+        return self._guarded(
+            "run_policy", lambda: self._run(robot_name, policy, RunOptions.parse(options), on_ready), options
+        )
+
+    def evaluate(
+        self,
+        robot_name: str | None,
+        policy: AnyPolicy,
+        *,
+        spec: BenchmarkProtocol | None = None,
+        spec_name: str | None = None,
+        **options: Any,
+    ) -> Result:
+        """Score episodes by a condition, or by a benchmark.
+
+        Args:
+            robot_name: The robot. None is the only one.
+            policy: A `Policy`, or a function of the observation.
+            spec: The benchmark, in place of `success_fn`, `success_when` and `max_steps`.
+            spec_name: What the report is to call it.
+            **options: The other keywords of `SimEngine.eval_policy`.
+        """
+        from strands_robots.simulation.policy_runner._options import EvaluationOptions
+
+        def job() -> Result:
+            checked = EvaluationOptions.parse(options)
+            if spec is None:
+                return self._evaluate_condition(robot_name, policy, checked)
+            return self._evaluate_benchmark(robot_name, policy, checked, spec, spec_name)
+
+        return self._guarded("eval_policy" if spec is None else "evaluate_benchmark", job, options)
+
+    def replay(
+        self,
+        repo_id: str,
+        robot_name: str | None = None,
+        episode: int = 0,
+        root: str | None = None,
+        speed: float = 1.0,
+        action_key_map: list[str] | None = None,
+        *,
+        restore_start: bool = True,
+    ) -> Result:
+        """Drive a robot with a dataset's actions.
+
+        Args:
+            repo_id: The dataset's id.
+            robot_name: The robot. None is the only one.
+            episode: The episode's index in the dataset.
+            root: The dataset's folder. By default, LeRobot's for that id.
+            speed: The pace on the wall clock, where 1 is real time. The motion does not depend on it.
+            action_key_map: The action key of each column. By default, columns are bound by name.
+            restore_start: Whether the robot and the objects are first put where the episode began.
+        """
+        from strands_robots.simulation.policy_runner._options import RolloutOptions
+
+        def job() -> Result:
+            name = checks.name("repo_id", repo_id)
+            folder = checks.optional(checks.path, "root", root)
+            index = checks.whole("episode", episode, 0)
+            pace = checks.number("speed", checks.positive("speed", speed), 1e-6)
+            key_map = check_key_map(action_key_map)
+            restores = checks.flag("restore_start", restore_start)
+            robot = self._bind(robot_name)
+            stored = dataset_format().read_episode(name, folder, index)
+            replayed = ReplayPolicy(stored, robot, self.sim.robot_action_keys(robot), key_map)
+            options = RolloutOptions.parse({"control_frequency": stored.schema.fps})
+            schedule = self._schedule(options)
+            policy = BoundPolicy(self._rollout(robot, options, schedule), replayed)
+            task = ConditionTask(len(stored.actions), None)
+            restored = []
+            with self._claim(policy.rollout, exclusive=restores) as claim, policy.drives_installed(claim):
+                if restores and key_map is None:
+                    restored = self._host.restore(robot, replayed.start, replayed.first_row)
+                result = run_rollout(self._host, policy, task, schedule, claim, folder=None, speed=pace)
+            facts = result_json(result)
+            facts |= {"episode": index, "restored": restored, "frames_with_action": task.max_steps}
+            facts["frames_applied"] = facts["actions_applied"]
+            return result
+
+        return self._guarded("replay_episode", job, {})
+
+    def _run(
+        self, robot_name: str | None, given: AnyPolicy, options: RunOptions, on_ready: Callable[[Claim], object] | None
+    ) -> Result:
+        folder = _video_folder(options)
+        schedule = self._schedule(options)
+        budget = options.step_budget(schedule.control_frequency)
+        condition = _condition("stop_when", options.stop_when)
+        robot = self._bind(robot_name)
+        self._probe("stop_when", condition)
+        resets = options.reset_between and options.n_episodes > 1
+        rollout = self._rollout(robot, options, schedule, shares_goal=options.n_episodes == 1)
+        policy = BoundPolicy(rollout, given)  # before the claim, so that nobody waits for a checkpoint
+        with self._claim(rollout, exclusive=resets) as claim, policy.drives_installed(claim):
+            return run_rollout(
+                self._host,
+                policy,
+                ConditionTask(budget, condition),
+                schedule,
+                claim,
+                folder=folder,
+                speed=None if options.fast_mode else 1.0,
+                resets=resets,
+                on_ready=on_ready,
+            )
+
+    def _evaluate_condition(self, robot_name: str | None, policy: AnyPolicy, options: EvaluationOptions) -> Result:
+        folder = _video_folder(options)
+        schedule = self._schedule(options)
+        condition = _success_condition(options)
+        robot = self._bind(robot_name)
+        self._probe("success_when" if options.success_fn is None else "success_fn", condition)
+        rollout = self._rollout(robot, options, schedule)
+        task = ConditionTask(options.max_steps, condition)
+        with self._claim(rollout, exclusive=True) as claim:
+            return Evaluation(self._host, rollout, options, task, schedule, claim, folder).run(policy, {})
+
+    def _evaluate_benchmark(
+        self,
+        robot_name: str | None,
+        policy: AnyPolicy,
+        options: EvaluationOptions,
+        benchmark: BenchmarkProtocol,
+        name: str | None,
+    ) -> Result:
+        if _success_condition(options):
+            raise checks.refuse("spec", "None when there is a success_fn or a success_when", benchmark)
+        folder = _video_folder(options)
+        identity = {
+            "benchmark": name or getattr(benchmark, "name", None) or type(benchmark).__name__,
+            "benchmark_class": type(benchmark).__name__,
+            "benchmark_version": benchmark.version,
+        }
+        clock = self.sim._rollout_clock
+        with contextlib.ExitStack() as stack:
+            with clock.lock:  # so that no other rollout begins on a half-set stage
+                clock.require_idle("Another rollout")
+                staged = stack.enter_context(stage(self.sim, benchmark, robot_name))
+                schedule = self._schedule(options, benchmark.control_frequency)  # the robot has brought its timestep
+                task = staged.task(schedule.control_frequency)
+                rollout = self._rollout(staged.robot, options, schedule, benchmark)
+                claim = stack.enter_context(self._claim(rollout, exclusive=True))
+            return Evaluation(self._host, rollout, options, task, schedule, claim, folder).run(policy, identity)
+
+    def _schedule(self, options: RolloutOptions, default_rate: float | None = None) -> SubstepSchedule:
+        """An open recording sets the control frequency, since a row's timestamp is its index over the fps."""
+        recorder = self._host.recorder
+        rate = options.control_frequency or (recorder.fps if recorder else default_rate)
+        rate = checks.control_frequency("control_frequency", DEFAULT_CONTROL_FREQUENCY if rate is None else rate)
+        schedule = SubstepSchedule(rate, self.sim.physics_timestep(), options.control_substeps)
+        if recorder and not math.isclose(schedule.control_frequency, recorder.fps):
+            raise ArgumentError(
+                f"The recording has {recorder.fps} fps, so a rollout cannot run at {schedule.control_frequency:g} Hz."
+            )
+        return schedule
+
+    def _rollout(
+        self,
+        robot: str,
+        options: RolloutOptions,
+        schedule: SubstepSchedule,
+        benchmark: BenchmarkProtocol | None = None,
+        *,
+        shares_goal: bool = False,
+    ) -> Rollout:
+        return Rollout(
+            sim=self.sim,
+            robot=robot,
+            options=options,
+            control_frequency=schedule.control_frequency,
+            instruction=options.instruction or (benchmark.instruction if benchmark else ""),
+            default_goal=benchmark.goal if benchmark else {},
+            shares_goal=shares_goal,
+        )
+
+    def _bind(self, robot_name: str | None) -> str:
+        robot = pick_robot(robot_name, self.sim.list_robots())
+        self.sim.bind_predicate_robot(robot)
+        return robot
+
+    def _probe(self, label: str, condition: Condition | None) -> None:
+        if condition:
+            with located(label):
+                read_state(self.sim, condition.probe)
+
+    @contextlib.contextmanager
+    def _claim(self, rollout: Rollout, *, exclusive: bool) -> Iterator[Claim]:
+        alone = exclusive or not self._host.shares_clock
+        with self.sim._rollout_clock.claim(lambda: self.sim._robot_record(rollout.robot), exclusive=alone) as claim:
+            claim.robot.policy_instruction = rollout.instruction
+            yield claim
+
+    def _guarded(self, member: str, job: Callable[[], Result], options: dict[str, Any]) -> Result:
+        """A call that is refused before its first step leaves the thread's predicate binding as it was."""
+        bound = self.sim.predicate_robot
+        try:
+            if POLICY_ROLLOUT not in self.sim.capabilities():
+                raise CapabilityNotSupported(POLICY_ROLLOUT, member)
+            with borrowed_generators(options.get("seed")):
+                return job()
+        except CapabilityNotSupported as error:
+            result = unsupported_result(error.capability, error.member, type(self.sim).__name__)
+        except Exception as error:  # a policy or a benchmark is the user's code, and may raise anything
+            logger.debug("%s was refused.", member, exc_info=True)
+            result = failure(describe_error(error), error.details if isinstance(error, StrandsRobotsError) else None)
+        self.sim.bind_predicate_robot(bound)
+        return result
+
+
+def _video_folder(options: RolloutOptions) -> Path | None:
+    """It is read before the policy is built, which may move the process."""
+    return Path.cwd() if options.video else None
+
+
+def _condition(label: str, given: Any) -> Condition | None:
+    """A clause or a function of the engine, as a condition."""
+    if given is None:
+        return None
+    return as_condition(given) if callable(given) else compile_clause(given, label)
+
+
+def _success_condition(options: EvaluationOptions) -> Condition | None:
+    success_fn = options.success_fn
+    if success_fn is None:
+        return _condition("success_when", options.success_when)
+    if options.success_when is not None:
+        raise ArgumentError("Give success_fn or success_when, but not both.")
+    if isinstance(success_fn, str) and success_fn == "contact":
+        return contact(Side("robot"), Side("objects"))
+    if not callable(success_fn):
+        domain = "'contact' or a function of the engine (a predicate goes in success_when)"
+        raise checks.refuse("success_fn", domain, success_fn)
+    return as_condition(success_fn)

@@ -1,0 +1,174 @@
+"""Films episodes in simulated time. A plugin does the encoding."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strands_robots.core import checks, plugins
+from strands_robots.core.errors import ArgumentError, StateError, missing_package
+from strands_robots.core.files import PendingFile
+from strands_robots.rendering import VideoWriter
+from strands_robots.simulation.entities import DEFAULT_CAMERA
+from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
+from strands_robots.simulation.policy_runner._episode import Episode, Video
+from strands_robots.simulation.policy_runner._playback import Spectator
+from strands_robots.simulation.simulator import Simulator
+
+
+@dataclass(frozen=True)
+class VideoConfig:
+    """Where and how to film.
+
+    Args:
+        path: An `.mp4` file. With several episodes, `_ep<i>` is added to its name.
+        fps: Frames in a simulated second. It is capped to the control frequency.
+        camera: Its name. None is the free view.
+        width: In pixels.
+        height: In pixels.
+    """
+
+    path: str
+    fps: int = 30
+    camera: str | None = None
+    width: int = DEFAULT_IMAGE_SIZE[0]
+    height: int = DEFAULT_IMAGE_SIZE[1]
+
+    def __post_init__(self) -> None:
+        if checks.path("video path", self.path).suffix.lower() != ".mp4":
+            raise checks.refuse("video path", "a file name that ends in .mp4", self.path)
+        checks.whole("video fps", self.fps)
+        checks.optional(checks.text, "video camera", self.camera)
+        checks.image_side("video width", self.width)
+        checks.image_side("video height", self.height)
+
+    @classmethod
+    def from_dict(cls, video: object) -> VideoConfig | None:
+        """The `video` argument of a rollout.
+
+        Args:
+            video: This class's arguments. An empty mapping films nothing, and any other needs a `path`.
+        """
+        if not checks.mapping("video", video):
+            return None
+        keys = [field.name for field in dataclasses.fields(cls)]
+        return cls(**checks.mapping("video", video, keys, ["path"]))
+
+
+class _Film:
+    """One video file, which messages call `shown_path`."""
+
+    def __init__(self, shown_path: Path, file: Path, fps: float, width: int, height: int) -> None:
+        self.frames = 0
+        hook = plugins.plugin_manager().hook.strands_robots_video_writer
+        if not hook.get_hookimpls():
+            raise missing_package("Writing a video", plugins.BENCH)
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.ExitStack() as undo:
+                self._pending = PendingFile(file)
+                undo.callback(self._pending.discard)
+                writer: VideoWriter | None = hook(path=self._pending.path, fps=fps, width=width, height=height)
+                if writer is None:
+                    raise StateError(f"No plugin can write the video {shown_path}.")
+                undo.pop_all()
+        except OSError as error:
+            raise ArgumentError(f"Cannot write the video {shown_path}: {error.strerror or error}.") from None
+        self._writer = writer
+
+    def add_frame(self, frame: NDArray[np.uint8]) -> None:
+        try:
+            self._writer.write(frame)
+        except Exception:
+            self.frames = 0  # the file has a hole, so it is not kept
+            raise
+        self.frames += 1
+
+    def close(self) -> None:
+        """Finish the file, and put it in place of any older one. With no frame it would not play, so it is dropped."""
+        try:
+            self._writer.close()
+            if self.frames:
+                self._pending.publish()
+        finally:
+            self._pending.discard()
+
+
+class Filming(Spectator):
+    """One video for each episode. A relative path starts at `folder`, since a policy may move the process."""
+
+    def __init__(
+        self, sim: Simulator, config: VideoConfig, control_frequency: float, folder: Path, *, numbered: bool
+    ) -> None:
+        self._sim = sim
+        self._config = config
+        self._control_frequency = control_frequency
+        self._fps = min(config.fps, control_frequency)
+        self._folder = folder
+        self._numbered = numbered
+        self._checked = False
+        self._film: _Film | None = None
+        self._steps = 0
+        """Those of the present episode that have moved the world."""
+
+    def _path(self, episode: Episode) -> Path:
+        path = checks.path("video path", self._config.path)
+        return path.with_stem(f"{path.stem}_ep{episode.index}") if self._numbered else path
+
+    def _shoot(self) -> NDArray[np.uint8]:
+        config = self._config
+        return self._sim.get_frame(config.camera or DEFAULT_CAMERA, int(config.width), int(config.height))[0]
+
+    def _open(self, episode: Episode, frame: NDArray[np.uint8]) -> _Film:
+        path = self._path(episode)
+        height, width, _ = frame.shape
+        return _Film(path, self._folder / path, self._fps, width, height)
+
+    def _is_due(self, steps: int) -> bool:
+        frames = self._film.frames if self._film else 0
+        return math.ceil(steps * self._fps / self._control_frequency - 1e-9) > frames
+
+    def _add_frame(self, episode: Episode) -> None:
+        frame = self._shoot()
+        self._film = self._film or self._open(episode, frame)
+        self._film.add_frame(frame)
+
+    def check(self, episode: Episode) -> None:
+        if not self._checked:
+            self._checked = True
+            self._open(episode, self._shoot()).close()  # so that a fault shows before the first step
+
+    def on_start(self, episode: Episode) -> None:
+        self.check(episode)
+        self._steps = 0
+
+    def after_score(self, episodes: Collection[Episode]) -> None:
+        [episode] = episodes
+        self._steps += 1
+        if self._is_due(self._steps):
+            self._add_frame(episode)
+
+    def watch(self, episode: Episode, show: Callable[[int], None]) -> None:
+        try:
+            for step in range(1, episode.score.steps + 1):
+                if self._is_due(step):
+                    show(step)
+                    self._add_frame(episode)
+        finally:
+            self.on_end(episode)
+
+    def on_end(self, episode: Episode) -> None:
+        film = self._film
+        self._film = None
+        episode.video = Video(None, 0, self._fps)
+        if film:
+            film.close()
+            if film.frames:
+                episode.video = Video(str(self._path(episode)), film.frames, self._fps)

@@ -1,0 +1,207 @@
+"""The built-in conditions. Each margin is a distance over one of the scales below, so that margins compare."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
+from strands_robots.core.rotations import Floats, heading, tilt
+from strands_robots.simulation.predicates._measures import (
+    base_clearance,
+    body_list,
+    depth_in_box,
+    distance,
+    squared_errors,
+)
+from strands_robots.simulation.predicates._registry import built_in
+from strands_robots.simulation.predicates._terms import Condition, Flag, Group, Threshold
+from strands_robots.simulation.predicates.state import Side, StateView
+
+LENGTH = 0.1  # m: bodies' positions and a base's height
+TRAVEL = 1.0  # m: how far a base has gone
+ANGLE = 1.0  # rad, or m on a sliding joint
+TILT = 0.25  # of 1 - cos
+SPEED = 0.1  # m/s: a body's
+PACE = 1.0  # m/s or rad/s: a base's
+
+ABOVE, BELOW = 1, -1
+
+
+@built_in
+def body_above_z(body: str, z: float) -> Condition:
+    """The body's origin is above `z`."""
+    return Threshold(lambda s: s.height(body), ABOVE, z, LENGTH)
+
+
+@built_in
+def body_below_z(body: str, z: float) -> Condition:
+    """The body's origin is below `z`."""
+    return Threshold(lambda s: s.height(body), BELOW, z, LENGTH)
+
+
+@built_in
+def body_slower_than(body: str, speed: float) -> Condition:
+    """The body's centre of mass moves at less than `speed`."""
+    return Threshold(lambda s: np.linalg.norm(s.velocity(body)[0], axis=-1), BELOW, speed, SPEED)
+
+
+@built_in
+def joint_above(joint: str, value: float) -> Condition:
+    """The joint is past `value`."""
+    return Threshold(lambda s: s.joint(joint), ABOVE, value, ANGLE)
+
+
+@built_in
+def joint_below(joint: str, value: float) -> Condition:
+    """The joint is short of `value`."""
+    return Threshold(lambda s: s.joint(joint), BELOW, value, ANGLE)
+
+
+@built_in
+def distance_less_than(body_a: str, body_b: str, threshold: float) -> Condition:
+    """Two origins are closer than `threshold`."""
+    return Threshold(lambda s: distance(s, body_a, body_b), BELOW, threshold, LENGTH)
+
+
+@built_in
+def inside_region(body: str, min: list[float], max: list[float]) -> Condition:
+    """The body's origin is in an axis-aligned box, faces included."""
+    low, high = (np.array(checks.vector(k, v, 3, low=-np.inf, high=np.inf)) for k, v in (("min", min), ("max", max)))
+    if np.any(low > high):
+        raise ArgumentError(f"min {low.tolist()} exceeds max {high.tolist()}, so the region is empty.")
+
+    def depth(state: StateView) -> Floats:
+        position = state.position(body)
+        return np.asarray(np.minimum(position - low, high - position).min(axis=-1))
+
+    return Threshold(depth, ABOVE, 0, LENGTH, inclusive=True)
+
+
+def contact(first: Side, second: Side) -> Condition:
+    """The two sides press on each other."""
+    return Flag(lambda s: s.touching(first, second))
+
+
+@built_in
+def contact_between(geom_a: str, geom_b: str) -> Condition:
+    """Two geoms touch. A body's name stands for its geoms."""
+    return contact(Side("geom", geom_a), Side("geom", geom_b))
+
+
+@built_in
+def contact_any() -> Condition:
+    """Anything touches anything, the floor included."""
+    return contact(Side("anything"), Side("anything"))
+
+
+@built_in
+def grasped(body: str, gripper_prefix: str) -> Condition:
+    """Exactly that body touches a body whose name, or an ancestor's, starts with `gripper_prefix`."""
+    return contact(Side("body", body), Side("prefix", gripper_prefix))
+
+
+@built_in
+def body_on(
+    body_a: str, body_b: str, z_offset: float = 0.02, xy_tol: float = 0.15, require_contact: bool = False
+) -> Condition:
+    """`body_a` is more than `z_offset` above `body_b`, and within `xy_tol` of it sideways."""
+
+    def sideways(state: StateView) -> Floats:
+        offset = state.position(body_a) - state.position(body_b)
+        return np.asarray(np.hypot(offset[:, 0], offset[:, 1]))
+
+    above = Threshold(lambda s: s.position(body_a)[:, 2] - (s.position(body_b)[:, 2] + z_offset), ABOVE, 0, LENGTH)
+    touching = [contact(Side("body", body_a), Side("body", body_b))] if require_contact else []
+    return Group([Threshold(sideways, BELOW, xy_tol, LENGTH, inclusive=True), above, *touching], needs_all=True)
+
+
+@built_in
+def body_inside(body: str, container: str, xy_tol: float = 0.15, z_tol: float = 0.15) -> Condition:
+    """The body's origin is in a box around the container's."""
+    return Threshold(
+        lambda s: depth_in_box(s, (body,), container, xy_tol, z_tol)[:, 0], ABOVE, 0, LENGTH, inclusive=True
+    )
+
+
+@built_in
+def particles_inside(
+    particles: list[str], container: str, min_fraction: float = 1.0, xy_tol: float = 0.15, z_tol: float = 0.15
+) -> Condition:
+    """At least `min_fraction` of the particles are in the box. The margin is that of the deciding one."""
+    bodies = body_list("particles", particles)
+    checks.positive("min_fraction", min_fraction, 1)
+    needed = next(k for k in range(1, len(bodies) + 1) if k / len(bodies) >= min_fraction)
+
+    def deciding(state: StateView) -> Floats:
+        return np.partition(depth_in_box(state, bodies, container, xy_tol, z_tol), -needed)[:, -needed]
+
+    return Threshold(deciding, ABOVE, 0, LENGTH, inclusive=True)
+
+
+@built_in
+def particles_spilled(
+    particles: list[str], containers: list[str], max_spilled: int = 0, xy_tol: float = 0.15, z_tol: float = 0.15
+) -> Condition:
+    """More than `max_spilled` particles are outside every container's box."""
+    bodies, boxes = body_list("particles", particles), body_list("containers", containers)
+    checks.integer("max_spilled", max_spilled, 0)
+
+    def outside(state: StateView) -> Floats:
+        depth = np.stack([depth_in_box(state, bodies, box, xy_tol, z_tol) for box in boxes]).max(axis=0)
+        if max_spilled >= len(bodies):
+            return np.full(state.num_envs, -LENGTH)
+        return np.asarray(-np.partition(depth, max_spilled)[:, max_spilled])
+
+    return Threshold(outside, ABOVE, 0, LENGTH)
+
+
+@built_in
+def body_upright(body: str, tol: float = 0.15) -> Condition:
+    """The body's tilt, 1 - cos of its angle from the vertical, is under `tol`."""
+    return Threshold(lambda s: tilt(s.orientation(body)), BELOW, tol, TILT)
+
+
+@built_in
+def base_tipped(tol: float = 0.15, robot: str | None = None) -> Condition:
+    """The base's tilt is over `tol`."""
+    return Threshold(lambda s: tilt(s.base(robot).quaternion), ABOVE, tol, TILT)
+
+
+@built_in
+def base_below_z(z: float, robot: str | None = None) -> Condition:
+    """The base is less than `z` above the ground below it."""
+    return Threshold(lambda s: base_clearance(s, robot), BELOW, z, LENGTH)
+
+
+@built_in
+def base_beyond_x(x: float, robot: str | None = None) -> Condition:
+    """The base's world x is over `x`."""
+    return Threshold(lambda s: s.base(robot).position[:, 0], ABOVE, x, TRAVEL)
+
+
+@built_in
+def base_beyond_y(y: float, robot: str | None = None) -> Condition:
+    """The base's world y is over `y`."""
+    return Threshold(lambda s: s.base(robot).position[:, 1], ABOVE, y, TRAVEL)
+
+
+@built_in
+def base_yaw_beyond(yaw: float, robot: str | None = None) -> Condition:
+    """The base's heading, in (-pi, pi], is over `yaw`."""
+    return Threshold(lambda s: heading(s.base(robot).quaternion), ABOVE, yaw, ANGLE)
+
+
+@built_in
+def base_velocity_near(
+    vx: float = 0.0,
+    vy: float = 0.0,
+    wz: float = 0.0,
+    lin_tol: float = 0.5,
+    ang_tol: float = 0.5,
+    robot: str | None = None,
+) -> Condition:
+    """In its own frame, the base moves within `lin_tol` of (vx, vy), and turns within `ang_tol` of `wz`."""
+    planar = Threshold(lambda s: np.sqrt(squared_errors(s, robot, vx, vy, wz)[0]), BELOW, lin_tol, PACE)
+    turning = Threshold(lambda s: np.abs(s.base(robot).angular_velocity[:, 2] - wz), BELOW, ang_tol, PACE)
+    return Group([planar, turning], needs_all=True)

@@ -1,0 +1,74 @@
+"""A reward that moves through stages."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from strands_robots.core import checks
+from strands_robots.core.rotations import Floats
+from strands_robots.simulation.predicates._clauses import compile_clause, compile_reward
+from strands_robots.simulation.predicates._registry import built_in
+from strands_robots.simulation.predicates._terms import Condition, Reward
+from strands_robots.simulation.predicates.state import Bools, StateView
+
+
+class _Stage(NamedTuple):
+    reward: Reward
+    gate: Condition | None
+    bonus: float
+
+
+class StagedReward(Reward):
+    """Pays the current stage. When its gate holds, adds its bonus and moves on, never back."""
+
+    batched = True
+
+    def __init__(self, stages: list[_Stage]) -> None:
+        self._stages = stages
+        self._phases = np.zeros(1, dtype=int)
+        self.children = [term for stage in stages for term in (stage.reward, stage.gate) if term]
+
+    @property
+    def phase(self) -> int:
+        """The index of environment 0's current stage."""
+        return int(self._phases[0])
+
+    def reset(self, envs: Bools | None = None) -> None:
+        self._phases[envs if envs is not None and len(envs) == len(self._phases) else ...] = 0
+        super().reset(envs)
+
+    def value(self, state: StateView, active: Bools | None = None) -> Floats:
+        if len(self._phases) != state.num_envs:
+            self._phases = np.zeros(state.num_envs, dtype=int)
+        total, phases = np.zeros(state.num_envs), self._phases.copy()
+        for index, stage in enumerate(self._stages):
+            here = phases == index if active is None else (phases == index) & active
+            if not here.any():
+                continue
+            total[here] = stage.reward.value(state, here)[here]
+            if stage.gate and index < len(self._stages) - 1:
+                passed = here & stage.gate.judge(state)[0]
+                total[passed] += stage.bonus
+                self._phases[passed] += 1
+        return total
+
+
+@built_in
+def staged_reward(stages: list[dict[str, Any]]) -> StagedReward:
+    """Each stage has a `reward`, a `bonus`, and on all but the last an `advance_when` clause."""
+    items = checks.sequence("stages", stages)
+    if not items:
+        raise checks.refuse("stages", "a non-empty list", stages)
+    return StagedReward([_stage(item, f"stages[{i}]", i == len(items) - 1) for i, item in enumerate(items)])
+
+
+def _stage(item: object, place: str, last: bool) -> _Stage:
+    required = ["reward"] if last else ["reward", "advance_when"]
+    fields = checks.mapping(place, item, ("reward", "advance_when", "bonus"), required)
+    return _Stage(
+        compile_reward(fields["reward"], f"{place}.reward"),
+        compile_clause(fields["advance_when"], f"{place}.advance_when") if "advance_when" in fields else None,
+        checks.number(f"{place}.bonus", fields.get("bonus", 0.0)),
+    )
