@@ -8,10 +8,9 @@ import pytest
 from helpers import refused
 from isaac_drivers import UsdEngine
 from strands_robots.backends.isaac.physics import IsaacPhysics
-from strands_robots.simulation import Robot, make_predicate, unwrap
+from strands_robots.simulation import Robot, unwrap
 from strands_robots.simulation.factory import load_backend
 from strands_robots.simulation.physics import Part
-from strands_robots.simulation.predicates import read_state
 
 
 def test_each_environment_runs_as_it_would_alone():
@@ -30,7 +29,7 @@ def test_each_environment_runs_as_it_would_alone():
         0.3,
         batch["base_pos"][2, 2],
     ]
-    assert read_state(many, make_predicate("base_below_z", z=0.29).judge)[0].tolist() == [True, False, True]
+    assert (many.get_observation_batch()["base_pos"][:, 2] < 0.29).tolist() == [True, False, True]
     refused(many.send_action_batch(actions[:2]), "3 by 12")
     refused(many.reset_envs([3]), "environment")
 

@@ -1,6 +1,7 @@
 """Every term against values worked out by hand, on the port and through the public members alone."""
 
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import YAW_90, ok, refused
+from strands_robots.engine._scene_state import SceneState
 from strands_robots.simulation import PREDICATE_REGISTRY, create_simulation, make_predicate, register_predicate, unwrap
 from strands_robots.simulation.predicates import compile_clause, read_state
 
@@ -112,8 +114,23 @@ def test_conditions(seen, name, arguments, verdict, margin):
     condition = make_predicate(name, **arguments)
     assert condition(seen) is verdict
     assert condition.margin(seen) == pytest.approx(margin, abs=1e-9)
-    verdicts, margins = read_state(seen, condition.judge)
-    assert (verdicts.tolist(), margins.tolist()) == ([verdict], [condition.margin(seen)])
+
+
+def in_a_batch(sim):
+    return SceneState(weakref.ref(sim), sim._world.built(), None)
+
+
+@pytest.mark.parametrize(("name", "arguments", "verdict", "margin"), CONDITIONS)
+def test_a_condition_is_the_same_on_arrays_to_the_last_bit(scene, name, arguments, verdict, margin):
+    condition = make_predicate(name, **arguments)
+    verdicts, margins = condition.judge(in_a_batch(scene))
+    assert (verdicts.tolist(), margins.tolist()) == ([verdict], [condition.margin(scene)])
+
+
+@pytest.mark.parametrize(("name", "arguments", "value"), REWARDS)
+def test_a_reward_is_the_same_on_arrays_to_the_last_bit(scene, name, arguments, value):
+    values = make_predicate(name, **arguments).value(in_a_batch(scene))
+    assert values.tolist() == [make_predicate(name, **arguments)(scene)]
 
 
 @pytest.mark.parametrize(("name", "arguments", "value"), REWARDS)
@@ -144,7 +161,7 @@ def grouped(inner):
 
 @given(st.recursive(st.sampled_from([0.5, 0.75, 1, 1.5]).map(above), grouped, max_leaves=8))
 def test_groups(scene, clause):
-    assert read_state(scene, compile_clause(clause).judge_first) == by_hand(clause)
+    assert read_state(scene, compile_clause(clause).judge) == by_hand(clause)
 
 
 @pytest.mark.parametrize(

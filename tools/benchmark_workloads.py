@@ -174,8 +174,19 @@ def recording() -> Case:
     return Case(job, lambda: in_scratch(direct), lambda: in_scratch(ours), 1.2, rounds=3)
 
 
-def gymnasium(benchmark: str = "reach", robot: str | None = None) -> Case:
-    """The bare loop is `mj_step` on the same model, through the same controls."""
+def expert_actions(env: Any, benchmark: str, robot: str | None) -> tuple[int, Any]:
+    """An episode's seed, and the scripted expert's actions in it."""
+    sim = Robot(robot or "demo_arm")
+    controls = []
+    options = {"seed": 0, "on_frame": lambda *_: controls.append(sim._world.built().controls[0].copy())}
+    [episode] = unwrap(sim.evaluate_benchmark(benchmark, policy_provider="scripted", **options))["episodes"]
+    low, home, high = (np.array([*env._action_map.controls(np.full(len(controls[0]), a)).values()]) for a in (-1, 0, 1))
+    offsets = np.array(controls) - home
+    return episode["seed"], offsets / np.maximum(np.where(offsets > 0, high - home, home - low), 1e-9)
+
+
+def gymnasium(benchmark: str = "reach", robot: str | None = None, *, expert: bool = False) -> Case:
+    """The bare loop is `mj_step` on the same model, through the same controls: small random ones, or the expert's."""
     from strands_robots.safety import BenchmarkEnv
 
     env = BenchmarkEnv(benchmark, robot=robot)
@@ -183,10 +194,12 @@ def gymnasium(benchmark: str = "reach", robot: str | None = None) -> Case:
     model = built.layout.model
     data = mujoco.MjData(model)
     substeps = round(1 / env.metadata["render_fps"] / model.opt.timestep)
-    env.reset(seed=0)
+    exploring = 0, np.random.default_rng(0).uniform(-0.1, 0.1, (200, *env.action_space.shape))
+    seed, planned = expert_actions(env, benchmark, robot) if expert else exploring
+    env.reset(seed=seed)
     start = built.env_state(0).state
     actions, controls = [], []
-    for action in np.random.default_rng(0).uniform(-0.1, 0.1, (200, *env.action_space.shape)).astype(np.float32):
+    for action in planned.astype(np.float32):
         actions.append(action)
         is_over = any(env.step(action)[2:4])
         controls.append(built.controls[0].copy())
@@ -209,19 +222,19 @@ def gymnasium(benchmark: str = "reach", robot: str | None = None) -> Case:
         return seconds
 
     def ours() -> float:
-        env.reset(seed=0)
+        env.reset(seed=seed)
         return timed(lambda: [env.step(action) for action in actions])
 
-    job = f"BenchmarkEnv, {benchmark} on {env.sim.robot_name} / bare mj_step"
+    job = f"BenchmarkEnv, {benchmark} on {env.sim.robot_name}{', by the expert' * expert} / bare mj_step"
     return Case(job, bare, ours, 1.5, rounds=31)
 
 
 def gymnasium_pick() -> Case:
-    return gymnasium("pick_cube")
+    return gymnasium("pick_cube", expert=True)
 
 
 def gymnasium_panda() -> Case:
-    return gymnasium("stack_cubes", "panda")
+    return gymnasium("stack_cubes", "panda", expert=True)
 
 
 def gymnasium_go2() -> Case:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +29,22 @@ class ActionMap(NamedTuple):
         """Actions outside the range count as its ends."""
         return self.home + actions.clip(0, 1) * (self.high - self.home) + actions.clip(-1, 0) * (self.home - self.low)
 
-    def controls_of_one(self, action: Any) -> list[float]:
-        """The same for one action. Raises unless it is a finite number for each key."""
-        is_array = isinstance(action, np.ndarray) and action.shape == self.home.shape and action.dtype.kind == "f"
-        if not (is_array and math.isfinite(sum(action.tolist()))):
-            action = checks.vector("action", action, len(self.home))
-        controls: list[float] = self.controls(np.asarray(action, dtype=float)).tolist()
+
+class SingleActionMap:
+    """An `ActionMap` for one action at a time, in Python's floats: on so few numbers NumPy costs five times as much."""
+
+    def __init__(self, keys: Sequence[str], action_map: ActionMap) -> None:
+        low, home, high = action_map
+        self._keys = list(zip(keys, home.tolist(), (home - low).tolist(), (high - home).tolist(), strict=True))
+
+    def controls(self, action: Any) -> dict[str, float]:
+        """By action key. Raises unless the action is a finite number for each."""
+        values = action.tolist() if type(action) is np.ndarray else None
+        if not (type(values) is list and len(values) == len(self._keys)):
+            values = checks.vector("action", action, len(self._keys))
+        controls = {}
+        for value, (key, home, below, above) in zip(values, self._keys):  # noqa: B905 (the lengths are checked)
+            if type(value) is not float or not -1.0 <= value <= 1.0:
+                value = min(max(checks.number("An action's value", value), -1.0), 1.0)
+            controls[key] = home + value * (above if value > 0 else below)
         return controls

@@ -11,13 +11,13 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.core.errors import StateError
 from strands_robots.evaluation.references import resolve_benchmark, resolve_robot
-from strands_robots.safety.actions import ActionMap
+from strands_robots.safety.actions import ActionMap, SingleActionMap
 from strands_robots.simulation import BenchmarkProtocol, create_simulation, unwrap
 from strands_robots.simulation.benchmark import find_benchmark
 from strands_robots.simulation.benchmark_spec import stage
 from strands_robots.simulation.capabilities import BODY_STATE
 from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
-from strands_robots.simulation.env import Env, ObservationSpec, SubstepSchedule, host_of
+from strands_robots.simulation.env import Env, ObservationSpec, PythonTask, SubstepSchedule, host_of
 from strands_robots.simulation.factory import DEFAULT_BACKEND
 
 _LARGEST = np.finfo(np.float32).max
@@ -68,8 +68,10 @@ class BenchmarkEnv(gymnasium.Env):
             if robot is not None:
                 unwrap(sim.add_robot(**resolve_robot(robot, None)))
             with stage(sim, benchmark) as staged:
-                world = host_of(sim).own_world(staged.robot)
-                self._env = Env(world, staged.task(rate), SubstepSchedule(rate, sim.physics_timestep()))
+                host = host_of(sim)
+                task = staged.task(rate)
+                host.watch_contacts(task.terms)
+                self._env = Env(host.own_world(staged.robot), task, SubstepSchedule(rate, sim.physics_timestep()))
             self._define_spaces(staged.robot)
             undo.pop_all()
 
@@ -77,12 +79,14 @@ class BenchmarkEnv(gymnasium.Env):
         """They follow from the first start."""
         self._env.reset([0], [self._env.draw_start(0)])
         self._is_over = True
+        self._gives_lists = isinstance(self._env.task, PythonTask)  # its on_step is given the controls as a list
         objects = unwrap(self.sim.list_objects())["objects"] if BODY_STATE in self.sim.capabilities() else ()
         self._object_poses = ObservationSpec(bodies=tuple(objects), body_velocities=False)
         description = self.sim.describe_robot(robot)
         pose = {**description.ball_joints, **self._env.observe(0, _ROBOT_ALONE)}
         home = np.array([actuator.holding(pose) for actuator in description.actuators])
-        self._action_map = ActionMap.of(description, home, None)
+        keys = [actuator.key for actuator in description.actuators]
+        self._action_map = SingleActionMap(keys, ActionMap.of(description, home, None))
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, home.shape, np.float32)
         self.observation_space = gymnasium.spaces.Box(-_LARGEST, _LARGEST, self._observe().shape, np.float32)
 
@@ -91,10 +95,12 @@ class BenchmarkEnv(gymnasium.Env):
         for value in self._env.observe(0, _ROBOT_ALONE).values():
             if type(value) is float:
                 numbers.append(value)
+            elif type(value) is list and value and type(value[0]) is float:
+                numbers += value
             elif (array := np.asarray(value)).dtype.kind in "fiub":  # a Python benchmark may add anything
                 numbers += array.ravel().tolist()
-        for rows in self._env.observe_bodies(self._object_poses).values():
-            numbers += rows.tolist()[0]
+        for vector in self._env.observe_bodies(0, self._object_poses).values():
+            numbers += vector
         return np.array(numbers, dtype=np.float32)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -119,7 +125,8 @@ class BenchmarkEnv(gymnasium.Env):
         if self._is_over:
             raise StateError("No episode is running. Call reset.")
         env = self._env
-        if faults := env.advance({0: self._action_map.controls_of_one(action)}):
+        controls = self._action_map.controls(action)
+        if faults := env.advance({0: list(controls.values()) if self._gives_lists else controls}):
             raise faults[0].error
         self._is_over = bool(env.score())
         scorer = env.scorer

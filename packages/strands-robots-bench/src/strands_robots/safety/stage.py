@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from strands_robots.core.arrays import NUMPY
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine import WorldCopies
 from strands_robots.policies import HoldPolicy, PDGains, RobotDescription
@@ -19,7 +20,7 @@ from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.tensors import Tensors
 from strands_robots.simulation import SimEngine, create_simulation, unwrap
 from strands_robots.simulation.benchmark_spec import stage
-from strands_robots.simulation.env import NUMPY, ActionBatch, EpisodeStart, host_of
+from strands_robots.simulation.env import ActionBatch, EpisodeStart, host_of
 from strands_robots.simulation.factory import load_backend
 from strands_robots.simulation.physics import State
 from strands_robots.simulation.predicates import Term

@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from strands_robots.simulation.env import Arrays
+from strands_robots.core.arrays import Arrays
 
 
 class Tensors(Arrays):
     """On one device. Floats are single precision."""
+
+    minimum = staticmethod(torch.minimum)
+    maximum = staticmethod(torch.maximum)
+    sqrt = staticmethod(torch.sqrt)
 
     def __init__(self, device: Any) -> None:
         self.device = device
@@ -30,9 +34,6 @@ class Tensors(Arrays):
 
     def where(self, condition: Any, chosen: Any, other: Any) -> Any:
         return torch.where(condition, chosen, other)
-
-    def maximum(self, first: Any, second: Any) -> Any:
-        return torch.maximum(first, second)
 
     def indices(self, mask: Any) -> Sequence[int]:
         return list(mask.nonzero().flatten().tolist())

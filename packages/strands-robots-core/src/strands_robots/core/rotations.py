@@ -1,4 +1,8 @@
-"""Quaternion arithmetic on arrays with any leading axes. Quaternions are wxyz and of unit length."""
+"""Quaternion arithmetic. Quaternions are wxyz and of unit length.
+
+The functions that end in `_parts` take and give components, each a number or an array. The others are the same on
+arrays with any leading axes.
+"""
 
 from __future__ import annotations
 
@@ -7,28 +11,65 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from strands_robots.core.arrays import NUMPY, Arrays, Value, Vector
+
 Floats = NDArray[np.floating[Any]]
 
 
-def _parts(array: ArrayLike) -> list[Any]:
-    """The components; plain floats for a single vector, which are ten times quicker to work with."""
-    values = np.asarray(array, dtype=float)
-    return list(values.tolist()) if values.ndim == 1 else [values[..., i] for i in range(values.shape[-1])]
-
-
-def _joined(*parts: Any) -> Floats:
-    return np.array(parts) if isinstance(parts[0], float) else np.stack(parts, axis=-1)
-
-
-def multiply(first: ArrayLike, second: ArrayLike) -> Floats:
+def multiply_parts(first: Vector, second: Vector) -> Vector:
     """The rotation `second` followed by `first`."""
-    (a, b, c, d), (w, x, y, z) = _parts(first), _parts(second)
-    return _joined(
+    a, b, c, d = first
+    w, x, y, z = second
+    return (
         a * w - b * x - c * y - d * z,
         a * x + b * w + c * z - d * y,
         a * y - b * z + c * w + d * x,
         a * z + b * y - c * x + d * w,
     )
+
+
+def rotate_parts(quaternion: Vector, vector: Vector) -> Vector:
+    """A body-frame vector in the world frame."""
+    w, x, y, z = quaternion
+    a, b, c = vector
+    tx = 2 * (y * c - z * b)
+    ty = 2 * (z * a - x * c)
+    tz = 2 * (x * b - y * a)
+    return a + w * tx + y * tz - z * ty, b + w * ty + z * tx - x * tz, c + w * tz + x * ty - y * tx
+
+
+def unrotate_parts(quaternion: Vector, vector: Vector) -> Vector:
+    """A world-frame vector in the body frame."""
+    w, x, y, z = quaternion
+    return rotate_parts((w, -x, -y, -z), vector)
+
+
+def heading_parts(quaternion: Vector, xp: Arrays = NUMPY) -> Value:
+    """The direction of the body's x axis on the ground, in (-pi, pi]."""
+    w, x, y, z = quaternion
+    return xp.apply(np.arctan2, 2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
+def tilt_parts(quaternion: Vector) -> Value:
+    """1 - cos of the angle between the body's z axis and the vertical."""
+    _, x, y, _ = quaternion
+    return 2 * (x * x + y * y)
+
+
+def _parts(array: ArrayLike) -> Vector:
+    """Plain floats for a single vector, which are ten times quicker to work with."""
+    values = np.asarray(array, dtype=float)
+    return list(values.tolist()) if values.ndim == 1 else [values[..., i] for i in range(values.shape[-1])]
+
+
+def joined(parts: Vector) -> Floats:
+    """Components as one array, along its last axis."""
+    return np.array(parts) if isinstance(parts[0], float) else np.stack(parts, axis=-1)
+
+
+def multiply(first: ArrayLike, second: ArrayLike) -> Floats:
+    """The rotation `second` followed by `first`."""
+    return joined(multiply_parts(_parts(first), _parts(second)))
 
 
 def inverse(quaternion: ArrayLike) -> Floats:
@@ -38,14 +79,12 @@ def inverse(quaternion: ArrayLike) -> Floats:
 
 def rotate(quaternion: ArrayLike, vector: ArrayLike) -> Floats:
     """A body-frame vector in the world frame."""
-    (w, x, y, z), (a, b, c) = _parts(quaternion), _parts(vector)
-    tx, ty, tz = 2 * (y * c - z * b), 2 * (z * a - x * c), 2 * (x * b - y * a)
-    return _joined(a + w * tx + y * tz - z * ty, b + w * ty + z * tx - x * tz, c + w * tz + x * ty - y * tx)
+    return joined(rotate_parts(_parts(quaternion), _parts(vector)))
 
 
 def unrotate(quaternion: ArrayLike, vector: ArrayLike) -> Floats:
     """A world-frame vector in the body frame."""
-    return rotate(inverse(quaternion), vector)
+    return joined(unrotate_parts(_parts(quaternion), _parts(vector)))
 
 
 def matrix(quaternion: ArrayLike) -> Floats:
@@ -60,11 +99,4 @@ def from_yaw(yaw: float) -> Floats:
 
 def heading(quaternion: ArrayLike) -> Floats:
     """The direction of the body's x axis on the ground, in (-pi, pi]."""
-    w, x, y, z = _parts(quaternion)
-    return np.asarray(np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)))
-
-
-def tilt(quaternion: ArrayLike) -> Floats:
-    """1 - cos of the angle between the body's z axis and the vertical."""
-    _, x, y, _ = _parts(quaternion)
-    return np.asarray(2 * (x * x + y * y))
+    return np.asarray(heading_parts(_parts(quaternion)))

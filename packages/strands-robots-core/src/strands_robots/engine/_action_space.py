@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from strands_robots.core import checks
+from strands_robots.core.arrays import NUMPY, Arrays
 from strands_robots.core.errors import ArgumentError, show, unknown_name
 from strands_robots.core.robots import UNBOUNDED, Actuator, PDGains
-from strands_robots.simulation.env import NUMPY, Arrays, Excess
+from strands_robots.simulation.env import Excess
 from strands_robots.simulation.physics import Drive
 
 if TYPE_CHECKING:
@@ -137,7 +138,8 @@ class ActionSpace:
         """Put one action in `controls`, whole or not at all. Returns its keys, and what was out of range."""
         if type(action) is not dict:
             action = self._as_mapping(action)
-        command = self.command(tuple(action))
+        names = tuple(action)
+        command = self._latest if names == self._latest.names else self.command(names)
         values = action.values()
         excess = None
         if not command.is_ordinary(values):

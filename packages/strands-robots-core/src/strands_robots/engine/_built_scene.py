@@ -24,7 +24,8 @@ class BuiltScene:
         self.physics = physics
         self.layout = layout
         self.num_envs = physics.num_envs
-        self.to_numpy: Callable[[Any], Any] = np.asarray if physics.device == "cpu" else physics.to_numpy
+        self._is_on_host = physics.device == "cpu"
+        self.to_numpy: Callable[[Any], Any] = np.asarray if self._is_on_host else physics.to_numpy
         self.controls: Floats = np.zeros((self.num_envs, layout.sizes.ctrl))
         self.wrenches: Floats = np.zeros((self.num_envs, layout.sizes.bodies, 6))
         """Change either in place, then push it."""
@@ -37,17 +38,21 @@ class BuiltScene:
         self._forget()
 
     def _forget(self) -> None:
+        self.derived: dict[Any, Any] = {}
+        """For what others derive from the state and want to keep until it changes."""
         self._state: State | None = None
         self._poses: tuple[Floats, Floats] | None = None
         self._velocities: tuple[Floats, Floats] | None = None
         self._contacts: dict[int, Contacts] | None = None
+        self._contact_forces: Floats | None = None
 
     # Reading
 
     def state(self) -> State:
         """The state, not to be written to."""
         if self._state is None:
-            self._state = State(*map(self.to_numpy, self.physics.read_state()))
+            state = self.physics.read_state()
+            self._state = state if self._is_on_host and type(state) is State else State(*map(self.to_numpy, state))
         return self._state
 
     def copy_state(self) -> State:
@@ -71,8 +76,8 @@ class BuiltScene:
     def poses(self) -> tuple[Floats, Floats]:
         """Every body's position and orientation."""
         if self._poses is None:
-            positions, orientations = self.physics.read_poses()
-            self._poses = self.to_numpy(positions), self.to_numpy(orientations)
+            positions, orientations = poses = self.physics.read_poses()
+            self._poses = poses if self._is_on_host else (self.to_numpy(positions), self.to_numpy(orientations))
         return self._poses
 
     def centre_of_mass(self, body: int, envs: int | slice = 0) -> Floats:
@@ -89,8 +94,11 @@ class BuiltScene:
 
     def efforts(self, robot: ModelEntity) -> Floats:
         """The forces of a robot's actuators, before their gears."""
-        efforts: Floats = self.to_numpy(self.physics.read_efforts())
-        return efforts[:, self.layout.spans[robot.name].ctrl]
+        efforts: Floats = (
+            self.physics.read_efforts() if self._is_on_host else self.to_numpy(self.physics.read_efforts())
+        )
+        is_alone = robot.sizes.ctrl == self.layout.sizes.ctrl
+        return efforts if is_alone else efforts[:, self.layout.spans[robot.name].ctrl]
 
     def contacts(self, env: int) -> Contacts:
         """One environment's contacts."""
@@ -99,6 +107,12 @@ class BuiltScene:
         if env not in self._contacts:
             self._contacts[env] = self.physics.list_contacts(env)
         return self._contacts[env]
+
+    def contact_forces(self) -> Floats:
+        """Between the pairs that the scene watches."""
+        if self._contact_forces is None:
+            self._contact_forces = self.to_numpy(self.physics.read_contact_forces())
+        return self._contact_forces
 
     def parameter(self, name: Parameter) -> Floats:
         """Environment 0's values."""
@@ -116,12 +130,12 @@ class BuiltScene:
     def push_controls(self) -> None:
         """Send `controls` to the engine."""
         self.physics.write_controls(self.controls)
-        self._contacts = None
+        self._contacts = self._contact_forces = None
 
     def push_wrenches(self) -> None:
         """Send `wrenches` to the engine."""
         self.physics.write_wrenches(self.wrenches)
-        self._contacts = None
+        self._contacts = self._contact_forces = None
 
     def push_drives(self) -> None:
         """Send every robot's joint drives to the engine."""
@@ -180,5 +194,6 @@ class BuiltScene:
 
     def step(self, n_steps: int) -> Mapping[int, str]:
         """Advance, and return why, for each environment that diverged."""
-        self._state = self._poses = self._velocities = self._contacts = None
+        self._state = self._poses = self._velocities = self._contacts = self._contact_forces = None
+        self.derived = {}
         return self.physics.step(n_steps)

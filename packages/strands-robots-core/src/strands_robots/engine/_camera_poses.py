@@ -31,17 +31,17 @@ def own_name(camera: SimCamera) -> str:
     return camera.name.removeprefix(f"{camera.origin_robot}/")
 
 
-def camera_params(state: SceneState, camera: SimCamera | None, width: int, height: int, env: int = 0) -> CameraParams:
-    """A camera's pose and intrinsics. None is the free camera, which is environment 0's."""
+def camera_params(state: SceneState, camera: SimCamera | None, width: int, height: int) -> CameraParams:
+    """A camera's pose and intrinsics in one environment. None is the free camera."""
     if camera is None:
         return _free_camera(state, width, height)
     if camera.origin_robot:
-        return _model_camera(state, camera.name, width, height, env)
+        return _model_camera(state, camera.name, width, height, state.env or 0)
     position = np.array(camera.position)
     rotation = look_at(camera.position, camera.target)
     if camera.parent_body:
-        parent = rotations.matrix(state.orientation(camera.parent_body)[env])
-        position = state.position(camera.parent_body)[env] + parent @ position
+        parent = rotations.matrix(state.orientation_of(camera.parent_body))
+        position = np.array(state.position_of(camera.parent_body)) + parent @ position
         rotation = parent @ rotation
     return pinhole(position, rotation, camera.fov, width, height)
 
@@ -70,7 +70,7 @@ def _floating_robot(state: SceneState) -> _Subject | None:
     if robot is None:
         return None
     size = robot.model.extent
-    x, y, z = state.base(robot.name).position[0]
+    x, y, z = state.base_of(robot.name).position
     level = robot.record.position[2] + 0.4 * size + state.layout.terrain.peak / 2  # steady while it walks
     return _Subject(np.array([x, y, z if abs(z - level) > size else level]), 0.75 * size)
 

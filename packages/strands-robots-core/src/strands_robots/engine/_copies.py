@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from strands_robots.core import checks
+from strands_robots.core.arrays import NUMPY, Arrays
 from strands_robots.core.errors import DivergenceError, StateError, StrandsRobotsError
 from strands_robots.engine._action_space import Command
 from strands_robots.engine._built_scene import BuiltScene
@@ -21,17 +23,15 @@ from strands_robots.engine._scene_state import ContactSurvey, SceneState
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
 from strands_robots.simulation.env import (
-    NUMPY,
     ActionBatch,
     ActionHealth,
     Actions,
-    Arrays,
     Copies,
     EpisodeStart,
     Fault,
     Faults,
 )
-from strands_robots.simulation.physics import Physics, State
+from strands_robots.simulation.physics import State
 from strands_robots.simulation.predicates import StateView, Term
 
 T = TypeVar("T")
@@ -55,11 +55,11 @@ class WorldCopies(Copies):
             self._cameras = world.cameras_of(self.robot)
             self._settings = self._world_settings()
             self._parameters = world.parameters.repeated(count)
-            reads_pairs = type(source.physics).read_contact_forces is not Physics.read_contact_forces
-            survey = ContactSurvey(world.sim, source, terms if reads_pairs else ())
+            survey = ContactSurvey(world.sim, source, terms)
             scene = dataclasses.replace(source.physics.scene, watched=tuple(survey.pairs))
             self.built = BuiltScene(world.build_physics(scene, count), source.layout)
-            self.state = SceneState(world.sim, self.built, survey.columns)
+            self.state = SceneState(world.sim, self.built, None, survey.columns)
+            self._env_states = functools.cache(functools.partial(SceneState, world.sim, self.built))
             self._equip()
         self.span = source.layout.spans[robot]
         self.sensor = sensor_of(self.built, self.robot)
@@ -212,14 +212,16 @@ class WorldCopies(Copies):
     def read(self, reader: Callable[[StateView], T]) -> T:
         return reader(self.state)
 
+    def read_bodies(self, env: int | None, reader: Callable[[StateView], T]) -> T:
+        return reader(self._env_states(env))
+
     def observe(self, env: int, images: bool) -> Observation:
-        return observe(self.state, self.robot, self._cameras if images else {}, env, self._noise.get(env))
+        return observe(self._env_states(env), self.robot, self._cameras if images else {}, self._noise.get(env))
 
     def observe_batch(self, envs: Any, images: bool) -> dict[str, Any]:
-        if not (self._noise or (images and self._cameras)):
-            return observe_states(self.built, self.robot, envs)
-        each = [self.observe(env, images) for env in envs.tolist()]
-        return {key: np.array([observation[key] for observation in each]) for key in each[0]}
+        if self._noise or (images and self._cameras):
+            return super().observe_batch(envs, images)
+        return observe_states(self.built, self.robot, envs)
 
     def observe_arrays(self, convert: Callable[[Any], Any]) -> RobotState:
         """The robot in every environment, without leaving the device. `convert` takes one of the engine's arrays."""

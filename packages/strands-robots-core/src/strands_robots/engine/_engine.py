@@ -500,7 +500,7 @@ class PhysicsEngine(SimEngine):
             except StrandsRobotsError as error:
                 logger.warning("No observation. %s", error)
                 return {}
-            return observe(state, robot, {} if skip_images else world.cameras_of(robot), 0, world.noise)
+            return observe(state, robot, {} if skip_images else world.cameras_of(robot), world.noise)
 
     def get_observation_batch(self, robot_name: str | None = None) -> dict[str, NDArray[Any]]:
         with self._lock:

@@ -21,9 +21,9 @@ from strands_robots.simulation.physics import MAX_ENVS
 from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.simulator import Simulator
 
-_STEPPING = ("send_action", "saturated_actuators", "get_body_state")
+_STEPPING = ("send_action", "saturated_actuators", "get_observation", "get_body_state")
 """The members that `DirectWorld` passes by."""
-_SETTING_UP = ("step", "get_observation", "reset", "move_object", "set_joint_positions", "apply_keyframe")
+_SETTING_UP = ("step", "reset", "move_object", "set_joint_positions", "apply_keyframe")
 """Those that copies pass by too."""
 _BYTES_FOR_A_STATE = 1000
 """Besides its numbers."""
@@ -85,6 +85,10 @@ class EngineHost(Host):
         if BATCH not in self.sim.capabilities():
             super().copies(robot, count, terms)
         return WorldCopies(self._world, robot, count, terms)
+
+    def watch_contacts(self, terms: Sequence[Term]) -> None:
+        with self._lock:
+            self._world.watch_contacts(terms)
 
     def present_parameters(self) -> Mapping[str, Any]:
         return self._world.present_parameters.of_env(0)

@@ -98,22 +98,20 @@ def observe_states(built: BuiltScene, entity: Entity, envs: Any, noise: Noise | 
     return {key: values.T for key, values in columns.items()}
 
 
-def render(state: SceneState, camera: SimCamera, env: int = 0, noise: Noise | None = None) -> NDArray[Any]:
+def render(state: SceneState, camera: SimCamera, noise: Noise | None = None) -> NDArray[Any]:
     """A camera's RGB image, at its own size."""
-    params = camera_params(state, camera, camera.width, camera.height, env)
+    params = camera_params(state, camera, camera.width, camera.height)
     if noise:
         noise.disturb_camera(params)
-    return state.built.physics.render(env, params, depth=False)[0]
+    return state.built.physics.render(state.env or 0, params, depth=False)[0]
 
 
-def observe(
-    state: SceneState, robot: Entity, cameras: Mapping[str, SimCamera], env: int, noise: Noise | None
-) -> dict[str, Any]:
-    """The whole observation. A camera that cannot be rendered is left out, with one warning."""
-    observation = observe_state(state.built, robot, env, noise)
+def observe(state: SceneState, robot: Entity, cameras: Mapping[str, SimCamera], noise: Noise | None) -> dict[str, Any]:
+    """One environment's whole observation. A camera that cannot be rendered is left out, with one warning."""
+    observation = observe_state(state.built, robot, state.env or 0, noise)
     for key, camera in cameras.items():
         try:
-            observation[key] = render(state, camera, env, noise)
+            observation[key] = render(state, camera, noise)
         except (StrandsRobotsError, CapabilityNotSupported) as error:
             warned = state.built.cache.setdefault("cameras that were left out", set())
             if camera.name not in warned:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from strands_robots.engine._observations import observe_state
 from strands_robots.engine._saturation import SaturationMeter
 from strands_robots.engine._world import World
+from strands_robots.policies import Observation
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.env import ActionHealth, EpisodeStart, Excess, PublicWorld
 from strands_robots.simulation.predicates import StateView
@@ -75,14 +77,22 @@ class DirectWorld(OwnWorld):
             if claim:  # only a rollout reports saturation
                 if claim.fault:
                     raise claim.fault
-                self._saturation.add((world.current or world.state()).built.efforts(robot)[0])
+                self._saturation.add((world.current or world.state()).built.efforts(robot))
         return applied
 
     def read(self, reader: Callable[[StateView], T]) -> T:
         with self._lock:
             return reader(self._world.current or self._world.state())
 
-    read_bodies = read
+    def read_bodies(self, env: int | None, reader: Callable[[StateView], T]) -> T:
+        return self.read(reader)
+
+    def observe(self, env: int, images: bool) -> Observation:
+        world = self._world
+        with self._lock:
+            if images or world.current is None or world.robots.get(self._robot) is not self._entity:
+                return super().observe(env, images)
+            return observe_state(world.current.built, self._entity, 0, world.noise)
 
     def health(self, env: int) -> ActionHealth:
         self._saturation.move_to(self._health, 0)

@@ -164,7 +164,7 @@ class WorldRecorder:
             vectors[datasets.STATE] += [observed[key] for key in datasets.BASE_COLUMNS if robot.base]
             vectors[datasets.ACTION].append(state.built.controls[0, robot.record.actuator_ids])
         for name in self._objects:
-            vectors.setdefault(datasets.ENVIRONMENT, []).extend([state.position(name)[0], state.orientation(name)[0]])
+            vectors.setdefault(datasets.ENVIRONMENT, []).extend([state.position_of(name), state.orientation_of(name)])
         row = {key: np.hstack(parts).astype(np.float32) for key, parts in vectors.items()}
         return row | {key: render(state, camera) for key, camera in self._cameras.items()}
 

@@ -1,22 +1,23 @@
-"""What predicates read on an engine with a port: every environment at once."""
+"""What predicates read on an engine with a port."""
 
 from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from strands_robots.core import rotations
+from strands_robots.core.arrays import NUMPY, SCALARS, Value, Vector
 from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.core.robots import GRIPPER, TOOL, Gripper
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._built_scene import BuiltScene
 from strands_robots.simulation.entities import pick_robot
-from strands_robots.simulation.physics import ContactPair, Part
+from strands_robots.simulation.physics import ContactPair, Part, Physics
 from strands_robots.simulation.predicates import Base, Bools, Side, Term
 from strands_robots.simulation.predicates.state import no_floating_base
 from strands_robots.simulation.simulator import Simulator
@@ -36,17 +37,27 @@ class Frame(NamedTuple):
 
 
 class SceneState:
-    """A `StateView` of a built scene. Use that of an engine's own world under the engine's lock."""
+    """A `StateView` of one environment of a built scene, or with None of all.
 
-    def __init__(self, sim: weakref.ref[Simulator], built: BuiltScene, watched: WatchedColumns | None = None) -> None:
+    Use that of an engine's own world under the engine's lock.
+    """
+
+    def __init__(
+        self, sim: weakref.ref[Simulator], built: BuiltScene, env: int | None, watched: WatchedColumns | None = None
+    ) -> None:
         self.built = built
         self.layout = built.layout
-        self.num_envs = built.num_envs
+        self.num_envs = built.num_envs if env is None else 1
+        self.xp = NUMPY if env is None else SCALARS
         self._sim = sim
+        self.env = env
+        self._rows = slice(None) if env is None else slice(env, env + 1)
         self._binding = self.sim._predicate_binding
         self._watched = watched or {}
         self._resolved: dict[tuple[str, Any, str | None], Any] = {}
         """What names stand for, by their kind, the name, and the robot that was bound."""
+        self._frames: dict[str, Frame] = {}
+        """The same for bodies' full names, which no binding changes."""
 
     @property
     def sim(self) -> Simulator:
@@ -60,12 +71,22 @@ class SceneState:
     def _robot(self, name: str | None = None) -> str:
         return pick_robot(name or self._driven(), list(self.layout.robots))
 
+    def _resolve(self, kind: str, name: Any, find: Callable[[Any], Any]) -> Any:
+        key = kind, name, getattr(self._binding, "robot", None)
+        found = self._resolved.get(key)
+        if found is None:
+            found = self._resolved[key] = find(name)
+        return found
+
+    def _take(self, array: Any, index: int | slice) -> Any:
+        """From an array whose first axis is the environment, as a value or a vector."""
+        return array[:, index].T if self.env is None else array[self.env, index].tolist()
+
     def frame(self, name: str) -> Frame:
         """What a body's name, `$tool` or `$gripper` stands for. A role may have a robot's prefix."""
-        key = "frame", name, self._driven()
-        if key not in self._resolved:
-            self._resolved[key] = self._find_frame(name)
-        frame: Frame = self._resolved[key]
+        frame: Frame = self._resolve("frame", name, self._find_frame)
+        if name in self.layout.bodies:
+            self._frames[name] = frame
         return frame
 
     def _find_frame(self, name: str) -> Frame:
@@ -78,96 +99,109 @@ class SceneState:
             raise ArgumentError(f"{role} needs a robot with a gripper role, and {robot!r} has none.")
         return Frame(self.layout.bodies[f"{robot}/{gripper.body}"], gripper if role == TOOL else None)
 
-    def position(self, body: str) -> Floats:
-        positions, orientations = self.built.poses()
-        if (index := self.layout.bodies.get(body)) is not None:
-            return positions[:, index]
-        index, tool = self.frame(body)
-        if tool is None:
-            return positions[:, index]
-        return positions[:, index] + rotations.rotate(orientations[:, index], tool.tool_position)
+    def position_of(self, body: str) -> Vector:
+        key = self.env, "position", body, getattr(self._binding, "robot", None)
+        position: Vector | None = self.built.derived.get(key)
+        if position is None:
+            position = self.built.derived[key] = self._read_position(body)
+        return position
 
-    def height(self, body: str) -> Floats:
-        index = self.layout.bodies.get(body)
-        return self.position(body)[:, 2] if index is None else self.built.poses()[0][:, index, 2]
+    def _read_position(self, body: str) -> Vector:
+        positions, orientations = self.built.poses()
+        index, tool = self._frames.get(body) or self.frame(body)
+        x, y, z = self._take(positions, index)
+        if tool is None:
+            return x, y, z
+        dx, dy, dz = rotations.rotate_parts(self._take(orientations, index), tool.tool_position)
+        return x + dx, y + dy, z + dz
+
+    def height(self, body: str) -> Value:
+        if self.env is None or body not in self._frames:
+            return self.position_of(body)[2]
+        return self.built.poses()[0].item(self.env, self._frames[body].body, 2)  # the commonest reading of all
 
     def positions(self, bodies: tuple[str, ...]) -> Floats:
-        key = "bodies", bodies, None
-        if key not in self._resolved:
-            if not all(body in self.layout.bodies for body in bodies):
-                return np.stack([self.position(body) for body in bodies], axis=1)
-            self._resolved[key] = np.array([self.layout.bodies[body] for body in bodies])
-        indices: NDArray[np.intp] = self._resolved[key]
-        return self.built.poses()[0].take(indices, axis=1)
+        indices = self._resolve("bodies", bodies, self._find_bodies)
+        if indices is None:
+            return np.reshape([self.position_of(body) for body in bodies], (len(bodies), 3, -1)).transpose(2, 0, 1)
+        return np.asarray(self.built.poses()[0][self._rows].take(indices, axis=1))
 
-    def orientation(self, body: str) -> Floats:
-        index, tool = self.frame(body)
-        orientation = self.built.poses()[1][:, index]
-        return rotations.multiply(orientation, tool.tool_orientation) if tool else orientation
+    def _find_bodies(self, bodies: tuple[str, ...]) -> NDArray[np.intp] | None:
+        """None if one of them is a tool's point."""
+        frames = [self.frame(body) for body in bodies]
+        return None if any(frame.tool for frame in frames) else np.array([frame.body for frame in frames])
 
-    def velocity(self, body: str) -> tuple[Floats, Floats]:
+    def orientation_of(self, body: str) -> Vector:
+        index, tool = self._frames.get(body) or self.frame(body)
+        orientation: Vector = self._take(self.built.poses()[1], index)
+        return rotations.multiply_parts(orientation, tool.tool_orientation) if tool else orientation
+
+    def velocity_of(self, body: str) -> tuple[Vector, Vector]:
         """Linear, at the centre of mass or at the tool; and angular."""
-        index, tool = self.frame(body)
-        linear, angular = (array[:, index] for array in self.built.velocities())
-        if tool:
-            linear = linear + np.cross(angular, self.position(body) - self.built.centre_of_mass(index, slice(None)))
-        return linear, angular
+        index, tool = self._frames.get(body) or self.frame(body)
+        linear, angular = self.built.velocities()
+        if tool is None:
+            return self._take(linear, index), self._take(angular, index)
+        lever = self.positions((body,))[:, 0] - self.built.centre_of_mass(index, self._rows)
+        at_tool = linear[self._rows, index] + np.cross(angular[self._rows, index], lever)
+        return [self.xp.asarray(part) for part in at_tool.T], self._take(angular, index)
 
-    def joint(self, name: str) -> Floats:
-        key = "joint", name, self._driven()
-        if key not in self._resolved:
-            entity, joint = self.layout.joint(name, self._driven())
-            self._resolved[key] = self.layout.spans[entity.name].qpos.start + joint.qpos
-        column: Floats = self.built.state().qpos[:, self._resolved[key]]
-        return column
+    def joint(self, name: str) -> Value:
+        return self._take(self.built.state().qpos, self._resolve("joint", name, self._find_joint))
 
-    def base(self, robot: str | None) -> Base:
-        key = "base", robot, self._driven()
-        if key not in self._resolved:
-            self._resolved[key] = self._find_base(self._robot(robot))
-        position, velocity = self._resolved[key]
-        qpos, qvel, _, _ = self.built.state()
-        return Base(
-            qpos[:, position : position + 3],
-            qpos[:, position + 3 : position + 7],
-            qvel[:, velocity : velocity + 3],
-            qvel[:, velocity + 3 : velocity + 6],
-        )
+    def _find_joint(self, name: str) -> int:
+        entity, joint = self.layout.joint(name, self._driven())
+        return int(self.layout.spans[entity.name].qpos.start + joint.qpos)
 
-    def _find_base(self, robot: str) -> tuple[int, int]:
+    def base_of(self, robot: str | None) -> Base:
+        key = self.env, "base", robot or getattr(self._binding, "robot", None)
+        base: Base | None = self.built.derived.get(key)
+        if base is None:
+            state = self.built.state()
+            qpos, qvel = self._resolve("base", robot, self._find_base)
+            pose = self._take(state.qpos, qpos)
+            velocity = self._take(state.qvel, qvel)
+            base = self.built.derived[key] = Base(pose[:3], pose[3:], velocity[:3], velocity[3:])
+        return base
+
+    def _find_base(self, name: str | None) -> tuple[slice, slice]:
+        robot = self._robot(name)
         joint = self.layout.robots[robot].base
         if joint is None:
             raise no_floating_base(robot)
         span = self.layout.spans[robot]
-        return span.qpos.start + joint.qpos, span.qvel.start + joint.qvel
+        qpos = span.qpos.start + joint.qpos
+        qvel = span.qvel.start + joint.qvel
+        return slice(qpos, qpos + 7), slice(qvel, qvel + 6)
 
-    def ground_height(self, position: Floats) -> Floats:
-        return self.layout.terrain.height(position[:, 0], position[:, 1])
+    def ground_height(self, x: Value, y: Value) -> Value:
+        terrain = self.layout.terrain
+        return self.xp.asarray(terrain.height(x, y)) if terrain.kind else 0.0
 
-    def touching(self, first: Side, second: Side) -> Bools:
+    def touching(self, first: Side, second: Side) -> Value:
         if columns := self._watched.get((first, second)):
-            forces = self.built.to_numpy(self.built.physics.read_contact_forces())
-            return np.asarray((forces[:, columns] > 0).any(axis=1))
+            forces = self.built.contact_forces()
+            return (forces[:, columns] > 0).any(axis=1) if self.env is None else max(self._take(forces, columns)) > 0
         in_first = self.geoms(first)
         in_second = self.geoms(second)
-        verdicts = np.zeros(self.num_envs, dtype=bool)
-        for env in range(self.num_envs):
+        verdicts = []
+        for env in range(self.built.num_envs)[self._rows]:
             contacts = self.built.contacts(env)
             one, other = contacts.geoms[contacts.force > 0].T
-            verdicts[env] = (in_first[one] & in_second[other] | in_first[other] & in_second[one]).any()
-        return verdicts
+            verdicts.append((in_first[one] & in_second[other] | in_first[other] & in_second[one]).any())
+        return self.xp.asarray(np.array(verdicts))
 
     def geoms(self, side: Side) -> Bools:
         """A mask of the geoms on one side of a contact."""
-        key = "side", side, self._driven()
-        if key not in self._resolved:
-            mask = self._select(side)
-            if side.kind != "anything" and not mask[self.layout.colliding_geoms].any():
-                what = repr(side.name) if side.name else f"the {side.kind}"
-                raise ArgumentError(f"There is no colliding geom in {what}, so that contact can never happen.")
-            self._resolved[key] = mask
-        found: Bools = self._resolved[key]
-        return found
+        mask: Bools = self._resolve("side", side, self._find_geoms)
+        return mask
+
+    def _find_geoms(self, side: Side) -> Any:
+        mask = self._select(side)
+        if side.kind != "anything" and not mask[self.layout.colliding_geoms].any():
+            what = repr(side.name) if side.name else f"the {side.kind}"
+            raise ArgumentError(f"There is no colliding geom in {what}, so that contact can never happen.")
+        return mask
 
     def _select(self, side: Side) -> Any:
         layout = self.layout
@@ -209,22 +243,23 @@ class SceneState:
 
 
 class ContactSurvey(SceneState):
-    """Finds the contacts that terms ask about, so that copies of the scene can watch those pairs."""
+    """Finds the contacts that terms ask about, so that a new build of the scene can watch those pairs."""
 
     def __init__(self, sim: weakref.ref[Simulator], built: BuiltScene, terms: Sequence[Term]) -> None:
-        super().__init__(sim, built)
+        super().__init__(sim, built, 0)
         self.pairs: list[ContactPair] = []
         self.columns: WatchedColumns = {}
-        for term in terms:
-            term.probe(self)
+        if type(built.physics).read_contact_forces is not Physics.read_contact_forces:
+            for term in terms:
+                term.probe(self)
 
-    def touching(self, first: Side, second: Side) -> Bools:
+    def touching(self, first: Side, second: Side) -> Value:
         pairs = list(itertools.product(self._parts(first), self._parts(second)))
         are_apart = not (self.geoms(first) & self.geoms(second)).any()
         if (first, second) not in self.columns and len(pairs) <= _MOST_PAIRS and are_apart:
             self.columns[first, second] = slice(len(self.pairs), len(self.pairs) + len(pairs))
             self.pairs += pairs
-        return np.zeros(self.num_envs, dtype=bool)
+        return False
 
     def _parts(self, side: Side) -> list[Part]:
         mask = self.geoms(side)

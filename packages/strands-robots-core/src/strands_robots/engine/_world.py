@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -16,11 +16,12 @@ from strands_robots.engine._entities import Entity, ModelEntity, ObjectEntity
 from strands_robots.engine._layout import Layout
 from strands_robots.engine._noise import Noise
 from strands_robots.engine._parameters import Parameters, is_part_of
-from strands_robots.engine._scene_state import SceneState
+from strands_robots.engine._scene_state import ContactSurvey, SceneState
 from strands_robots.engine._snapshot import Snapshot
 from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.models import SimCamera, SimStatus, SimWorld
 from strands_robots.simulation.physics import Physics, Scene
+from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.simulator import Simulator
 from strands_robots.simulation.terrain import Terrain
 
@@ -255,6 +256,15 @@ class World:
             self.current = None
             return None
 
+    def watch_contacts(self, terms: Sequence[Term]) -> None:
+        """Rebuild the scene so that it watches the contacts that these terms read. That lasts until the next edit."""
+        built = self.built()
+        survey = ContactSurvey(self.sim, built, terms)
+        if survey.pairs:
+            saved = built.snapshot()
+            self._release()
+            self._build(saved, survey)
+
     def close(self) -> None:
         """Release the engine's scene for good."""
         self.record.status = SimStatus.COMPLETED
@@ -272,7 +282,7 @@ class World:
         if unreported := self._unreported:
             self._unreported = None
             if self._last_built and not self._edits:
-                self.current = SceneState(self.sim, self._last_built)
+                self.current = SceneState(self.sim, self._last_built, 0)
             raise unreported
         saved = self._last_built.snapshot() if self._last_built else None
         edits = self._edits
@@ -298,11 +308,13 @@ class World:
         if saved:
             self._build(saved)
 
-    def _build(self, saved: Snapshot | None) -> SceneState:
+    def _build(self, saved: Snapshot | None, survey: ContactSurvey | None = None) -> SceneState:
         from strands_robots.engine.loader import compose
 
         record = self.record
         scene = compose(record, [(entity.record, entity.model) for entity in self.models.values()], self.options)
+        if survey:
+            scene = dataclasses.replace(scene, watched=tuple(survey.pairs))
         in_order = [self.entities[name] for name in (*self.models, *record.objects)]
         layout = Layout(scene.model, in_order, Terrain(record.terrain, record.terrain_difficulty))
         built = BuiltScene(self.build_physics(scene, self.num_envs), layout)
@@ -312,7 +324,7 @@ class World:
             start.take_over(saved)
         built.restore(start)
         self._last_built = built
-        self.current = SceneState(self.sim, built)
+        self.current = SceneState(self.sim, built, 0, survey.columns if survey else None)
         self._edits = []
         record._recompile_generation += 1
         return self.current

@@ -38,17 +38,17 @@ def body_state(world: World, body_name: str) -> Result:
     checks.name("body_name", body_name)
     state = world.state()
     body, tool = state.frame(body_name)
-    position = state.position(body_name)[0]
-    quaternion = state.orientation(body_name)[0]
-    linear, angular = state.velocity(body_name)
+    position = list(state.position_of(body_name))
+    quaternion = list(state.orientation_of(body_name))
+    linear, angular = state.velocity_of(body_name)
     facts = {
-        "position": position.tolist(),
-        "quaternion": quaternion.tolist(),
+        "position": position,
+        "quaternion": quaternion,
         "rotation_matrix": rotations.matrix(quaternion).tolist(),
-        "linear_velocity": linear[0].tolist(),
-        "angular_velocity": angular[0].tolist(),
+        "linear_velocity": list(linear),
+        "angular_velocity": list(angular),
         "mass": 0.0 if tool else float(state.built.parameter("body_mass")[body]),
-        "center_of_mass": (position if tool else state.built.centre_of_mass(body)).tolist(),
+        "center_of_mass": list(position) if tool else state.built.centre_of_mass(body).tolist(),
     }
     x, y, z = position
     return success(f"{body_name!r} is at ({x:.4f}, {y:.4f}, {z:.4f}).", facts)

@@ -151,7 +151,7 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         return self.failure is not None and self.failure(sim)
 
     def judge_success(self, sim: Simulator) -> tuple[bool, float]:
-        return read_state(sim, self.success.judge_first) if self.success else (False, -1.0)
+        return read_state(sim, self.success.judge) if self.success else (False, -1.0)
 
     def _terms(self) -> dict[str, Term]:
         """By their places in the spec."""

@@ -1,6 +1,5 @@
 """`Env`: N episodes of one task. Rollouts, evaluation, recording, Gymnasium and the safety tasks all step one."""
 
-from strands_robots.simulation.env._arrays import NUMPY, SCALARS, Arrays
 from strands_robots.simulation.env._env import Env
 from strands_robots.simulation.env._health import ActionError, ActionHealth, Excess
 from strands_robots.simulation.env._host import Host, Recorder, host_of
@@ -14,13 +13,10 @@ from strands_robots.simulation.env._worlds import ActionBatch, Actions, Copies, 
 
 __all__ = [
     "NO_MARGIN",
-    "NUMPY",
-    "SCALARS",
     "ActionBatch",
     "ActionError",
     "ActionHealth",
     "Actions",
-    "Arrays",
     "ClauseTask",
     "ConditionTask",
     "Copies",

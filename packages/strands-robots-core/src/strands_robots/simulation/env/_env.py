@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from strands_robots.core.rotations import Floats
+from strands_robots.core.arrays import Arrays, Vector
+from strands_robots.core.rotations import joined
 from strands_robots.policies import Observation
-from strands_robots.simulation.env._arrays import Arrays
 from strands_robots.simulation.env._observations import ObservationSpec, observe_bodies
 from strands_robots.simulation.env._schedule import SubstepSchedule
 from strands_robots.simulation.env._scorer import Scorer
@@ -42,8 +42,6 @@ class Env:
         """False where control periods alternate in length. Only episodes that begin together can then share them."""
         self.actions: Actions = {}
         """Those of the latest step."""
-        self._bodies: dict[ObservationSpec, dict[str, Floats]] = {}
-        """What has been read of them since the worlds last changed."""
 
     def draw_start(self, seed: int | None, episode: int = 0) -> EpisodeStart:
         """An episode's start.
@@ -74,7 +72,6 @@ class Env:
             envs: Their indices.
             starts: An `EpisodeStart` for each. Copies on the port also take a `State` with a row for each.
         """
-        self._bodies.clear()
         self.worlds.reset(envs, starts)
         if len(envs) == self.num_envs or not self.restarts_freely:
             self.schedule.restart()
@@ -99,7 +96,7 @@ class Env:
         """
         observation = self.worlds.observe(env, spec.images)
         if spec.bodies:
-            observation = observation | {key: rows[env].tolist() for key, rows in self.observe_bodies(spec).items()}
+            observation = observation | {key: list(vector) for key, vector in self.observe_bodies(env, spec).items()}
         return self.task.augment(observation)
 
     def observe_batch(self, envs: Any, spec: ObservationSpec) -> dict[str, Any]:
@@ -109,20 +106,19 @@ class Env:
             envs: An array of their indices.
             spec: What to observe besides the robot's state.
         """
-        bodies = {key: rows[envs] for key, rows in self.observe_bodies(spec).items()}
+        bodies = {key: joined(vector)[envs] for key, vector in self.observe_bodies(None, spec).items()}
         return self.worlds.observe_batch(envs, spec.images) | bodies
 
-    def observe_bodies(self, spec: ObservationSpec) -> dict[str, Floats]:
-        """The `body.` keys alone, with a row for every environment. Raises for a body that the world lacks.
+    def observe_bodies(self, env: int | None, spec: ObservationSpec) -> dict[str, Vector]:
+        """The `body.` keys alone. Raises for a body that the world lacks.
 
         Args:
+            env: An environment's index; or None, for vectors of arrays over all environments.
             spec: It names the bodies.
         """
         if not spec.bodies:
             return {}
-        if spec not in self._bodies or self.num_envs == 1:  # anything may change the engine's own world
-            self._bodies[spec] = self.worlds.read_bodies(lambda state: observe_bodies(state, spec))
-        return self._bodies[spec]
+        return self.worlds.read_bodies(env, lambda state: observe_bodies(state, spec))
 
     def advance(self, actions: Actions) -> Faults:
         """Apply actions for one control period. Returns what went wrong, by environment.
@@ -131,7 +127,6 @@ class Env:
             actions: By environment, or as one array.
         """
         self.actions = actions
-        self._bodies.clear()
         faults = self.worlds.step(actions, self.schedule.substeps)
         if not faults or self.num_envs > 1:  # a lone world has not moved after a fault
             self.schedule.advance()

@@ -65,6 +65,9 @@ class Host:
         """Copies of the world, for episodes of one robot that these terms judge."""
         raise CapabilityNotSupported(BATCH, "Running environments side by side")
 
+    def watch_contacts(self, terms: Sequence[Term]) -> None:
+        """Make these terms' contacts cheap to read in the engine's own world, which it may rebuild for that."""
+
     def present_parameters(self) -> Mapping[str, Any]:
         """Those that the world has now, as `EpisodeStart.parameters`."""
         return {}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
-from strands_robots.core.rotations import Floats
+from strands_robots.core.arrays import Vector
 from strands_robots.simulation.predicates import StateView
 
 
@@ -18,12 +19,18 @@ class ObservationSpec(NamedTuple):
     """Whether each also adds `.lin_vel` and `.ang_vel`."""
 
 
-def observe_bodies(state: StateView, spec: ObservationSpec) -> dict[str, Floats]:
-    """The bodies' keys, with a row for each environment. Raises for a body that the world lacks."""
+@functools.lru_cache(maxsize=4096)
+def _keys(body: str) -> tuple[str, ...]:
+    return tuple(f"body.{body}.{part}" for part in ("pos", "quat", "lin_vel", "ang_vel"))
+
+
+def observe_bodies(state: StateView, spec: ObservationSpec) -> dict[str, Vector]:
+    """The bodies' keys. Raises for a body that the world lacks."""
     observed = {}
     for body in spec.bodies:
-        observed[f"body.{body}.pos"] = state.position(body)
-        observed[f"body.{body}.quat"] = state.orientation(body)
+        position, orientation, linear, angular = _keys(body)
+        observed[position] = state.position_of(body)
+        observed[orientation] = state.orientation_of(body)
         if spec.body_velocities:
-            observed[f"body.{body}.lin_vel"], observed[f"body.{body}.ang_vel"] = state.velocity(body)
+            observed[linear], observed[angular] = state.velocity_of(body)
     return observed

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any, TypeVar
 
+from strands_robots.core.arrays import SCALARS
 from strands_robots.core.errors import DivergenceError, StateError, StrandsRobotsError
 from strands_robots.policies import Observation
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.datasets import RecordingFrameError
-from strands_robots.simulation.env._arrays import SCALARS
 from strands_robots.simulation.env._health import ActionHealth, Excess, Keys
 from strands_robots.simulation.env._start import EpisodeStart
 from strands_robots.simulation.env._worlds import Fault, Faults, Worlds
@@ -103,7 +103,7 @@ class PublicWorld(Worlds):
     def read(self, reader: Callable[[StateView], T]) -> T:
         return read_state(self._sim, reader)
 
-    def read_bodies(self, reader: Callable[[StateView], T]) -> T:
+    def read_bodies(self, env: int | None, reader: Callable[[StateView], T]) -> T:
         return reader(ApiState(self._sim))
 
     def observe(self, env: int, images: bool) -> Observation:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from strands_robots.core.errors import ArgumentError
 
 
@@ -38,10 +40,12 @@ class SubstepSchedule:
         self._physics_steps = physics_steps
         self.substeps = self.physics_steps(actions + 1) - physics_steps or 1
         """The physics steps of the next action."""
+        self._is_even = self.substeps == self.ratio
 
     def advance(self) -> None:
         """An action has run."""
-        self.restart(self._actions + 1, self._physics_steps + self.substeps)
+        if not self._is_even:
+            self.restart(self._actions + 1, self._physics_steps + self.substeps)
 
     def make_even(self, max_steps: int) -> bool:
         """Give every action the same length, unless an episode of `max_steps` could tell. Returns whether it did."""
@@ -49,6 +53,7 @@ class SubstepSchedule:
         if abs(self.ratio - whole) * max_steps >= 0.25:
             return False
         self.ratio = whole
+        self.restart()
         return True
 
 
@@ -59,4 +64,4 @@ def _ratio(control_frequency: float, timestep: float) -> float:
             f"control_frequency {control_frequency:g} Hz is faster than the physics, which runs at "
             f"{1 / timestep:g} Hz. Lower it, or create the world with a smaller timestep."
         )
-    return max(ratio, 1)
+    return round(ratio) if math.isclose(ratio, round(ratio), rel_tol=1e-14) else max(ratio, 1)

@@ -8,23 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from strands_robots.simulation.env._arrays import Arrays
+from strands_robots.core.arrays import Arrays, Value
 
 NO_MARGIN = -math.inf
 """The margin of a step on which success was not judged."""
 
+Verdict = tuple[Value, Value, Value, Value, Value]
+"""What a task says of one step, as `(holds, margin, failed, reward, done)`.
 
-class Verdict(NamedTuple):
-    """What a task says of one step. Each field has a value for each environment."""
-
-    holds: Any
-    """Whether the success condition holds."""
-    margin: Any
-    """That condition's signed margin."""
-    failed: Any
-    reward: Any
-    done: Any
-    """Whether the task ends the episode, as neither a success nor a failure."""
+They are whether the success condition holds, and its signed margin; whether the episode is lost; the step's reward; and
+whether the task ends the episode as neither a success nor a failure. A named tuple would cost as much as the scoring.
+"""
 
 
 class Score(NamedTuple):

@@ -5,16 +5,16 @@ from __future__ import annotations
 import dataclasses
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from strands_robots.core import checks
+from strands_robots.core.arrays import SCALARS
 from strands_robots.core.datafile import located
 from strands_robots.policies import Observation
 from strands_robots.simulation.benchmark import BenchmarkProtocol
-from strands_robots.simulation.env._arrays import SCALARS
 from strands_robots.simulation.env._host import host_of
 from strands_robots.simulation.env._scorer import NO_MARGIN, Verdict
 from strands_robots.simulation.env._start import EpisodeStart, start_generator
@@ -80,21 +80,19 @@ class ClauseTask(Task):
         self.hold_steps = hold_steps
         self.measures_success = success is not None
         self.terms = [term for term in (success, failure, *rewards) if term]
-        self._conditions = success, failure
+        self._success = success
+        self._failure = failure
         self._rewards = rewards
 
     def begin(self, worlds: Worlds, fresh: Bools) -> None:
         super().begin(worlds, fresh)
-        alone = worlds.xp is SCALARS
-        self._success, self._failure = (_reader_of(condition, alone) for condition in self._conditions)
-        self._values = [reward.value_first if alone else reward.value for reward in self._rewards]
         self._nowhere = worlds.xp.asarray(np.zeros_like(fresh))
         self._no_reward = worlds.xp.asarray(np.zeros(len(fresh)))
         self._no_margin = self._no_reward + NO_MARGIN
 
     def judge_start(self, worlds: Worlds) -> tuple[Any, Any]:
-        failed = worlds.read(self._failure)[0] if self._failure else self._nowhere
-        holds = worlds.read(self._success)[0] if self._success else self._nowhere
+        failed = worlds.read(self._failure.judge)[0] if self._failure else self._nowhere
+        holds = worlds.read(self._success.judge)[0] if self._success else self._nowhere
         return holds, failed
 
     def judge(self, worlds: Worlds, actions: Any) -> Verdict:
@@ -102,19 +100,13 @@ class ClauseTask(Task):
 
     def _judge(self, state: StateView) -> Verdict:
         reward = self._no_reward
-        for value in self._values:
-            reward = reward + value(state)
-        failed = self._failure(state)[0] if self._failure else self._nowhere
+        for term in self._rewards:
+            reward = reward + term.value(state)
+        failed = self._failure.judge(state)[0] if self._failure else self._nowhere
         if self._success is None or failed is True:  # a user's function is not asked about an episode that is lost
-            return Verdict(self._nowhere, self._no_margin, failed, reward, self._nowhere)
-        holds, margin = self._success(state)
-        return Verdict(holds, margin, failed, reward, self._nowhere)
-
-
-def _reader_of(condition: Condition | None, alone: bool) -> Callable[[StateView], tuple[Any, Any]] | None:
-    if condition is None:
-        return None
-    return condition.judge_first if alone else condition.judge
+            return self._nowhere, self._no_margin, failed, reward, self._nowhere
+        holds, margin = self._success.judge(state)
+        return holds, margin, failed, reward, self._nowhere
 
 
 class ConditionTask(ClauseTask):
@@ -159,11 +151,11 @@ class PythonTask(Task):
     def _probe(self, state: StateView) -> None:
         bodies, joints, bases = self._benchmark.referenced_entities()
         for body in bodies:
-            state.position(body)
+            state.position_of(body)
         for joint in joints:
             state.joint(joint)
         for robot in bases:
-            state.base(robot)
+            state.base_of(robot)
 
     def judge_start(self, worlds: Worlds) -> tuple[bool, bool]:
         failed = self._has_failed()
@@ -178,9 +170,9 @@ class PythonTask(Task):
         reward = checks.number("The step's reward", info.reward)
         failed = self._has_failed()
         if failed or not self.measures_success:
-            return Verdict(False, NO_MARGIN, failed, reward, bool(info.done))
+            return False, NO_MARGIN, failed, reward, bool(info.done)
         holds, margin = self._benchmark.judge_success(self._sim)
-        return Verdict(bool(holds), margin, failed, reward, bool(info.done))
+        return bool(holds), margin, failed, reward, bool(info.done)
 
     def _has_failed(self) -> bool:
         return checks.flag("The result of is_failure", self._benchmark.is_failure(self._sim))

@@ -6,8 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from strands_robots.core.arrays import Arrays
 from strands_robots.policies import Observation
-from strands_robots.simulation.env._arrays import Arrays
 from strands_robots.simulation.env._health import ActionHealth
 from strands_robots.simulation.env._start import EpisodeStart
 from strands_robots.simulation.predicates import StateView
@@ -72,11 +74,12 @@ class Worlds(ABC):
 
     def observe_batch(self, envs: Any, images: bool) -> dict[str, Any]:
         """The same as arrays, with a row for each of `envs`."""
-        raise NotImplementedError
+        each = [self.observe(env, images) for env in envs.tolist()]
+        return {key: np.array([observation[key] for observation in each]) for key in each[0]}
 
-    def read_bodies(self, reader: Callable[[StateView], T]) -> T:
-        """`read`, for the bodies in an observation."""
-        return self.read(reader)
+    @abstractmethod
+    def read_bodies(self, env: int | None, reader: Callable[[StateView], T]) -> T:
+        """`read`, for the bodies in the observation of one environment, or with None of all."""
 
     @abstractmethod
     def coordinates(self, env: int) -> tuple[Sequence[str], Sequence[float]]:

@@ -35,9 +35,9 @@ class Actor(ABC):
         self.errors = {}
         return errors
 
-    def check_observation(self) -> None:
+    def check_observation(self, env: int) -> None:
         """Raise if the policy asks for a body that the world lacks."""
-        self._env.observe_bodies(self._policy.observes)
+        self._env.observe_bodies(env, self._policy.observes)
 
     @abstractmethod
     def reset(self, episode: Episode) -> None:

@@ -147,7 +147,7 @@ class EpisodeLoop:
         env = self._env
         env.begin([episode.env for episode in episodes])
         holds, failed = env.task.judge_start(env.worlds)
-        self._actor.check_observation()
+        self._actor.check_observation(episodes[0].env)
         for episode in self._still_running(episodes):
             episode.health = env.worlds.health(episode.env)
             episode.success_at_reset = bool(env.worlds.xp.item(holds, episode.env))

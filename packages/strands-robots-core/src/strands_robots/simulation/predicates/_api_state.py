@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from strands_robots.core.arrays import SCALARS, Value, Vector
 from strands_robots.core.errors import unknown_name
 from strands_robots.core.robots import BASE_KEYS
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.capabilities import INVENTORY
 from strands_robots.simulation.predicates.state import (
     Base,
-    Bools,
     Side,
     no_floating_base,
     pick_robot,
@@ -36,46 +36,49 @@ class ApiState:
     """A `StateView` of one instant."""
 
     num_envs = 1
+    xp = SCALARS
 
     def __init__(self, sim: Simulator) -> None:
         self.sim = sim
 
-    def position(self, body: str) -> Floats:
-        return np.array([unwrap(self.sim.get_body_state(body))["position"]], dtype=float)
+    def position_of(self, body: str) -> Vector:
+        return _floats(unwrap(self.sim.get_body_state(body))["position"])
 
-    def height(self, body: str) -> Floats:
-        return self.position(body)[:, 2]
+    def height(self, body: str) -> Value:
+        return self.position_of(body)[2]
 
     def positions(self, bodies: tuple[str, ...]) -> Floats:
-        return np.stack([self.position(body) for body in bodies], axis=1)
+        return np.array([[self.position_of(body) for body in bodies]])
 
-    def orientation(self, body: str) -> Floats:
-        return np.array([unwrap(self.sim.get_body_state(body))["quaternion"]], dtype=float)
+    def orientation_of(self, body: str) -> Vector:
+        return _floats(unwrap(self.sim.get_body_state(body))["quaternion"])
 
-    def velocity(self, body: str) -> tuple[Floats, Floats]:
+    def velocity_of(self, body: str) -> tuple[Vector, Vector]:
         state = unwrap(self.sim.get_body_state(body))
-        return np.array([state["linear_velocity"]], dtype=float), np.array([state["angular_velocity"]], dtype=float)
+        return _floats(state["linear_velocity"]), _floats(state["angular_velocity"])
 
-    def joint(self, name: str) -> Floats:
+    def joint(self, name: str) -> Value:
         robot, joint = split_joint(name, self.sim.predicate_robot, self.sim.list_robots())
         observation = self.sim.get_observation(robot, skip_images=True)
         if not np.isscalar(observation.get(joint)):
             raise unknown_name("joint", joint, (key for key, value in observation.items() if np.isscalar(value)))
-        return np.array([observation[joint]], dtype=float)
+        return float(observation[joint])
 
-    def base(self, robot: str | None) -> Base:
+    def base_of(self, robot: str | None) -> Base:
         name = pick_robot(robot or self.sim.predicate_robot, self.sim.list_robots())
         observation = self.sim.get_observation(name, skip_images=True)
         if not all(key in observation for key in BASE_KEYS):
             raise no_floating_base(name)
-        return Base(*(np.array([observation[key]], dtype=float) for key in BASE_KEYS))
+        return Base(*(_floats(observation[key]) for key in BASE_KEYS))
 
-    def ground_height(self, position: Floats) -> Floats:
-        return np.array([unwrap(self.sim.get_ground_height(position[0, 0], position[0, 1]))["height"]])
+    def ground_height(self, x: Value, y: Value) -> Value:
+        return float(unwrap(self.sim.get_ground_height(x, y))["height"])
 
-    def touching(self, first: Side, second: Side) -> Bools:
-        a, b = self._matcher(first), self._matcher(second)
-        return np.array([any((a(*x) and b(*y)) or (a(*y) and b(*x)) for x, y in self._contacts)])
+    def touching(self, first: Side, second: Side) -> Value:
+        is_first = self._matcher(first)
+        is_second = self._matcher(second)
+        either_way = (sides for one, other in self._contacts for sides in ((one, other), (other, one)))
+        return any(is_first(*one) and is_second(*other) for one, other in either_way)
 
     @functools.cached_property
     def _contacts(self) -> list[list[tuple[str, list[str]]]]:
@@ -112,3 +115,7 @@ class ApiState:
 
 def _owners(geom: str, bodies: list[str]) -> set[str]:
     return {name.partition("/")[0] for name in (geom, *bodies)}
+
+
+def _floats(values: Iterable[Any]) -> list[float]:
+    return [float(value) for value in values]

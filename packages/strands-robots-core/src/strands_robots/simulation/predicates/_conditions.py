@@ -5,14 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from strands_robots.core import checks
+from strands_robots.core.arrays import Value
 from strands_robots.core.errors import ArgumentError
-from strands_robots.core.rotations import Floats, heading, tilt
+from strands_robots.core.rotations import heading_parts, tilt_parts
 from strands_robots.simulation.predicates._measures import (
     base_clearance,
     body_list,
     depth_in_box,
     distance,
-    squared_errors,
+    length,
+    offset,
+    planar_error,
+    turning_error,
 )
 from strands_robots.simulation.predicates._registry import built_in
 from strands_robots.simulation.predicates._terms import Condition, Flag, Group, Threshold
@@ -43,7 +47,7 @@ def body_below_z(body: str, z: float) -> Condition:
 @built_in
 def body_slower_than(body: str, speed: float) -> Condition:
     """The body's centre of mass moves at less than `speed`."""
-    return Threshold(lambda s: np.linalg.norm(s.velocity(body)[0], axis=-1), BELOW, speed, SPEED)
+    return Threshold(lambda s: length(s, s.velocity_of(body)[0]), BELOW, speed, SPEED)
 
 
 @built_in
@@ -71,9 +75,9 @@ def inside_region(body: str, min: list[float], max: list[float]) -> Condition:
     if np.any(low > high):
         raise ArgumentError(f"min {low.tolist()} exceeds max {high.tolist()}, so the region is empty.")
 
-    def depth(state: StateView) -> Floats:
-        position = state.position(body)
-        return np.asarray(np.minimum(position - low, high - position).min(axis=-1))
+    def depth(state: StateView) -> Value:
+        position = state.positions((body,))[:, 0]
+        return state.xp.asarray(np.minimum(position - low, high - position).min(axis=-1))
 
     return Threshold(depth, ABOVE, 0, LENGTH, inclusive=True)
 
@@ -107,11 +111,11 @@ def body_on(
 ) -> Condition:
     """`body_a` is more than `z_offset` above `body_b`, and within `xy_tol` of it sideways."""
 
-    def sideways(state: StateView) -> Floats:
-        offset = state.position(body_a) - state.position(body_b)
-        return np.asarray(np.hypot(offset[:, 0], offset[:, 1]))
+    def sideways(state: StateView) -> Value:
+        x, y, _ = offset(state, body_a, body_b)
+        return state.xp.apply(np.hypot, x, y)
 
-    above = Threshold(lambda s: s.position(body_a)[:, 2] - (s.position(body_b)[:, 2] + z_offset), ABOVE, 0, LENGTH)
+    above = Threshold(lambda s: s.height(body_a) - (s.height(body_b) + z_offset), ABOVE, 0, LENGTH)
     touching = [contact(Side("body", body_a), Side("body", body_b))] if require_contact else []
     return Group([Threshold(sideways, BELOW, xy_tol, LENGTH, inclusive=True), above, *touching], needs_all=True)
 
@@ -119,9 +123,7 @@ def body_on(
 @built_in
 def body_inside(body: str, container: str, xy_tol: float = 0.15, z_tol: float = 0.15) -> Condition:
     """The body's origin is in a box around the container's."""
-    return Threshold(
-        lambda s: depth_in_box(s, (body,), container, xy_tol, z_tol)[:, 0], ABOVE, 0, LENGTH, inclusive=True
-    )
+    return particles_inside([body], container, 1.0, xy_tol, z_tol)
 
 
 @built_in
@@ -133,8 +135,9 @@ def particles_inside(
     checks.positive("min_fraction", min_fraction, 1)
     needed = next(k for k in range(1, len(bodies) + 1) if k / len(bodies) >= min_fraction)
 
-    def deciding(state: StateView) -> Floats:
-        return np.partition(depth_in_box(state, bodies, container, xy_tol, z_tol), -needed)[:, -needed]
+    def deciding(state: StateView) -> Value:
+        depths = depth_in_box(state, bodies, container, xy_tol, z_tol)
+        return state.xp.asarray(np.partition(depths, -needed)[:, -needed])
 
     return Threshold(deciding, ABOVE, 0, LENGTH, inclusive=True)
 
@@ -147,11 +150,11 @@ def particles_spilled(
     bodies, boxes = body_list("particles", particles), body_list("containers", containers)
     checks.integer("max_spilled", max_spilled, 0)
 
-    def outside(state: StateView) -> Floats:
+    def outside(state: StateView) -> Value:
         depth = np.stack([depth_in_box(state, bodies, box, xy_tol, z_tol) for box in boxes]).max(axis=0)
         if max_spilled >= len(bodies):
-            return np.full(state.num_envs, -LENGTH)
-        return np.asarray(-np.partition(depth, max_spilled)[:, max_spilled])
+            return state.xp.asarray(np.full(state.num_envs, -LENGTH))
+        return state.xp.asarray(-np.partition(depth, max_spilled)[:, max_spilled])
 
     return Threshold(outside, ABOVE, 0, LENGTH)
 
@@ -159,13 +162,13 @@ def particles_spilled(
 @built_in
 def body_upright(body: str, tol: float = 0.15) -> Condition:
     """The body's tilt, 1 - cos of its angle from the vertical, is under `tol`."""
-    return Threshold(lambda s: tilt(s.orientation(body)), BELOW, tol, TILT)
+    return Threshold(lambda s: tilt_parts(s.orientation_of(body)), BELOW, tol, TILT)
 
 
 @built_in
 def base_tipped(tol: float = 0.15, robot: str | None = None) -> Condition:
     """The base's tilt is over `tol`."""
-    return Threshold(lambda s: tilt(s.base(robot).quaternion), ABOVE, tol, TILT)
+    return Threshold(lambda s: tilt_parts(s.base_of(robot).quaternion), ABOVE, tol, TILT)
 
 
 @built_in
@@ -177,19 +180,19 @@ def base_below_z(z: float, robot: str | None = None) -> Condition:
 @built_in
 def base_beyond_x(x: float, robot: str | None = None) -> Condition:
     """The base's world x is over `x`."""
-    return Threshold(lambda s: s.base(robot).position[:, 0], ABOVE, x, TRAVEL)
+    return Threshold(lambda s: s.base_of(robot).position[0], ABOVE, x, TRAVEL)
 
 
 @built_in
 def base_beyond_y(y: float, robot: str | None = None) -> Condition:
     """The base's world y is over `y`."""
-    return Threshold(lambda s: s.base(robot).position[:, 1], ABOVE, y, TRAVEL)
+    return Threshold(lambda s: s.base_of(robot).position[1], ABOVE, y, TRAVEL)
 
 
 @built_in
 def base_yaw_beyond(yaw: float, robot: str | None = None) -> Condition:
     """The base's heading, in (-pi, pi], is over `yaw`."""
-    return Threshold(lambda s: heading(s.base(robot).quaternion), ABOVE, yaw, ANGLE)
+    return Threshold(lambda s: heading_parts(s.base_of(robot).quaternion, s.xp), ABOVE, yaw, ANGLE)
 
 
 @built_in
@@ -202,6 +205,6 @@ def base_velocity_near(
     robot: str | None = None,
 ) -> Condition:
     """In its own frame, the base moves within `lin_tol` of (vx, vy), and turns within `ang_tol` of `wz`."""
-    planar = Threshold(lambda s: np.sqrt(squared_errors(s, robot, vx, vy, wz)[0]), BELOW, lin_tol, PACE)
-    turning = Threshold(lambda s: np.abs(s.base(robot).angular_velocity[:, 2] - wz), BELOW, ang_tol, PACE)
+    planar = Threshold(lambda s: s.xp.sqrt(planar_error(s, robot, vx, vy)), BELOW, lin_tol, PACE)
+    turning = Threshold(lambda s: abs(turning_error(s, robot, wz)), BELOW, ang_tol, PACE)
     return Group([planar, turning], needs_all=True)

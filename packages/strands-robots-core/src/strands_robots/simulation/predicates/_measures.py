@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.rotations import Floats, unrotate
+from strands_robots.core.arrays import Value, Vector
+from strands_robots.core.rotations import Floats, unrotate_parts
 from strands_robots.simulation.predicates.state import StateView
 
 
@@ -17,35 +18,58 @@ def body_list(label: str, value: object) -> tuple[str, ...]:
     return names
 
 
-def distance(state: StateView, body_a: str, body_b: str) -> Floats:
-    """(N,): between two bodies' origins."""
-    return np.asarray(np.linalg.norm(state.position(body_a) - state.position(body_b), axis=-1))
+def length(state: StateView, vector: Vector) -> Value:
+    """Of a vector of three."""
+    x, y, z = vector
+    return state.xp.sqrt(x * x + y * y + z * z)
+
+
+def offset(state: StateView, body_a: str, body_b: str) -> Vector:
+    """From the second body's origin to the first's."""
+    ax, ay, az = state.position_of(body_a)
+    bx, by, bz = state.position_of(body_b)
+    return ax - bx, ay - by, az - bz
+
+
+def distance(state: StateView, body_a: str, body_b: str) -> Value:
+    """Between two bodies' origins."""
+    return length(state, offset(state, body_a, body_b))
 
 
 def depth_in_box(state: StateView, bodies: tuple[str, ...], container: str, xy_tol: float, z_tol: float) -> Floats:
     """(N, len(bodies)): how far inside the nearest face of the container's box; negative outside."""
-    offsets = np.abs(state.positions(bodies) - state.position(container)[:, None])
+    offsets = np.abs(state.positions(bodies) - state.positions((container,)))
     return np.minimum(xy_tol - np.maximum(offsets[..., 0], offsets[..., 1]), z_tol - offsets[..., 2])
 
 
-def base_clearance(state: StateView, robot: str | None) -> Floats:
-    """(N,): the base's height above the ground below it."""
-    position = state.base(robot).position
-    return position[:, 2] - state.ground_height(position)
+def base_clearance(state: StateView, robot: str | None) -> Value:
+    """The base's height above the ground below it."""
+    x, y, z = state.base_of(robot).position
+    return z - state.ground_height(x, y)
 
 
-def own_velocity(state: StateView, robot: str | None) -> Floats:
-    """(N, 3): the base's linear velocity in its own frame."""
-    base = state.base(robot)
-    return unrotate(base.quaternion, base.linear_velocity)
+def own_velocity(state: StateView, robot: str | None) -> Vector:
+    """The base's linear velocity in its own frame."""
+    base = state.base_of(robot)
+    return unrotate_parts(base.quaternion, base.linear_velocity)
 
 
-def squared_xy(vectors: Floats) -> Floats:
-    """(N,): the squared length of each vector's horizontal part."""
-    return vectors[:, 0] ** 2 + vectors[:, 1] ** 2
+def squared(value: Value) -> Value:
+    """Its square."""
+    return value * value
 
 
-def squared_errors(state: StateView, robot: str | None, vx: float, vy: float, wz: float) -> tuple[Floats, Floats]:
-    """(N,) each: of the base's planar velocity and of its yaw rate, from a command."""
-    planar = squared_xy(own_velocity(state, robot) - np.array([vx, vy, 0.0]))
-    return planar, (state.base(robot).angular_velocity[:, 2] - wz) ** 2
+def squared_xy(vector: Vector) -> Value:
+    """The squared length of its horizontal part."""
+    return vector[0] * vector[0] + vector[1] * vector[1]
+
+
+def planar_error(state: StateView, robot: str | None, vx: float, vy: float) -> Value:
+    """The squared error of the base's planar velocity, in its own frame, from a command."""
+    x, y, _ = own_velocity(state, robot)
+    return squared_xy((x - vx, y - vy))
+
+
+def turning_error(state: StateView, robot: str | None, wz: float) -> Value:
+    """The base's yaw rate, less a command."""
+    return state.base_of(robot).angular_velocity[2] - wz

@@ -5,15 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.rotations import Floats, unrotate
+from strands_robots.core.arrays import Value
+from strands_robots.core.rotations import unrotate_parts
 from strands_robots.simulation.predicates._measures import (
     base_clearance,
     body_list,
     depth_in_box,
     distance,
     own_velocity,
-    squared_errors,
+    planar_error,
+    squared,
     squared_xy,
+    turning_error,
 )
 from strands_robots.simulation.predicates._registry import built_in
 from strands_robots.simulation.predicates._terms import Formula, Reward
@@ -23,7 +26,7 @@ from strands_robots.simulation.predicates.state import StateView
 @built_in
 def constant(value: float) -> Reward:
     """`value` on every step."""
-    return Formula(lambda s: np.full(s.num_envs, value))
+    return Formula(lambda s: s.xp.asarray(np.full(s.num_envs, value)))
 
 
 @built_in
@@ -35,7 +38,7 @@ def distance_neg(body_a: str, body_b: str, weight: float = 1.0) -> Reward:
 @built_in
 def joint_progress(joint: str, target: float, weight: float = 1.0) -> Reward:
     """Minus the joint's distance from `target`."""
-    return Formula(lambda s: -weight * np.abs(s.joint(joint) - target))
+    return Formula(lambda s: -weight * abs(s.joint(joint) - target))
 
 
 @built_in
@@ -44,7 +47,12 @@ def particles_inside_fraction(
 ) -> Reward:
     """The share of the particles that are in the container's box."""
     bodies = body_list("particles", particles)
-    return Formula(lambda s: weight * (depth_in_box(s, bodies, container, xy_tol, z_tol) >= 0).mean(axis=1))
+
+    def share(state: StateView) -> Value:
+        is_inside = depth_in_box(state, bodies, container, xy_tol, z_tol) >= 0
+        return weight * state.xp.asarray(is_inside.mean(axis=1))
+
+    return Formula(share)
 
 
 @built_in
@@ -52,7 +60,11 @@ def base_velocity(
     vx: float = 0.0, vy: float = 0.0, wz: float = 0.0, weight: float = 1.0, robot: str | None = None
 ) -> Reward:
     """Minus the size of the error from a planar velocity command."""
-    return Formula(lambda s: -weight * np.sqrt(np.add(*squared_errors(s, robot, vx, vy, wz))))
+
+    def error(state: StateView) -> Value:
+        return -weight * state.xp.sqrt(planar_error(state, robot, vx, vy) + squared(turning_error(state, robot, wz)))
+
+    return Formula(error)
 
 
 @built_in
@@ -68,11 +80,10 @@ def base_velocity_tracking(
     """exp(-error^2 / tracking_sigma), for the planar velocity and for the yaw rate."""
     checks.positive("tracking_sigma", tracking_sigma)
 
-    def tracking(state: StateView) -> Floats:
-        planar, turning = squared_errors(state, robot, vx, vy, wz)
-        return np.asarray(
-            lin_weight * np.exp(-planar / tracking_sigma) + ang_weight * np.exp(-turning / tracking_sigma)
-        )
+    def tracking(state: StateView) -> Value:
+        planar = state.xp.apply(np.exp, -planar_error(state, robot, vx, vy) / tracking_sigma)
+        turning = state.xp.apply(np.exp, -squared(turning_error(state, robot, wz)) / tracking_sigma)
+        return lin_weight * planar + ang_weight * turning
 
     return Formula(tracking)
 
@@ -80,22 +91,22 @@ def base_velocity_tracking(
 @built_in
 def base_height(target: float, weight: float = 1.0, robot: str | None = None) -> Reward:
     """Minus the squared error of the base's height above the ground."""
-    return Formula(lambda s: -weight * (base_clearance(s, robot) - target) ** 2)
+    return Formula(lambda s: -weight * squared(base_clearance(s, robot) - target))
 
 
 @built_in
 def base_orientation(weight: float = 1.0, robot: str | None = None) -> Reward:
     """Minus the squared sideways part of gravity's direction, as the base feels it."""
-    return Formula(lambda s: -weight * squared_xy(unrotate(s.base(robot).quaternion, [0, 0, -1])))
+    return Formula(lambda s: -weight * squared_xy(unrotate_parts(s.base_of(robot).quaternion, (0.0, 0.0, -1.0))))
 
 
 @built_in
 def base_lin_vel_z(weight: float = 1.0, robot: str | None = None) -> Reward:
     """Minus the squared velocity along the base's z axis."""
-    return Formula(lambda s: -weight * own_velocity(s, robot)[:, 2] ** 2)
+    return Formula(lambda s: -weight * squared(own_velocity(s, robot)[2]))
 
 
 @built_in
 def base_ang_vel_xy(weight: float = 1.0, robot: str | None = None) -> Reward:
     """Minus the squared roll and pitch rates."""
-    return Formula(lambda s: -weight * squared_xy(s.base(robot).angular_velocity))
+    return Formula(lambda s: -weight * squared_xy(s.base_of(robot).angular_velocity))

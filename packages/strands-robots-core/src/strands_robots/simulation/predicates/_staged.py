@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.rotations import Floats
+from strands_robots.core.arrays import Value
 from strands_robots.simulation.predicates._clauses import compile_clause, compile_reward
 from strands_robots.simulation.predicates._registry import built_in
 from strands_robots.simulation.predicates._terms import Condition, Reward
@@ -27,31 +27,32 @@ class StagedReward(Reward):
 
     def __init__(self, stages: list[_Stage]) -> None:
         self._stages = stages
-        self._phases = np.zeros(1, dtype=int)
+        self._phase: Value = 0
         self.children = [term for stage in stages for term in (stage.reward, stage.gate) if term]
 
     @property
     def phase(self) -> int:
         """The index of environment 0's current stage."""
-        return int(self._phases[0])
+        return int(np.ravel(self._phase)[0])
 
     def reset(self, envs: Bools | None = None) -> None:
-        self._phases[envs if envs is not None and len(envs) == len(self._phases) else ...] = 0
+        self._phase = 0 if envs is None else np.where(envs, 0, self._phase)
         super().reset(envs)
 
-    def value(self, state: StateView, active: Bools | None = None) -> Floats:
-        if len(self._phases) != state.num_envs:
-            self._phases = np.zeros(state.num_envs, dtype=int)
-        total, phases = np.zeros(state.num_envs), self._phases.copy()
+    def value(self, state: StateView, active: Value = True) -> Value:
+        xp = state.xp
+        phase = self._phase
+        total = xp.asarray(np.zeros(state.num_envs))
         for index, stage in enumerate(self._stages):
-            here = phases == index if active is None else (phases == index) & active
-            if not here.any():
+            here = (phase == index) & active
+            if not xp.any(here):
                 continue
-            total[here] = stage.reward.value(state, here)[here]
+            reward = stage.reward.value(state, here)
             if stage.gate and index < len(self._stages) - 1:
                 passed = here & stage.gate.judge(state)[0]
-                total[passed] += stage.bonus
-                self._phases[passed] += 1
+                reward = reward + stage.bonus * passed
+                self._phase = self._phase + passed
+            total = xp.where(here, reward, total)
         return total
 
 

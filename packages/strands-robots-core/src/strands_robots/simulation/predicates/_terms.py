@@ -9,17 +9,18 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.rotations import Floats
+from strands_robots.core.arrays import Value
 from strands_robots.simulation.predicates._api_state import ApiState
 from strands_robots.simulation.predicates.state import Bools, StateView
 from strands_robots.simulation.simulator import Simulator
 
 T = TypeVar("T")
-Judgement = tuple[Bools, Floats]
+Judgement = tuple[Value, Value]
+"""A verdict and a margin."""
 
 
 def read_state(sim: Simulator, reader: Callable[[StateView], T]) -> T:
-    """Call `reader` on one consistent view of the engine's state."""
+    """Call `reader` on one consistent view of the engine's state, in environment 0."""
     through_port: Callable[[Callable[[StateView], T]], T] | None = getattr(sim, "_read_port_state", None)
     return through_port(reader) if through_port else reader(ApiState(sim))
 
@@ -49,36 +50,30 @@ class Term:
 class Condition(Term, ABC):
     """A verdict with a signed margin, which is positive on the side where it holds."""
 
+    is_flag = False
+    """Whether its margin is always +1 or -1, and judging it has no effect."""
+
     @abstractmethod
     def judge(self, state: StateView) -> Judgement:
-        """(N,) verdicts and margins. On the boundary the margin is zero and the verdict decides."""
-
-    def judge_first(self, state: StateView) -> tuple[bool, float]:
-        """The verdict and the margin in environment 0."""
-        verdict, margin = self.judge(state)
-        return bool(verdict[0]), float(margin[0])
+        """On the boundary the margin is zero and the verdict decides."""
 
     def margin(self, sim: Simulator) -> float:
         """The margin in the engine's present state."""
-        return read_state(sim, self.judge_first)[1]
+        return float(read_state(sim, self.judge)[1])
 
     def __call__(self, sim: Simulator) -> bool:
-        return read_state(sim, self.judge_first)[0]
+        return bool(read_state(sim, self.judge)[0])
 
 
 class Reward(Term, ABC):
     """A number for each step."""
 
     @abstractmethod
-    def value(self, state: StateView, active: Bools | None = None) -> Floats:
-        """(N,) rewards. A term with memory moves on only in the `active` environments."""
-
-    def value_first(self, state: StateView) -> float:
-        """The reward in environment 0."""
-        return float(self.value(state).item(0))
+    def value(self, state: StateView, active: Value = True) -> Value:
+        """A term with memory moves on only in the `active` environments."""
 
     def __call__(self, sim: Simulator) -> float:
-        return read_state(sim, self.value_first)
+        return float(read_state(sim, self.value))
 
 
 class Threshold(Condition):
@@ -90,21 +85,13 @@ class Threshold(Condition):
     batched = True
 
     def __init__(
-        self, measure: Callable[[StateView], Floats], sign: int, limit: float, scale: float, *, inclusive: bool = False
+        self, measure: Callable[[StateView], Value], sign: int, limit: float, scale: float, *, inclusive: bool = False
     ) -> None:
         self.measure, self.sign, self.limit, self.scale, self.inclusive = measure, sign, limit, scale, inclusive
 
-    def _compare(self, measured: Any) -> Any:
-        gap = self.sign * (measured - self.limit)
-        return gap >= 0.0 if self.inclusive else gap > 0.0, gap / self.scale
-
     def judge(self, state: StateView) -> Judgement:
-        judgement: Judgement = self._compare(self.measure(state))
-        return judgement
-
-    def judge_first(self, state: StateView) -> tuple[bool, float]:
-        judgement: tuple[bool, float] = self._compare(self.measure(state).item(0))  # floats beat arrays of one
-        return judgement
+        gap = self.sign * (self.measure(state) - self.limit)
+        return gap >= 0.0 if self.inclusive else gap > 0.0, gap / self.scale
 
     def probe(self, state: StateView) -> None:
         self.measure(state)
@@ -114,13 +101,14 @@ class Flag(Condition):
     """A condition with no distance: its margin is +1 or -1."""
 
     batched = True
+    is_flag = True
 
-    def __init__(self, test: Callable[[StateView], Bools]) -> None:
+    def __init__(self, test: Callable[[StateView], Value]) -> None:
         self.test = test
 
     def judge(self, state: StateView) -> Judgement:
         verdict = self.test(state)
-        return verdict, np.where(verdict, 1.0, -1.0)
+        return verdict, state.xp.where(verdict, 1.0, -1.0)
 
     def probe(self, state: StateView) -> None:
         self.test(state)
@@ -133,14 +121,21 @@ class Group(Condition):
 
     def __init__(self, children: Sequence[Condition], *, needs_all: bool) -> None:
         self.children: Sequence[Condition] = children
-        self._verdict: np.ufunc = np.logical_and if needs_all else np.logical_or
-        self._margin: np.ufunc = np.minimum if needs_all else np.maximum
+        self._needs_all = needs_all
+        self._first, *self._others = sorted(children, key=lambda child: child.is_flag)
 
     def judge(self, state: StateView) -> Judgement:
-        verdict, margin = self.children[0].judge(state)
-        for child in self.children[1:]:
+        verdict, margin = self._first.judge(state)
+        for child in self._others:
+            if child.is_flag and not state.xp.any(margin > -1 if self._needs_all else margin < 1):
+                break  # no flag can change the verdict or the margin, and a contact costs a solve
             holds, distance = child.judge(state)
-            verdict, margin = self._verdict(verdict, holds), self._margin(margin, distance)
+            if self._needs_all:
+                verdict = verdict & holds
+                margin = state.xp.minimum(margin, distance)
+            else:
+                verdict = verdict | holds
+                margin = state.xp.maximum(margin, distance)
         return verdict, margin
 
 
@@ -151,10 +146,11 @@ class Not(Condition):
 
     def __init__(self, child: Condition) -> None:
         self.children: Sequence[Condition] = (child,)
+        self.is_flag = child.is_flag
 
     def judge(self, state: StateView) -> Judgement:
         verdict, margin = self.children[0].judge(state)
-        return ~verdict, -margin
+        return verdict ^ True, -margin  # `not` takes no array, and `~` no bool
 
 
 class Formula(Reward):
@@ -162,10 +158,10 @@ class Formula(Reward):
 
     batched = True
 
-    def __init__(self, formula: Callable[[StateView], Floats], *children: Term) -> None:
+    def __init__(self, formula: Callable[[StateView], Value], *children: Term) -> None:
         self.formula, self.children = formula, children
 
-    def value(self, state: StateView, active: Bools | None = None) -> Floats:
+    def value(self, state: StateView, active: Value = True) -> Value:
         return self.formula(state)
 
     def probe(self, state: StateView) -> None:
@@ -191,14 +187,13 @@ class _Foreign(Term):
 class _ForeignCondition(_Foreign, Condition):
     def judge(self, state: StateView) -> Judgement:
         verdict = checks.flag(self.label, self.function(state.sim))
-        return np.full(state.num_envs, verdict), np.full(state.num_envs, 1.0 if verdict else -1.0)
+        return verdict, 1.0 if verdict else -1.0
 
 
 class _ForeignReward(_Foreign, Reward):
-    def value(self, state: StateView, active: Bools | None = None) -> Floats:
+    def value(self, state: StateView, active: Value = True) -> Value:
         value = self.function(state.sim)
-        value = float(value) if isinstance(value, bool | np.bool_) else checks.number(self.label, value)
-        return np.full(state.num_envs, value)
+        return float(value) if isinstance(value, bool | np.bool_) else checks.number(self.label, value)
 
 
 def as_condition(function: Callable[[Simulator], Any]) -> Condition:
@@ -209,5 +204,5 @@ def as_condition(function: Callable[[Simulator], Any]) -> Condition:
 def as_reward(function: Callable[[Simulator], Any]) -> Reward:
     """A `Reward` as it is, a condition as 0 or 1, or a function of the engine."""
     if isinstance(function, Condition):
-        return Formula(lambda state: function.judge(state)[0].astype(float), function)
+        return Formula(lambda state: 1.0 * function.judge(state)[0], function)
     return function if isinstance(function, Reward) else _ForeignReward(function)

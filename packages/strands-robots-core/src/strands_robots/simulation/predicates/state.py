@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from strands_robots.core.arrays import Arrays, Value, Vector
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.entities import pick_robot
@@ -21,10 +22,10 @@ Bools = NDArray[np.bool_]
 class Base(NamedTuple):
     """A floating base. The linear velocity is in the world frame, the angular in the base's own."""
 
-    position: Floats
-    quaternion: Floats
-    linear_velocity: Floats
-    angular_velocity: Floats
+    position: Vector
+    quaternion: Vector
+    linear_velocity: Vector
+    angular_velocity: Vector
 
 
 class Side(NamedTuple):
@@ -39,40 +40,44 @@ class Side(NamedTuple):
 
 
 class StateView(Protocol):
-    """Every array has a leading environment axis. A name that matches nothing raises."""
+    """What it gives are values and vectors of `xp`: arrays over all environments, or one environment's numbers.
+
+    A name that matches nothing raises.
+    """
 
     num_envs: int
+    xp: Arrays
 
     @property
     def sim(self) -> Simulator:
         """The engine, for a user's own predicates."""
 
-    def position(self, body: str) -> Floats:
-        """(N, 3): a body's origin in the world."""
+    def position_of(self, body: str) -> Vector:
+        """A body's origin in the world, in metres."""
 
-    def height(self, body: str) -> Floats:
-        """(N,): the z of `position`."""
+    def height(self, body: str) -> Value:
+        """The z of that."""
 
     def positions(self, bodies: tuple[str, ...]) -> Floats:
-        """(N, len(bodies), 3)"""
+        """Many origins as one array, whatever `xp` is: (num_envs, len(bodies), 3)."""
 
-    def orientation(self, body: str) -> Floats:
-        """(N, 4)"""
+    def orientation_of(self, body: str) -> Vector:
+        """A wxyz quaternion."""
 
-    def velocity(self, body: str) -> tuple[Floats, Floats]:
-        """(N, 3) each, in the world frame: linear, at the centre of mass, and angular."""
+    def velocity_of(self, body: str) -> tuple[Vector, Vector]:
+        """In the world frame: linear, at the centre of mass, and angular."""
 
-    def joint(self, name: str) -> Floats:
-        """(N,): a hinge or a slide of the driven robot or of a scene, or `<entity>/<joint>`."""
+    def joint(self, name: str) -> Value:
+        """A hinge or a slide of the driven robot or of a scene, or `<entity>/<joint>`."""
 
-    def base(self, robot: str | None) -> Base:
+    def base_of(self, robot: str | None) -> Base:
         """A robot's base; the driven robot's for None."""
 
-    def ground_height(self, position: Floats) -> Floats:
-        """(N,): the ground below each position."""
+    def ground_height(self, x: Value, y: Value) -> Value:
+        """The z of the ground at a point."""
 
-    def touching(self, first: Side, second: Side) -> Bools:
-        """(N,): whether a contact between the two sides carries force."""
+    def touching(self, first: Side, second: Side) -> Value:
+        """Whether a contact between the two sides carries force."""
 
 
 def split_joint(name: str, driven: str | None, robots: Sequence[str]) -> tuple[str, str]:

@@ -19,6 +19,8 @@ from strands_robots.simulation.physics import Array, Contacts, Drive, Envs, Para
 
 _NOTHING, _MOTION, _FORCES = (int(getattr(mujoco.mjtStage, f"mjSTAGE_{name}")) for name in ("NONE", "VEL", "ACC"))
 _DRIVE_FIELDS = ("gainprm", "biastype", "biasprm", "ctrllimited", "forcelimited", "forcerange")
+_NEXT = np.array([1, 2, 0])
+_LAST = np.array([2, 0, 1])
 _WARNINGS = {
     "mjWARN_BADQVEL": "the velocity of {dof} is huge or not a number",
     "mjWARN_BADQACC": "the acceleration of {dof} is huge or not a number",
@@ -54,6 +56,11 @@ def _with_contact_sensors(scene: Scene) -> Any:
     return spec.compile()
 
 
+def _cross(first: Any, second: Any) -> Any:
+    """Of the first three numbers along the last axis. `np.cross` spends four times as long on its arguments."""
+    return first.take(_NEXT, -1) * second.take(_LAST, -1) - first.take(_LAST, -1) * second.take(_NEXT, -1)
+
+
 class MuJoCoPhysics(Physics):
     """Derived quantities are computed when they are first read after a write."""
 
@@ -72,6 +79,7 @@ class MuJoCoPhysics(Physics):
         self._controls, self._rows, self._warnings = batch.ctrl, batch.state, batch.warning
         self._no_warnings = self._warnings.tobytes()
         self._state = None if self._model.nmocap else State(*self._joints, np.empty((num_envs, 0, 7)))
+        self._roots = np.array(self._model.body_rootid, dtype=np.intp)
         self._stage = _NOTHING
         self._stepped = False
         """Whether the efforts are those of the last step, under the present controls."""
@@ -166,9 +174,9 @@ class MuJoCoPhysics(Physics):
         return self._poses
 
     def read_velocities(self) -> tuple[Array, Array]:
-        twist, centres, tree_centres = (self._output(name, _MOTION) for name in ("cvel", "xipos", "subtree_com"))
-        angular, linear = twist[..., :3], twist[..., 3:]  # at the centre of mass of the body's tree
-        return linear + np.cross(angular, centres - tree_centres[:, self._model.body_rootid]), angular
+        twist = self._output("cvel", _MOTION)  # angular, and then linear at the centre of mass of the body's tree
+        lever = self._output("xipos", _MOTION) - self._output("subtree_com", _MOTION).take(self._roots, axis=1)
+        return twist[..., 3:] + _cross(twist, lever), twist[..., :3]
 
     def read_efforts(self) -> Array:
         if not (self._stepped and self._stage):
@@ -177,8 +185,9 @@ class MuJoCoPhysics(Physics):
 
     def read_contact_forces(self) -> Array:
         count = len(self.scene.watched)
-        forces = self._output("sensordata", _FORCES)[:, self._model.nsensordata - 3 * count :]
-        return np.linalg.norm(forces.reshape(self.num_envs, count, 3), axis=-1)
+        readings = self._output("sensordata", _FORCES)
+        forces = readings[:, readings.shape[1] - 3 * count :]
+        return np.hypot.reduce(forces.reshape(self.num_envs, count, 3), axis=2)
 
     def _materialize(self, env: int, stage: int) -> Any:
         self._compute(stage)

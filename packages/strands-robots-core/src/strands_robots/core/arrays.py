@@ -1,0 +1,78 @@
+"""The few operations that scoring needs, so that one piece of arithmetic serves many environments and a single one.
+
+A *value* is an array with a number for each environment, or for a single environment a Python number: an operation on
+an array of one costs ten times as much. A vector is a sequence of values, one for each component.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Value = Any
+Vector = Sequence[Value]
+
+
+class Arrays:
+    """Operations on values that are NumPy's arrays. A subclass stands for another kind."""
+
+    minimum: Callable[[Value, Value], Value] = staticmethod(np.minimum)
+    maximum: Callable[[Value, Value], Value] = staticmethod(np.maximum)
+    sqrt: Callable[[Value], Value] = staticmethod(np.sqrt)
+
+    def asarray(self, values: NDArray[Any]) -> Value:
+        """A NumPy array as this kind."""
+        return values
+
+    def apply(self, function: np.ufunc, *values: Value) -> Value:
+        """One of NumPy's functions, such as `exp`, which Python's own might round differently."""
+        return function(*values)
+
+    def where(self, condition: Value, chosen: Value, other: Value) -> Value:
+        """`chosen` where the condition holds, and `other` elsewhere."""
+        return np.where(condition, chosen, other)
+
+    def any(self, mask: Value) -> bool:
+        """Whether it is true in some environment."""
+        return bool(np.any(mask))
+
+    def indices(self, mask: Value) -> Sequence[int]:
+        """The environments in which it is true."""
+        found: list[int] = mask.nonzero()[0].tolist()
+        return found
+
+    def item(self, value: Value, env: int) -> Any:
+        """One environment's number."""
+        return value[env].item()
+
+
+class _Scalars(Arrays):
+    minimum = staticmethod(min)
+    maximum = staticmethod(max)
+    sqrt = staticmethod(math.sqrt)
+
+    def asarray(self, values: NDArray[Any]) -> Value:
+        return values.item()
+
+    def apply(self, function: np.ufunc, *values: Value) -> Value:
+        return float(function(*values))
+
+    def where(self, condition: Value, chosen: Value, other: Value) -> Value:
+        return chosen if condition else other
+
+    def any(self, mask: Value) -> bool:
+        return bool(mask)
+
+    def indices(self, mask: Value) -> Sequence[int]:
+        return (0,) if mask else ()
+
+    def item(self, value: Value, env: int) -> Any:
+        return value
+
+
+NUMPY = Arrays()
+SCALARS: Arrays = _Scalars()
