@@ -19,7 +19,7 @@ import trimesh
 from conftest import unavailable
 from helpers import command
 from strands_robots.cli import main
-from strands_robots.evaluation import cluster, comparison, worker
+from strands_robots.evaluation import cluster, comparison, shipping, worker
 from strands_robots.evaluation.setup import Evaluator, Setup
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -243,20 +243,40 @@ class TestRay:
         assert json.loads(done.stdout)["episodes"] == report_of(capfd, *REACH)["episodes"]
         assert (without_gpu.returncode, "needs a GPU" in without_gpu.stderr) == (1, True)
 
+    @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+    @pytest.mark.parametrize("route", ["archive", "archive and object store", "submitted job"])
+    def test_a_worker_without_the_users_files_gets_them(self, scratch, monkeypatch, route):
+        write_project(folder := scratch / "project")
+        options = [f"weights={folder / 'given.npy'}"]
+        setup = Setup(str(folder / "t.yaml"), "mujoco", str(folder / "bot.xml"), None, "mine:Mine", options, 0, None)
+        with contextlib.chdir(folder):
+            evaluator = Evaluator(setup)
+            with evaluator.opened():
+                expected = evaluator.run([3, 4, 5, 6])["episodes"]
+        if route == "archive and object store":
+            monkeypatch.setattr(shipping, "MAX_ARCHIVE_BYTES", 400)
+        if route == "submitted job":
+            (scratch / "submitted").mkdir()
+            (scratch / "submitted" / "notes.txt").write_text("the user's own working_dir")
+            job_config = {"runtime_env": {"working_dir": str(scratch / "submitted")}}
+            monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", json.dumps(job_config))
+        entries = []
+        with cluster.runner(cluster.LOCAL, evaluator, whole_traces=False) as run:
+            for module in ("mine", "parts", "parts.net", "parts.gain"):
+                del sys.modules[module]
+            shutil.rmtree(folder)
+            for share in ([3, 4], [5, 6]):  # one process takes task after task
+                assert run(share, entries.append)["error"] is None
+        assert sorted((entry["record"] for entry in entries), key=lambda record: record["episode"]) == expected
+        assert not folder.exists()
 
-def test_a_worker_without_the_users_files_gets_them_and_one_that_differs_refuses(scratch):
-    write_project(folder := scratch / "project")
-    options = [f"weights={folder / 'given.npy'}"]
-    setup = Setup(str(folder / "t.yaml"), "mujoco", str(folder / "bot.xml"), None, "mine:Mine", options, 0, None)
-    with contextlib.chdir(folder):
-        job = worker.make_job(Evaluator(setup), whole_traces=False)
-    for module in ("mine", "parts", "parts.net", "parts.gain"):
-        sys.modules.pop(module, None)
-    shutil.rmtree(folder)
-    for share in ([3, 4], [5, 6]):  # one process takes task after task
-        *entries, report = worker.work(job, share)
-        assert (report["error"], [entry["record"]["episode"] for entry in entries]) == (None, share)
-    job.facts["versions"]["mujoco"] = "3.0"
+
+def test_a_worker_that_differs_refuses(scratch):
+    evaluator = Evaluator(Setup("reach", "mujoco", None, None, "hold", [], 0, None))
+    shipment, _ = shipping.pack(evaluator, scratch / "files.zip")
+    facts = evaluator.fingerprint.facts
+    facts["versions"]["mujoco"] = "3.0"
+    job = worker.Job(evaluator.setup, facts, shipment, num_envs=None, timeout=60, whole_traces=False)
     assert "mujoco is '3.0' there" in next(worker.work(job, [0]))["error"]
 
 

@@ -206,8 +206,8 @@ class Campaign:
     def _runner(self) -> Iterator[Runner]:
         plan, evaluator = self.plan, self.evaluator
         if plan.ray:
-            with cluster.connect(plan.ray):
-                yield cluster.RayRunner(evaluator, whole_traces=plan.whole_traces)
+            with cluster.runner(plan.ray, evaluator, whole_traces=plan.whole_traces) as on_cluster:
+                yield on_cluster
             return
 
         def here(indices: Sequence[int], deliver: Any, **options: Any) -> dict[str, Any]:

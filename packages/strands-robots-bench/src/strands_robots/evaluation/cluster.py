@@ -8,15 +8,17 @@ import dataclasses
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from strands_robots.core.errors import StateError, describe_error, missing_package
-from strands_robots.evaluation import stopping
+from strands_robots.evaluation import shipping, stopping
 from strands_robots.evaluation.evidence import WRITTEN, Files
 from strands_robots.evaluation.log import Entry
 from strands_robots.evaluation.setup import Evaluator
-from strands_robots.evaluation.worker import make_job, work
+from strands_robots.evaluation.worker import Job, work
 
 LOCAL = "local"
 _RETRIES = 3
@@ -24,11 +26,23 @@ _TASK_EPISODES = {False: 32, True: 1024}
 """The most in one task, without and with a GPU."""
 _QUEUED_TASKS = 256
 """Beyond one for each worker: enough to wake an autoscaler, and few enough to look through for each episode."""
-_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}  # nothing is reported or uploaded
+_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+"""Nothing is reported. Under `uv run`, Ray would upload the whole working directory."""
 
 
 @contextlib.contextmanager
-def connect(address: str) -> Iterator[Any]:
+def runner(address: str, evaluator: Evaluator, *, whole_traces: bool) -> Iterator[RayRunner]:
+    """Connect, with the user's files as the job's `working_dir`."""
+    with tempfile.TemporaryDirectory() as folder:
+        shipment, runtime_env = shipping.pack(evaluator, Path(folder, "files.zip"))
+        facts = evaluator.fingerprint.facts
+        job = Job(evaluator.setup, facts, shipment, evaluator.num_envs, evaluator.timeout, whole_traces)
+        with connect(address, runtime_env):
+            yield RayRunner(evaluator, job)
+
+
+@contextlib.contextmanager
+def connect(address: str, runtime_env: Mapping[str, str] | None = None) -> Iterator[Any]:
     """Join a cluster, or for `local` start one that listens on loopback only. Gives Ray's context."""
     from unittest import mock
 
@@ -47,7 +61,7 @@ def connect(address: str) -> Iterator[Any]:
             stack.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
         try:
             with stopping.handlers_kept():
-                context = ray.init(address, **options)
+                context = ray.init(address, runtime_env=runtime_env, **options)
         except Exception as error:  # its errors share no base class
             raise StateError(f"Ray could not be reached at {address}. {describe_error(error)}") from error
         stack.callback(ray.shutdown)
@@ -60,10 +74,10 @@ class RayRunner:
     Ray's own retries would not do: they skip as many results as came before, and episodes end in no fixed order.
     """
 
-    def __init__(self, evaluator: Evaluator, *, whole_traces: bool) -> None:
+    def __init__(self, evaluator: Evaluator, job: Job) -> None:
         import ray
 
-        self._job = ray.put(make_job(evaluator, whole_traces=whole_traces))
+        self._job = ray.put(job)
         self._policy_files = dict(evaluator.evidence.files)
         need, resources = evaluator.engine_class.GPU, ray.cluster_resources()
         self._gpu = need == "required" or (need == "preferred" and "GPU" in resources)
