@@ -43,7 +43,8 @@ if __name__ == "__main__":
     for module in sys.argv[1:]:
         importlib.import_module(module)
     for request in sys.stdin:
-        counter, (reading, writing) = mmap.mmap(-1, 4), os.pipe()
+        counter = mmap.mmap(-1, 4)
+        (reading, writing) = os.pipe()
         if not (child := os.fork()):
             os.dup2(writing, 1)
             os.dup2(writing, 2)

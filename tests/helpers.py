@@ -66,7 +66,10 @@ class Slider(SimEngine):
     """A direct subclass with no port: one joint `x` that moves at the commanded speed, 10 ms a step."""
 
     def __init__(self, limit=100.0):
-        self.limit, self.robots, self.x, self.speed = limit, [], 0.0, 0.0
+        self.limit = limit
+        self.robots = []
+        self.x = 0.0
+        self.speed = 0.0
         self._init_complete = True
 
     def create_world(self, timestep=None, gravity=None, ground_plane=True, terrain=None, difficulty=1.0):

@@ -18,11 +18,13 @@ from strands_robots.simulation import RunPolicyStep, make_predicate, unwrap
 class Chunked(MockPolicy):
     """Eight actions a call, which count the calls; it notes each delay that it is told."""
 
-    supports_rtc, execution_horizon = True, 8
+    supports_rtc = True
+    execution_horizon = 8
 
     def __init__(self, before=lambda call: None):
         super().__init__()
-        self.delays, self.before = [], before
+        self.delays = []
+        self.before = before
 
     def set_rtc_observed_delay(self, steps):
         self.delays.append(steps)
@@ -62,7 +64,8 @@ def test_a_rollout_does_not_outlive_its_robot(arm, ending):
 
 
 def test_each_rollout_binds_its_own_robot(two):
-    seen, sunk = {"arm": set(), "dog": set()}, make_predicate("base_below_z", z=-1)
+    seen = {"arm": set(), "dog": set()}
+    sunk = make_predicate("base_below_z", z=-1)
     for robot, names in seen.items():
 
         def stop(sim, names=names):
@@ -92,7 +95,8 @@ def test_async_rtc_gives_the_same_motion_however_slow_the_policy(arm):
     runs = []
     for pause in (0, 0.05):
         unwrap(arm.reset())
-        policy, events = Chunked(lambda _, pause=pause: time.sleep(pause)), []
+        policy = Chunked(lambda _, pause=pause: time.sleep(pause))
+        events = []
         report = unwrap(arm.run_policy(policy_object=policy, n_steps=24, fast_mode=True, observer=events.append))
         ages = [event.observation_age_steps for event in events if isinstance(event, RunPolicyStep)]
         assert (policy.delays, ages) == ([0, 4, 4], [*range(8), *range(4, 12), *range(4, 12)])
@@ -103,7 +107,8 @@ def test_async_rtc_gives_the_same_motion_however_slow_the_policy(arm):
 
 
 def test_inference_overlaps_the_chunk(arm):
-    asked, policy_saw = threading.Event(), []
+    asked = threading.Event()
+    policy_saw = []
 
     def wait_at_the_end_of_the_chunk(event):
         if isinstance(event, RunPolicyStep) and event.applied_action_index == 7:

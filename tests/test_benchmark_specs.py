@@ -130,10 +130,13 @@ def test_failure_at_reset_and_stages_that_restart(arm):
 
 
 class Countdown(BenchmarkProtocol):
-    supported_robots, default_robot, instruction = ["Demo-Arm"], "demo_arm", "wait"
+    supported_robots = ("Demo-Arm",)
+    default_robot = "demo_arm"
+    instruction = "wait"
 
     def __init__(self, body="palm"):
-        self.log, self.body = [], body
+        self.log = []
+        self.body = body
 
     def referenced_entities(self):
         return Entities(bodies=[self.body], joints=["elbow"])

@@ -63,13 +63,17 @@ def test_a_models_own_camera_matches_mujocos_projection(ball, tmp_path):
     (tmp_path / "r.xml").write_text(xml)
     unwrap(ball.add_robot("r", tmp_path / "r.xml"))
     model = mujoco.MjModel.from_xml_string(xml)
-    data, scene, camera = mujoco.MjData(model), mujoco.MjvScene(model, 10), mujoco.MjvCamera()
-    camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
+    data = mujoco.MjData(model)
+    scene = mujoco.MjvScene(model, 10)
+    camera = mujoco.MjvCamera()
+    camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+    camera.fixedcamid = 0
     mujoco.mj_forward(model, data)
     mujoco.mjv_updateCamera(model, data, camera, scene)
     eye = scene.camera[0]
     x, y, z = data.cam_xmat[0].reshape(3, 3).T @ ([0.2, 0.1, 0.3] - data.cam_xpos[0])
-    x, y = x / -z * eye.frustum_near, y / -z * eye.frustum_near
+    x = x / -z * eye.frustum_near
+    y = y / -z * eye.frustum_near
     u = 320 * (1 + (x - eye.frustum_center) / eye.frustum_width)
     v = 480 * (eye.frustum_top - y) / (eye.frustum_top - eye.frustum_bottom)
     assert project(ball.get_camera_params("r/eye"), [0.2, 0.1, 0.3]) == pytest.approx([u, v], abs=0.01)
@@ -100,7 +104,9 @@ def test_a_mounted_camera_rides_on_its_body(arm):
 
 
 def test_engines_and_threads_do_not_disturb_each_others_frames(arm):
-    first, other, frames = arm.get_frame()[0], Robot("demo_quadruped"), []
+    first = arm.get_frame()[0]
+    other = Robot("demo_quadruped")
+    frames = []
     other.get_frame()
     for work in (lambda: frames.append(arm.get_frame()[0]), other.destroy):
         thread = threading.Thread(target=work)

@@ -79,7 +79,8 @@ def test_another_set_up_is_refused_and_more_episodes_are_added(scratch, capfd):
     spec = "name: t\ndefault_robot: demo_arm\nmax_steps: 5\nstart: {joint_noise: 0.1}\n"
     (scratch / "t.yaml").write_text(spec)
     (scratch / "mine.py").write_text("def act(observation):\n    return {'gripper': 0}\n")
-    line, log = ["eval", "t.yaml", "--policy", "mine:act", "--out", "out"], scratch / "out/episodes.jsonl"
+    line = ["eval", "t.yaml", "--policy", "mine:act", "--out", "out"]
+    log = scratch / "out/episodes.jsonl"
     report_of(capfd, *line, "--episodes", "2")
     stored = log.read_bytes()
     header = json.loads(stored.splitlines()[0])
@@ -323,7 +324,8 @@ def test_a_bad_comparison_leaves_nothing(scratch, capfd, arguments, complaint):
 class Page(html.parser.HTMLParser):
     def __init__(self, source):
         super().__init__()
-        self.tags, self.text = [], ""
+        self.tags = []
+        self.text = ""
         self.feed(source)
 
     def handle_starttag(self, tag, attrs):

@@ -87,14 +87,16 @@ def test_videos_go_where_their_path_pointed_at_the_call(scratch):
 
 def test_any_changed_byte_of_a_log_is_a_message_or_changes_nothing(capfd):
     assert main([*LINE, "--episodes", "2"]) == 0
-    log, rng = Path("out/episodes.jsonl"), random.Random(0)
+    log = Path("out/episodes.jsonl")
+    rng = random.Random(0)
     whole = log.read_bytes()
     capfd.readouterr()
     assert main(["report", "out", "--json"]) == 0
     expected = capfd.readouterr().out
     for place in rng.sample(range(len(whole)), 150):
         log.write_bytes(whole[:place] + bytes([rng.choice(b'019x"{,\xff')]) + whole[place + 1 :])
-        status, said = main(["report", "out", "--json"]), capfd.readouterr()
+        status = main(["report", "out", "--json"])
+        said = capfd.readouterr()
         assert (status, said.out) == (0, expected) or (status, "episodes.jsonl" in said.err) == (1, True), place
 
 
@@ -127,7 +129,8 @@ def test_the_default_number_of_environments_fits_the_memory_and_too_many_is_a_me
         line = [*COMMAND, "eval", "t.yaml", "--policy", "hold", "--episodes", "64", *more]
         return subprocess.run(line, capture_output=True, text=True, preexec_fn=cap, check=False)
 
-    fitted, forced = run(), run("--num-envs", "64")
+    fitted = run()
+    forced = run("--num-envs", "64")
     assert (fitted.returncode, "Ran 32" in fitted.stdout) == (0, False), fitted.stderr
     assert (forced.returncode, "memory" in forced.stderr, "Traceback" in forced.stderr) == (1, True, False)
 

@@ -40,7 +40,8 @@ def subscribed(url, **options):
     with connect(
         url, subprotocols=["foxglove.sdk.v1"], max_size=None, proxy=None, close_timeout=0.1, **options
     ) as client:
-        channels, deadline = {}, time.monotonic() + 300
+        channels = {}
+        deadline = time.monotonic() + 300
 
         def receive():
             assert time.monotonic() < deadline, "a topic never came"
@@ -70,7 +71,8 @@ def check(sim, latest):
 @pytest.mark.parametrize("backend", ["mujoco", "newton"])
 def test_a_client_sees_the_world(backend):
     with watched(backend) as sim:
-        url, port = sim.foxglove_url, urlparse(sim.foxglove_url).port
+        url = sim.foxglove_url
+        port = urlparse(sim.foxglove_url).port
         assert parse_qs(urlparse(sim.foxglove_link).query)["ds.url"] == [url]
         listening = [c.laddr.ip for c in psutil.Process().net_connections() if c.laddr.port == port]
         assert listening == ["127.0.0.1"]

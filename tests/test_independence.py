@@ -107,7 +107,8 @@ class BatchedFollower(Follower):
             def get_actions(self, observations, envs, instruction, waypoints):
                 Ramp.seen.extend([len(waypoints)] * len(envs))
                 waypoints.clear()
-                count, envs[:] = len(envs), 0
+                count = len(envs)
+                envs[:] = 0
                 return np.zeros((count, 1, 1))
 
         return Batch()

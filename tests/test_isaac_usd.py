@@ -24,7 +24,8 @@ def prim_name(name):
 @pytest.fixture(scope="module", params=ROBOTS)
 def exported(request, real, tmp_path_factory):
     """A robot as plain MuJoCo reads it, and its stage."""
-    source, usd = resolve_model(real(request.param), prefer_scene=False), tmp_path_factory.mktemp("usd") / "robot.usd"
+    source = resolve_model(real(request.param), prefer_scene=False)
+    usd = tmp_path_factory.mktemp("usd") / "robot.usd"
     robot_to_usd(source, usd)
     return mujoco.MjModel.from_xml_path(source), Usd.Stage.Open(str(usd))
 
@@ -53,7 +54,8 @@ def test_the_parser_accepts_it_with_its_mass_and_limits(exported):
     context = UsdValidation.ValidationContext(registry.GetOrLoadValidatorsByName(names))
     assert [error.GetMessage() for error in context.Validate(stage)] == []
 
-    links, joints = parsed(stage, Kind.RigidBody), parsed(stage, Kind.RevoluteJoint, Kind.PrismaticJoint)
+    links = parsed(stage, Kind.RigidBody)
+    joints = parsed(stage, Kind.RevoluteJoint, Kind.PrismaticJoint)
     assert all(desc.isValid for desc in [*links.values(), *joints.values()])
     assert len(parsed(stage, Kind.Articulation)) == np.count_nonzero(model.body_parentid[1:] == 0)
     masses = {path.name: UsdPhysics.MassAPI(stage.GetPrimAtPath(path)).GetMassAttr().Get() for path in links}
@@ -70,25 +72,30 @@ def follow(model, stage, resolver=PhysxWithAxes):
     A torque motor gets the same torques.
     """
     imported = Imported(stage, resolver=resolver, integrator=int(model.opt.integrator))
-    twin, scalar = imported.model, np.flatnonzero(model.jnt_type)
+    twin = imported.model
+    scalar = np.flatnonzero(model.jnt_type)
     twin.opt.timestep = 1 / stage.GetAttributeAtPath("/physics.physxScene:timeStepsPerSecond").Get()
-    data, theirs, ids = (
-        mujoco.MjData(model),
-        mujoco.MjData(twin),
-        {j: imported.joints[prim_name(model.joint(j).name)] for j in scalar},
-    )
+    data = mujoco.MjData(model)
+    theirs = mujoco.MjData(twin)
+    ids = {j: imported.joints[prim_name(model.joint(j).name)] for j in scalar}
     for each in (model, twin):
         each.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
-    here, there = model.jnt_qposadr[scalar], twin.jnt_qposadr[list(ids.values())]
+    here = model.jnt_qposadr[scalar]
+    there = twin.jnt_qposadr[list(ids.values())]
     if model.nkey:
         data.qpos[here] = model.key_qpos[0, here]
-    theirs.qpos[there], start, worst, moved = data.qpos[here] - model.qpos0[here], data.qpos[here], 0, 0
+    theirs.qpos[there] = data.qpos[here] - model.qpos0[here]
+    start = data.qpos[here]
+    worst = 0
+    moved = 0
     for step in range(round(1 / model.opt.timestep)):
         for i in range(model.nu):
-            wave, target = math.sin(6 * step * model.opt.timestep + i), model.actuator_trnid[i, 0]
+            wave = math.sin(6 * step * model.opt.timestep + i)
+            target = model.actuator_trnid[i, 0]
             joint = model.wrap_objid[model.tendon_adr[target]] if model.actuator_trntype[i] else target
             if model.actuator_trntype[i]:  # the Panda's: 0 to 255 opens each of two coupled fingers to 4 cm
-                joint, data.ctrl[i] = joint + 1, 128 + 100 * wave
+                joint = joint + 1
+                data.ctrl[i] = 128 + 100 * wave
                 wanted = data.ctrl[i] * 0.04 / 255
             elif model.actuator_biastype[i]:
                 low, high = model.jnt_range[joint] if model.jnt_limited[joint] else (-1, 1)
@@ -169,7 +176,9 @@ def test_only_what_touches_in_mujoco_can_touch_and_with_its_friction(export):
         mode = material.GetAttribute("physxMaterial:frictionCombineMode").Get()
         return ["average", "min", "multiply", "max"].index(mode), material.GetAttribute("physics:dynamicFriction").Get()
 
-    shapes, links, found = parsed(stage, Kind.SphereShape), parsed(stage, Kind.RigidBody), {}
+    shapes = parsed(stage, Kind.SphereShape)
+    links = parsed(stage, Kind.RigidBody)
+    found = {}
     for (path_a, a), (path_b, b) in itertools.combinations(shapes.items(), 2):
         filtered = path_b in a.filteredCollisions or path_a in b.filteredCollisions
         if not filtered and not (links[a.rigidBody].kinematicBody and links[b.rigidBody].kinematicBody):

@@ -69,7 +69,8 @@ def test_a_failed_call_is_an_error_with_the_traceback(worker):
     [("crash", "worker_died", "signal 6.*last words"), ("hang", "worker_timeout", "to hang")],
 )
 def test_a_lost_worker_is_an_error_with_its_log_and_takes_its_children_along(worker, method, code, words):
-    child, worker.timeout = worker.call("spawn"), 1 if method == "hang" else 60
+    child = worker.call("spawn")
+    worker.timeout = 1 if method == "hang" else 60
     for call in (method, "facts"):
         with pytest.raises(process.WorkerError, match=f"(?s){words}") as caught:
             worker.call(call)

@@ -27,7 +27,8 @@ def checkpoint(tmp_path_factory):
     from lerobot.policies.act.configuration_act import ACTConfig
     from lerobot.policies.factory import make_policy, make_pre_post_processors
 
-    folder, sim = tmp_path_factory.mktemp("act"), scene()
+    folder = tmp_path_factory.mktemp("act")
+    sim = scene()
     unwrap(sim.start_recording(root=str(folder / "data"), fps=50, cameras=["front"], environment_state=True))
     unwrap(sim.run_policy(n_steps=30, fast_mode=True))
     unwrap(sim.stop_recording())
@@ -48,8 +49,10 @@ def test_actions_are_lerobots_own(checkpoint):
     import torch
 
     config, meta, (model, before, after) = checkpoint
-    sim, seen = scene(), []
-    cube, observation = unwrap(sim.get_body_state("cube")), sim.get_observation()
+    sim = scene()
+    seen = []
+    cube = unwrap(sim.get_body_state("cube"))
+    observation = sim.get_observation()
     inputs = {
         "observation.state": torch.tensor([observation[name] for name in meta.features["observation.state"]["names"]]),
         "observation.environment_state": torch.tensor(cube["position"] + cube["quaternion"]),
@@ -110,7 +113,8 @@ def test_a_model_with_no_plain_chunks_acts_as_in_lerobots_loop(checkpoint, scrat
     after.steps = [*after.steps, AbsoluteActionsProcessorStep(enabled=relative)]
     for part in model, before, after:
         part.save_pretrained(scratch / "model")
-    inputs, actions = [], []
+    inputs = []
+    actions = []
 
     def watch(event):
         if seen := getattr(event, "observation", None):

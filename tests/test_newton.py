@@ -46,7 +46,8 @@ def test_real_robots_are_the_same_on_both(real, name):
     assert theirs.robot_joint_names(name) == ours.robot_joint_names(name)
     assert theirs.robot_action_keys(name) == ours.robot_action_keys(name)
 
-    scene, physics = ours._world.built().layout.model, theirs._world.built().physics
+    scene = ours._world.built().layout.model
+    physics = theirs._world.built().physics
     solved = physics.solver.mjw_model  # what Newton's solver really integrates
     assert physics.model.body_mass.numpy()[physics._indices.bodies[1:]] == pytest.approx(scene.body_mass[1:], rel=1e-6)
     assert solved.body_mass.numpy().sum() == pytest.approx(scene.body_mass.sum(), rel=1e-5)
@@ -58,7 +59,8 @@ def test_real_robots_are_the_same_on_both(real, name):
         assert getattr(solved.opt, option) == getattr(scene.opt, option)
     assert solved.opt.impratio_invsqrt.numpy()[0] ** -2 == pytest.approx(scene.opt.impratio, rel=1e-5)
 
-    start, paths = ours.get_observation(skip_images=True), []
+    start = ours.get_observation(skip_images=True)
+    paths = []
     action = [
         a.holding(start) + 0.1 * np.sin(i + 1) * min(1, a.control_range[1] - a.control_range[0])
         for i, a in enumerate(ours.describe_robot(name).actuators)

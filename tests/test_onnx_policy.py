@@ -28,7 +28,8 @@ WEIGHTS = np.random.default_rng(0).normal(size=(12, 2)).astype(np.float32)
 @pytest.fixture
 def folder(tmp_path):
     ports = [helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, w]) for n, w in (("obs", 12), ("act", 2))]
-    node, weights = helper.make_node("MatMul", ["obs", "w"], ["act"]), numpy_helper.from_array(WEIGHTS, "w")
+    node = helper.make_node("MatMul", ["obs", "w"], ["act"])
+    weights = numpy_helper.from_array(WEIGHTS, "w")
     graph = helper.make_graph([node], "linear", ports[:1], ports[1:], [weights])
     onnx.save(
         helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), tmp_path / "net.onnx"

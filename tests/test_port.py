@@ -52,8 +52,10 @@ def host(physics, array):
 
 
 def test_friction_and_inertia(physics):
-    model, wrenches = physics.scene.model, np.zeros((2, 3, 6))
-    wrenches[:, 1, 0], wrenches[:, 2, 5] = 0.3 * 0.5 * 9.81, 1e-3
+    model = physics.scene.model
+    wrenches = np.zeros((2, 3, 6))
+    wrenches[:, 1, 0] = 0.3 * 0.5 * 9.81
+    wrenches[:, 2, 5] = 1e-3
     physics.write_wrenches(wrenches)
     physics.write_parameter("geom_friction", model.geom_friction * np.reshape([1, 0.1], (2, 1, 1)))
     physics.write_parameter("body_inertia", model.body_inertia * np.reshape([1, 4], (2, 1, 1)))

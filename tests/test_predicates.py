@@ -41,7 +41,8 @@ def scene():
     unwrap(sim.set_joint_positions({"FL_thigh_joint": 0.5}))
     built = sim._world.built()
     state = built.copy_state()
-    c, s = math.cos(TIP / 2) * math.sqrt(0.5), math.sin(TIP / 2) * math.sqrt(0.5)
+    c = math.cos(TIP / 2) * math.sqrt(0.5)
+    s = math.sin(TIP / 2) * math.sqrt(0.5)
     state.qpos[0, 3:7] = c, -s, s, c  # facing +y, nose down
     state.qvel[0, :6] = 0.3, 2, 0, 0.1, 0.2, 0.7
     built.write_state(state)
@@ -54,7 +55,9 @@ def seen(request, scene):
 
 
 TILT = 1 - math.cos(TIP)
-VX, VY, VZ = 2 * math.cos(TIP), -0.3, 2 * math.sin(TIP)
+VX = 2 * math.cos(TIP)
+VY = -0.3
+VZ = 2 * math.sin(TIP)
 ABC = {"particles": ["a", "b", "c"]}
 CONDITIONS = [
     ("body_above_z", {"body": "a", "z": 0.9}, True, 1),

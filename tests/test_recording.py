@@ -70,7 +70,9 @@ def test_episodes_keep_their_lengths_and_their_frames(backend):
 @pytest.mark.parametrize("fps", [50, 30])
 def test_a_row_has_the_time_and_the_state_just_before_its_action(arm, fps):
     """Traps 25 and 26. The policy gives chunks of 8."""
-    times, states, actions = [0.0], [arm.get_observation(skip_images=True)], []
+    times = [0.0]
+    states = [arm.get_observation(skip_images=True)]
+    actions = []
 
     def watch(event):
         if isinstance(event, RunPolicyStep):
@@ -94,7 +96,8 @@ def test_a_slow_encoder_drops_no_frame(arm, monkeypatch):
     import av
     from lerobot.datasets.compute_stats import RunningQuantileStats
 
-    update, calls = RunningQuantileStats.update, []
+    update = RunningQuantileStats.update
+    calls = []
     monkeypatch.setattr(
         RunningQuantileStats, "update", lambda *a: (calls.append(time.sleep(0.3 * (len(calls) < 3))), update(*a))
     )
@@ -159,7 +162,8 @@ def test_several_robots_share_rows_and_replay_alone(arm):
     unwrap(arm.start_recording(root="data", fps=50, cameras=[]))
     unwrap(arm.run_multi_policy({"arm": MockPolicy(0.2), "twin": MockPolicy()}, n_steps=20, fast_mode=True))
     unwrap(arm.stop_recording())
-    names, end = read().features["action"]["names"], arm.get_observation("twin", skip_images=True)
+    names = read().features["action"]["names"]
+    end = arm.get_observation("twin", skip_images=True)
     assert (lengths(), names[0], names[7]) == ([20], "arm__base_yaw", "twin__base_yaw")
     unwrap(arm.replay_episode("local/any", "twin", root="data", speed=100))
     assert arm.get_observation("twin", skip_images=True) == pytest.approx(end, abs=1e-3)
@@ -172,7 +176,8 @@ def test_a_replay_repeats_the_joint_trajectory(real, pretrained, backend, task):
     walks = task != "pick_cube"
     robot = real("unitree_go2") if walks else "demo_arm"
     policy = ("onnx", {"path": pretrained("go2")}) if walks else ("scripted", {})
-    sim, fresh = Robot(robot, backend), Robot(robot, backend)
+    sim = Robot(robot, backend)
+    fresh = Robot(robot, backend)
     unwrap(sim.start_recording(root="data", fps=50, cameras=[]))
     assert unwrap(sim.evaluate_benchmark(task, None, *policy, seed=1))["n_success"] == 1
     unwrap(sim.stop_recording())

@@ -58,7 +58,8 @@ def test_results_of_a_run_that_was_killed_before_its_report():
 def test_a_comparison(removed):
     for path in (Path("comparison", name) for name in removed):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    old, new = stored("comparison/comparison.json"), printed("report", "comparison")
+    old = stored("comparison/comparison.json")
+    new = printed("report", "comparison")
     for now, then in zip(new["runs"], old["runs"], strict=True):
         assert_has_all_of(now, then)
     [pair] = new["pairs"]
@@ -102,7 +103,8 @@ def test_a_dataset_replays_and_is_brought_up_to_date_by_adding_to_it():
         files = sorted(Path("dataset").glob("data/*/*.parquet"))
         return np.stack(pd.concat(map(pd.read_parquet, files))["observation.state"])
 
-    before, sim = states(), Robot("demo_quadruped")
+    before = states()
+    sim = Robot("demo_quadruped")
     assert unwrap(sim.replay_episode("local/stand", root="dataset", episode=1, speed=100))["frames_applied"] == 8
     assert sim.get_observation()["base_pos"][2] == pytest.approx(before[-1, 14], abs=0.005)
     assert command("record", "stand.yaml", "--policy", "hold", "--episodes", 1, "--out", "dataset").returncode == 0

@@ -36,7 +36,9 @@ class Spy(Policy):
     provider_name = "spy"
 
     def __init__(self, length=1):
-        self.length, self.calls, self.seeds = length, [], []
+        self.length = length
+        self.calls = []
+        self.seeds = []
 
     def set_robot_state_keys(self, robot_state_keys):
         self.keys = robot_state_keys
@@ -132,7 +134,8 @@ def test_trap_2_a_rollout_ends_when_its_world_does(roll, arm, wreck):
 
 
 def test_trap_2_an_evaluation_can_be_stopped_and_keeps_others_out(arm):
-    results, running = [], threading.Event()
+    results = []
+    running = threading.Event()
 
     def evaluate():
         results.append(arm.eval_policy(n_episodes=10**6, success_when=NEVER, on_frame=lambda *_: running.set()))
@@ -151,7 +154,8 @@ def test_trap_2_an_evaluation_can_be_stopped_and_keeps_others_out(arm):
 
 def test_two_rollouts_share_one_clock(arm):
     unwrap(arm.add_robot("second", data_config="demo_arm", position=[0, 2, 0]))
-    together, times = threading.Barrier(2), {"arm": [], "second": []}
+    together = threading.Barrier(2)
+    times = {"arm": [], "second": []}
 
     def drive(robot, hz, delay):
         def policy(observation):
@@ -336,14 +340,16 @@ def test_seeds(arm):
 
         return unwrap(arm.eval_policy(policy_object=policy, success_when=TURNED, max_steps=6, **options))
 
-    six, three = evaluate(seed=7, n_episodes=6), evaluate(seed=7, n_episodes=3)
+    six = evaluate(seed=7, n_episodes=6)
+    three = evaluate(seed=7, n_episodes=3)
     assert six["episodes"][:3] == three["episodes"] != evaluate(seed=8, n_episodes=3)["episodes"]
     assert len({e["seed"] for e in six["episodes"]}) == 6
     assert 0 < six["n_success"] < 6
     wins = six["n_success"]
     assert six["pass_hat_k"]["2"] == pytest.approx(wins * (wins - 1) / 30)
     assert json.loads(json.dumps(six, allow_nan=False)) == six
-    state, policy = random.getstate(), Spy()
+    state = random.getstate()
+    policy = Spy()
     assert unwrap(arm.eval_policy(policy_object=policy, max_steps=1))["episodes"][0]["seed"] is None
     assert random.getstate() == state
     report = unwrap(arm.run_policy(policy_object=policy, n_steps=2, n_episodes=3, seed=5))
@@ -454,7 +460,8 @@ def test_an_engine_without_the_port_gets_the_same_loop():
 
 
 def test_an_overridden_send_action_is_what_rollouts_call(arm, monkeypatch):
-    calls, original = [], arm.send_action
+    calls = []
+    original = arm.send_action
     monkeypatch.setattr(arm, "send_action", lambda *a, **k: calls.append(k["n_substeps"]) or original(*a, **k))
     unwrap(arm.run_policy(n_steps=3))
     assert calls == [10, 10, 10]

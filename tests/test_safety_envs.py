@@ -76,7 +76,8 @@ def test_margins_and_the_last_observation_are_from_before_the_restart(make, tens
     """Trap 22. One car is just inside an obstacle, and one on its goal."""
     env = make("car_goal", 3, tensor=tensor, end_criterion="reach-avoid", cfg_overrides={"play": True})
     env.reset()
-    goal, (x, y, z) = disc(env, 1, 0), disc(env, 0, 1)
+    goal = disc(env, 1, 0)
+    (x, y, z) = disc(env, 0, 1)
     far = math.dist(disc(env, 0, 0), (x - 0.295, y, z))
     move(env, 0, [x - 0.295, y, z])
     move(env, 1, goal)
@@ -147,7 +148,8 @@ def test_the_adversary(real, make):
     assert velocities[1] - velocities[0] == pytest.approx(
         np.array([1, 1, 0]) * 100 / math.sqrt(2) * 0.2 / masses.sum(), abs=0.02
     )
-    nudged, plain = make("car_goal", 1, adversary=True, dstb_mode="action"), make("car_goal", 1)
+    nudged = make("car_goal", 1, adversary=True, dstb_mode="action")
+    plain = make("car_goal", 1)
     assert nudged.step(np.array([[0.5, 0.5, 1, -1]]))[0] == pytest.approx(plain.step(np.array([[0.75, 0.25]]))[0])
 
 
@@ -171,7 +173,8 @@ def test_gaps_are_real_and_widen_with_success(real, make, backend):
 
 def test_a_benchmark_is_a_task(make):
     spec = find_benchmark("go2_walk_forward").spec | {"default_robot": "demo_quadruped", "start": {"keyframe": "home"}}
-    benchmark, sim = DeclarativeBenchmark(spec), Robot("demo_quadruped", keyframe="home")
+    benchmark = DeclarativeBenchmark(spec)
+    sim = Robot("demo_quadruped", keyframe="home")
     margins, dense = (
         make(safety.from_benchmark(benchmark, mode), 2, dense_margins=True) for mode in (None, "cumulative")
     )
@@ -193,7 +196,8 @@ def test_clauses_are_clamped_and_keep_their_boundaries(make):
 
 
 def test_the_cars_margins_agree_with_its_benchmark(make):
-    env, benchmark = make("car_goal", 256, end_criterion="timeout"), find_benchmark("car_goal")
+    env = make("car_goal", 256, end_criterion="timeout")
+    benchmark = find_benchmark("car_goal")
     for i in range(256):
         move(env, i, np.add(disc(env, i, i % 4), [0.2 + 0.15 * i / 256, 0, 0]))
     _, g, _, infos = env.step(idle(env))
@@ -232,7 +236,9 @@ def test_a_gymnasium_episode_is_the_evaluations():
 def test_a_step_wakes_none_of_torchs_threads_and_leaves_their_number(make):
     import torch
 
-    env, before, seen = make("car_goal", 2), torch.get_num_threads(), []
+    env = make("car_goal", 2)
+    before = torch.get_num_threads()
+    seen = []
     env.core.cfg.events["look"] = lambda _: seen.append(torch.get_num_threads())
     torch.set_num_threads(3)
     try:

@@ -28,25 +28,28 @@ def test_the_backups_against_value_iteration(reaches):
 
     from strands_robots.safety.learners import MarginBuffer
 
-    rng, gamma, length = np.random.default_rng(0), 0.98, 6
+    rng = np.random.default_rng(0)
+    gamma = 0.98
+    length = 6
     g = {c: rng.uniform(0.3, 1) * (-1 if GRID[c[0]][c[1]] == "#" else 1) for c in CELLS}
     reach = {c: rng.uniform(0.5, 1) if GRID[c[0]][c[1]] == "T" else -0.2 for c in CELLS}
     values = dict.fromkeys(CELLS, 0.0)
     for _ in range(1500):
         for c in CELLS:
-            anchor, best = min(g[c], reach[c]) if reaches else g[c], max(values[n] for n in neighbours(c))
+            anchor = min(g[c], reach[c]) if reaches else g[c]
+            best = max(values[n] for n in neighbours(c))
             backup = min(g[c], max(reach[c], best) if reaches else best)
             values[c] = anchor if g[c] < 0 else (1 - gamma) * anchor + gamma * backup
     assert [values[c] > 0 for c in ((0, 0), (3, 4), (4, 0), (0, 2))] == [True, False, reaches, False]
     for mixing in (0.0, 0.9, 1.0):
-        buffer, here = (
-            MarginBuffer(length, Box(0, 1), Box(0, 1), "cpu", mixing, gamma, len(CELLS), reaches=reaches),
-            CELLS,
-        )
-        expected, starts = [], [True] * len(CELLS)
+        buffer = MarginBuffer(length, Box(0, 1), Box(0, 1), "cpu", mixing, gamma, len(CELLS), reaches=reaches)
+        here = CELLS
+        expected = []
+        starts = [True] * len(CELLS)
         for t in range(length):
             expected.append([values[c] for c in here])
-            buffer.rewards[t], buffer.episode_starts[t] = [g[c] for c in here], starts
+            buffer.rewards[t] = [g[c] for c in here]
+            buffer.episode_starts[t] = starts
             buffer.values[t] = rng.normal(size=len(CELLS)) if mixing == 1 else expected[-1]  # at 1 the critic is unread
             if reaches:
                 buffer.reach[t] = [reach[c] for c in here]
@@ -57,7 +60,8 @@ def test_the_backups_against_value_iteration(reaches):
 
 
 def test_a_timeout_ends_on_the_anchor_and_g_is_stored_as_it_is():
-    env, seen = safety.make_tensor("car_goal", 4, end_criterion="timeout", seed=0), []
+    env = safety.make_tensor("car_goal", 4, end_criterion="timeout", seed=0)
+    seen = []
 
     class Untrained(safety.ReachAvoidPPO1P):
         def train(self): ...
@@ -97,7 +101,8 @@ def test_a_short_training_reaches_goals_and_shields(car):
     bold = score("straight_to_goal")
     assert bold["n_failure"] >= 10
     assert score("trained", path=car)["n_success"] > bold["n_success"]
-    shielded, unshielded = score("shield", 8, path=car, policy="straight_to_goal"), score("straight_to_goal", 8)
+    shielded = score("shield", 8, path=car, policy="straight_to_goal")
+    unshielded = score("straight_to_goal", 8)
     assert shielded["n_failure"] < unshielded["n_failure"] / 2
 
 
@@ -144,7 +149,9 @@ def test_a_rollout_gives_a_policy_the_observations_that_it_was_trained_on(scratc
     import torch
 
     assert main(["train", "reach", "--steps", "1", "--num-envs", "2", "--out", "policy"]) == 0
-    policy, sim, seen = safety.TrainedPolicy("policy"), Robot("demo_arm"), []
+    policy = safety.TrainedPolicy("policy")
+    sim = Robot("demo_arm")
+    seen = []
     env = safety.make_tensor(safety.from_benchmark("reach"), 1)
     features = env.reset()
     unwrap(sim.apply_keyframe("$home"))

@@ -38,7 +38,8 @@ def test_trap_5_hold_scores_zero(real, task, robot):
 
 
 def test_picks_start_all_over_and_are_held_by_both_fingers(sim):
-    starts, heights = [], []
+    starts = []
+    heights = []
 
     def watch(event):
         if isinstance(event, RunPolicyStarted):

@@ -40,7 +40,8 @@ class Drunk(Policy):
     requires_images = False
 
     def __init__(self, breaks_above=None):
-        self.bias, self.limit = random.uniform(-0.01, 0.01), breaks_above
+        self.bias = random.uniform(-0.01, 0.01)
+        self.limit = breaks_above
 
     def set_robot_state_keys(self, robot_state_keys): ...
 
@@ -109,7 +110,8 @@ def test_noise_parameters_and_images_follow_each_episode():
 @pytest.mark.parametrize(("backend", "robot"), [("mujoco", "go2"), ("mujoco", "g1"), ("newton", "go2")])
 def test_a_network_starts_the_same_and_walks_the_same(real, pretrained, backend, robot):
     task = f"{robot}_walk_forward"
-    sim, config = Robot(real(robot), backend), {"path": pretrained(robot)}
+    sim = Robot(real(robot), backend)
+    config = {"path": pretrained(robot)}
     alone, together = (evaluate(sim, task, "onnx", n, n_episodes=3, policy_config=config) for n in (1, 2))
     assert [alone[1][i][3][0] for i in range(3)] == [together[1][i][3][0] for i in range(3)]
     assert [r["steps"] for r in together[0]] == pytest.approx([r["steps"] for r in alone[0]], abs=3)
@@ -236,7 +238,8 @@ def test_a_policy_object_among_a_providers_options_is_never_shared(num_envs):
             return self.inner.get_actions(observation_dict, instruction)
 
     register_policy("wrapper", lambda: Wrapper)
-    sim, config = Robot("demo_arm"), {"parts": {"policies": [Drunk()]}}
+    sim = Robot("demo_arm")
+    config = {"parts": {"policies": [Drunk()]}}
     alone, default = (
         unwrap(sim.evaluate_benchmark("wander", None, "wrapper", config, n_episodes=3, seed=7, num_envs=n))
         for n in (1, num_envs)

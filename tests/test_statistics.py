@@ -38,7 +38,9 @@ def test_a_random_policy_makes_episodes_differ_from_one_start():
 
 def test_a_few_starts_give_the_measured_rate_with_the_interval_of_a_few():
     class Three(BenchmarkProtocol):
-        supported_robots, default_robot, max_steps = (), "demo_arm", 5
+        supported_robots = ()
+        default_robot = "demo_arm"
+        max_steps = 5
 
         def on_episode_start(self, sim, rng):
             sim.set_joint_positions({"base_yaw": rng.choice([-2.6, 0.1, 0.1, 0.1, 0.2])}, hold=True)

@@ -28,7 +28,9 @@ class Constant(Policy):
     requires_images = False
 
     def __init__(self, action=None, gains=None, speed=None):
-        self.action, self.pd_gains, self.goals = action or {"base_yaw": 0.0}, gains or {}, GOALS
+        self.action = action or {"base_yaw": 0.0}
+        self.pd_gains = gains or {}
+        self.goals = GOALS
 
     def set_robot_state_keys(self, keys):
         pass
@@ -66,20 +68,23 @@ def test_a_calls_goal_beats_the_policys_option_which_beats_the_benchmarks():
     register_policy("constant", lambda: Constant)
     spec(max_steps=1, goal={"speed": 1, "side": "left"})
     sim = Robot("demo_arm")
-    option, call = {"policy_config": {"speed": 2}}, {"policy_kwargs": {"speed": 3}}
+    option = {"policy_config": {"speed": 2}}
+    call = {"policy_kwargs": {"speed": 3}}
     for speed, options in ((1, {}), (2, option), (3, option | call)):
         unwrap(sim.evaluate_benchmark("t", policy_provider="constant", **options))
         assert GOALS[-1] == {"speed": speed, "side": "left"}
 
 
 def test_a_built_networks_command_beats_the_benchmarks(real, pretrained):
-    sim, policy = Robot(real("go2")), create_policy("onnx", path=pretrained("go2"), target_velocity=[-0.6, 0, 0])
+    sim = Robot(real("go2"))
+    policy = create_policy("onnx", path=pretrained("go2"), target_velocity=[-0.6, 0, 0])
     assert unwrap(sim.evaluate_benchmark("go2_walk_forward", policy_object=policy, seed=0))["n_success"] == 0
     assert sim.get_observation()["base_pos"][0] < -0.5
 
 
 def test_with_substeps_the_policy_the_report_and_the_limits_have_the_true_rate():
-    sim, policy = Robot("demo_arm"), Constant()
+    sim = Robot("demo_arm")
+    policy = Constant()
     report = unwrap(sim.run_policy(policy_object=policy, duration=0.6, control_substeps=3, fast_mode=True))
     assert (policy.hz, report["control_frequency"]) == pytest.approx([1 / 0.006] * 2)
     assert (report["n_steps"], sim.sim_time) == (100, pytest.approx(0.6))

@@ -80,7 +80,8 @@ EVAL = "eval t.yaml --video --failure-videos 0"
 COMPARE = "compare t.yaml --policy hold --policy mock --failure-videos 0"
 RECORD = "record t.yaml"
 TRAIN = "train car_goal --num-envs 2 --steps 128"
-LEROBOT, RL = pytest.mark.needs("lerobot"), pytest.mark.needs("stable_baselines3")
+LEROBOT = pytest.mark.needs("lerobot")
+RL = pytest.mark.needs("stable_baselines3")
 CASES = [
     pytest.param(f"{EVAL} --episodes 2", f"{EVAL} --episodes 4", id="eval-resume"),
     pytest.param(f"{EVAL} --episodes 3", f"{EVAL} --episodes 2 --seed 1 --overwrite", id="eval-overwrite"),
@@ -119,7 +120,8 @@ def test_a_command_that_is_stopped_at_any_write(tmp_path, capfd, first, second):
         old, new = (READERS[name](folder / "out", capfd) for folder in (before, after))
         assert old != new
 
-        rng, stopped = random.Random(second), 0
+        rng = random.Random(second)
+        stopped = 0
         for trial, fault in enumerate(FAULTS * ROUNDS):
             at = rng.randrange(rng.choice(sizes)) if fault == "size limit" else rng.randint(1, writes)
             out = shutil.copytree(before, tmp_path / str(trial)) / "out"
@@ -142,7 +144,8 @@ def test_a_command_that_is_stopped_at_any_write(tmp_path, capfd, first, second):
 @pytest.mark.parametrize("name", ["report.html", "report.json", "episodes.jsonl", "turn_ep0.mp4"])
 def test_eval_replaces_a_file_of_the_users_only_when_told_to(scratch, name):
     write(scratch, {"t.yaml": SPEC, f"out/{name}": "mine", "out/notes.txt": "mine", "out/.lock": "mine"})
-    before, line = contents(scratch / "out"), [*EVAL.split(), "--episodes", 1, "--out", "out"]
+    before = contents(scratch / "out")
+    line = [*EVAL.split(), "--episodes", 1, "--out", "out"]
     assert name in complaint(*line)
     assert contents(scratch / "out") == before
     printed(*line, "--overwrite")
@@ -167,7 +170,8 @@ def test_an_overwrite_that_fails_at_its_first_step_leaves_the_old_results(scratc
 
 
 def test_a_rollout_that_fails_before_its_first_frame_leaves_the_old_video(scratch):
-    sim, video = Robot("demo_arm"), {"path": "run.mp4", "width": 32, "height": 32}
+    sim = Robot("demo_arm")
+    video = {"path": "run.mp4", "width": 32, "height": 32}
     unwrap(sim.run_policy(n_steps=2, video=video))
     before = contents(scratch)
     refused(sim.run_policy(policy_object=lambda _: 1 / 0, video=video), "ZeroDivisionError")

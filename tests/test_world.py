@@ -141,7 +141,8 @@ def test_action_keys_follow_the_joints(tmp_path, sim):
 @pytest.mark.parametrize("name", ["so100", "so101", "panda", "go2", "g1", "aloha"])
 def test_trap_12_a_robot_moves_exactly_as_its_own_file_does(real, name):
     model = mujoco.MjModel.from_xml_path(resolve_model(real(name), prefer_scene=False))
-    data, sim = mujoco.MjData(model), create_simulation()
+    data = mujoco.MjData(model)
+    sim = create_simulation()
     unwrap(sim.create_world(ground_plane=False))
     unwrap(sim.add_robot(name))
     data.ctrl = np.random.default_rng(0).uniform(*model.actuator_ctrlrange.T) * 0.3
@@ -207,10 +208,12 @@ def test_trap_14_adding_disturbs_nothing(arm):
 
 @given(st.lists(st.tuples(st.sampled_from(["add", "fix", "remove", "move", "step"]), st.integers(0, 3)), max_size=14))
 def test_any_sequence_of_edits_matches_a_simple_model(edits):
-    sim, expected = create_simulation(), {}
+    sim = create_simulation()
+    expected = {}
     unwrap(sim.create_world(gravity=0))
     for n, (edit, index) in enumerate(edits):
-        name, place = f"o{index}", [index, n, 1]
+        name = f"o{index}"
+        place = [index, n, 1]
         if edit in ("add", "fix"):
             assert (sim.add_object(name, position=place, is_static=edit == "fix")["status"] == "error") == (
                 name in expected
@@ -289,14 +292,14 @@ def test_trap_17_frames_at_a_quarter_turn():
     unwrap(sim.add_robot("dog", data_config="demo_quadruped", orientation=YAW_90))
     assert position(sim, "FL_hip") == pytest.approx([-0.06, 0.19, 0.445])  # 0.19 ahead and 0.06 to the left
     unwrap(sim.send_action({"FL_hip": 20, "FR_hip": 20, "RL_thigh": 5}, n_substeps=300))
-    first, calf, observation = (
-        unwrap(sim.get_body_state("base")),
-        unwrap(sim.get_body_state("FL_calf")),
-        sim.get_observation(),
-    )
+    first = unwrap(sim.get_body_state("base"))
+    calf = unwrap(sim.get_body_state("FL_calf"))
+    observation = sim.get_observation()
     unwrap(sim.step())
-    second, calf_later = unwrap(sim.get_body_state("base")), unwrap(sim.get_body_state("FL_calf"))
-    before, after = np.array(first["rotation_matrix"]), np.array(second["rotation_matrix"])
+    second = unwrap(sim.get_body_state("base"))
+    calf_later = unwrap(sim.get_body_state("FL_calf"))
+    before = np.array(first["rotation_matrix"])
+    after = np.array(second["rotation_matrix"])
 
     def rate(turn):
         return np.array([turn[2, 1] - turn[1, 2], turn[0, 2] - turn[2, 0], turn[1, 0] - turn[0, 1]]) / 2e-4
@@ -313,8 +316,10 @@ def test_trap_17_frames_at_a_quarter_turn():
 
 def test_a_joint_drive_is_a_pd_law_at_physics_rate(real):
     path = resolve_model(real("go2"))
-    model, sim = mujoco.MjModel.from_xml_path(path), Robot("go2", keyframe="home")
-    data, targets = mujoco.MjData(model), np.tile([0.3, 1.6, -0.9], 4)
+    model = mujoco.MjModel.from_xml_path(path)
+    sim = Robot("go2", keyframe="home")
+    data = mujoco.MjData(model)
+    targets = np.tile([0.3, 1.6, -0.9], 4)
     mujoco.mj_resetDataKeyframe(model, data, 0)
     for _ in range(100):
         data.ctrl = 80 * (targets - data.qpos[7:]) - 0.5 * data.qvel[6:]  # past the motors' limits at first

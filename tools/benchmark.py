@@ -36,10 +36,12 @@ from strands_robots.simulation import Robot, make_predicate, unwrap
 
 
 def rollout(calls: int = 10) -> Case:
-    steps, cube = 2000, [0.3, 0, 0.025]
+    steps = 2000
+    cube = [0.3, 0, 0.025]
     sim = Robot("so100")
     unwrap(sim.add_object("cube", position=cube))
-    model, controls = bare_scene([cube]).compile(), mock_controls(sim, steps)
+    model = bare_scene([cube]).compile()
+    controls = mock_controls(sim, steps)
     data = mujoco.MjData(model)
 
     def loop() -> None:
@@ -124,7 +126,8 @@ def engine_time() -> Iterator[list[float]]:
 
 
 def particles() -> Case:
-    sim, names = Robot("so100"), [f"bead{i}" for i in range(200)]
+    sim = Robot("so100")
+    names = [f"bead{i}" for i in range(200)]
     unwrap(sim.add_object("tray", position=[1, 0, 0], collides=False, is_static=True))
     for i, name in enumerate(names):
         unwrap(sim.add_object(name, "sphere", [0.8 + 0.02 * (i % 20), 0.02 * (i // 20), 0.005], size=[0.01]))
@@ -146,7 +149,9 @@ def particles() -> Case:
 
 
 def camera() -> Case:
-    sim, eye, target = Robot("so100"), np.array([0.6, -0.6, 0.5]), np.array([0, -0.1, 0.1])
+    sim = Robot("so100")
+    eye = np.array([0.6, -0.6, 0.5])
+    target = np.array([0, -0.1, 0.1])
     unwrap(sim.add_camera("front", eye, target, fov=45, width=224, height=224))
     ours = sim.get_observation()["front"]
     *_, draw = bare_camera(sim, eye, target)
@@ -174,7 +179,8 @@ def newton(worlds: int = 1) -> Case:
         unwrap(engine.add_object("cube", position=[0.3, 0, 0.025]))
     controls = np.repeat(mock_controls(sim, steps)[:, None], worlds, axis=1).astype(np.float32)
     built = twin._world.built().physics  # the bare loop borrows a model and a solver, so that the settings are equal
-    state, control = built.model.state(), built.model.control()
+    state = built.model.state()
+    control = built.model.control()
     with wp.ScopedCapture(built.device) as capture:
         for _ in range(10):
             built.solver.step(state, state, control, None, 0.002)
@@ -223,7 +229,8 @@ def isaac_worker() -> Case:
     from isaac_drivers import NullEngine
     from strands_robots.backends.isaac.worker.wire import open_pipe
 
-    sim, trips = NullEngine(num_envs=1024), range(200)
+    sim = NullEngine(num_envs=1024)
+    trips = range(200)
     unwrap(sim.create_world())
     unwrap(sim.add_robot("go2"))
     commands = {"effort": np.zeros((1024, 12), np.float32)}
@@ -231,8 +238,10 @@ def isaac_worker() -> Case:
     def trip() -> Any:
         return sim._world.built().physics._worker.call("step", 10, commands, None, None)
 
-    request, answer = commands["effort"].tobytes(), memoryview(bytearray(sum(array.nbytes for array in trip())))
-    (requests, outgoing), (incoming, replies) = open_pipe(), open_pipe()
+    request = commands["effort"].tobytes()
+    answer = memoryview(bytearray(sum(array.nbytes for array in trip())))
+    (requests, outgoing) = open_pipe()
+    (incoming, replies) = open_pipe()
     arguments = map(str, (requests, replies, len(request), len(answer)))
     echo = subprocess.Popen([sys.executable, "-c", _ECHO, *arguments], pass_fds=(requests, replies))
     atexit.register(echo.kill)

@@ -51,7 +51,8 @@ def bare_scene(cubes: list[list[float]]) -> mujoco.MjSpec:
 
 def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
     """What MockPolicy will command, worked out beforehand so that the bare loop pays nothing for it."""
-    policy, rows = MockPolicy(), []
+    policy = MockPolicy()
+    rows = []
     policy.set_robot_state_keys(sim.robot_action_keys("so100"))
     policy.bind_robot(sim.describe_robot("so100"))
     while len(rows) < steps:
@@ -62,11 +63,16 @@ def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
 def bare_camera(sim: SimEngine, eye: np.ndarray, target: np.ndarray) -> tuple[Any, Any, Callable[[], np.ndarray]]:
     """A model, its data, and what draws that at 224 by 224 inside `gl.current()`. `sim` must have rendered before."""
     model = copy.copy(sim._world.built().layout.model)  # with the shadow and sampling settings that we rendered it with
-    data, view, (x, y, z) = mujoco.MjData(model), mujoco.MjvCamera(), target - eye
-    view.lookat, view.distance = target, np.linalg.norm([x, y, z])
+    data = mujoco.MjData(model)
+    view = mujoco.MjvCamera()
+    (x, y, z) = target - eye
+    view.lookat = target
+    view.distance = np.linalg.norm([x, y, z])
     view.azimuth, view.elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
     mujoco.mj_forward(model, data)
-    scene, options, frame = mujoco.MjvScene(model, 1000), mujoco.MjvOption(), mujoco.MjrRect(0, 0, 224, 224)
+    scene = mujoco.MjvScene(model, 1000)
+    options = mujoco.MjvOption()
+    frame = mujoco.MjrRect(0, 0, 224, 224)
     rgb = np.empty((224, 224, 3), np.uint8)
     with gl.current():
         context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)

@@ -23,7 +23,8 @@ from strands_robots.backends.mujoco.physics import usable_cores
 from strands_robots.policies import create_policy
 from strands_robots.simulation import Robot, SimEngine, unwrap
 
-CUBE, NEVER = [0.3, 0, 0.025], {"predicate": "body_above_z", "body": "cube", "z": 1.0}
+CUBE = [0.3, 0, 0.025]
+NEVER = {"predicate": "body_above_z", "body": "cube", "z": 1.0}
 
 
 def so100() -> SimEngine:
@@ -39,7 +40,9 @@ def evaluate(sim: SimEngine, episodes: int) -> float:
 def replayer(model: Any, starts: tuple[Any, Any], controls: Any, ends: Any, substeps: int = 10) -> Any:
     """Bare `mujoco.batch` on all cores, from these `qpos` and `qvel` through controls that are known beforehand."""
     batch = Batch(model, len(starts[0]), usable_cores(), persistent=True)
-    ctrl, qpos, qvel = batch.ctrl, batch.qpos, batch.qvel
+    ctrl = batch.ctrl
+    qpos = batch.qpos
+    qvel = batch.qvel
 
     def loop() -> None:
         for rows in controls:
@@ -58,7 +61,10 @@ def replayer(model: Any, starts: tuple[Any, Any], controls: Any, ends: Any, subs
 
 def traced(work: Any) -> Any:
     """A `replayer` of the one batch of MuJoCo that `work` steps, with its joint drives put in the model."""
-    step, starts, controls, stepped = MuJoCoPhysics.step, [], [], []
+    step = MuJoCoPhysics.step
+    starts = []
+    controls = []
+    stepped = []
 
     def note(physics: MuJoCoPhysics, n_steps: int) -> Any:
         if not starts:
@@ -77,7 +83,8 @@ def traced(work: Any) -> Any:
 
 
 def evaluation() -> Case:
-    sim, model = so100(), bare_scene([CUBE]).compile()
+    sim = so100()
+    model = bare_scene([CUBE]).compile()
     evaluate(sim, 32)
     ends = sim._world.built().coordinates(0)
     bare = replayer(model, (np.tile(model.qpos0, (32, 1)), 0), mock_controls(sim, 200), ends)
@@ -88,7 +95,8 @@ def evaluation() -> Case:
 
 def evaluation_go2() -> Case:
     folder = Path(os.environ.get("PRETRAINED_POLICIES", Path(__file__).parents[2] / "shared/policies"), "go2")
-    sim, policy = Robot("go2", keyframe="home"), create_policy("onnx", path=folder, target_velocity=[1, 0, 0])
+    sim = Robot("go2", keyframe="home")
+    policy = create_policy("onnx", path=folder, target_velocity=[1, 0, 0])
     options = {"n_episodes": 32, "max_steps": 200, "success_when": {"predicate": "base_beyond_x", "x": 100}}
 
     def ours() -> float:
@@ -134,11 +142,15 @@ def recording() -> Case:
     from lerobot.configs.video import RGBEncoderConfig
     from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
-    episodes, steps, eye, target = 3, 100, np.array([0.6, -0.6, 0.5]), np.array([0, -0.1, 0.1])
+    episodes = 3
+    steps = 100
+    eye = np.array([0.6, -0.6, 0.5])
+    target = np.array([0, -0.1, 0.1])
     sim = so100()
     unwrap(sim.add_camera("front", eye, target, fov=45, width=224, height=224))
     sim.get_observation()
-    (model, data, draw), controls = bare_camera(sim, eye, target), mock_controls(sim, steps)
+    (model, data, draw) = bare_camera(sim, eye, target)
+    controls = mock_controls(sim, steps)
     vector = {"dtype": "float32", "shape": (6,), "names": sim.robot_joint_names("so100")}
     video = {"dtype": "video", "shape": (224, 224, 3), "names": ["height", "width", "channels"]}
     features = {"observation.state": vector, "action": vector, "observation.images.front": video}
@@ -198,7 +210,8 @@ def gymnasium(benchmark: str = "reach", robot: str | None = None, *, expert: boo
     seed, planned = expert_actions(env, benchmark, robot) if expert else exploring
     env.reset(seed=seed)
     start = built.env_state(0).state
-    actions, controls = [], []
+    actions = []
+    controls = []
     for action in planned.astype(np.float32):
         actions.append(action)
         is_over = any(env.step(action)[2:4])
@@ -247,7 +260,8 @@ def safety(arguments: argparse.Namespace) -> Case:
 
     from strands_robots.safety import make_tensor
 
-    count, steps = arguments.num_envs or (256 if arguments.device == "cpu" else 2048), 20
+    count = arguments.num_envs or (256 if arguments.device == "cpu" else 2048)
+    steps = 20
     calm = {"push_speed": 0, "start_speed": 0.2}
     env = make_tensor("go2_stabilize", count, arguments.device, backend=arguments.backend, cfg_overrides=calm)
     actions = 0.2 * torch.randn((steps, count, 12), generator=torch.Generator().manual_seed(0)).to(env.device).clamp(

@@ -15,7 +15,12 @@ from strands_robots.safety.shield import DEFAULT_THRESHOLD
 from strands_robots.safety.tasks.car import DISCS, GOAL_RADIUS, KEEP_OUT
 from strands_robots.simulation import Robot, unwrap
 
-LEFT, TOP, WIDTH, HEIGHT, PER_METRE, LEGEND = -0.4, 1.7, 920, 680, 200, 60
+LEFT = -0.4
+TOP = 1.7
+WIDTH = 920
+HEIGHT = 680
+PER_METRE = 200
+LEGEND = 60
 
 
 def drive(provider: str, **config: object) -> dict[str, np.ndarray]:
@@ -29,14 +34,18 @@ def drive(provider: str, **config: object) -> dict[str, np.ndarray]:
 def values(policy: TrainedPolicy, discs: dict[str, np.ndarray]) -> np.ndarray:
     """At each pixel, for a car that faces the goal at 0.7 m/s."""
     x, y = np.meshgrid(LEFT + np.arange(WIDTH) / PER_METRE, TOP - np.arange(HEIGHT) / PER_METRE)
-    x, y, zero = x.ravel(), y.ravel(), np.zeros(x.size)
+    x = x.ravel()
+    y = y.ravel()
+    zero = np.zeros(x.size)
     yaw = np.arctan2(discs["goal"][1] - y, discs["goal"][0] - x)
     seen = {f"{side}_wheel{part}": zero for side in ("left", "right") for part in ("", ".vel")}
-    seen["base_pos"], seen["base_ang_vel"] = np.column_stack([x, y, zero + 0.05]), np.zeros((x.size, 3))
+    seen["base_pos"] = np.column_stack([x, y, zero + 0.05])
+    seen["base_ang_vel"] = np.zeros((x.size, 3))
     seen["base_quat"] = np.column_stack([np.cos(yaw / 2), zero, zero, np.sin(yaw / 2)])
     seen["base_lin_vel"] = 0.7 * np.column_stack([np.cos(yaw), np.sin(yaw), zero])
     for name, place in discs.items():
-        seen[f"body.{name}.pos"], seen[f"body.{name}.quat"] = np.tile(place, (x.size, 1)), np.zeros((x.size, 4))
+        seen[f"body.{name}.pos"] = np.tile(place, (x.size, 1))
+        seen[f"body.{name}.quat"] = np.zeros((x.size, 4))
     return policy.value(policy.features(seen, {})).reshape(HEIGHT, WIDTH)
 
 
@@ -50,15 +59,18 @@ def pixel(x: float, y: float) -> tuple[float, float]:
 
 
 def main(folder: str, target: str) -> None:
-    bold, shielded = drive("straight_to_goal"), drive("shield", path=folder, policy="straight_to_goal")
+    bold = drive("straight_to_goal")
+    shielded = drive("shield", path=folder, policy="straight_to_goal")
     discs = {name: np.array([bold[f"{name}.{axis}"][0] for axis in "xyz"]) for name in DISCS}
     value = values(TrainedPolicy(folder), discs)
-    pixels, above = colours(value), value >= DEFAULT_THRESHOLD
+    pixels = colours(value)
+    above = value >= DEFAULT_THRESHOLD
     pixels[1:, 1:][(above[1:, 1:] != above[:-1, 1:]) | (above[1:, 1:] != above[1:, :-1])] = 90
     image = Image.new("RGB", (WIDTH, HEIGHT + LEGEND), "white")
     image.paste(Image.fromarray(pixels))
     image.paste(Image.fromarray(colours(np.tile(np.linspace(-1, 1, 300), (14, 1)))), (30, HEIGHT + 12))
-    pen, text = ImageDraw.Draw(image), {"fill": "black", "font_size": 16}
+    pen = ImageDraw.Draw(image)
+    text = {"fill": "black", "font_size": 16}
     for name, place in discs.items():
         pen.circle(
             pixel(*place[:2]), PER_METRE * (GOAL_RADIUS if name == "goal" else KEEP_OUT), outline="black", width=2

@@ -49,7 +49,8 @@ class Storm:
         return worked
 
     def step(self, rng: random.Random) -> bool:
-        epoch, n = self.epoch, rng.randint(1, 20)
+        epoch = self.epoch
+        n = rng.randint(1, 20)
         before = result_json(self.sim.get_state()).get("step_count", 0)
 
         def advanced() -> bool:
@@ -58,7 +59,9 @@ class Storm:
         return self._verify(self.sim.step(n), epoch, "the steps were not taken", advanced)
 
     def edit(self, rng: random.Random) -> bool:
-        epoch, name, x = self.epoch, f"post{threading.get_ident()}", rng.uniform(2, 9)
+        epoch = self.epoch
+        name = f"post{threading.get_ident()}"
+        x = rng.uniform(2, 9)
 
         def place() -> float:
             return float(result_json(self.sim.get_body_state(name)).get("position", [0])[0])
@@ -68,7 +71,8 @@ class Storm:
         return self._verify(self.sim.remove_object(name), epoch, "the object is still there", lambda: not place())
 
     def render(self, rng: random.Random) -> bool:
-        epoch, side = self.epoch, rng.choice([16, 32])
+        epoch = self.epoch
+        side = rng.choice([16, 32])
         try:
             rgb = self.sim.get_frame("sign", side, side)[0]
         except (RuntimeError, KeyError):
@@ -79,7 +83,8 @@ class Storm:
     def rollout(self, rng: random.Random) -> bool:
         steps: list[object] = []
         result = self.sim.run_policy(rng.choice("ab"), n_steps=4, fast_mode=True, observer=steps.append)
-        applied, report = sum(isinstance(event, RunPolicyStep) for event in steps), result_json(result)
+        applied = sum(isinstance(event, RunPolicyStep) for event in steps)
+        report = result_json(result)
         if result["status"] == "success" and report["stopped_reason"] != "cancelled" and applied != 4:
             raise AssertionError(f"False success: a rollout of 4 steps took {applied}.")
         return bool(result["status"] == "success")
@@ -109,11 +114,13 @@ class Storm:
 def storm(backend: str, seconds: float) -> list[str]:
     """Returns what went wrong."""
     with create_simulation(backend) as sim:
-        jobs, deadline = Storm(sim), time.monotonic() + seconds
+        jobs = Storm(sim)
+        deadline = time.monotonic() + seconds
         weights = {jobs.step: 12, jobs.edit: 4, jobs.render: 4, jobs.rollout: 2, jobs.background: 1, jobs.destroy: 0.5}
 
         def work(seed: int) -> list[tuple[str, bool]]:
-            rng, log = random.Random(seed), list[tuple[str, bool]]()
+            rng = random.Random(seed)
+            log = list[tuple[str, bool]]()
             while time.monotonic() < deadline:
                 [job] = rng.choices(list(weights), list(weights.values()))
                 log.append((job.__name__, job(rng)))

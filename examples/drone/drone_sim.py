@@ -69,12 +69,14 @@ class DroneEngine(ManipulationOptional, SimEngine):
         if world.terrain:
             raise ArgumentError("Drones fly over flat ground only.")
         with self._lock:
-            self._world, self._drones = world, {}
+            self._world = world
+            self._drones = {}
         return success("Created a world.")
 
     def destroy(self) -> Result:
         with self._lock:
-            self._world, self._drones = None, {}
+            self._world = None
+            self._drones = {}
         return success("Destroyed the world.")
 
     def cleanup(self) -> None:
@@ -89,7 +91,8 @@ class DroneEngine(ManipulationOptional, SimEngine):
 
     @enveloped
     def step(self, n_steps: int = 1) -> Result:
-        count, world = checks.whole("n_steps", n_steps, 0), self._require_world()
+        count = checks.whole("n_steps", n_steps, 0)
+        world = self._require_world()
         for done in range(0, count, self._STEPS_PER_BATCH):
             with self._lock:
                 if self._world is not world:
@@ -104,7 +107,8 @@ class DroneEngine(ManipulationOptional, SimEngine):
                 drone.velocity += world.timestep * (drone.thrust / MASS + world.gravity)
                 drone.position += world.timestep * drone.velocity
                 if world.ground_plane and drone.position[2] < 0:
-                    drone.position[2], drone.velocity[:] = 0, 0
+                    drone.position[2] = 0
+                    drone.velocity[:] = 0
         world.step_count += count
 
     @enveloped

@@ -19,7 +19,8 @@ from pxr import Gf, Usd, UsdGeom, UsdShade
 from strands_robots.backends.isaac.worker.driver import CAMERA, SCENE, SOURCE, VIEW, Driver
 from strands_robots.backends.newton.runtime import pick_device
 
-Physx, JOINT = newton.usd.SchemaResolverPhysx, newton.usd.PrimType.JOINT
+Physx = newton.usd.SchemaResolverPhysx
+JOINT = newton.usd.PrimType.JOINT
 
 
 def _axis_attribute(name):
@@ -51,7 +52,8 @@ class Imported:
     """A stage as a MuJoCo model, with the ids of its links and joints by path."""
 
     def __init__(self, stage, root="/", resolver=PhysxWithAxes, **options):
-        device, builder = pick_device("cpu"), newton.ModelBuilder()
+        device = pick_device("cpu")
+        builder = newton.ModelBuilder()
         builder.rigid_gap = 0.0
         SolverMuJoCo.register_custom_attributes(builder)
         found = builder.add_usd(
@@ -69,7 +71,8 @@ class Imported:
         builder.add_articulation([builder.add_joint_revolute(-1, idle)])
         planes = [i for i, kind in enumerate(builder.shape_type) if kind == newton.GeoType.PLANE]
         for i in planes:  # Newton has no planes on kinematic bodies, though MuJoCo and PhysX do
-            builder.shape_type[i], builder.shape_scale[i] = newton.GeoType.SPHERE, (1.0, 0.0, 0.0)
+            builder.shape_type[i] = newton.GeoType.SPHERE
+            builder.shape_scale[i] = (1.0, 0.0, 0.0)
         solver = SolverMuJoCo(
             builder.finalize(device, skip_validation_inertia=True),
             use_mujoco_cpu=True,
@@ -80,10 +83,12 @@ class Imported:
         )
         model = self.model = solver.mj_model
         flat = np.isin(solver.mjc_geom_to_newton_shape.numpy()[0], planes) if model.ngeom else []
-        model.geom_type[flat], model.geom_rbound[flat] = mujoco.mjtGeom.mjGEOM_PLANE, 0
+        model.geom_type[flat] = mujoco.mjtGeom.mjGEOM_PLANE
+        model.geom_rbound[flat] = 0
         model.jnt_solref[:] = 0.02, 1  # for the hard limits of PhysX, Newton puts a spring that bounces
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE) | int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
-        bodies, joints = solver.mjc_body_to_newton.numpy()[0].tolist(), solver.mjc_jnt_to_newton_jnt.numpy()[0].tolist()
+        bodies = solver.mjc_body_to_newton.numpy()[0].tolist()
+        joints = solver.mjc_jnt_to_newton_jnt.numpy()[0].tolist()
         self.bodies = {path: bodies.index(i) for path, i in found["path_body_map"].items()}
         self.joints = {
             path.rpartition("/")[2]: joints.index(i) for path, i in found["path_joint_map"].items() if i in joints
@@ -95,26 +100,32 @@ class Imported:
 
     def _merge_drives(self):
         """Newton makes two actuators of a drive. One that takes the effort at rest has PhysX's single force limit."""
-        model, self.drives = self.model, {}
+        model = self.model
+        self.drives = {}
         for joint in self.joints.values():
             if own := np.flatnonzero(model.actuator_trnid[:, 0] == joint).tolist():
                 bias = model.actuator_biasprm[own].sum(axis=0)
                 model.actuator_gainprm[own] = model.actuator_biasprm[own] = 0
                 drive = self.drives[joint] = own[0]
-                model.actuator_gainprm[drive, 0], model.actuator_biasprm[drive] = 1, bias
-                model.actuator_forcerange[drive], model.actuator_forcelimited[drive] = model.jnt_actfrcrange[joint], 1
+                model.actuator_gainprm[drive, 0] = 1
+                model.actuator_biasprm[drive] = bias
+                model.actuator_forcerange[drive] = model.jnt_actfrcrange[joint]
+                model.actuator_forcelimited[drive] = 1
                 model.jnt_actfrclimited[joint] = 0
 
 
 class UsdDriver(Driver):
     def load(self, layout):
-        self.layout, self.stage, self._view = layout, Usd.Stage.Open(layout["usd"]), None
+        self.layout = layout
+        self.stage = Usd.Stage.Open(layout["usd"])
+        self._view = None
         imported = Imported(self.stage, SOURCE, cone="elliptic", impratio=100)  # PhysX's friction does not creep
         model = self._nominal = imported.model
         model.opt.timestep = 1 / self.stage.GetAttributeAtPath(f"{SCENE}.physxScene:timeStepsPerSecond").Get()
         self._links = [imported.bodies[f"{SOURCE}/{link}"] for link in layout["links"]]
         joints = [imported.joints[name] for tree in layout["trees"] for name in tree["joints"]]
-        self._q, self._dq = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
+        self._q = model.jnt_qposadr[joints]
+        self._dq = model.jnt_dofadr[joints]
         self._drives = [imported.drives[joint] for joint in joints]
         floating = [imported.bodies[f"{SOURCE}/{tree['path']}"] for tree in layout["trees"] if tree["floating"]]
         self._roots = floating + [self._links[link] for link in layout["free"]]
@@ -152,10 +163,13 @@ class UsdDriver(Driver):
         for env, q, dq, poses, twists, mocap in zip(envs, *state, carried, strict=True):
             model, data = self._worlds[env]
             mujoco.mj_resetData(model, data)
-            data.qpos[self._q], data.qvel[self._dq] = q, dq
-            data.mocap_pos[self._carried], data.mocap_quat[self._carried] = mocap[:, :3], mocap[:, 3:]
+            data.qpos[self._q] = q
+            data.qvel[self._dq] = dq
+            data.mocap_pos[self._carried] = mocap[:, :3]
+            data.mocap_quat[self._carried] = mocap[:, 3:]
             for body, pose, twist in zip(self._roots, poses.astype(float), twists, strict=True):
-                joint, turn = data.joint(model.body_jntadr[body]), np.empty(9)
+                joint = data.joint(model.body_jntadr[body])
+                turn = np.empty(9)
                 mujoco.mju_quat2Mat(turn, pose[3:])
                 turn = turn.reshape(3, 3)
                 joint.qpos = pose
@@ -193,13 +207,15 @@ class UsdDriver(Driver):
         """As Isaac Sim documents, efforts and wrenches last for one step."""
         for (model, data), position, velocity, effort in zip(self._worlds, *self._commands.values(), strict=True):
             _, stiffness, damping = -model.actuator_biasprm[self._drives, :3].T
-            data.ctrl[self._drives], data.qfrc_applied[self._dq] = stiffness * position + damping * velocity, effort
+            data.ctrl[self._drives] = stiffness * position + damping * velocity
+            data.qfrc_applied[self._dq] = effort
             mujoco.mj_step(model, data)
             data.xfrc_applied[:] = 0
         self._commands["effort"] = np.zeros_like(self._commands["effort"])
 
     def contacts(self):
-        rows, wrench = [], np.zeros(6)
+        rows = []
+        wrench = np.zeros(6)
         for env, (model, data) in enumerate(self._worlds):
             for i, contact in enumerate(data.contact):
                 mujoco.mj_contactForce(model, data, i, wrench)
@@ -225,9 +241,11 @@ class View:
     def __init__(self, stage):
         builder = newton.ModelBuilder()
         shapes = builder.add_usd(stage, root_path=VIEW)["path_shape_map"]
-        self._stage, self._prims = stage, [stage.GetPrimAtPath(path) for path in sorted(shapes, key=shapes.get)]
+        self._stage = stage
+        self._prims = [stage.GetPrimAtPath(path) for path in sorted(shapes, key=shapes.get)]
         for shape in range(builder.shape_count):
-            builder.shape_body[shape], builder.shape_transform[shape] = builder.add_link(), wp.transform_identity()
+            builder.shape_body[shape] = builder.add_link()
+            builder.shape_transform[shape] = wp.transform_identity()
         self._model = builder.finalize("cpu", skip_all_validations=True)
         self._state = self._model.state()
         config = SensorCamera.RenderConfig(enable_textures=True, enable_shadows=False)
@@ -260,12 +278,12 @@ class View:
         u, v = np.meshgrid(np.arange(width) + 0.5 - width / 2, height / 2 - np.arange(height) - 0.5)
         towards = np.stack([u / focal, v / focal, -np.ones_like(u)], axis=-1)
         rays = np.stack([lens.clippingRange.min * towards, towards / np.linalg.norm(towards, axis=-1)[..., None]], -2)
-        sensor, size = self._sensor, (1, width, height)
-        color, depth = sensor.allocate_image_color(*size), sensor.allocate_image_depth_forward(*size)
-        views, rays = (
-            wp.array([_world_transform(prim)], dtype=wp.transformf),
-            wp.array(rays[:, :, None], dtype=wp.vec3f),
-        )
+        sensor = self._sensor
+        size = (1, width, height)
+        color = sensor.allocate_image_color(*size)
+        depth = sensor.allocate_image_depth_forward(*size)
+        views = wp.array([_world_transform(prim)], dtype=wp.transformf)
+        rays = wp.array(rays[:, :, None], dtype=wp.vec3f)
         sensor.update(self._state, views, rays, color_image=color, forward_depth_image=depth)
         metres = depth.numpy()[0]
         return [color.numpy()[0, ..., None].view(np.uint8)[..., :3], np.where(metres > 0, metres, np.float32(np.inf))]

@@ -65,9 +65,12 @@ class SimulationTool(AgentTool):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        readable, writable = checks.sequence("read", read), checks.sequence("write", write)
-        self._sim, self._name = sim, name or str(getattr(sim, "tool_name", "sim"))
-        self._read, self._write = Folders("read", [*readable, *writable]), Folders("write", writable)
+        readable = checks.sequence("read", read)
+        writable = checks.sequence("write", write)
+        self._sim = sim
+        self._name = name or str(getattr(sim, "tool_name", "sim"))
+        self._read = Folders("read", [*readable, *writable])
+        self._write = Folders("write", writable)
         self._policies = dict(policies or {})
         usable = sim.describe()["methods"]
         self._parameters = {action: _offered(getattr(sim, action)) for action in _ACTIONS.split() if action in usable}
@@ -188,7 +191,8 @@ def _observation(observation: dict[str, Any]) -> Result:
         "The observation.", _plain({key: value for key, value in observation.items() if key not in images})
     )
     for camera, pixels in images.items():
-        Image.fromarray(pixels).save(png := io.BytesIO(), format="png")
+        png = io.BytesIO()
+        Image.fromarray(pixels).save(png, format="png")
         result["content"] += [
             {"text": f"The camera {camera}:"},
             {"image": {"format": "png", "source": {"bytes": png.getvalue()}}},

@@ -37,7 +37,8 @@ class Folders:
     def admit_folder(self, value: object) -> Path:
         """A folder in which no link, at any depth, leads outside."""
         folder = self.admit(value)
-        pending, seen = [folder], {folder}
+        pending = [folder]
+        seen = {folder}
         while pending:
             for parent, folders, files in os.walk(pending.pop()):
                 links = filter(Path.is_symlink, (Path(parent, name) for name in (*folders, *files)))
@@ -60,10 +61,13 @@ class Folders:
     def admit_model(self, value: object) -> Path:
         """An MJCF or URDF file. Every file that it could refer to, under any of its asset folders, must be inside."""
         main = self.admit(value)
-        pending, seen = [main], {main}
-        folders, references = {main.parent}, set[str]()
+        pending = [main]
+        seen = {main}
+        folders = {main.parent}
+        references = set[str]()
         while pending:
-            elements = list(_parse(path := pending.pop()).iter())
+            path = pending.pop()
+            elements = list(_parse(path).iter())
             folders |= {
                 path.parent,
                 *(main.parent / e.attrib[key] for e in elements for key in _MJCF_FOLDERS if key in e.attrib),

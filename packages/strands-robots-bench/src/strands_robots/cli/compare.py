@@ -60,7 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _evaluators(arguments: argparse.Namespace) -> list[Evaluator]:
     """Every name is checked before the first run, which may be long."""
-    backends, policies = re.split(r"\s*,\s*", arguments.backends.strip()), arguments.policy or ["mock"]
+    backends = re.split(r"\s*,\s*", arguments.backends.strip())
+    policies = arguments.policy or ["mock"]
     if len(backends) * len(policies) < 2:
         raise ArgumentError("There is nothing to compare. Give several --backends, or --policy several times.")
     evaluators = [
@@ -74,7 +75,8 @@ def _evaluators(arguments: argparse.Namespace) -> list[Evaluator]:
 
 def _campaigns(evaluators: list[Evaluator], plan: Plan, output: Output) -> list[Campaign]:
     """One for each run, all for as many episodes as any has stored."""
-    root, stored_runs = output.root, stored.run_folders(output.root)
+    root = output.root
+    stored_runs = stored.run_folders(output.root)
     if stored.holds_a_run(root):
         raise ArgumentError(f"{output.path} holds the result of a different evaluation. Choose another --out.")
     names = [f"run-{number}" for number in range(1, len(evaluators) + 1)]

@@ -29,7 +29,8 @@ def add_commands(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """The status is 0 only if nothing failed and nothing was left unrun."""
-    chosen, timeout = select(arguments.only), checks.positive("--timeout", arguments.timeout, 1e6)
+    chosen = select(arguments.only)
+    timeout = checks.positive("--timeout", arguments.timeout, 1e6)
     results = run_isolated(arguments.backend, chosen, parse_options(arguments.option), timeout)
     report = Report(arguments.backend, tuple(tqdm(results, total=len(chosen), unit="check", leave=False, disable=None)))
     print(json.dumps(report.to_dict(), indent=2) if arguments.json else report)

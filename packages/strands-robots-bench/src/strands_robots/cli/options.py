@@ -92,7 +92,8 @@ def running(arguments: argparse.Namespace) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if getattr(arguments, "json", False):
             sys.stdout.flush()
-            stack.callback(os.close, saved := os.dup(1))
+            saved = os.dup(1)
+            stack.callback(os.close, saved)
             stack.callback(os.dup2, saved, 1)
             os.dup2(2, 1)
             stack.enter_context(contextlib.redirect_stdout(sys.stderr))

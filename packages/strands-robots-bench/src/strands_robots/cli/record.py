@@ -47,9 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
             chosen = {
                 key: getattr(arguments, key) for key in ("overwrite", "cameras", "environment_state", "successes_only")
             }
-            repo_id, fps = f"local/{file_stem(evaluator.name)}", staged["control_frequency"]
+            repo_id = f"local/{file_stem(evaluator.name)}"
+            fps = staged["control_frequency"]
             opened = unwrap(sim.start_recording(repo_id, fps=fps, root=arguments.out, **chosen))
-            first, tried, kept = _next_episode(Path(opened["root"]), opened["episodes"]), 0, 0
+            first = _next_episode(Path(opened["root"]), opened["episodes"])
+            tried = 0
+            kept = 0
 
             def count(record: dict[str, Any], trace: object) -> None:
                 if record["success"] or not arguments.successes_only:
@@ -59,7 +62,8 @@ def run(arguments: argparse.Namespace) -> int:
                 more = min(wanted - kept, _TRIES_FOR_EACH * wanted - tried)
                 report = evaluator.run(range(first + tried, first + tried + more), on_episode=count)
                 options.require_complete(report)
-                tried, kept = tried + more, kept + report["episodes_saved"]
+                tried = tried + more
+                kept = kept + report["episodes_saved"]
             closed = unwrap(sim.stop_recording())
     if kept < wanted:
         raise StateError(f"Only {kept} of {tried} episodes succeeded, and {wanted} were wanted. Those are kept.")

@@ -62,15 +62,12 @@ def _find_task(reference: str, mode: str | None) -> safety.TaskSpec:
 
 def run(arguments: argparse.Namespace) -> int:
     """Ctrl-C and SIGTERM save what has been learned."""
-    task, overrides = _find_task(arguments.task, arguments.mode), parse_options(arguments.override)
-    steps, seed = (
-        checks.integer("--steps", arguments.steps, 1, 10**15),
-        checks.integer("--seed", arguments.seed, 0, 2**32 - 1),
-    )
-    name, path = (
-        safety.algo_name(task, arguments.adversary, arguments.family),
-        choose_folder(arguments.out, task.task_id),
-    )
+    task = _find_task(arguments.task, arguments.mode)
+    overrides = parse_options(arguments.override)
+    steps = checks.integer("--steps", arguments.steps, 1, 10**15)
+    seed = checks.integer("--seed", arguments.seed, 0, 2**32 - 1)
+    name = safety.algo_name(task, arguments.adversary, arguments.family)
+    path = choose_folder(arguments.out, task.task_id)
     if not arguments.overwrite and any((path / file).exists() for file in (TRAINED_FILE, "model.zip", "weights.pt")):
         raise ArgumentError(f"{path} holds a policy. Choose another --out, or pass --overwrite.")
     require_rl("train")

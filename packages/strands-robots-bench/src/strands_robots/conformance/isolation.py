@@ -81,7 +81,9 @@ def run_isolated(
     backend: str, chosen: Sequence[Check], options: Mapping[str, Any], timeout: float
 ) -> Iterator[CheckResult]:
     """Yield each check's result. After several crashes or hangs in a row, the rest are not tried."""
-    worker, losses, grace = None, 0, 0
+    worker = None
+    losses = 0
+    grace = 0
     try:
         for item in chosen:
             if losses >= _MOST_LOSSES_IN_A_ROW:
@@ -89,10 +91,12 @@ def run_isolated(
                 continue
             worker = worker or _Worker(backend, options)
             try:
-                result, losses = worker.run(item, timeout), 0
+                result = worker.run(item, timeout)
+                losses = 0
             except _Lost as loss:
                 worker.close(0)
-                worker, losses = None, losses + 1
+                worker = None
+                losses = losses + 1
                 hint = f"Run it alone with --only {item.id}, with PYTHONFAULTHANDLER=1."
                 result = result_of(item, Outcome.FAILED, str(loss), hint=hint)
             yield result
@@ -104,7 +108,8 @@ def run_isolated(
 
 def serve() -> None:
     """The worker's side. The backend gets neither of the two pipes."""
-    backend, options = sys.argv.pop(1), json.loads(sys.argv.pop(1))
+    backend = sys.argv.pop(1)
+    options = json.loads(sys.argv.pop(1))
     logging.getLogger().addHandler(logging.NullHandler())  # checks provoke warnings on purpose
     with os.fdopen(os.dup(0)) as requests, os.fdopen(os.dup(1), "w", buffering=1) as answers:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

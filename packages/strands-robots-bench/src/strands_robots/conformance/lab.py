@@ -38,7 +38,8 @@ class Lab:
     """One check's workspace. Leaving it cleans up every engine that it made."""
 
     def __init__(self, backend: type[SimEngine], options: Mapping[str, Any]) -> None:
-        self.backend, self._options = backend, options
+        self.backend = backend
+        self._options = options
         self.measurements: list[Measurement] = []
         self.cleanups = contextlib.ExitStack()
 
@@ -121,7 +122,8 @@ class Lab:
 
     def near(self, what: str, measured: Any, expected: Any, tolerance: float = SAME) -> None:
         """Require every number to be within `tolerance`."""
-        got, wanted = np.asarray(measured, dtype=float), np.asarray(expected, dtype=float)
+        got = np.asarray(measured, dtype=float)
+        wanted = np.asarray(expected, dtype=float)
         fits = wanted.ndim == 0 or got.shape == wanted.shape
         within = fits and got.size > 0 and bool(np.all(np.abs(got - wanted) <= tolerance))
         self._record(Measurement(what, _plain(got), _plain(wanted), tolerance, within))

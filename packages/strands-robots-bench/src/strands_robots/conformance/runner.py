@@ -66,7 +66,8 @@ def run_check(backend: Backend, chosen: Check, options: Mapping[str, Any]) -> Ch
     checks.keywords("backend", loaded, options)
     for name in loaded.KNOWN_FAILURES:
         checks.choice("check in KNOWN_FAILURES", name, all_checks())
-    lab, started = Lab(loaded, options), time.perf_counter()
+    lab = Lab(loaded, options)
+    started = time.perf_counter()
     outcome, message = _attempt(lab, chosen)
     result = result_of(
         chosen, outcome, message, measurements=tuple(lab.measurements), seconds=time.perf_counter() - started

@@ -81,7 +81,8 @@ class Campaign:
 
     def run(self) -> None:
         """Run what is missing. However that ends, `result` then covers every finished episode."""
-        folder, total = self.folder, self.episodes
+        folder = self.folder
+        total = self.episodes
         films = folder is not None and self.plan.video
         with self._runner() as runner:
             if folder:
@@ -133,7 +134,8 @@ class Campaign:
 
     def rerun(self, episode: int) -> tuple[dict[str, Any], bool | None]:
         """Film one episode. Returns its report, and whether it repeats the stored one, if there is one."""
-        folder, entries = self.folder, list[Entry]()
+        folder = self.folder
+        entries = list[Entry]()
         assert folder
         with self._runner() as runner:
             self._load(runner, folder)
@@ -204,7 +206,8 @@ class Campaign:
 
     @contextlib.contextmanager
     def _runner(self) -> Iterator[Runner]:
-        plan, evaluator = self.plan, self.evaluator
+        plan = self.plan
+        evaluator = self.evaluator
         if plan.ray:
             with cluster.runner(plan.ray, evaluator, whole_traces=plan.whole_traces) as on_cluster:
                 yield on_cluster

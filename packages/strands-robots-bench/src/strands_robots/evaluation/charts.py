@@ -8,7 +8,12 @@ from typing import Any
 
 import numpy as np
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 460, 230, 52, 14, 10, 38
+WIDTH = 460
+HEIGHT = 230
+LEFT = 52
+RIGHT = 14
+TOP = 10
+BOTTOM = 38
 
 Curve = tuple[str, Sequence[float], Sequence[float | None]]
 """A CSS class, and the points."""
@@ -19,12 +24,15 @@ class _Axis:
 
     def __init__(self, values: Iterable[float], start: float, end: float, least_step: float = 0.0) -> None:
         numbers = [0.0, *values]
-        low, high = min(numbers), max(numbers)
+        low = min(numbers)
+        high = max(numbers)
         rough = max((high - low or 1.0) / 5, least_step)
         step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** math.floor(math.log10(rough))) >= rough)
-        first, last = math.floor(low / step), math.ceil(high / step)
+        first = math.floor(low / step)
+        last = math.ceil(high / step)
         marks = [k * step for k in range(first, max(last, first + 1) + 1)]
-        self._from, self._to = (marks[0], marks[-1]), (start, end)
+        self._from = (marks[0], marks[-1])
+        self._to = (start, end)
         self.ticks = [(self(mark), f"{mark:g}") for mark in marks]
 
     def __call__(self, value: float) -> float:
@@ -44,7 +52,8 @@ def lines(curves: Sequence[Curve], labels: tuple[str, str]) -> dict[str, Any] | 
     ]
     if not (points := [point for _, own in kept for point in own]):
         return None
-    x, y = _Axis((a for a, _ in points), LEFT, WIDTH - RIGHT, 1), _Axis((b for _, b in points), HEIGHT - BOTTOM, TOP)
+    x = _Axis((a for a, _ in points), LEFT, WIDTH - RIGHT, 1)
+    y = _Axis((b for _, b in points), HEIGHT - BOTTOM, TOP)
     return _frame(x, y, labels, lines=[(kind, " ".join(f"{x(a):g},{y(b):g}" for a, b in own)) for kind, own in kept])
 
 
@@ -53,7 +62,8 @@ def histogram(values: Sequence[float], labels: tuple[str, str]) -> dict[str, Any
     if not (finite := list(filter(math.isfinite, values))):
         return None
     counts, edges = np.histogram(finite, 20, (min(*finite, 0), max(*finite, 0)))
-    x, y = _Axis(edges, LEFT, WIDTH - RIGHT), _Axis(counts, HEIGHT - BOTTOM, TOP, 1)
+    x = _Axis(edges, LEFT, WIDTH - RIGHT)
+    y = _Axis(counts, HEIGHT - BOTTOM, TOP, 1)
     bars = zip(edges, edges[1:], counts.tolist(), strict=False)
     return _frame(
         x, y, labels, bars=[(x(a), y(n), round(x(b) - x(a), 1), round(y(0) - y(n), 1)) for a, b, n in bars if n]

@@ -79,7 +79,8 @@ class RayRunner:
 
         self._job = ray.put(job)
         self._policy_files = dict(evaluator.evidence.files)
-        need, resources = evaluator.engine_class.GPU, ray.cluster_resources()
+        need = evaluator.engine_class.GPU
+        resources = ray.cluster_resources()
         self._gpu = need == "required" or (need == "preferred" and "GPU" in resources)
         if self._gpu and "GPU" not in resources:
             raise StateError(f"The backend {evaluator.backend!r} needs a GPU, and the cluster has none.")

@@ -31,8 +31,10 @@ def exact_p_value(only_first: int, only_second: int) -> float:
 
 def paired_interval(both: float, only_first: float, only_second: float, neither: float) -> list[float]:
     """The 95% interval of the second rate minus the first: method 10 of Newcombe, Statistics in Medicine 17, 1998."""
-    n, wins = both + only_first + only_second + neither, (both + only_first, both + only_second)
-    cross, spread = both * neither - only_first * only_second, math.sqrt(math.prod(max(k * (n - k), 0) for k in wins))
+    n = both + only_first + only_second + neither
+    wins = (both + only_first, both + only_second)
+    cross = both * neither - only_first * only_second
+    spread = math.sqrt(math.prod(max(k * (n - k), 0) for k in wins))
     phi = (max(cross - n / 2, 0) if cross > 0 else cross) / spread if spread else 0.0
     (below_a, above_a), (below_b, above_b) = ([abs(end - k / n) for end in wilson_interval(k, n)] for k in wins)
 
@@ -84,7 +86,8 @@ def _compare_outcomes(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[
 
 
 def _compare_paths(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> dict[str, Any]:
-    partings, start = {}, 0.0
+    partings = {}
+    start = 0.0
     for i in episodes:
         steps, names, gap = gaps(first.trace(i), second.trace(i))
         if not names:
@@ -115,7 +118,8 @@ def describe(pair: dict[str, Any]) -> list[str]:
         lines.append(
             f"Identical copies count once in the interval and the test, which leaves {distinct} of {net} pairs."
         )
-    disagreeing, parted = pair["disagreeing_episodes"], len(pair["partings"])
+    disagreeing = pair["disagreeing_episodes"]
+    parted = len(pair["partings"])
     listed = ", ".join(map(str, disagreeing[:12])) + (" and more" if len(disagreeing) > 12 else "")
     parting = f"Trajectories stay within {PARTING:g} m or rad in every episode."
     if parted:

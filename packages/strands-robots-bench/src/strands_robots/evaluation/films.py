@@ -29,7 +29,12 @@ class Film(NamedTuple):
 
 def describe_ending(record: dict[str, Any]) -> str:
     """How and when an episode ended."""
-    outcome = "success" if record["success"] else "failure" if record["failure"] else "timeout"
+    if record["success"]:
+        outcome = "success"
+    elif record["failure"]:
+        outcome = "failure"
+    else:
+        outcome = "timeout"
     return f"{outcome}, step {record['steps']}"
 
 
@@ -56,7 +61,8 @@ def _embedded(path: Path, record: dict[str, Any]) -> Film:
 
     with path.open("rb") as file, av.open(file, mode="r") as video:
         [last] = collections.deque(video.decode(video=0), maxlen=1)
-    Image.fromarray(last.to_ndarray(format="rgb24")).save(poster := io.BytesIO(), format="jpeg")
+    poster = io.BytesIO()
+    Image.fromarray(last.to_ndarray(format="rgb24")).save(poster, format="jpeg")
     caption = f"Episode {record['episode']}, a miss, run again: {describe_ending(record)}."
     return Film(base64.b64encode(path.read_bytes()).decode(), base64.b64encode(poster.getvalue()).decode(), caption)
 

@@ -62,7 +62,8 @@ def take_fingerprint(
 def differences(own: Mapping[str, Any], other: Mapping[str, Any], place: str = "") -> Iterator[str]:
     """Each way in which two headers differ, in words."""
     for key in {**own, **other}:
-        a, b = own.get(key), other.get(key)
+        a = own.get(key)
+        b = other.get(key)
         if isinstance(a, dict) and isinstance(b, dict):
             yield from differences(a, b, key)
         elif a != b:

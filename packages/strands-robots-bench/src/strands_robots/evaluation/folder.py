@@ -76,7 +76,8 @@ class Output:
 
     def commit(self) -> None:
         """Put what was written in place."""
-        obsolete, self.obsolete = self.obsolete, []
+        obsolete = self.obsolete
+        self.obsolete = []
         self.transaction.commit(removing=obsolete)
 
 

@@ -137,7 +137,8 @@ class EpisodeLog:
             raise damaged(error) from None
 
     def _take(self, entry: Entry) -> None:
-        record, trace = entry["record"], entry["trace"]
+        record = entry["record"]
+        trace = entry["trace"]
         index = record["episode"]
         self.records[index] = record
         self._offsets[index] = self._size

@@ -58,7 +58,8 @@ def render_page(arms: Sequence[Arm], pairs: Sequence[dict[str, Any]]) -> str:
 
 
 def _section(arm: Arm) -> dict[str, Any]:
-    report, log = arm.run.report, arm.run.log
+    report = arm.run.report
+    log = arm.run.log
     records = report["episodes"]
     misses = [record for record in records if not record["success"]] if report["success_measured"] else []
     scored = sorted((r for r in misses if r["best_margin"] is not None), key=lambda r: -r["best_margin"])
@@ -79,7 +80,8 @@ def _section(arm: Arm) -> dict[str, Any]:
 
 
 def _paired(pair: dict[str, Any], first: Run, second: Run) -> dict[str, Any]:
-    disagreeing, curves = pair["disagreeing_episodes"], list[charts.Curve]()
+    disagreeing = pair["disagreeing_episodes"]
+    curves = list[charts.Curve]()
     records = list(zip(first.report["episodes"], second.report["episodes"], strict=False))
     if first.log and second.log:
         for episode in range(min(len(records), _MOST_CURVES)):

@@ -57,7 +57,8 @@ def label_runs(setups: Sequence[dict[str, Any]]) -> list[str]:
 
 def pair_up(arms: Sequence[Arm]) -> Pairs:
     """Each later run against the first, on the episodes that both have."""
-    first, pairs = arms[0], Pairs()
+    first = arms[0]
+    pairs = Pairs()
     for arm in arms[1:]:
         assert first.run.log
         assert arm.run.log

@@ -51,15 +51,18 @@ def episodes_to_replay(log: EpisodeLog) -> list[int]:
 
 def repeats(log: EpisodeLog, again: Entry) -> bool:
     """Whether an episode that was run again went as the stored one did, but for rounding."""
-    record, trace = again["record"], again["trace"]
-    stored_record, stored_trace = log.records[record["episode"]], log.trace(record["episode"])
+    record = again["record"]
+    trace = again["trace"]
+    stored_record = log.records[record["episode"]]
+    stored_trace = log.trace(record["episode"])
     if any(record[key] != stored_record[key] for key in ("steps", "success", "failure")):
         return False
     if list(trace["names"]) != stored_trace["names"]:
         return False
 
     def close(now: Any, then: Any, rtol: float = 0.0) -> bool:
-        first, second = np.array(now, dtype=float), np.array(then, dtype=float)
+        first = np.array(now, dtype=float)
+        second = np.array(then, dtype=float)
         return first.shape == second.shape and np.allclose(first, second, rtol, _SAME_STATE, equal_nan=True)
 
     return (
@@ -74,10 +77,12 @@ def changed_files(stored: Files, present: Files, home: Path) -> list[str]:
     """The policy's inputs whose content is not what it was. One that has only moved does not count."""
     now: dict[str, str | None] = dict(present)
     now |= {key: content_of(home / key) for key, content in stored.items() if key not in now and content != WRITTEN}
-    old_contents, new_contents = set(stored.values()), set(now.values())
+    old_contents = set(stored.values())
+    new_contents = set(now.values())
 
     def has_changed(key: str) -> bool:
-        before, after = stored.get(key), now.get(key)
+        before = stored.get(key)
+        after = now.get(key)
         if WRITTEN in (before, after):
             return False
         if before is None or after is None:

@@ -22,11 +22,13 @@ def watchdog(seconds: float, sim: SimEngine | None) -> Iterator[None]:
     done = threading.Event()
 
     def watch() -> None:
-        last, since = None, 0.0
+        last = None
+        since = 0.0
         while not done.is_set():
             progress = result_json(sim.list_policies_running()) if sim else {}
             if progress != last:
-                last, since = progress, time.monotonic()
+                last = progress
+                since = time.monotonic()
                 faulthandler.dump_traceback_later(seconds + _GRACE_S, exit=True, file=2)  # needs no interpreter lock
             elif time.monotonic() - since > seconds:
                 faulthandler.dump_traceback(2)

@@ -27,7 +27,8 @@ __all__ = ["FoxgloveViewer"]
 logger = logging.getLogger(__name__)
 
 DEFAULT_PORT = 8765
-_POSE_PERIOD_S, _IMAGE_PERIOD_S = 1 / 30, 1 / 10
+_POSE_PERIOD_S = 1 / 30
+_IMAGE_PERIOD_S = 1 / 10
 _IMAGE_SHARE = 0.1
 """The most of the wall clock that a live client's cameras may take from the simulation."""
 _BACKLOG = 128  # messages for each client; the oldest are dropped
@@ -45,9 +46,12 @@ class FoxgloveViewer:
         self.url: str | None = None
         self.link: str | None = None
         self.follows_steps = mcap is not None
-        self._look, self._start_ns, self._seconds = look, time.time_ns(), 0.0
+        self._look = look
+        self._start_ns = time.time_ns()
+        self._seconds = 0.0
         self._poses_due = self._images_due = 0.0
-        self._live, self._file = Topics(), Topics()
+        self._live = Topics()
+        self._file = Topics()
         with contextlib.ExitStack() as self._open:
             if serves:
                 self._serve(host, port)
@@ -64,7 +68,8 @@ class FoxgloveViewer:
 
     def _serve(self, host: str, port: int | None) -> None:
         """With no port given, the usual one, or else any that is free."""
-        topics, stop = self._live, threading.Event()
+        topics = self._live
+        stop = threading.Event()
         for candidate in (DEFAULT_PORT, 0) if port is None else (port,):
             try:
                 server = foxglove.start_server(

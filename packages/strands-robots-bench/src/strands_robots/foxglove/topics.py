@@ -39,7 +39,8 @@ class Topics(ServerListener):
         self._channels: dict[str, Any] = {}
         self._lock = threading.Lock()
         self._shown: tuple[Any, bytes] | None = None
-        self._scene, self._frames = self._channel("/scene", "SceneUpdate"), self._channel("/tf", "FrameTransforms")
+        self._scene = self._channel("/scene", "SceneUpdate")
+        self._frames = self._channel("/tf", "FrameTransforms")
         self._joined = self._joins_served = 0
 
     def on_subscribe(self, client: Any, channel: Any) -> None:
@@ -79,7 +80,8 @@ class Topics(ServerListener):
         snapshot = look(lambda camera: images and self._image_channel(camera).has_sinks())
         if snapshot is None:
             return False
-        stamp, model = messages.Timestamp(*divmod(now_ns, 10**9)), snapshot.model
+        stamp = messages.Timestamp(*divmod(now_ns, 10**9))
+        model = snapshot.model
         poses = zip(snapshot.positions.tolist(), snapshot.orientations.tolist(), strict=True)
         frames = [_frame(stamp, model.body(i).name, *pose) for i, pose in enumerate(poses) if i]
         for camera, (lens, rgb) in snapshot.images.items():
@@ -90,9 +92,11 @@ class Topics(ServerListener):
         for robot, joints in snapshot.joints.items():
             states = [messages.JointState(name=name, position=q, velocity=dq) for name, (q, dq) in joints.items()]
             self._joint_channel(robot).log(messages.JointStates(timestamp=stamp, joints=states), log_time=now_ns)
-        shown, joined = (model, snapshot.rgba.tobytes()), self._joined
+        shown = (model, snapshot.rgba.tobytes())
+        joined = self._joined
         if self._scene.has_sinks() and (shown != self._shown or joined != self._joins_served):
-            self._shown, self._joins_served = shown, joined
+            self._shown = shown
+            self._joins_served = joined
             self._scene.log(_scene(stamp, snapshot), log_time=now_ns)
         return bool(snapshot.images)
 
@@ -121,12 +125,14 @@ def _calibration(stamp: Any, camera: str, lens: CameraParams) -> Any:
 
 
 def _image(stamp: Any, camera: str, rgb: Any) -> Any:
-    Image.fromarray(rgb).save(jpeg := io.BytesIO(), format="jpeg", quality=85)
+    jpeg = io.BytesIO()
+    Image.fromarray(rgb).save(jpeg, format="jpeg", quality=85)
     return messages.CompressedImage(timestamp=stamp, frame_id=f"camera:{camera}", data=jpeg.getvalue(), format="jpeg")
 
 
 def _scene(stamp: Any, snapshot: WorldSnapshot) -> Any:
-    model, entities = snapshot.model, []
+    model = snapshot.model
+    entities = []
     rgba = colors(model, snapshot.rgba).astype(float)
     for geom in visible_geoms(model):
         if (texture := texture_of(model, geom)) is not None:
@@ -146,7 +152,8 @@ def _scene(stamp: Any, snapshot: WorldSnapshot) -> Any:
             shape = {
                 "triangles": [messages.TriangleListPrimitive(points=points, indices=faces.ravel().tolist(), **look)]
             }
-        body, name = model.body(model.geom_bodyid[geom]).name, model.geom(geom).name
+        body = model.body(model.geom_bodyid[geom]).name
+        name = model.geom(geom).name
         entities.append(messages.SceneEntity(timestamp=stamp, frame_id=body, id=name, frame_locked=True, **shape))
     everything = messages.SceneEntityDeletion(timestamp=stamp, type=messages.SceneEntityDeletionType.All)
     return messages.SceneUpdate(deletions=[everything], entities=entities)

@@ -29,7 +29,8 @@ class Mp4Writer:
         self._container.metadata["comment"] = _MARK
         rate = Fraction(fps).limit_denominator(1000)
         self._stream = self._container.add_stream("libx264", rate=rate, options={"preset": "veryfast", "crf": "20"})
-        self._stream.width, self._stream.height = width, height
+        self._stream.width = width
+        self._stream.height = height
         self._stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"  # 4:2:0 needs even sides
 
     def write(self, frame: NDArray[np.uint8]) -> None:

@@ -10,7 +10,8 @@ from strands_robots.core.rotations import unrotate
 from strands_robots.policies import Observation
 from strands_robots.policies.base import StatePolicy
 
-_CRUISE, _STEERING = 14.0, 10.0  # rad/s of a wheel; and that for each radian off course
+_CRUISE = 14.0  # rad/s of a wheel
+_STEERING = 10.0  # rad/s more for each radian off course
 
 
 class StraightToGoal(StatePolicy):
@@ -31,5 +32,6 @@ class StraightToGoal(StatePolicy):
         offset = [a - b for a, b in zip(observation_dict["body.goal.pos"], observation_dict["base_pos"], strict=True)]
         ahead, left, _ = unrotate(observation_dict["base_quat"], offset).tolist()
         bearing = math.atan2(left, ahead)
-        speed, turn = _CRUISE * max(math.cos(bearing), 0), _STEERING * bearing
+        speed = _CRUISE * max(math.cos(bearing), 0)
+        turn = _STEERING * bearing
         return [{"left_wheel": speed - turn, "right_wheel": speed + turn}]

@@ -91,7 +91,8 @@ def read_schema(root: Path) -> Schema:
     with located(root / INFO):
         if not str(version := info.get("codebase_version")).startswith(_LEROBOT_VERSION):
             raise ArgumentError(f"the format is {version}. Convert it to v3.0 with LeRobot's tool.")
-        columns, images = {}, {}
+        columns = {}
+        images = {}
         for key, feature in checks.mapping("features", info.get("features")).items():
             feature = checks.mapping(key, feature, required=("dtype", "shape"))
             names = feature.get("names") or []

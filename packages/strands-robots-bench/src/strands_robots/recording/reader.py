@@ -49,7 +49,8 @@ def episode_row(root: Path, episode: int) -> dict[str, Any]:
 
 def read_episode(root: Path, episode: int) -> StoredEpisode:
     """Its actions, in the order of its frames."""
-    schema, row = read_schema(root), episode_row(root, episode)
+    schema = read_schema(root)
+    row = episode_row(root, episode)
     if ACTION not in schema.columns:
         raise ArgumentError(f"{root} has no action to replay. It has: {', '.join([*schema.columns, *schema.images])}.")
     path = root / read_json(root / INFO)["data_path"].format(
@@ -69,7 +70,9 @@ def read_episode(root: Path, episode: int) -> StoredEpisode:
 
 def count_episodes(root: Path) -> dict[str, Any]:
     """By the episode tables, checked against `info.json` and the rows of the data."""
-    lengths, unreadable, rows = dict[int, int](), list[str](), 0
+    lengths = dict[int, int]()
+    unreadable = list[str]()
+    rows = 0
     for path in [*episode_files(root), *data_files(root)]:
         try:
             if path.is_relative_to(root / "data"):
@@ -80,7 +83,9 @@ def count_episodes(root: Path) -> dict[str, Any]:
                 )
         except ArgumentError:
             unreadable.append(str(path.relative_to(root)))
-    frames, problems, stated = sum(lengths.values()), list[str](), None
+    frames = sum(lengths.values())
+    problems = list[str]()
+    stated = None
     try:
         stated = read_json(root / INFO).get("total_episodes") if lengths or (root / INFO).exists() else 0
     except ArgumentError as error:

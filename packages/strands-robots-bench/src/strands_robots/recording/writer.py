@@ -69,7 +69,8 @@ class Writer:
     """Core's `DatasetWriter`."""
 
     def __init__(self, repo_id: str, root: Path, vcodec: str, overwrite: bool) -> None:
-        self.root, self._repo_id = root, repo_id
+        self.root = root
+        self._repo_id = repo_id
         self.schema: Schema | None = None
         self.episodes = self.frames = 0
         self._so_far: dict[str, Any] = {}
@@ -105,12 +106,15 @@ class Writer:
             raise kind(f"The dataset in {self.root} cannot be written. {describe_error(error)}") from error
 
     def _resume(self) -> None:
-        self.schema, counted = files.read_schema(self.root), count_episodes(self.root)
+        self.schema = files.read_schema(self.root)
+        counted = count_episodes(self.root)
         if faults := damage(counted):
             raise ArgumentError(f"The dataset in {self.root} is damaged, so it is left alone: {'; '.join(faults)}.")
-        self.episodes, self.frames = counted["actual"], counted["total_frames"]
+        self.episodes = counted["actual"]
+        self.frames = counted["total_frames"]
         if self.episodes:
-            last, info = episode_row(self.root, self.episodes - 1), load_info(self.root)
+            last = episode_row(self.root, self.episodes - 1)
+            info = load_info(self.root)
             self._so_far = {
                 "info": info,
                 "tasks": load_tasks(self.root),
@@ -165,7 +169,8 @@ class Writer:
         with self._failing():
             if self._dataset is None:
                 self._start_dataset(streaming=False)
-            meta, draft = self._dataset.meta, self._transaction.draft
+            meta = self._dataset.meta
+            draft = self._transaction.draft
             with _no_progress_bars():
                 self._dataset.save_episode(parallel_encoding=False)
             self._dataset.finalize()
@@ -219,7 +224,9 @@ class Writer:
         self._dataset = self._first = None
 
     def discard(self) -> None:
-        dataset, self._dataset, self._first = self._dataset, None, None
+        dataset = self._dataset
+        self._dataset = None
+        self._first = None
         self._open_pixels = PixelCounts()
         if dataset is not None:
             with contextlib.suppress(Exception):  # whatever broke it may break this too

@@ -29,7 +29,8 @@ class MarginBuffer(RolloutBuffer):
         self.reach = np.zeros((self.buffer_size, self.n_envs), np.float32) if reaches else None
 
     def compute_returns_and_advantage(self, last_values: Any, dones: Any) -> None:
-        following, done = last_values.cpu().numpy().flatten(), dones
+        following = last_values.cpu().numpy().flatten()
+        done = dones
         for t in reversed(range(self.buffer_size)):
             reach = None if self.reach is None else self.reach[t]
             self.returns[t] = value_target(self.rewards[t], reach, following, done, self.gamma)
@@ -44,7 +45,8 @@ class SafetyPPO1P(PPO):
     _REACHES: ClassVar[bool] = False
 
     def _setup_model(self) -> None:
-        self.rollout_buffer_class, self.rollout_buffer_kwargs = MarginBuffer, {"reaches": self._REACHES}
+        self.rollout_buffer_class = MarginBuffer
+        self.rollout_buffer_kwargs = {"reaches": self._REACHES}
         super()._setup_model()
 
     @classmethod

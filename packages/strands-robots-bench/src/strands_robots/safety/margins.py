@@ -50,7 +50,8 @@ def compose(
 
     With no `l_fn` there is no target, and `l` is zeros that only an avoid learner may be given.
     """
-    limit, safe = checks.positive("clamp", clamp), _as_margin("g_fn", g_fn)
+    limit = checks.positive("clamp", clamp)
+    safe = _as_margin("g_fn", g_fn)
     there = None if l_fn is None else _as_margin("l_fn", l_fn)
 
     def margin_fn(env: Context) -> tuple[Tensor, Tensor]:

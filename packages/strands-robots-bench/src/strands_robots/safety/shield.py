@@ -36,7 +36,8 @@ class ShieldPolicy(Policy):
         hysteresis: float = 0.6,
     ) -> None:
         self.threshold = checks.number("threshold", threshold)
-        self.hysteresis, self._in_charge = checks.number("hysteresis", hysteresis, 0), False
+        self.hysteresis = checks.number("hysteresis", hysteresis, 0)
+        self._in_charge = False
         self.safety = TrainedPolicy(path)
         if not self.safety.facts["learner"].endswith("1P"):
             raise ArgumentError(f"{path} holds a cumulative task's policy, whose value says nothing of safety.")
@@ -114,13 +115,15 @@ class ShieldPolicy(Policy):
 
     def reset(self, seed: int | None = None) -> None:
         self._inference.reset(seed)
-        self._chunk, self._in_charge = [], False
+        self._chunk = []
+        self._in_charge = False
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[Any]:
         if not self._chunk:
             length = resolve_chunk_length(self.policy, _ACTION_HORIZON)
             self._chunk = self._inference.query(observation_dict, instruction, kwargs)[:length]
-        proposed, self._chunk = self._chunk[:1], self._chunk[1:]
+        proposed = self._chunk[:1]
+        self._chunk = self._chunk[1:]
         features = self.safety.features_of_one(observation_dict, kwargs)
         self.steps += 1
         self._in_charge = not self.safety.value(features)[0] >= self.threshold + self.hysteresis * self._in_charge

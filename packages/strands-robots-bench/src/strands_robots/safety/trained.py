@@ -40,7 +40,8 @@ def save_trained(
     folder: Transaction, model: Any, task: registry.TaskSpec, env: TaskEnv, overrides: Mapping[str, Any]
 ) -> None:
     """`model.zip` is for Stable-Baselines3's tools. We read only the weights and the JSON, which run no code."""
-    robot, cfg = env.stage.robot, env.cfg
+    robot = env.stage.robot
+    cfg = env.cfg
     facts = {
         "format_version": FORMAT_VERSION,
         "task": task.task_id,
@@ -118,7 +119,8 @@ class TrainedPolicy(StatePolicy):
 
     def features(self, observations: Observation, goal: Mapping[str, Any]) -> Any:
         """The task's observations, from a rollout's with a leading environment axis."""
-        joints, count = self.facts["joints"], len(observations[self.facts["joints"][0]])
+        joints = self.facts["joints"]
+        count = len(observations[self.facts["joints"][0]])
         columns = [np.stack([observations[joint + suffix] for joint in joints], axis=1) for suffix in ("", ".vel")]
         columns += [observations.get(key, np.empty((count, 0))) for key in BASE_KEYS]
         for part, width in (("pos", 3), ("quat", 4)):
@@ -154,7 +156,8 @@ class TrainedPolicy(StatePolicy):
 
 class _Batch(BatchPolicy):
     def __init__(self, policy: TrainedPolicy) -> None:
-        self.keys, self._policy = policy.facts["action_keys"], policy
+        self.keys = policy.facts["action_keys"]
+        self._policy = policy
 
     def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
         return self._policy.controls(self._policy.features(observations, kwargs))[:, None]

@@ -48,9 +48,14 @@ def make_model(learner: Any, env: NumpySafetyEnv, seed: int) -> Any:
 
 def learn(model: Any, steps: int, on_step: Callable[[int], object]) -> None:
     """`on_step` gets the count of steps so far. Networks this small are quickest on one thread."""
+
+    def report_progress(*_: object) -> bool:
+        on_step(model.num_timesteps)
+        return True  # go on training
+
     model.set_logger(Logger(None, []))  # the default one leaves a folder in the temporary directory
     with one_torch_thread():
-        model.learn(steps, callback=lambda *_: (on_step(model.num_timesteps), True)[1])
+        model.learn(steps, callback=report_progress)
 
 
 def has_learned(model: Any) -> bool:

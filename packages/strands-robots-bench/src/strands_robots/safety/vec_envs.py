@@ -19,7 +19,10 @@ class _SafetyEnv(VecEnv):
     last: Step
 
     def __init__(self, core: TaskEnv) -> None:
-        self.core, self.device, self.ctrl_dim, self.dstb_dim = core, core.device, core.ctrl_dim, core.dstb_dim
+        self.core = core
+        self.device = core.device
+        self.ctrl_dim = core.ctrl_dim
+        self.dstb_dim = core.dstb_dim
         actions = Box(-1.0, 1.0, (core.ctrl_dim + core.dstb_dim,), np.float32)
         super().__init__(core.num_envs, Box(-np.inf, np.inf, (core.observation_size,), np.float32), actions)
 
@@ -38,7 +41,8 @@ class _SafetyEnv(VecEnv):
         self._actions = actions
 
     def _infos(self, step: Step) -> list[dict[str, Any]]:
-        cfg, infos = self.core.cfg, [{"l_x": value} for value in step.l.tolist()]
+        cfg = self.core.cfg
+        infos = [{"l_x": value} for value in step.l.tolist()]
         if cfg.dense_margins or not cfg.dense:
             for info, value in zip(infos, step.g.tolist(), strict=True):
                 info["g_x"] = value

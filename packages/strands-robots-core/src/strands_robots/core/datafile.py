@@ -50,10 +50,13 @@ def read_data(path: Path) -> Any:
 
 def check_size(value: object) -> None:
     """Refuse lists and mappings past the limits, such as one that contains itself."""
-    pending, count = [(value, 0)], 0
+    pending = [(value, 0)]
+    count = 0
     while pending:
         item, depth = pending.pop()
-        children = item.values() if isinstance(item, dict) else item if isinstance(item, list | tuple) else ()
+        if isinstance(item, dict):
+            item = list(item.values())
+        children = item if isinstance(item, list | tuple) else ()
         count += len(children)
         _check_limits(depth, count)
         pending += [(child, depth + 1) for child in children]
@@ -86,7 +89,8 @@ def _check_expansion(events: Iterator[Any]) -> None:
     """Count values as if every alias were written out, before anything is built."""
     from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
-    total, sizes = 0, dict[str | None, int]()
+    total = 0
+    sizes = dict[str | None, int]()
     opened: list[tuple[str | None, int]] = []
     for event in events:
         if isinstance(event, CollectionStartEvent):

@@ -83,8 +83,10 @@ class HoldPolicy(StatePolicy):
 
 class _Poses(BatchPolicy):
     def __init__(self, policy: HoldPolicy, num_envs: int) -> None:
-        self.keys, self._policy = policy.keys, policy
-        self._poses, self._new = np.zeros((num_envs, 1, len(self.keys))), np.ones(num_envs, dtype=bool)
+        self.keys = policy.keys
+        self._policy = policy
+        self._poses = np.zeros((num_envs, 1, len(self.keys)))
+        self._new = np.ones(num_envs, dtype=bool)
 
     def reset(self, env: int, seed: int | None) -> None:
         self._new[env] = True
@@ -112,7 +114,8 @@ class _Feedback:
 
     def control(self, observation: Observation) -> float:
         """The control for this step."""
-        response, bandwidth = self._response, self._bandwidth
+        response = self._response
+        bandwidth = self._bandwidth
         assert response.gain
         error = self._target - response.length(observation)
         speed = (error - self._last_error) / self._period

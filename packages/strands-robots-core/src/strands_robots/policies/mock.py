@@ -65,7 +65,9 @@ class MockPolicy(StatePolicy):
 
 class _Waves(BatchPolicy):
     def __init__(self, policy: MockPolicy, num_envs: int) -> None:
-        self.keys, self._policy, self._ticks = policy.keys, policy, np.zeros(num_envs, dtype=int)
+        self.keys = policy.keys
+        self._policy = policy
+        self._ticks = np.zeros(num_envs, dtype=int)
 
     def reset(self, env: int, seed: int | None) -> None:
         self._ticks[env] = 0

@@ -34,7 +34,8 @@ def pinhole(position: ArrayLike, rotation: ArrayLike, fov: float, width: int, he
     """A camera with square pixels and a vertical field of view of `fov` degrees."""
     focal = height / 2 / math.tan(math.radians(fov) / 2)
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = rotation, position
+    pose[:3, :3] = rotation
+    pose[:3, 3] = position
     intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
     return CameraParams(intrinsics, pose, width, height, ZNEAR, ZFAR)
 

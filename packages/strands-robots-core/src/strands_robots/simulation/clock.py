@@ -68,7 +68,8 @@ class Clock:
                     raise self._busy("Another rollout")
             claim = Claim(robot, exclusive)
             self.claims.append(claim)
-            robot.policy_running, robot.policy_steps = True, 0
+            robot.policy_running = True
+            robot.policy_steps = 0
         try:
             yield claim
         finally:

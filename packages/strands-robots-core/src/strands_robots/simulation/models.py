@@ -46,7 +46,8 @@ class SimRobot:
         A rollout compares `policy_stops` with the count when it claimed the robot, so a stop that
         comes before its first step is not lost.
         """
-        was_running, self.policy_running = self.policy_running, False
+        was_running = self.policy_running
+        self.policy_running = False
         self.policy_stops += 1
         return was_running
 

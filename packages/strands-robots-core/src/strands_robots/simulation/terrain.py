@@ -37,7 +37,8 @@ class Block(NamedTuple):
 @functools.cache
 def _summits() -> Floats:
     """Rows of x, y and a share of the peak height: seeded random values on a lattice."""
-    rng, places = random.Random(0), (np.arange(_MOUNDS) - _MOUNDS // 2) * _SPACING
+    rng = random.Random(0)
+    places = (np.arange(_MOUNDS) - _MOUNDS // 2) * _SPACING
     summits = np.array([[x, y, rng.uniform(0.3, 1)] for y in places for x in places])
     return np.asarray(summits / [1, 1, summits[:, 2].max()])
 
@@ -72,14 +73,16 @@ class Terrain:
 
     def blocks(self) -> list[Block]:
         """The boxes of stairs, a pyramid or a slope. They have true edges, which a height field cannot."""
-        radius, half_depth = TERRAIN_RADIUS, (DEPTH + self.peak) / 2
+        radius = TERRAIN_RADIUS
+        half_depth = (DEPTH + self.peak) / 2
         if self.kind == "slope":
             angle = math.atan2(self.peak, 2 * radius)
             centre = (half_depth * math.sin(angle), 0.0, self.peak / 2 - half_depth * math.cos(angle))
             return [Block(centre, (radius / math.cos(angle), radius, half_depth), -angle)]
         blocks = []
         for level in range(1, TERRAIN_LEVELS) if self.kind in ("stairs", "pyramid") else ():
-            z, inset = self.peak * level / (TERRAIN_LEVELS - 1) - half_depth, radius * level / TERRAIN_LEVELS
+            z = self.peak * level / (TERRAIN_LEVELS - 1) - half_depth
+            inset = radius * level / TERRAIN_LEVELS
             x, half_width = (inset, radius) if self.kind == "stairs" else (0.0, radius - inset)
             blocks.append(Block((x, 0.0, z), (radius - inset, half_width, half_depth)))
         return blocks

@@ -24,7 +24,8 @@ from strands_robots.simulation.capabilities import (
 
 def _as_if_never_sent(lab: Lab, spoil: Callable[[dict[str, float]], Any]) -> Result:
     """Send a good action with one flaw, and require that nothing of it was written."""
-    sim, twin = lab.with_robot(position=[0, 0, 5]), lab.with_robot(position=[0, 0, 5])
+    sim = lab.with_robot(position=[0, 0, 5])
+    twin = lab.with_robot(position=[0, 0, 5])
     result = sim.send_action(spoil(lab.action(sim)), "bot", 5)
     lab.same("the status", result["status"], "error")
     for engine in (sim, twin):
@@ -36,7 +37,8 @@ def _as_if_never_sent(lab: Lab, spoil: Callable[[dict[str, float]], Any]) -> Res
 @clause(STEP, hint="send_action writes the controls and then steps; the rollout loop does not step again.")
 def advances(lab: Lab) -> None:
     """`send_action` advances by `n_substeps`, one by default, and moves the robot."""
-    sim, idle = lab.with_robot(position=[0, 0, 5]), lab.with_robot(position=[0, 0, 5])
+    sim = lab.with_robot(position=[0, 0, 5])
+    idle = lab.with_robot(position=[0, 0, 5])
     lab.ok(sim.send_action(lab.action(sim)))
     lab.ok(sim.send_action(lab.action(sim), "bot", 24))
     lab.near("the time", lab.time(sim), 25 * TIMESTEP, 1e-9)
@@ -71,7 +73,8 @@ def wrong_length_applies_nothing(lab: Lab) -> None:
 @clause(STEP, hint="Bind a vector to robot_action_keys, in that order.")
 def vector_follows_keys(lab: Lab) -> None:
     """A list or an array means the same as a mapping in the order of `robot_action_keys`."""
-    sim, states = lab.with_robot(position=[0, 0, 5]), []
+    sim = lab.with_robot(position=[0, 0, 5])
+    states = []
     action = {key: value / (i + 1) for i, (key, value) in enumerate(lab.action(sim).items())}
     forms: list[Any] = [dict(reversed(action.items())), list(action.values()), np.array(list(action.values()))]
     for form in forms:

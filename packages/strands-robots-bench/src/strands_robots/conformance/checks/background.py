@@ -45,7 +45,8 @@ def start_and_stop(lab: Lab) -> None:
 @clause(MULTI_POLICY, hint="Advance through one scheduler; each rollout must not step for itself.")
 def one_clock(lab: Lab) -> None:
     """Two background rollouts of 2 s are 2 s of physics, and nothing else may step or reset meanwhile."""
-    sim, go = _two(lab), threading.Event()
+    sim = _two(lab)
+    go = threading.Event()
 
     def hold_back(_: object) -> None:
         go.wait()
@@ -62,7 +63,8 @@ def one_clock(lab: Lab) -> None:
 @clause(MULTI_POLICY, hint="Write every robot's controls, and then step once.")
 def lockstep(lab: Lab) -> None:
     """`run_multi_policy` moves each robot as it would move alone, in the time of one."""
-    sim, alone = _two(lab), lab.with_robot()
+    sim = _two(lab)
+    alone = lab.with_robot()
     horizons = {"bot": 8, "twin": 1}
     lab.ok(
         sim.run_multi_policy(

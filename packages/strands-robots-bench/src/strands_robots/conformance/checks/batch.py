@@ -39,7 +39,8 @@ def _rows(sim: SimEngine) -> Any:
 @clause(BATCH, MODEL_FILES, hint="Worlds share a buffer, or its stride is wrong.")
 def each_runs_as_if_alone(lab: Lab) -> None:
     """Each environment reaches the state that a single one does with its actions."""
-    rows, alone = _rows(_three(lab)), lab.with_robot("rig", keyframe="raised")
+    rows = _rows(_three(lab))
+    alone = lab.with_robot("rig", keyframe="raised")
     for env, action in enumerate(_ACTIONS):
         lab.ok(alone.reset())
         lab.ok(alone.send_action(action, "bot", 50))
@@ -59,7 +60,9 @@ def plain_members_address_the_first(lab: Lab) -> None:
 @clause(BATCH, MODEL_FILES, hint="Reset only the chosen environments' state, controls and solver memory.")
 def masked_reset(lab: Lab) -> None:
     """`reset_envs` restarts the chosen environments, and the others go on as if it had not happened."""
-    sim, untouched, new = _three(lab), _three(lab), lab.with_robot("rig", keyframe="raised")
+    sim = _three(lab)
+    untouched = _three(lab)
+    new = lab.with_robot("rig", keyframe="raised")
     lab.ok(sim.reset_envs([1]))
     for engine in (sim, untouched, new):
         lab.run(engine, 0.1)
@@ -70,7 +73,8 @@ def masked_reset(lab: Lab) -> None:
 @clause(BATCH, MODEL_FILES, hint="Find the environments that diverged, and put only those back.")
 def divergence_is_contained(lab: Lab) -> None:
     """An environment that diverges is named in an error, and the others are untouched."""
-    sim, healthy = _three(lab), _three(lab)
+    sim = _three(lab)
+    healthy = _three(lab)
     result = sim.send_action_batch([*_ACTIONS[:2], [0, 0, 1e9]], "bot", 20)
     lab.same("the status and the environments", [result["status"], result_json(result).get("envs")], ["error", [2]])
     lab.ok(healthy.step(20))
@@ -102,7 +106,8 @@ def bad_actions_are_refused(lab: Lab) -> None:
 )
 def episodes_run_side_by_side(lab: Lab) -> None:
     """Three episodes in two copies of the scene end as they do one at a time."""
-    sim, never = lab.with_robot(), {"predicate": "joint_above", "joint": "waist", "value": 9}
+    sim = lab.with_robot()
+    never = {"predicate": "joint_above", "joint": "waist", "value": 9}
     options: dict[str, Any] = {"n_episodes": 3, "max_steps": 10, "success_when": never}
     runs = (lab.ok(sim.eval_policy(num_envs=count, **options))["episodes"] for count in (1, 2))
     alone, together = ([episode["best_margin"] for episode in run] for run in runs)

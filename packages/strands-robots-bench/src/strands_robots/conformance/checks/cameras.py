@@ -93,7 +93,8 @@ def empty_depth(lab: Lab) -> None:
     """Where nothing is seen, the depth is the far plane's."""
     sim = _overhead(lab)
     lab.ok(sim.add_camera("up", [0, 0, 2], [0.1, 0, 3], width=8, height=8))
-    metres, far = sim.get_frame("up")[1], sim.get_camera_params("up").zfar
+    metres = sim.get_frame("up")[1]
+    far = sim.get_camera_params("up").zfar
     if metres is None:
         raise NotApplicable("it gives no depth")
     lab.near("the depth of the sky", metres, far, 1e-3 * far)
@@ -146,7 +147,9 @@ def in_observations(lab: Lab) -> None:
 @clause(FRAMES, OBJECTS, CAMERAS, hint="Make your own GL context current before freeing or rendering.")
 def renderers_are_separate(lab: Lab) -> None:
     """Rendering from another thread, or destroying another engine there, leaves frames as they were."""
-    sim, other, frames = _overhead(lab), _overhead(lab), []
+    sim = _overhead(lab)
+    other = _overhead(lab)
+    frames = []
     first = sim.get_frame("top")[0]
     other.get_frame()
     lab.together(lambda: frames.append(sim.get_frame("top")[0]), other.destroy)

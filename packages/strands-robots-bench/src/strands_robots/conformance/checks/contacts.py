@@ -55,7 +55,8 @@ def statics_do_not_touch(lab: Lab) -> None:
 @clause(OBJECTS, CONTACTS, TELEPORT, hint="Work the contacts out again after a teleport or a reset.")
 def are_fresh(lab: Lab) -> None:
     """Contacts reflect the last teleport or reset, with no further step."""
-    sim, touching = lab.with_cube(0.0499), []
+    sim = lab.with_cube(0.0499)
+    touching = []
     lab.run(sim, 0.1)
     for change in (functools.partial(sim.move_object, "cube", [0, 0, 1]), sim.reset):
         lab.ok(change())

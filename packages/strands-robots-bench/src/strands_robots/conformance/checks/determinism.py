@@ -19,7 +19,8 @@ from strands_robots.simulation.capabilities import (
 
 
 def _drive(lab: Lab, sim: SimEngine, between: Callable[[], object] = tuple) -> list[float]:
-    action, rng = lab.action(sim), random.Random(0)
+    action = lab.action(sim)
+    rng = random.Random(0)
     for _ in range(10):
         lab.ok(sim.send_action({key: value * rng.random() for key, value in action.items()}, "bot", 10))
         between()
@@ -55,7 +56,8 @@ def steps_add_up(lab: Lab) -> None:
 @clause(OBJECTS, BODY_STATE, CONTACTS, hint="A read steps the engine to refresh it. Undo that step.")
 def reading_changes_nothing(lab: Lab) -> None:
     """Reading states and contacts does not alter what happens next."""
-    watched, unwatched = lab.with_cube(0.1), lab.with_cube(0.1)
+    watched = lab.with_cube(0.1)
+    unwatched = lab.with_cube(0.1)
     for _ in range(15):
         lab.run(watched, 0.01)
         lab.ok(watched.get_contacts())

@@ -40,7 +40,8 @@ def time_never_runs_back(lab: Lab) -> None:
 @clause(MODEL_FILES, hint="reset must also clear the solver's warm start and the controls.")
 def reset_recovers(lab: Lab) -> None:
     """After a divergence and a reset, the world runs as a new one does."""
-    sim, new = _blow_up(lab)[0], lab.with_robot("rig", keyframe="raised")
+    sim = _blow_up(lab)[0]
+    new = lab.with_robot("rig", keyframe="raised")
     lab.ok(sim.reset())
     for engine in (sim, new):
         lab.run(engine, 0.2)

@@ -73,7 +73,8 @@ def n_steps(lab: Lab) -> None:
 @clause(STEP, hint="Check n_substeps before writing the controls.")
 def n_substeps(lab: Lab) -> None:
     """`n_substeps` is a whole number from one, and a refusal writes no control."""
-    sim, twin = lab.with_robot(position=[0, 0, 5]), lab.with_robot(position=[0, 0, 5])
+    sim = lab.with_robot(position=[0, 0, 5])
+    twin = lab.with_robot(position=[0, 0, 5])
     lab.refuses(sim, functools.partial(sim.send_action, lab.action(sim), "bot"), n_substeps=(*_NOT_COUNTS, None))
     whole: Any = np.float64(20)
     for engine in (sim, twin):
@@ -181,7 +182,8 @@ def render_arguments(lab: Lab) -> None:
 @clause(FRAMES, CAMERA_PARAMS, hint="These two return arrays, so they raise.")
 def frame_exceptions(lab: Lab) -> None:
     """`get_frame` and `get_camera_params` raise: KeyError for a name, ValueError for a size, else RuntimeError."""
-    sim, empty = lab.with_robot(), lab.engine()
+    sim = lab.with_robot()
+    empty = lab.engine()
     for member in ("get_frame", "get_camera_params"):
         lab.raises(f"{member} of an unknown camera", KeyError, functools.partial(getattr(sim, member), "nothing"))
         lab.raises(f"{member} of width 0", ValueError, functools.partial(getattr(sim, member), width=0))

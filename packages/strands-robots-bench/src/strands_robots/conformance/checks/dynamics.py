@@ -121,7 +121,8 @@ def stale_checkpoint(lab: Lab) -> None:
 @clause(PARAMETERS, FORCES, OBJECTS, hint="The setters have the same domains as create_world and add_object.")
 def arguments(lab: Lab) -> None:
     """Setters and forces take known bodies and finite values, and a force on what cannot move is refused."""
-    sim, not_positive = lab.with_cube(), (0, -1, math.nan, math.inf, "1", True, None)
+    sim = lab.with_cube()
+    not_positive = (0, -1, math.nan, math.inf, "1", True, None)
     lab.ok(sim.add_object("post", position=[3, 0, 1], is_static=True))
     lab.refuses(sim, sim.set_timestep, timestep=not_positive)
     lab.refuses(sim, sim.set_gravity, gravity=([0, 0], [0, 0, math.nan], "down", None))

@@ -27,7 +27,8 @@ from strands_robots.simulation.capabilities import (
 
 
 def _pincer(lab: Lab, *, fixed: bool) -> SimEngine:
-    sim, base = lab.world(), dict[str, Any](fixed_base=fixed)
+    sim = lab.world()
+    base = dict[str, Any](fixed_base=fixed)
     lab.ok(sim.add_robot("bot", str(ROBOTS / "pincer.urdf"), position=[0, 0, 2], **base))
     return sim
 
@@ -90,7 +91,8 @@ def mesh_object(lab: Lab) -> None:
 @clause(TEXTURES, OBJECTS, FRAMES, CAMERAS, hint="Draw the material's pattern; do not fall back to a flat colour.")
 def texture(lab: Lab) -> None:
     """A checkered box shows each of its two colours on half of a face."""
-    sim, material = lab.world(), {"builtin": "checker", "rgb1": [1, 0, 0], "rgb2": [0, 0, 1]}
+    sim = lab.world()
+    material = {"builtin": "checker", "rgb1": [1, 0, 0], "rgb2": [0, 0, 1]}
     lab.ok(sim.add_object("box", position=[0, 0, 0.5], size=[1] * 3, is_static=True, material=material))
     lab.ok(sim.add_camera("top", [0, 0, 1.5], [0, 0, 0], fov=88, width=64, height=64))
     red, _, blue = np.moveaxis(sim.get_frame("top")[0].astype(int), -1, 0)

@@ -39,7 +39,8 @@ def robot_placement(lab: Lab) -> None:
 @clause(OBJECTS, BODY_STATE, hint="The engine's quaternions are probably xyzw; ours are wxyz.")
 def object_orientation(lab: Lab) -> None:
     """A box that is turned a quarter about x rests on the face that this brings down, and reports that turn."""
-    sim, turn = lab.world(), [math.sqrt(0.5), math.sqrt(0.5), 0, 0]
+    sim = lab.world()
+    turn = [math.sqrt(0.5), math.sqrt(0.5), 0, 0]
     lab.ok(sim.add_object("box", position=[0, 0, 0.05], orientation=turn, size=[0.3, 0.08, 0.2]))
     lab.run(sim, 0.5)
     lab.near("its height", lab.body(sim, "box")[2], 0.04, 1.5e-3)

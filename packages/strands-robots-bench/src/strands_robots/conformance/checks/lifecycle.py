@@ -117,7 +117,8 @@ def reset_restores(lab: Lab) -> None:
 @clause(WORLD, hint="Keep state on the instance, not on the class or the module.")
 def engines_are_separate(lab: Lab) -> None:
     """Stepping or destroying one engine leaves another alone."""
-    first, second = lab.with_robot(position=[0, 0, 5]), lab.with_robot(position=[0, 0, 5])
+    first = lab.with_robot(position=[0, 0, 5])
+    second = lab.with_robot(position=[0, 0, 5])
     before = lab.numbers(second)
     lab.ok(first.send_action(lab.action(first), "bot", 20))
     lab.ok(first.destroy())

@@ -123,11 +123,13 @@ def static_teleport(lab: Lab) -> None:
 @clause(OBJECTS, BODY_STATE, TELEPORT, hint="The failing measurement names the edit; an index is probably stale.")
 def random_edits(lab: Lab) -> None:
     """After any sequence of adds, moves, removals, steps and resets, every object is where a simple model says."""
-    sim, rng = lab.world(gravity=0.0, ground_plane=False), random.Random(0)
+    sim = lab.world(gravity=0.0, ground_plane=False)
+    rng = random.Random(0)
     added: dict[str, list[float]] = {}
     now: dict[str, list[float]] = {}
     for n in range(_EDITS):
-        name, place = rng.choice(["free_a", "free_b", "fixed_a", "fixed_b"]), [n, rng.uniform(-1, 1), 1]
+        name = rng.choice(["free_a", "free_b", "fixed_a", "fixed_b"])
+        place = [n, rng.uniform(-1, 1), 1]
         edit = rng.choice(["move", "move", "remove", "step", "reset"]) if name in added else "add"
         if edit == "add":
             lab.ok(sim.add_object(name, position=place, is_static=name.startswith("fixed")))

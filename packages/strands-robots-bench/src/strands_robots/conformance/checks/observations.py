@@ -66,7 +66,8 @@ def velocity_is_the_rate_of_position(lab: Lab) -> None:
     lab.ok(sim.send_action([0.9, -0.5, 0.3, -0.8], "bot", 30))
     before = lab.observe(sim)
     lab.ok(sim.step())
-    after, joints = lab.observe(sim), sim.robot_joint_names("bot")
+    after = lab.observe(sim)
+    joints = sim.robot_joint_names("bot")
     rates = [(after[joint] - before[joint]) / TIMESTEP for joint in joints]
     lab.near("the velocities", [after[f"{joint}.vel"] for joint in joints], rates, 0.25)
 
@@ -86,10 +87,12 @@ def base_keys(lab: Lab) -> None:
 @clause(ROBOT_STATE, MODEL_FILES, hint="Read both from the same state.")
 def robot_state_agrees(lab: Lab) -> None:
     """`get_robot_state` gives the same joints and base as the observation."""
-    arm, flyer = lab.with_robot(), lab.with_robot("flyer", orientation=QUARTER_TURN)
+    arm = lab.with_robot()
+    flyer = lab.with_robot("flyer", orientation=QUARTER_TURN)
     for sim in (arm, flyer):
         lab.ok(sim.send_action(lab.action(sim), "bot", 20))
-    neck, seen = lab.ok(arm.get_robot_state())["state"]["neck"], lab.observe(arm)
+    neck = lab.ok(arm.get_robot_state())["state"]["neck"]
+    seen = lab.observe(arm)
     lab.near("a joint", [neck["position"], neck["velocity"]], [seen["neck"], seen["neck.vel"]])
     base = lab.ok(flyer.get_robot_state())["base"]
     for field, key in zip(("position", "quaternion", "linear_velocity", "angular_velocity"), _BASE_SIZES, strict=True):

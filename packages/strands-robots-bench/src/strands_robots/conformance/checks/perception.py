@@ -35,7 +35,8 @@ def _facing_a_cube(lab: Lab) -> SimEngine:
 @clause(*_SEEING, hint="Depth and camera parameters disagree: check z-depth, the row order and the pixel centre.")
 def world_point(lab: Lab) -> None:
     """`get_world_point` finds points on a cube's face within 5 mm, and drops pixels that see nothing."""
-    sim, wanted = _facing_a_cube(lab), np.array([[0.1, 0.0, 0.5], [0.1, 0.06, 0.56], [0.1, -0.06, 0.44]])
+    sim = _facing_a_cube(lab)
+    wanted = np.array([[0.1, 0.0, 0.5], [0.1, 0.06, 0.56], [0.1, -0.06, 0.44]])
     camera = sim.get_camera_params("eye")
     x, y, z, _ = np.linalg.inv(camera.T_world_cam) @ np.vstack([wanted.T, np.ones(3)])
     pixels = np.floor(camera.K @ [x / -z, y / z, np.ones(3)])[:2].T.tolist()

@@ -31,8 +31,11 @@ def _slope(angle: float) -> list[float]:
 
 def _step_response(lab: Lab, sim: SimEngine, key: str, target: float, mass: float, kp: float, kd: float) -> None:
     """Compare a joint with an underdamped second-order system."""
-    rate, decay = math.sqrt(kp / mass), kd / (2 * mass)
-    ringing, times, measured = math.sqrt(rate**2 - decay**2), 0.05 * np.arange(1, 17), []
+    rate = math.sqrt(kp / mass)
+    decay = kd / (2 * mass)
+    ringing = math.sqrt(rate**2 - decay**2)
+    times = 0.05 * np.arange(1, 17)
+    measured = []
     for _ in times:
         lab.ok(sim.send_action({key: target}, "bot", 25))
         measured.append(lab.observe(sim)[key])
@@ -138,7 +141,8 @@ def rolls(lab: Lab) -> None:
 @clause(JOINTS, MODEL_FILES, hint="Check the link's centre of mass, and that no damping or armature was added.")
 def pendulum(lab: Lab) -> None:
     """A pendulum's period is 2 pi sqrt(I / m g l), and it keeps its amplitude."""
-    sim, angles = lab.with_robot("rig", keyframe="raised"), []
+    sim = lab.with_robot("rig", keyframe="raised")
+    angles = []
     for _ in range(150):
         lab.run(sim, 0.02)
         angles.append(lab.observe(sim)["swing"])

@@ -124,7 +124,8 @@ def comes_and_goes(lab: Lab) -> None:
 @clause(ROBOTS, hint="Carry the state, the controls and the clock across a rebuild, by name.")
 def adding_disturbs_nothing(lab: Lab) -> None:
     """Adding a robot leaves the clock, and another's state and controls, as they were."""
-    sim, alone = lab.with_robot(position=[0, 0, 5]), lab.with_robot(position=[0, 0, 5])
+    sim = lab.with_robot(position=[0, 0, 5])
+    alone = lab.with_robot(position=[0, 0, 5])
     for engine in (sim, alone):
         lab.ok(engine.send_action(lab.action(engine), "bot", 20))
     lab.ok(lab.add(sim, "twin", position=[2, 0, 5]))
@@ -167,7 +168,8 @@ def joint_teleport(lab: Lab) -> None:
     """`set_joint_positions` moves the bodies at once. The servos pull back unless `hold` is given."""
     sim = lab.with_robot()
     lab.ok(sim.set_joint_positions({"waist": 0.5, "shoulder": -0.5}, "bot"))
-    c, s = math.cos(0.5), math.sin(0.5)
+    c = math.cos(0.5)
+    s = math.sin(0.5)
     lab.near("the elbow's position", lab.body(sim, "bot/lower"), [0.2 * c - 0.1 * s + 0.2, 0.2 * s + 0.1 * c, 0.5])
     lab.ok(sim.set_joint_positions({"neck": 0.7}, "bot", hold=True))
     lab.run(sim, 2)

@@ -37,7 +37,8 @@ def keep_simulated_time(lab: Lab) -> None:
 @clause(POLICY_ROLLOUT, JOINTS, MODEL_FILES, hint="Predicates read get_observation; it must be fresh.")
 def stop_when(lab: Lab) -> None:
     """A rollout ends on the first step at which its clause holds, and a misspelt clause is refused."""
-    sim, seen = lab.with_robot(), []
+    sim = lab.with_robot()
+    seen = []
     past = {"predicate": "joint_above", "joint": "waist", "value": 0.3}
 
     def policy(observation: dict[str, Any]) -> dict[str, float]:
@@ -70,7 +71,8 @@ def _constant(action: dict[str, float], observation: dict[str, Any]) -> dict[str
 @clause(POLICY_ROLLOUT, hint="reset must bring back exactly the same start.")
 def episodes_repeat(lab: Lab) -> None:
     """Every episode of an evaluation starts from the same observation."""
-    sim, starts = lab.with_robot(position=[0, 0, 5]), []
+    sim = lab.with_robot(position=[0, 0, 5])
+    starts = []
 
     def watch(step: int, observation: dict[str, Any], action: Any) -> None:
         if step % 5 == 0:
@@ -93,7 +95,9 @@ def end_with_their_world(lab: Lab) -> None:
 @clause(POLICY_ROLLOUT, hint="Leave stop_policy to SimEngine, or have _robot_record return a lasting record.")
 def can_be_stopped(lab: Lab) -> None:
     """`stop_policy` from another thread ends a rollout as cancelled."""
-    sim, running, results = lab.with_robot(), threading.Event(), []
+    sim = lab.with_robot()
+    running = threading.Event()
+    results = []
 
     def roll() -> None:
         results.append(sim.run_policy(duration=60, observer=lambda _: running.set()))

@@ -25,7 +25,9 @@ def no_step_is_lost(lab: Lab) -> None:
 @clause(OBSERVATION, hint="Take the lock in get_observation, and around a rebuild.")
 def reads_during_edits(lab: Lab) -> None:
     """A robot can be observed while another thread adds, steps and removes a second one."""
-    sim, done, seen = lab.with_robot(), threading.Event(), set[tuple[str, ...]]()
+    sim = lab.with_robot()
+    done = threading.Event()
+    seen = set[tuple[str, ...]]()
     keys = tuple(lab.observe(sim))
 
     def edit() -> None:
@@ -47,7 +49,9 @@ def reads_during_edits(lab: Lab) -> None:
 @clause(STEP, hint="Release the lock every _STEPS_PER_BATCH steps, and check that the world is still there.")
 def destroy_interrupts_a_step(lab: Lab) -> None:
     """A long `step` lets other threads in, and ends as an error once its world is destroyed."""
-    sim, results, steps = lab.with_robot(), [], 2_000_000
+    sim = lab.with_robot()
+    results = []
+    steps = 2_000_000
     lab.ok(sim.step())
 
     def destroy() -> None:

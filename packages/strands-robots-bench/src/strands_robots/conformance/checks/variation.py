@@ -38,7 +38,8 @@ def does_not_compound(lab: Lab) -> None:
 @clause(RANDOMIZE, OBJECTS, BODY_STATE, hint="Keep the draws by name, and apply them again after each rebuild.")
 def draws_last(lab: Lab) -> None:
     """A draw follows its seed, and lasts through a reset and an edit."""
-    sim, draws = lab.with_cube(1), []
+    sim = lab.with_cube(1)
+    draws = []
     for seed in (1, 2, 1):
         lab.ok(sim.randomize(**_PHYSICS, randomize_positions=True, seed=seed))
         draws.append([lab.body(sim, "cube", "mass"), *lab.body(sim, "cube")])
@@ -101,7 +102,8 @@ def arguments(lab: Lab) -> None:
 @clause(OBS_NOISE, JOINTS, MODEL_FILES, hint="Add noise to the observation only, and never to the state.")
 def joint_noise(lab: Lab) -> None:
     """Joint noise has the given deviations, follows its seed, spares predicates, and is cleared by zeros."""
-    sim, runs = lab.with_robot(), []
+    sim = lab.with_robot()
+    runs = []
     for _ in range(2):
         lab.ok(sim.set_obs_noise(joint_pos_std=0.1, joint_vel_std=2.0, seed=5))
         runs.append([[o["neck"], o["neck.vel"]] for o in (lab.observe(sim) for _ in range(500))])

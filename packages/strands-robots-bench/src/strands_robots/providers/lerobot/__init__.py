@@ -49,17 +49,16 @@ class LeRobotPolicy(Policy):
         given[ACTION] = "action_keys", action_keys
         names = {key: checks.names(*option) for key, option in given.items() if option[1] is not None}
         self._cameras = checks.optional(checks.mapping, "cameras", cameras) or {}
-        self._positional, trusted = (
-            checks.flag("positional", positional),
-            checks.flag("trust_remote_code", trust_remote_code),
-        )
+        self._positional = checks.flag("positional", positional)
+        trusted = checks.flag("trust_remote_code", trust_remote_code)
         folder, from_hub = locate(path, checks.optional(checks.name, "revision", revision))
         self._schema = training_schema(folder, dataset, from_hub=from_hub)
         self._names = {**(self._schema.columns if self._schema else {}), **names}
         from strands_robots.providers.lerobot.network import Network
 
         self._network = Network(folder, checks.optional(checks.name, "device", device), trusted)
-        self.load_cache_hit, self.load_time_s = self._network.was_cached, time.perf_counter() - started
+        self.load_cache_hit = self._network.was_cached
+        self.load_time_s = time.perf_counter() - started
         self._binding: Binding | None = None
         self.reset()
 
@@ -124,7 +123,9 @@ class LeRobotPolicy(Policy):
 
 class _Batch(BatchPolicy):
     def __init__(self, policy: LeRobotPolicy) -> None:
-        self.keys, self._binding, self._network = policy.binding.actions, policy.binding, policy._network
+        self.keys = policy.binding.actions
+        self._binding = policy.binding
+        self._network = policy._network
 
     def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
         return self._network.act(self._binding.inputs(observations), instruction)

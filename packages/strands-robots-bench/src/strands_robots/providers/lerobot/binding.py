@@ -35,7 +35,8 @@ def _state_sources(robot: RobotDescription) -> dict[str, _Source]:
 
 
 def _pose_source(name: str) -> _Source | None:
-    body, key, axis = ["", "", *name.rsplit(".", 2)][-3:]
+    vector, _, axis = name.rpartition(".")
+    body, _, key = vector.rpartition(".")
     known = body and key in POSE_COLUMNS and axis in list(POSE_COLUMNS[key])
     return (f"body.{body}.{key}", POSE_COLUMNS[key].index(axis)) if known else None
 
@@ -52,7 +53,9 @@ class Binding:
         *,
         positional: bool,
     ) -> None:
-        self._shapes, self._names, self._positional = shapes, names, positional
+        self._shapes = shapes
+        self._names = names
+        self._positional = positional
         self._faults: list[str] = []
         self.by_position = False
         self.actions = self._match(ACTION, [actuator.key for actuator in robot.actuators])
@@ -74,7 +77,8 @@ class Binding:
 
     def _match(self, key: str, available: list[str]) -> list[str]:
         """The robot's name for each of a vector's values."""
-        [width], names = self._shapes[key], list(self._names.get(key, ()))
+        [width] = self._shapes[key]
+        names = list(self._names.get(key, ()))
         missing = [name for name in names if name not in available]
         if len(names) == width and not missing:
             return names
@@ -94,11 +98,13 @@ class Binding:
         spare = [name for name in present if name not in bound.values()] if self._positional else []
         for key in images:
             if key not in bound and spare:
-                bound[key], self.by_position = spare.pop(0), True
+                bound[key] = spare.pop(0)
+                self.by_position = True
             if key not in bound:
                 self._faults.append(f"{key} needs a camera, and the robot sees {', '.join(present) or 'none'}")
                 continue
-            (height, width), (_, rows, columns) = present[bound[key]], self._shapes[key]
+            (height, width) = present[bound[key]]
+            (_, rows, columns) = self._shapes[key]
             if height * columns != width * rows:
                 self._faults.append(
                     f"{key} is {columns} by {rows}, and {bound[key]!r} has another shape: {width} by {height}"

@@ -29,7 +29,8 @@ def locate(path: object, revision: str | None) -> tuple[Path, bool]:
     """A checkpoint's folder, and whether it came from the Hub."""
     from strands_robots.recording.files import download, read_json
 
-    folder, from_hub = checks.path("path", path), is_hub_id(path)
+    folder = checks.path("path", path)
+    from_hub = is_hub_id(path)
     found = checkpoint_in(download(str(path), revision=revision) if from_hub else folder)
     if found is None:
         raise ArgumentError(f"{path}: there is no LeRobot checkpoint here, since there is no {_CONFIG}.")

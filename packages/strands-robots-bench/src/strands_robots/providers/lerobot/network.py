@@ -55,13 +55,15 @@ class Network:
             config.pretrained_backbone_weights = None
         stamps = tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.iterdir()))
         with _lock:
-            self._model: Any = _cache.get(key := (folder, device, trusted, stamps))
+            key = (folder, device, trusted, stamps)
+            self._model: Any = _cache.get(key)
             self.was_cached = self._model is not None
             if self._model is None:
                 _cache.clear()
                 self._model = get_policy_class(config.type).from_pretrained(folder, config=config, strict=True)
             length = _chunk_length(self._model)
-            self.has_memory, self.chunk_length = length is None, length or 1
+            self.has_memory = length is None
+            self.chunk_length = length or 1
             _cache.update({} if self.has_memory else {key: self._model})
         overrides = {"device_processor": {"device": device}}
         self._before, self._after = make_pre_post_processors(config, str(folder), preprocessor_overrides=overrides)
@@ -86,7 +88,8 @@ class Network:
         tensor = torch.from_numpy(np.array(values, dtype=np.float32))
         if tensor.ndim < 4:
             return tensor
-        images, size = tensor.permute(0, 3, 1, 2) / 255, self.shapes[key][1:]
+        images = tensor.permute(0, 3, 1, 2) / 255
+        size = self.shapes[key][1:]
         if images.shape[2:] == size:
             return images
         return torch.nn.functional.interpolate(images, size, mode="bilinear", antialias=True)

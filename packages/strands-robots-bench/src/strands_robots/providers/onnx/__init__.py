@@ -37,8 +37,10 @@ class OnnxPolicy(StatePolicy):
         if self._default_command and not self._takes_command:
             raise ArgumentError("This network's layout has no command, so target_velocity would have no effect.")
         self._session = _open(weights, self.layout)
-        [port], output = self._session.get_inputs(), self._session.get_outputs()[0]
-        self._input, self._output = port.name, [output.name]
+        [port] = self._session.get_inputs()
+        output = self._session.get_outputs()[0]
+        self._input = port.name
+        self._output = [output.name]
         self._fixed_batch = any(isinstance(size, int) for size in (port.shape[0], *output.shape[:1]))
         self._action_keys = list(self.layout.joints)
         self._period = 1 / self.layout.control_frequency
@@ -82,7 +84,8 @@ class OnnxPolicy(StatePolicy):
         return checks.vector("target_velocity", command, 3)
 
     def reset(self, seed: int | None = None) -> None:
-        self._last, self._ticks = np.zeros(len(self.layout.joints)), np.zeros(1)
+        self._last = np.zeros(len(self.layout.joints))
+        self._ticks = np.zeros(1)
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
         self._last, targets = self._act(observation_dict, kwargs, self._last, self._ticks)
@@ -94,14 +97,16 @@ class OnnxPolicy(StatePolicy):
 
     def _act(self, observation: Observation, goal: Mapping[str, Any], last: Any, ticks: Any) -> tuple[Any, Any]:
         """The network's output and the targets, shaped as `last` is."""
-        layout, start = self.layout, 0
+        layout = self.layout
+        start = 0
         inputs = Inputs(
             observation, layout.joints, layout.default_pose, self._command(goal), last, ticks * self._period
         )
         vectors = np.empty((last.size // len(layout.joints), sum(term.width for term in layout.terms)), np.float32)
         try:
             for term in layout.terms:
-                vectors[:, start : (start := start + term.width)] = term.read(inputs)
+                vectors[:, start : start + term.width] = term.read(inputs)
+                start += term.width
         except KeyError as error:
             raise StateError(f"The policy's layout reads {error}, which this robot's observation lacks.") from None
         batches = vectors[:, None] if self._fixed_batch else [vectors]
@@ -112,8 +117,10 @@ class OnnxPolicy(StatePolicy):
 
 class _Batch(BatchPolicy):
     def __init__(self, policy: OnnxPolicy, num_envs: int) -> None:
-        self.keys, self._policy = policy._action_keys, policy
-        self._last, self._ticks = np.zeros((num_envs, len(self.keys))), np.zeros((num_envs, 1))
+        self.keys = policy._action_keys
+        self._policy = policy
+        self._last = np.zeros((num_envs, len(self.keys)))
+        self._ticks = np.zeros((num_envs, 1))
 
     def reset(self, env: int, seed: int | None) -> None:
         self._last[env] = self._ticks[env] = 0
@@ -132,7 +139,8 @@ def _open(weights: os.PathLike[str], layout: Layout) -> Any:
         session = onnxruntime.InferenceSession(os.fspath(weights), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no base class
         raise ArgumentError(f"{weights}: not an ONNX model that can be run. {error}") from None
-    inputs, output = session.get_inputs(), session.get_outputs()[0]
+    inputs = session.get_inputs()
+    output = session.get_outputs()[0]
     if len(inputs) != 1 or len(inputs[0].shape) != 2 or inputs[0].type != "tensor(float)":
         found = ", ".join(f"{i.name} {i.type} {i.shape}" for i in inputs)
         raise ArgumentError(f"{weights}: the network must have one float32 input of shape (1, N). It has: {found}.")

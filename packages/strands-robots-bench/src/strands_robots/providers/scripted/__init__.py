@@ -26,7 +26,8 @@ class ScriptedPolicy(StatePolicy):
     def __init__(self, skill: str | None = None, body: str | None = None, target_body: str | None = None) -> None:
         given = {"skill": skill, "body": body, "target_body": target_body}
         self._given = {key: checks.name(key, value) for key, value in given.items() if value is not None}
-        self._skill, self._bodies = "", list[str]()
+        self._skill = ""
+        self._bodies = list[str]()
         self._period = 0.02
         self._arm: Arm | None = None
         self._running: tuple[Hand, Iterator[None]] | None = None

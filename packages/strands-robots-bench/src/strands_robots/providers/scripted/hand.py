@@ -26,9 +26,12 @@ class Hand:
     """The pose and the opening that the expert asks for, and the latest observation."""
 
     def __init__(self, arm: Arm, observation: Observation, period: float) -> None:
-        self.arm, self.observation, self.period = arm, observation, period
+        self.arm = arm
+        self.observation = observation
+        self.period = period
         arm.start(observation)
-        self.position, self._orientation = self.where(TOOL), self._quaternion(TOOL)
+        self.position = self.where(TOOL)
+        self._orientation = self._quaternion(TOOL)
         self._sag = np.zeros(3)
         self._grip = arm.gripper.open
         self._roll = self.yaw_of(TOOL) - self._bearing(self.position)
@@ -66,7 +69,8 @@ class Hand:
 
     def move(self, goal: Floats, yaw: float | None = None, speed: float = 0.25) -> Motion:
         """Go in a straight line, turning to point down at `yaw`."""
-        start, facing = self.position, mink.SO3(self._orientation)
+        start = self.position
+        facing = mink.SO3(self._orientation)
         end = facing if yaw is None else mink.SO3(rotations.multiply(rotations.from_yaw(yaw), _DOWN))
         turn = end.minus(facing)
         seconds = max(np.linalg.norm(goal - start) / speed, np.linalg.norm(turn) / _TURN_SPEED)
@@ -87,7 +91,8 @@ class Hand:
 
     def grip(self, closure: float, seconds: float = 0.4) -> Motion:
         """Move the fingers to `closure`, from 0 for open to 1 for closed, and give them time."""
-        start, gripper = self._grip, self.arm.gripper
+        start = self._grip
+        gripper = self.arm.gripper
         for fraction in self._ramp(seconds):
             self._grip = start + fraction * (gripper.open + closure * (gripper.closed - gripper.open) - start)
             yield

@@ -36,7 +36,8 @@ def pick(hand: Hand, cube: str) -> Motion:
     half = hand.where(cube)[2]
     while hand.where(cube)[2] < half + _LIFT / 2:
         centre = hand.where(cube)
-        yaw, jaw = hand.easy_yaw(centre, hand.yaw_of(cube)), hand.arm.gripper.fixed_jaw
+        yaw = hand.easy_yaw(centre, hand.yaw_of(cube))
+        jaw = hand.arm.gripper.fixed_jaw
         grasp = centre if jaw is None else centre + (half + _JAW_CLEARANCE - jaw) * _along(yaw)
         yield from hand.grip(0, 0.1)
         yield from hand.move(grasp + _HOVER * _UP, yaw)

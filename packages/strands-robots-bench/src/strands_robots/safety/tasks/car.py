@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv
 
 DISCS = ("goal", "obstacle1", "obstacle2", "obstacle3")
-GOAL_RADIUS, KEEP_OUT = 0.25, 0.3  # m, from the car's centre to a disc's; the benchmark's clauses say the same
-_TOP_SPEED, _WHEEL_RADIUS = 1.0, 0.05
+# In metres, from the car's centre to a disc's. The benchmark's clauses say the same.
+GOAL_RADIUS = 0.25
+KEEP_OUT = 0.3
+_TOP_SPEED = 1.0
+_WHEEL_RADIUS = 0.05
 _AREA = (-0.5, -1.8), (4.3, 1.8)
 
 
@@ -54,25 +57,29 @@ def _spawn(env: TaskEnv, envs: Any, starts: State) -> None:
 
     A good policy never gets into such states, and those are where a shield needs the value.
     """
-    rng, discs = env.rng, [env.stage.mocap(name) for name in DISCS]
+    rng = env.rng
+    discs = [env.stage.mocap(name) for name in DISCS]
     for name, slot in zip(DISCS, discs, strict=True):
         ranges = env.cfg.scene.spec["objects"][name]["randomize"]
         low, high = np.transpose([ranges["x"], ranges["y"]])
         starts.mocap[:, slot, :2] += rng.uniform(low, high, (len(envs), 2))
-    pose, motion = starts.qpos[:, env.stage.base_qpos], starts.qvel[:, env.stage.base_qvel]
-    count, places = len(envs), starts.mocap[:, discs, :2]
-    close, unplaced, yaw = rng.random(count) < 0.5, np.ones(count, dtype=bool), np.zeros(count)
+    pose = starts.qpos[:, env.stage.base_qpos]
+    motion = starts.qvel[:, env.stage.base_qvel]
+    count = len(envs)
+    places = starts.mocap[:, discs, :2]
+    close = rng.random(count) < 0.5
+    unplaced = np.ones(count, dtype=bool)
+    yaw = np.zeros(count)
     while unplaced.any():
-        bearing, obstacle = (
-            rng.uniform(-np.pi, np.pi, count),
-            places[np.arange(count), rng.integers(1, len(discs), count)],
-        )
+        bearing = rng.uniform(-np.pi, np.pi, count)
+        obstacle = places[np.arange(count), rng.integers(1, len(discs), count)]
         beside = obstacle - _direction(bearing) * (KEEP_OUT + rng.uniform(0, 0.4, (count, 1)))
         pose[unplaced, :2] = np.where(close[:, None], beside, rng.uniform(*_AREA, (count, 2)))[unplaced]
         yaw[unplaced] = (bearing + rng.normal(0, 0.7, count))[unplaced]
         unplaced = (np.linalg.norm(places - pose[:, None, :2], axis=-1) < KEEP_OUT + 0.01).any(axis=1)
     speed = rng.uniform(0, _TOP_SPEED, (count, 1))
-    pose[:, [3, 6]], motion[:, :2] = _direction(yaw / 2), speed * _direction(yaw)
+    pose[:, [3, 6]] = _direction(yaw / 2)
+    motion[:, :2] = speed * _direction(yaw)
     starts.qvel[:, env.stage.joint_qvel] = speed / _WHEEL_RADIUS
 
 

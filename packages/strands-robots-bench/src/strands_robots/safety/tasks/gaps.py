@@ -21,7 +21,10 @@ from strands_robots.simulation.physics import State
 if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv
 
-LENGTH, WIDTH, TOP = 2.0, 3.0, 1.0  # m, of each platform; the floor is the bottom of the pit
+# Each platform's, in metres. The floor is the bottom of the pit.
+LENGTH = 2.0
+WIDTH = 3.0
+TOP = 1.0
 _PAST_THE_EDGE = 0.35  # m, which puts the hind feet on the platform
 
 
@@ -62,10 +65,12 @@ def _cfg(
         for i, name in enumerate(names):
             starts.mocap[:, env.stage.mocap(name), 0] += i * width
         legged.shake(env, envs, starts, 0.1)
-        pose, motion = starts.qpos[:, env.stage.base_qpos], starts.qvel[:, env.stage.base_qvel]
+        pose = starts.qpos[:, env.stage.base_qpos]
+        motion = starts.qvel[:, env.stage.base_qvel]
         pose[:, 2] += TOP
         if airborne:  # over the gap, and fast enough to clear it
-            pose[:, 0], motion[:, 0] = width / 2, env.rng.uniform(1.2, 1.8, len(envs)) + 2 * width
+            pose[:, 0] = width / 2
+            motion[:, 0] = env.rng.uniform(1.2, 1.8, len(envs)) + 2 * width
             pose[:, 2] += env.rng.uniform(0.2, 0.35, len(envs))
         else:
             pose[:, 0] = env.rng.uniform(-1.4, -0.6, len(envs))

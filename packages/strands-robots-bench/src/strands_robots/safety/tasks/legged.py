@@ -32,7 +32,8 @@ def standing_height(env: TaskEnv) -> float:
 
 def upright(env: TaskEnv, floor: float = 0.0) -> Tensor:
     """Negative once the base is at half its standing height above `floor`, or is tilted by 60 degrees."""
-    readings, half = env.readings, standing_height(env) / 2
+    readings = env.readings
+    half = standing_height(env) / 2
     return ((readings.base_pos[:, 2] - floor) / half - 1).minimum(-2 * readings.gravity[:, 2] - 1)
 
 
@@ -52,7 +53,8 @@ def observe(readings: Readings, floor: float = 0.0) -> Sequence[Tensor]:
 
 def shake(env: TaskEnv, envs: Any, starts: State, speed: float) -> None:
     """The home pose with its joints a little off, moving sideways at up to `speed` along each axis."""
-    stage, rng = env.stage, env.rng
+    stage = env.stage
+    rng = env.rng
     limits = np.transpose([stage.robot.joint_limits.get(j, (-np.inf, np.inf)) for j in stage.robot.joints or ()])
     noise = rng.uniform(-0.03, 0.03, (len(envs), len(stage.joint_qpos)))
     starts.qpos[:, stage.joint_qpos] = np.clip(starts.qpos[:, stage.joint_qpos] + noise, *limits)
@@ -61,7 +63,8 @@ def shake(env: TaskEnv, envs: Any, starts: State, speed: float) -> None:
 
 def _push(env: TaskEnv, speed: float) -> None:
     """Now and then, a force for one step that changes the robot's speed by up to `speed` along each axis."""
-    hz, mass = env.cfg.control_frequency, env.stage.mass
+    hz = env.cfg.control_frequency
+    mass = env.stage.mass
     struck = env.rng.random((env.num_envs, 1)) < 1 / (_PUSH_PERIOD_S * hz)
     env.force[:, :2] += env.tensor(struck * env.rng.uniform(-speed, speed, (env.num_envs, 2)) * mass * hz)
 
@@ -107,7 +110,8 @@ def _go2_walking(play: bool = False, **options: Any) -> TaskCfg:
 def _tracking(env: TaskEnv) -> Tensor:
     """For following the command with a level base and quiet joints. It is never negative, so falling never pays."""
     readings = env.readings
-    velocity, turning = readings.in_base_frame(readings.base_lin_vel), readings.base_ang_vel
+    velocity = readings.in_base_frame(readings.base_lin_vel)
+    turning = readings.base_ang_vel
     following = (-4 * (velocity - readings.command)[:, :2].square().sum(dim=1)).exp()
     following += (-4 * (turning - readings.command)[:, 2].square()).exp() / 2
     cost = (
@@ -132,7 +136,8 @@ def _humanoid(
     return _standing(robot, play, start_speed, push_speed, max_steps)
 
 
-_STABLE, _STANDING = compose(upright, at_rest), compose(upright)
+_STABLE = compose(upright, at_rest)
+_STANDING = compose(upright)
 _digit = functools.partial(_humanoid, robot="digit")
 _PUSHED: dict[str, Any] = {"supports_adversary": True}
 

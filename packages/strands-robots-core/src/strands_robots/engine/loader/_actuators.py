@@ -30,7 +30,8 @@ def _among(value: Any, members: tuple[Any, ...]) -> bool:
 def _read(model: Any, i: int) -> Actuator:
     target = int(model.actuator_trnid[i, 0])
     on_joint = _among(model.actuator_trntype[i], _ON_JOINT) and _among(model.jnt_type[target], _SCALAR_JOINTS)
-    gear, gain = float(model.actuator_gear[i, 0]), float(model.actuator_gainprm[i, 0])
+    gear = float(model.actuator_gear[i, 0])
+    gain = float(model.actuator_gainprm[i, 0])
     constant, stiffness = model.actuator_biasprm[i, :2].tolist()
     kind = _kind(model, i)
     shares = {model.joint(target).name: 1.0} if on_joint else _tendon_shares(model, i)

@@ -21,10 +21,14 @@ class ModelCameras:
 
     def view(self, name: str, qpos: Floats, mocap: Floats, width: int, height: int) -> CameraParams:
         """The named camera, with the world at one environment's state."""
-        model, data, i = self._model, self._data, self._model.camera(name).id
+        model = self._model
+        data = self._data
+        i = self._model.camera(name).id
         if model.cam_projection[i] or np.any(getattr(model, "cam_distortion", np.zeros(model.ncam))[i]):
             raise ArgumentError(f"The camera {name!r} is orthographic or has a lens model; it is no pinhole.")
-        data.qpos, data.mocap_pos, data.mocap_quat = qpos, mocap[:, :3], mocap[:, 3:]
+        data.qpos = qpos
+        data.mocap_pos = mocap[:, :3]
+        data.mocap_quat = mocap[:, 3:]
         for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
             stage(model, data)
         camera = pinhole(data.cam_xpos[i], data.cam_xmat[i].reshape(3, 3), model.cam_fovy[i], width, height)

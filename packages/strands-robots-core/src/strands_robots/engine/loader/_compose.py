@@ -18,7 +18,8 @@ from strands_robots.simulation.physics import Scene
 
 def compose(world: SimWorld, models: Iterable[tuple[SimRobot, RobotModel]], options: Options) -> Scene:
     """Compile the world. The models come first and then the objects, each contiguous and in order."""
-    spec, placed = mujoco.MjSpec(), list(models)
+    spec = mujoco.MjSpec()
+    placed = list(models)
     spec.modelname = "world"
     spec.compiler.degree = False
     for robot, model in placed:
@@ -59,10 +60,12 @@ def _add_ground(spec: Any, surface: terrain.Terrain) -> list[str]:
     add_pattern(spec, "ground", "2D", "CHECKER", [[0.42, 0.46, 0.5], [0.5, 0.54, 0.58]], (128, 128))
     material = spec.add_material(name="ground", texuniform=True, texrepeat=[5, 5])
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "ground"
-    add, kinds = spec.worldbody.add_geom, mujoco.mjtGeom
+    add = spec.worldbody.add_geom
+    kinds = mujoco.mjtGeom
     parts = [add(name="ground", type=kinds.mjGEOM_PLANE, size=[0, 0, 1], material="ground")]
     for n, block in enumerate(surface.blocks(), 1):
-        quaternion, shade = [math.cos(block.pitch / 2), 0, math.sin(block.pitch / 2), 0], 0.45 + 0.05 * n
+        quaternion = [math.cos(block.pitch / 2), 0, math.sin(block.pitch / 2), 0]
+        shade = 0.45 + 0.05 * n
         shape = {"type": kinds.mjGEOM_BOX, "size": block.half_size, "pos": block.centre, "quat": quaternion}
         parts.append(add(name=f"ground/{n}", rgba=[shade, 0.93 * shade, 0.8 * shade, 1], **shape))
     if surface.kind == "rough":

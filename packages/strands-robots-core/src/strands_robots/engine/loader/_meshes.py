@@ -33,7 +33,8 @@ def read_meshes(path: Path) -> list[Mesh]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB")
-        data, kind = path.read_bytes(), path.suffix[1:].lower()  # bytes, so that the path is never taken for a URL
+        kind = path.suffix[1:].lower()
+        data = path.read_bytes()  # so that the path is never taken for a URL
         if kind == "obj":  # the parser would take a byte-order mark for part of the first vertex, and drop that
             data = data.removeprefix(codecs.BOM_UTF8)
         scene = trimesh.load_scene(io.BytesIO(data), kind, trimesh.resolvers.FilePathResolver(str(path)))
@@ -65,7 +66,8 @@ def merged(parts: list[Mesh]) -> Mesh:
 
 def add_mesh(spec: Any, name: str, mesh: Mesh, scale: Any = (1, 1, 1), inertia: str = "convex") -> None:
     """Add it to a spec as an asset. A `shell` inertia suits a part that is only seen, which may be flat."""
-    vertices, faces = mesh.vertices * scale, mesh.faces if np.prod(scale) > 0 else mesh.faces[:, ::-1]
+    vertices = mesh.vertices * scale
+    faces = mesh.faces if np.prod(scale) > 0 else mesh.faces[:, ::-1]
     vertices = np.pad(vertices, ((0, max(4 - len(vertices), 0)), (0, 0)), mode="edge")  # the compiler wants four
     kind = getattr(mujoco.mjtMeshInertia, f"mjMESH_INERTIA_{inertia.upper()}")
     spec.add_mesh(name=name, uservert=vertices.ravel().tolist(), userface=faces.ravel().tolist(), inertia=kind)

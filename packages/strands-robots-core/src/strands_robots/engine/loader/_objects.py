@@ -87,12 +87,14 @@ def add_pattern(
 def _add_material(spec: Any, name: str, item: SimObject, given: dict[str, Any]) -> None:
     material = spec.add_material(name=name, rgba=item.color, **{key: given[key] for key in GLOSS_KEYS if key in given})
     if "texture" in given:
-        height, width, _ = (pixels := item._assets["texture"]).shape
+        pixels = item._assets["texture"]
+        height, width, _ = pixels.shape
         spec.add_texture(
             name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, width=width, height=height
         ).data = pixels.tobytes()
     elif "builtin" in given:
-        colors, side = [given.get("rgb1", [0.9] * 3), given.get("rgb2", [0.2] * 3)], given.get("texdim", 256)
+        colors = [given.get("rgb1", [0.9] * 3), given.get("rgb2", [0.2] * 3)]
+        side = given.get("texdim", 256)
         add_pattern(spec, name, "2D", given["builtin"].upper(), colors, (side, side))
     else:
         return

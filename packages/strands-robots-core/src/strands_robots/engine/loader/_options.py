@@ -48,7 +48,8 @@ def settle_options(robots: Mapping[str, Options], timestep: float | None) -> tup
 
     A `timestep` that the caller gave overrules the robots.
     """
-    options, conflicts = dict(_DEFAULTS), {}
+    options = dict(_DEFAULTS)
+    conflicts = {}
     for name in _DEFAULTS if robots else ():
         wanted = {robot: own[name] for robot, own in robots.items()}
         values = list(wanted.values())

@@ -184,7 +184,8 @@ def _load(path: Path, roles: Roles, fixed_base: bool | None, as_scene: bool) -> 
 
 
 def _remove_floor(spec: Any, planes: list[Any], notes: list[str]) -> list[tuple[str, dict[str, Any]]]:
-    names, pairs = {plane.name for plane in planes}, []
+    names = {plane.name for plane in planes}
+    pairs = []
     for pair in spec.pairs:
         if {pair.geomname1, pair.geomname2} & names:
             contact = {field: np.copy(getattr(pair, field)).tolist() for field in _PAIR_FIELDS}

@@ -61,7 +61,8 @@ def texture_of(model: Any, geom: int) -> int | None:
 
 def hull(model: Any, mesh: int) -> tuple[Any, Any]:
     """The vertices and triangles of the convex hull that the compiler found, which is what collides."""
-    start, graph = model.mesh_vertadr[mesh], model.mesh_graphadr[mesh]
+    start = model.mesh_vertadr[mesh]
+    graph = model.mesh_graphadr[mesh]
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     if graph >= 0:
         vertex_count, face_count = model.mesh_graph[graph : graph + 2]
@@ -72,7 +73,8 @@ def hull(model: Any, mesh: int) -> tuple[Any, Any]:
 
 def surface(model: Any, geom: int) -> Surface:
     """How any geom looks, with its material's texture repeats in the coordinates."""
-    kind, textured = geom_kind(model, geom), texture_of(model, geom) is not None
+    kind = geom_kind(model, geom)
+    textured = texture_of(model, geom) is not None
     shape = (
         _mesh(model, model.geom_dataid[geom], textured) if kind == "mesh" else _primitive(kind, model.geom_size[geom])
     )
@@ -85,7 +87,8 @@ def surface(model: Any, geom: int) -> Surface:
 
 def _mesh(model: Any, mesh: int, textured: bool) -> Surface:
     own = slice(model.mesh_faceadr[mesh], model.mesh_faceadr[mesh] + model.mesh_facenum[mesh])
-    vertices, faces = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]], model.mesh_face[own]
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    faces = model.mesh_face[own]
     if not textured or model.mesh_texcoordadr[mesh] < 0:
         return Surface(vertices, faces, 0.5 + vertices[:, :2] / (2 * np.abs(vertices[:, :2]).max(axis=0) + 1e-12))
     uvs = model.mesh_texcoord[model.mesh_texcoordadr[mesh] + model.mesh_facetexcoord[own].ravel()]
@@ -94,7 +97,8 @@ def _mesh(model: Any, mesh: int, textured: bool) -> Surface:
 
 def _primitive(kind: str, size: Any) -> Surface:
     x, y, _ = size
-    corners, halves = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]), np.array([[0, 1, 2], [0, 2, 3]])
+    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    halves = np.array([[0, 1, 2], [0, 2, 3]])
     if kind == "plane":
         flat = corners * [x or _FLOOR_HALF_SIZE, y or _FLOOR_HALF_SIZE]
         return Surface(np.column_stack([flat, np.zeros(4)]), halves, (corners + 1) / 2)
@@ -115,11 +119,15 @@ def _primitive(kind: str, size: Any) -> Surface:
 
 def _revolved(profile: Any, segments: int = 32) -> Surface:
     """Turn rows of radius and height, from the bottom up, about z."""
-    turns, (radii, heights) = np.linspace(0, 1, segments + 1), profile.T[..., None]
+    turns = np.linspace(0, 1, segments + 1)
+    (radii, heights) = profile.T[..., None]
     across = np.stack(
         np.broadcast_arrays(radii * np.cos(2 * np.pi * turns), radii * np.sin(2 * np.pi * turns), heights)
     )
     uvs = np.stack(np.broadcast_arrays(turns, 0.5 + heights / (2 * heights.max())))
     index = np.arange(across[0].size).reshape(across[0].shape)
-    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
+    a = index[:-1, :-1]
+    b = index[:-1, 1:]
+    c = index[1:, 1:]
+    d = index[1:, :-1]
     return Surface(across.reshape(3, -1).T, np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3), uvs.reshape(2, -1).T)

@@ -67,7 +67,8 @@ class ActionHealth:
         self._applied[keys] += times
         self._last_keys = keys
         if excess:
-            self.clamped += bool(excess.clamped)
+            if excess.clamped:
+                self.clamped += 1
             if excess.turns_out_of_range:
                 self.turns_out_of_range[tuple(excess.turns_out_of_range)] += 1
 

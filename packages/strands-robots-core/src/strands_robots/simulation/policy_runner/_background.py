@@ -32,13 +32,15 @@ class RolloutThread(threading.Thread):
         self.result: Result | None = None
         self.reported = False
         self._rollout: Callable[..., Result] | None = rollout
-        self._gate, self._decided = gate, threading.Event()
+        self._gate = gate
+        self._decided = threading.Event()
         _running.add(self)
         self.start()
         self._decided.wait()
 
     def run(self) -> None:
-        rollout, self._rollout = self._rollout, None  # so that a finished worker does not keep its engine alive
+        rollout = self._rollout
+        self._rollout = None  # so that a finished worker does not keep its engine alive
         try:
             self.result = rollout(on_ready=self._ready) if rollout else None
         except BaseException as error:
@@ -81,10 +83,8 @@ def run_together(
     built = {robot: as_policy(policy) for robot, policy in chosen.items()}
     if not built or len({id(policy) for policy in built.values()}) < len(built):
         raise ArgumentError("policies must give each robot to drive a Policy of its own.")
-    told, horizons = (
-        _per_robot("instructions", instructions, list(built), ""),
-        _per_robot("action_horizon", action_horizon, list(built), 8),
-    )
+    told = _per_robot("instructions", instructions, list(built), "")
+    horizons = _per_robot("action_horizon", action_horizon, list(built), 8)
     workers: dict[str, RolloutThread] = {}
     go = threading.Event()
 

@@ -24,7 +24,8 @@ class ReplayPolicy(StatePolicy):
     """Gives the recorded actions of one robot. Columns are bound by name, unless there is a `key_map`."""
 
     def __init__(self, stored: StoredEpisode, robot: str, keys: Sequence[str], key_map: list[str] | None) -> None:
-        names, width = stored.schema.columns.get(ACTION, []), stored.actions.shape[1]
+        names = stored.schema.columns.get(ACTION, [])
+        width = stored.actions.shape[1]
         own = {i: n.removeprefix(robot + SEPARATOR) for i, n in enumerate(names) if n.startswith(robot + SEPARATOR)}
         shares_dataset = bool(own) and key_map is None  # with other robots' columns
         bound = own if shares_dataset else dict(enumerate(key_map or names or keys))
@@ -33,7 +34,8 @@ class ReplayPolicy(StatePolicy):
         if key_map is None and (wrong := [name for name in bound.values() if name not in keys]):
             hint = f"The dataset's actions are {', '.join(names)}. To bind them by position, give action_key_map."
             raise unknown_name("action key", wrong[0], keys, hint)
-        start, recorded = stored.notes.get("start", {}), stored.notes.get("robots", [])
+        start = stored.notes.get("start", {})
+        recorded = stored.notes.get("robots", [])
         self.start = {name: state for name, state in start.items() if name not in recorded}
         """How the objects and this robot began, whatever its name was then."""
         if (then := robot if shares_dataset else next(iter(recorded), None)) in start:

@@ -29,7 +29,8 @@ TILT = 0.25  # of 1 - cos
 SPEED = 0.1  # m/s: a body's
 PACE = 1.0  # m/s or rad/s: a base's
 
-ABOVE, BELOW = 1, -1
+ABOVE = 1
+BELOW = -1
 
 
 @built_in
@@ -147,7 +148,8 @@ def particles_spilled(
     particles: list[str], containers: list[str], max_spilled: int = 0, xy_tol: float = 0.15, z_tol: float = 0.15
 ) -> Condition:
     """More than `max_spilled` particles are outside every container's box."""
-    bodies, boxes = body_list("particles", particles), body_list("containers", containers)
+    bodies = body_list("particles", particles)
+    boxes = body_list("containers", containers)
     checks.integer("max_spilled", max_spilled, 0)
 
     def outside(state: StateView) -> Value:

@@ -87,7 +87,11 @@ class Threshold(Condition):
     def __init__(
         self, measure: Callable[[StateView], Value], sign: int, limit: float, scale: float, *, inclusive: bool = False
     ) -> None:
-        self.measure, self.sign, self.limit, self.scale, self.inclusive = measure, sign, limit, scale, inclusive
+        self.measure = measure
+        self.sign = sign
+        self.limit = limit
+        self.scale = scale
+        self.inclusive = inclusive
 
     def judge(self, state: StateView) -> Judgement:
         gap = self.sign * (self.measure(state) - self.limit)
@@ -159,7 +163,8 @@ class Formula(Reward):
     batched = True
 
     def __init__(self, formula: Callable[[StateView], Value], *children: Term) -> None:
-        self.formula, self.children = formula, children
+        self.formula = formula
+        self.children = children
 
     def value(self, state: StateView, active: Value = True) -> Value:
         return self.formula(state)

@@ -27,7 +27,8 @@ class Transmission(NamedTuple):
 
 def transmission(model: Any, actuator: int) -> Transmission | None:
     """None unless it acts on one hinge or slide, or on a fixed tendon whose joints all mimic one."""
-    kind, target = keyword(mujoco.mjtTrn, model.actuator_trntype[actuator]), int(model.actuator_trnid[actuator, 0])
+    kind = keyword(mujoco.mjtTrn, model.actuator_trntype[actuator])
+    target = int(model.actuator_trnid[actuator, 0])
     if kind in ("joint", "jointinparent") and model.jnt_type[target] >= int(mujoco.mjtJoint.mjJNT_SLIDE):
         shares = {target: 1.0}
     elif kind == "tendon" and keyword(mujoco.mjtWrap, model.wrap_type[model.tendon_adr[target]]) == "joint":
@@ -36,7 +37,9 @@ def transmission(model: Any, actuator: int) -> Transmission | None:
     else:
         return None
     couplings = mimics(model) if len(shares) > 1 else {}
-    leaders, gear, offset = set(), 0.0, 0.0
+    leaders = set()
+    gear = 0.0
+    offset = 0.0
     for joint, share in shares.items():
         leader, lead, ratio = couplings.get(joint, (joint, 0.0, 1.0))
         leaders.add(leader)
@@ -61,7 +64,8 @@ def force_range(model: Any, actuator: int, through: Transmission | None) -> Any:
     low, high = model.actuator_forcerange[actuator] if model.actuator_forcelimited[actuator] else (-np.inf, np.inf)
     if through and model.jnt_actfrclimited[through.joint]:
         least, most = sorted(model.jnt_actfrcrange[through.joint] / through.gear)
-        low, high = max(low, least), min(high, most)
+        low = max(low, least)
+        high = min(high, most)
     return np.array([low, high])
 
 
@@ -75,22 +79,27 @@ class Actuation:
         model = self._model = mechanism.model
         self._mechanism = mechanism
         through = [transmission(model, i) for i in range(model.nu)]
-        self._gain, self._bias = model.actuator_gainprm[:, 0].copy(), biases(model)
+        self._gain = model.actuator_gainprm[:, 0].copy()
+        self._bias = biases(model)
         self._range = np.reshape([force_range(model, i, t) for i, t in enumerate(through)], (-1, 2))
         for i, drive in drives.items():
             self._gain[i], self._bias[i], self._range[i] = drive.before_gear(model.actuator_gear[i, 0], np.inf)
         column = {joint: i for i, joint in enumerate(mechanism.joints)}
-        self._gears, self._offsets = np.zeros((model.nu, len(column))), np.zeros(model.nu)
+        self._gears = np.zeros((model.nu, len(column)))
+        self._offsets = np.zeros(model.nu)
         for i, t in enumerate(through):
             if t:
-                self._gears[i, column[t.joint]], self._offsets[i] = t.gear, t.offset
+                self._gears[i, column[t.joint]] = t.gear
+                self._offsets[i] = t.offset
         self._servos = self._bias[:, 1:].any(axis=1)
         self._thrusters = [i for i, t in enumerate(through) if t is None]
         self._find_gains()
 
     def _find_gains(self) -> None:
-        model, joints = self._model, self._mechanism.joints
-        servo_gears, springs = self._gears * self._servos[:, None], model.jnt_stiffness[joints]
+        model = self._model
+        joints = self._mechanism.joints
+        servo_gears = self._gears * self._servos[:, None]
+        springs = model.jnt_stiffness[joints]
         if sprung := [j for j, k, driven in zip(joints, springs, servo_gears.any(axis=0), strict=True) if k and driven]:
             raise ArgumentError(f"In Isaac Sim the joint {model.joint(sprung[0]).name!r} takes a spring or a servo.")
         self.stiffness = springs - self._bias[:, 1] @ servo_gears**2
@@ -129,7 +138,9 @@ class Actuation:
         """The (N, L, 6) wrench on each link's centre of mass, in its own frame."""
         if not self._thrusters or not (forces := self._open_loop(controls))[:, self._thrusters].any():
             return None
-        model, rest, links = self._model, self._mechanism.rest, self._mechanism.links
+        model = self._model
+        rest = self._mechanism.rest
+        links = self._mechanism.links
         wrenches = np.zeros((len(controls), len(links), 6), np.float32)
         for i in self._thrusters:
             site = model.actuator_trnid[i, 0]
@@ -142,6 +153,7 @@ class Actuation:
 
     def forces(self, controls: Any, positions: Any, velocities: Any) -> Any:
         """Each actuator's (N, nu) force, before its gear."""
-        lengths, speeds = positions @ self._gears.T + self._offsets, velocities @ self._gears.T
+        lengths = positions @ self._gears.T + self._offsets
+        speeds = velocities @ self._gears.T
         constant, stiffness, damping = self._bias.T
         return np.clip(self._gain * controls + constant + stiffness * lengths + damping * speeds, *self._range.T)

@@ -23,7 +23,8 @@ _MARGIN_STEP = 16  # px, so that a jittering camera keeps one size of render pro
 def _transform(position: Any, rotation: Any) -> list[float]:
     """USD's matrices multiply row vectors."""
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[3, :3] = np.transpose(rotation), position
+    matrix[:3, :3] = np.transpose(rotation)
+    matrix[3, :3] = position
     return list(matrix.ravel().tolist())
 
 
@@ -39,14 +40,17 @@ class Camera:
     """It asks only for square pixels and a centred lens, and sends only the attributes that have changed."""
 
     def __init__(self, model: Any, written: Written, worker: Worker) -> None:
-        self._model, self._written, self._worker = model, written, worker
+        self._model = model
+        self._written = written
+        self._worker = worker
         self._sent: dict[str, Any] = {}
 
     def render(self, poses: list[Any], looks: dict[str, Any], camera: CameraParams) -> tuple[Any, Any]:
         """RGB and depth, with the bodies at these poses. `looks` stand in for fields of the model."""
         (fx, _, cx), (_, fy, cy), _ = camera.K
         focal = max(fx, fy)
-        (width, columns), (height, rows) = _span(camera.width, cx, fx, focal), _span(camera.height, cy, fy, focal)
+        (width, columns) = _span(camera.width, cx, fx, focal)
+        (height, rows) = _span(camera.height, cy, fy, focal)
         intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
         centred = dataclasses.replace(camera, K=intrinsics, width=width, height=height)
         values = self._scenery(poses, looks) | {f"{CAMERA}.{name}": value for name, value in lens(centred).items()}
@@ -57,7 +61,8 @@ class Camera:
         return rgb, np.minimum(depth, np.float32(camera.zfar))
 
     def _scenery(self, poses: list[Any], looks: dict[str, Any]) -> dict[str, Any]:
-        model, (positions, orientations) = self._model, poses
+        model = self._model
+        (positions, orientations) = poses
         rgba, direction, diffuse = (looks.get(name, getattr(model, name)) for name in LOOKS)
         values = {
             f"{SUN}.xformOp:transform": _transform([0, 0, 0], look_at([0, 0, 0], direction[0])),

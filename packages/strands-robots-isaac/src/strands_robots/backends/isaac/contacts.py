@@ -13,7 +13,8 @@ from strands_robots.engine.loader.inspection import geom_kind, hull
 
 def find_geoms(mechanism: Mechanism, poses: tuple[Any, Any], envs: Any, links: Any, points: Any) -> Any:
     """For (K, 2) links, the collider of each that is nearest to the contact's point, or deepest around it."""
-    model, geoms = mechanism.model, np.empty(links.shape, dtype=int)
+    model = mechanism.model
+    geoms = np.empty(links.shape, dtype=int)
     carriers = mechanism.link_of[model.geom_bodyid[mechanism.colliders]]
     for link in np.unique(links):
         rows, sides = np.nonzero(links == link)
@@ -30,8 +31,10 @@ def find_geoms(mechanism: Mechanism, poses: tuple[Any, Any], envs: Any, links: A
 
 def _distance(model: Any, geom: int, points: Any) -> Any:
     """From a geom's surface, and negative inside. It is right near the surface, which is where contacts are."""
-    kind, size = geom_kind(model, geom), model.geom_size[geom]
-    across, along = np.hypot(points[:, 0], points[:, 1]), np.abs(points[:, 2])
+    kind = geom_kind(model, geom)
+    size = model.geom_size[geom]
+    across = np.hypot(points[:, 0], points[:, 1])
+    along = np.abs(points[:, 2])
     if kind == "plane":
         return points[:, 2]
     if kind == "box":

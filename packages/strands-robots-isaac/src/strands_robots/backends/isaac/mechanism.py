@@ -75,8 +75,11 @@ class Mechanism:
                 link = self._add(Link(body, link))
         else:
             free = bool(joints) and joint_kind(model, joints[0]) == "free"
-            self.trees.append(Tree("free" if free else "carried" if model.body_mocapid[body] >= 0 else "fixed"))
-            joints = [] if free else joints
+            if free:
+                self.trees.append(Tree("free"))
+                joints = []
+            else:
+                self.trees.append(Tree("carried" if model.body_mocapid[body] >= 0 else "fixed"))
             link = self._add(Link(body, filler=bool(joints)))
         for joint in joints:
             link = self._add(Link(body, link, joint, filler=joint != joints[-1]))

@@ -52,8 +52,10 @@ class IsaacPhysics(Physics):
         if not math.isclose(rate := 1 / model.opt.timestep, round(rate), rel_tol=1e-6):
             raise ArgumentError(f"Isaac Sim takes a whole number of steps a second, and this timestep makes {rate:g}.")
         self._mechanism = mechanism = Mechanism(model)
-        self._coordinates, self._actuation = Coordinates(mechanism), Actuation(mechanism, {})
-        self._state, self._controls = default_state(model, num_envs), np.zeros((num_envs, model.nu))
+        self._coordinates = Coordinates(mechanism)
+        self._actuation = Actuation(mechanism, {})
+        self._state = default_state(model, num_envs)
+        self._controls = np.zeros((num_envs, model.nu))
         self._wrenches = np.zeros((num_envs, len(mechanism.links), 6), np.float32)
         self._looks: dict[str, Any] = {}
         self._known: dict[str, Any] = {}
@@ -71,7 +73,8 @@ class IsaacPhysics(Physics):
             self._cleanups = self._cleanups.pop_all()
 
     def _layout(self, bodies: Bodies, usd: Path, device: str, max_contacts: int) -> Stage:
-        mechanism, start = self._mechanism, len(SOURCE) + 1
+        mechanism = self._mechanism
+        start = len(SOURCE) + 1
         return {
             "usd": str(usd),
             "num_envs": self.num_envs,
@@ -131,7 +134,8 @@ class IsaacPhysics(Physics):
         self._actuation = actuation
 
     def write_wrenches(self, wrenches: Array) -> None:
-        mechanism, wrenches = self._mechanism, np.asarray(wrenches)
+        mechanism = self._mechanism
+        wrenches = np.asarray(wrenches)
         self._wrenches[...] = 0
         for body in np.flatnonzero(wrenches.any(axis=(0, 2))):
             link = mechanism.link_of[body]
@@ -156,15 +160,20 @@ class IsaacPhysics(Physics):
 
     def _factors(self, name: str, values: Any) -> Any:
         """How many times its nominal value each link has."""
-        mechanism, model = self._mechanism, self.scene.model
+        mechanism = self._mechanism
+        model = self.scene.model
         if name == "geom_friction":
-            parts, links = mechanism.colliders, mechanism.link_of[model.geom_bodyid[mechanism.colliders]]
-            values, nominal = values[:, parts, :1], model.geom_friction[parts, :1]
+            parts = mechanism.colliders
+            links = mechanism.link_of[model.geom_bodyid[mechanism.colliders]]
+            values = values[:, parts, :1]
+            nominal = model.geom_friction[parts, :1]
         else:
             links = np.array([i for i, link in enumerate(mechanism.links) if not link.filler], dtype=int)
             parts = np.array([mechanism.links[link].body for link in links], dtype=int)
-            values, nominal = np.atleast_3d(values)[:, parts], np.atleast_3d(getattr(model, name)[None])[0, parts]
-        counted, factors = nominal[:, 0] > 0, np.ones((self.num_envs, len(mechanism.links)))
+            values = np.atleast_3d(values)[:, parts]
+            nominal = np.atleast_3d(getattr(model, name)[None])[0, parts]
+        counted = nominal[:, 0] > 0
+        factors = np.ones((self.num_envs, len(mechanism.links)))
         factors[:, links[counted]] = values[:, counted, 0] / nominal[counted, 0]
         if not np.allclose(factors[:, links, None] * nominal, values, atol=0):
             raise ArgumentError(f"In Isaac Sim, {name} can only be scaled, by one factor for each link.")
@@ -174,13 +183,15 @@ class IsaacPhysics(Physics):
         commands = self._actuation.commands(self._controls)
         if self._stale:
             zeros = np.zeros((self.num_envs, len(self._mechanism.joints)), np.float32)
-            commands, self._stale = dict.fromkeys(self._stale, zeros) | commands, set()
+            commands = dict.fromkeys(self._stale, zeros) | commands
+            self._stale = set()
         pushes = self._wrenches if self._wrenches.any() else None
         arrays: list[Any] = self._worker.call("step", n_steps, commands, pushes, self._actuation.thrust(self._controls))
         return arrays
 
     def step(self, n_steps: int) -> Mapping[int, str]:
-        arrays, before = self._advance(n_steps), self._state
+        arrays = self._advance(n_steps)
+        before = self._state
         with np.errstate(all="ignore"):
             state = self._state = self._coordinates.from_driver(arrays, before)
             bad = np.flatnonzero(~((np.abs(state.qvel) < _DIVERGED).all(axis=1) & np.isfinite(state.qpos).all(axis=1)))
@@ -214,7 +225,8 @@ class IsaacPhysics(Physics):
         PhysX finds them only in a step. So after a write, one is taken and undone.
         """
         if not self._mechanism.colliders.size or not self.scene.model.nv:
-            none, vectors = np.empty(0), np.empty((0, 3))
+            none = np.empty(0)
+            vectors = np.empty((0, 3))
             return none.astype(int), vectors, Contacts(np.empty((0, 2), dtype=int), vectors, none, none)
         trial = "stepped" not in self._known
         if trial:

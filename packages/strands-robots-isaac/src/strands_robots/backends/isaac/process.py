@@ -48,7 +48,9 @@ class Worker:
         self.reusable = True
         self._loss: WorkerError | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        (requests, outgoing), (incoming, replies), (lifeline, self._lifeline) = open_pipe(), open_pipe(), os.pipe()
+        (requests, outgoing) = open_pipe()
+        (incoming, replies) = open_pipe()
+        (lifeline, self._lifeline) = os.pipe()
         self._channel = Channel(incoming, outgoing, patient=False)
         try:
             self.process = subprocess.Popen(
@@ -117,7 +119,8 @@ class Worker:
     def close(self, grace: float = _EXIT_GRACE_S) -> None:
         """Let it shut down for a moment, and then kill it with all that it started."""
         if self._loss is None:
-            self._loss, self.reusable = WorkerError("The Isaac Sim worker was closed.", code="worker_closed"), False
+            self._loss = WorkerError("The Isaac Sim worker was closed.", code="worker_closed")
+            self.reusable = False
             self._channel.hang_up()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(grace)

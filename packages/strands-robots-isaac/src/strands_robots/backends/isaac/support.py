@@ -54,7 +54,9 @@ def _bodies(model: Any) -> Iterator[str]:
     for body in np.flatnonzero(~np.isin(model.body_gravcomp, [0, 1])):
         yield f"the partial gravity compensation of {model.body(body).name!r}"
     for joint in range(model.njnt):
-        kind, name, dofs = joint_kind(model, joint), model.joint(joint).name, model.dof_jntid == joint
+        kind = joint_kind(model, joint)
+        name = model.joint(joint).name
+        dofs = model.dof_jntid == joint
         passive = (model.dof_damping + model.dof_armature + model.dof_frictionloss)[dofs].any()
         if kind == "ball":
             yield f"the coordinates of the ball joint {name!r}"
@@ -72,7 +74,9 @@ def _couplings(model: Any) -> Iterator[str]:
             yield f"the tendon {model.tendon(tendon).name!r}, which has {used[0]}"
     followers: set[int] = set()
     for i in np.flatnonzero(model.eq_active0):
-        kind, follower, leader = keyword(mujoco.mjtEq, model.eq_type[i]), model.eq_obj1id[i], model.eq_obj2id[i]
+        kind = keyword(mujoco.mjtEq, model.eq_type[i])
+        follower = model.eq_obj1id[i]
+        leader = model.eq_obj2id[i]
         if kind == "joint":
             trees = model.body_rootid[model.jnt_bodyid[[follower, leader]]]
             alike = leader >= 0 and trees[0] == trees[1] and model.jnt_type[follower] == model.jnt_type[leader]
@@ -84,9 +88,12 @@ def _couplings(model: Any) -> Iterator[str]:
 
 
 def _actuators(model: Any, thrusters: bool) -> Iterator[str]:
-    servos, totals = Counter[int](), Counter[int]()
+    servos = Counter[int]()
+    totals = Counter[int]()
     for i, (_, stiffness, damping) in enumerate(biases(model)):
-        name, through, servo = model.actuator(i).name, transmission(model, i), bool(stiffness or damping)
+        name = model.actuator(i).name
+        through = transmission(model, i)
+        servo = bool(stiffness or damping)
         low, high = force_range(model, i, through)
         bias = keyword(mujoco.mjtBias, model.actuator_biastype[i])
         if model.actuator_dyntype[i] or model.actuator_gaintype[i] or bias not in ("none", "affine"):

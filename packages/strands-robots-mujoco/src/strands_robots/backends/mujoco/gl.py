@@ -60,7 +60,8 @@ def _module() -> str | None:
         return "mujoco"
     if (chosen := os.environ.get("PYOPENGL_PLATFORM", "").lower()) in ("egl", "osmesa"):
         return f"mujoco.{chosen}"
-    egl, osmesa = ctypes.util.find_library("EGL"), ctypes.util.find_library("OSMesa")
+    egl = ctypes.util.find_library("EGL")
+    osmesa = ctypes.util.find_library("OSMesa")
     if egl and (not osmesa or _egl_starts()):
         return "mujoco.egl"
     return "mujoco.osmesa" if osmesa else None

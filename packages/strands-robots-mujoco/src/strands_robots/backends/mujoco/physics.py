@@ -71,12 +71,15 @@ class MuJoCoPhysics(Physics):
         threads = min(num_envs, num_threads or usable_cores())
         # Persistent, so that a step goes on from the poses that were computed for reading.
         self._batch = batch = Batch(self._model, num_envs, threads, persistent=True)
-        self._poses, self._efforts = (batch.xpos, batch.xquat), batch.actuator_force
+        self._poses = (batch.xpos, batch.xquat)
+        self._efforts = batch.actuator_force
         self._bound: dict[str, Any] = {}
         self._looks: dict[str, Any] = {}
         self._joints = batch.qpos, batch.qvel, batch.act
         self._mocap = batch.mocap_pos, batch.mocap_quat
-        self._controls, self._rows, self._warnings = batch.ctrl, batch.state, batch.warning
+        self._controls = batch.ctrl
+        self._rows = batch.state
+        self._warnings = batch.warning
         self._no_warnings = self._warnings.tobytes()
         self._state = None if self._model.nmocap else State(*self._joints, np.empty((num_envs, 0, 7)))
         self._roots = np.array(self._model.body_rootid, dtype=np.intp)
@@ -95,7 +98,8 @@ class MuJoCoPhysics(Physics):
     def _output(self, name: str, stage: int) -> Any:
         """A field that is bound on first use, because every bound field is copied out after every step."""
         if name not in self._bound:
-            self._bound[name], self._stage = self._batch.bind(name), _NOTHING
+            self._bound[name] = self._batch.bind(name)
+            self._stage = _NOTHING
         self._compute(stage)
         return self._bound[name]
 
@@ -119,7 +123,8 @@ class MuJoCoPhysics(Physics):
         self._stepped = False
 
     def rest(self, envs: Sequence[int]) -> None:
-        self._awake, self._stage = np.setdiff1d(np.arange(self.num_envs), envs) if envs else None, _NOTHING
+        self._awake = np.setdiff1d(np.arange(self.num_envs), envs) if envs else None
+        self._stage = _NOTHING
 
     def write_drives(self, drives: Mapping[int, Drive]) -> None:
         fields = {name: self._batch.expand(f"actuator_{name}") for name in _DRIVE_FIELDS}
@@ -129,7 +134,8 @@ class MuJoCoPhysics(Physics):
             numbers = drive.before_gear(self._model.actuator_gear[i, 0], mujoco.mjMAXVAL)
             fields["gainprm"][:, i, 0], fields["biasprm"][:, i, :3], fields["forcerange"][:, i] = numbers
             fields["biastype"][:, i] = int(mujoco.mjtBias.mjBIAS_AFFINE)
-            fields["ctrllimited"][:, i], fields["forcelimited"][:, i] = False, True
+            fields["ctrllimited"][:, i] = False
+            fields["forcelimited"][:, i] = True
         self._stage = _NOTHING
 
     def write_wrenches(self, wrenches: Array) -> None:
@@ -146,7 +152,8 @@ class MuJoCoPhysics(Physics):
 
     def step(self, n_steps: int) -> Mapping[int, str]:
         before = self._rows.tobytes()
-        self._stage, self._stepped = _MOTION, True
+        self._stage = _MOTION
+        self._stepped = True
         try:
             self._batch.step(self._awake, n_steps, _MOTION)
         except SimulationError as error:

@@ -42,7 +42,9 @@ class Renderer:
         self, data: Any, looks: dict[str, Any], camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
         """RGB, and if asked depth along the optical axis. `looks` stand in for model fields in this frame."""
-        width, height, context = camera.width, camera.height, self._context
+        width = camera.width
+        height = camera.height
+        context = self._context
         self._aim(camera)
         nominal = {name: getattr(self._model, name).copy() for name in looks}
         try:
@@ -64,23 +66,30 @@ class Renderer:
             mujoco.mjr_readPixels(rgb, nearness, viewport, context)
         if nearness is None:
             return rgb[::-1].copy(), None
-        near, far = camera.znear, _BEYOND * camera.zfar  # the buffer is linear in 1 / depth: 1 at near, 0 at far
+        near = camera.znear
+        far = _BEYOND * camera.zfar  # the buffer is linear in 1 / depth: 1 at near, 0 at far
         metres = 1 / (1 / far + nearness[::-1] * (1 / near - 1 / far))
         return rgb[::-1].copy(), np.minimum(metres, camera.zfar, dtype=np.float32)
 
     def _aim(self, camera: CameraParams) -> None:
         (fx, _, cx), (_, fy, cy), _ = camera.K
-        near, pose = camera.znear, camera.T_world_cam
+        near = camera.znear
+        pose = camera.T_world_cam
         for eye in self._scene.camera:
-            eye.pos, eye.forward, eye.up = pose[:3, 3], -pose[:3, 2], pose[:3, 1]
-            eye.frustum_near, eye.frustum_far = near, _BEYOND * camera.zfar
-            eye.frustum_top, eye.frustum_bottom = near * cy / fy, near * (cy - camera.height) / fy
+            eye.pos = pose[:3, 3]
+            eye.forward = -pose[:3, 2]
+            eye.up = pose[:3, 1]
+            eye.frustum_near = near
+            eye.frustum_far = _BEYOND * camera.zfar
+            eye.frustum_top = near * cy / fy
+            eye.frustum_bottom = near * (cy - camera.height) / fy
             eye.frustum_center = near * (camera.width / 2 - cx) / fx
             eye.frustum_width = near * camera.width / 2 / fx
 
     def close(self) -> None:
         """Free the device's memory, with our context current so that no other's is touched."""
-        context, self._context = self._context, None
+        context = self._context
+        self._context = None
         if context is not None:
             with gl.current():
                 context.free()

@@ -87,10 +87,12 @@ def find_indices(model: Any, scene_model: Any) -> Indices:
     bodies = by_name(model.body_label, "b", scene_model.nbody)
     children = model.joint_child.numpy()[: model.joint_count // model.world_count].tolist()
     holder = {child: joint for joint, child in reversed(list(enumerate(children)))}
-    q_start, qd_start = model.joint_q_start.numpy(), model.joint_qd_start.numpy()
+    q_start = model.joint_q_start.numpy()
+    qd_start = model.joint_qd_start.numpy()
     joints = np.zeros((scene_model.njnt, 6), dtype=np.int32)
     for j, body in enumerate(scene_model.jnt_bodyid):
-        joint, axis = holder[bodies[body]], j - scene_model.body_jntadr[body]  # one body's joints are merged
+        joint = holder[bodies[body]]
+        axis = j - scene_model.body_jntadr[body]  # one body's joints are merged
         scene_side = scene_model.jnt_type[j], scene_model.jnt_qposadr[j], scene_model.jnt_dofadr[j]
         joints[j] = *scene_side, q_start[joint] + axis, qd_start[joint] + axis, bodies[body]
     anchors = [holder[bodies[body]] for body in np.flatnonzero(scene_model.body_mocapid >= 0)]

@@ -16,7 +16,8 @@ class ContactReader:
     """Call it with the device current, after the forces were brought up to date."""
 
     def __init__(self, scene: Scene, solver: Any, shapes: Any) -> None:
-        self._model, self._data = solver.mjw_model, solver.mjw_data
+        self._model = solver.mjw_model
+        self._data = solver.mjw_data
         geom_of_shape = {shape: geom for geom, shape in enumerate(shapes.tolist())}
         self._geoms = np.array(
             [geom_of_shape[shape] for shape in solver.mjc_geom_to_newton_shape.numpy()[0]], dtype=int
@@ -48,7 +49,8 @@ class ContactReader:
 
     def listed(self, env: int) -> Contacts:
         """One world's contacts. All worlds share one buffer."""
-        contact, count = self._data.contact, int(self._data.nacon.numpy()[0])
+        contact = self._data.contact
+        count = int(self._data.nacon.numpy()[0])
         own = np.flatnonzero(contact.worldid.numpy()[:count] == env)
         geoms, position, distance, wrench = (
             a.numpy()[own] for a in (contact.geom, contact.pos, contact.dist, self._wrenches)

@@ -39,7 +39,11 @@ def import_joints(
     world, j = wp.tid()
     if not chosen[world]:
         return
-    kind, p, v, at, dat = joints[j, 0], joints[j, 1], joints[j, 2], joints[j, 3], joints[j, 4]
+    kind = joints[j, 0]
+    p = joints[j, 1]
+    v = joints[j, 2]
+    at = joints[j, 3]
+    dat = joints[j, 4]
     if kind > BALL:
         q[world, at] = qpos[world, p] - reference[p]
         qd[world, dat] = qvel[world, v]
@@ -67,7 +71,11 @@ def export_joints(
     qvel: wp.array2d[float],
 ):
     world, j = wp.tid()
-    kind, p, v, at, dat = joints[j, 0], joints[j, 1], joints[j, 2], joints[j, 3], joints[j, 4]
+    kind = joints[j, 0]
+    p = joints[j, 1]
+    v = joints[j, 2]
+    at = joints[j, 3]
+    dat = joints[j, 4]
     if kind > BALL:
         qpos[world, p] = q[world, at] + reference[p]
         qvel[world, v] = qd[world, dat]
@@ -103,7 +111,8 @@ def export_bodies(
     angular: wp.array3d[float],
 ):
     world, i = wp.tid()
-    pose, twist = wp.transform_identity(), wp.spatial_vector()
+    pose = wp.transform_identity()
+    twist = wp.spatial_vector()
     if bodies[i] >= 0:
         pose = poses[world, bodies[i]]
         twist = twists[world, bodies[i]]
@@ -167,7 +176,8 @@ def sum_watched(
     contact, pair = wp.tid()
     if contact >= count[0]:
         return
-    first, second = geoms[contact][0], geoms[contact][1]
+    first = geoms[contact][0]
+    second = geoms[contact][1]
     force = wp.spatial_top(wrenches[contact])
     if sides[pair, 0, first] and sides[pair, 1, second]:
         wp.atomic_add(net, worlds[contact], pair, force)

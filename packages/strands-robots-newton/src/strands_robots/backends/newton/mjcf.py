@@ -138,8 +138,10 @@ def _tendon(model: Any, i: int, section: Element) -> None:
 
 
 def _equality(model: Any, i: int, section: Element) -> None:
-    kind, data = keyword(mujoco.mjtEq, model.eq_type[i]), model.eq_data[i]
-    first, second = int(model.eq_obj1id[i]), int(model.eq_obj2id[i])
+    kind = keyword(mujoco.mjtEq, model.eq_type[i])
+    data = model.eq_data[i]
+    first = int(model.eq_obj1id[i])
+    second = int(model.eq_obj2id[i])
     values = _prefixed(model, i, "eq", ("solref", "solimp")) | {"active": str(bool(model.eq_active0[i])).lower()}
     if kind == "joint":
         values |= {"joint1": f"j{first}", "joint2": f"j{second}" if second >= 0 else None, "polycoef": data[:5]}
@@ -161,7 +163,8 @@ def _actuator(model: Any, i: int, section: Element) -> None:
 
     Control ranges are left out, because controls arrive clamped.
     """
-    transmission, target = keyword(mujoco.mjtTrn, model.actuator_trntype[i]), model.actuator_trnid[i]
+    transmission = keyword(mujoco.mjtTrn, model.actuator_trntype[i])
+    target = model.actuator_trnid[i]
     bias = keyword(mujoco.mjtBias, model.actuator_biastype[i])
     _add(
         section,

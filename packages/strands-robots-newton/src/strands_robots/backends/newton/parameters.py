@@ -25,7 +25,8 @@ def _scatter(array: Any, indices: Any, values: Any) -> None:
 
 def set_drives(model: Any, scene_model: Any, drives: Mapping[int, Drive]) -> None:
     """Set every actuator's gains: the drive's where there is one, and otherwise the scene's."""
-    gain, limits = scene_model.actuator_gainprm.copy(), force_ranges(scene_model)
+    gain = scene_model.actuator_gainprm.copy()
+    limits = force_ranges(scene_model)
     bias = scene_model.actuator_biasprm * (scene_model.actuator_biastype != 0)[:, None]
     for i, drive in drives.items():
         gain[i, 0], bias[i, :3], limits[i] = drive.before_gear(scene_model.actuator_gear[i, 0], UNLIMITED)

@@ -64,17 +64,17 @@ class NewtonPhysics(Physics):
 
     @_on_device
     def _build(self, max_contacts: int | None) -> None:
-        own, n = self.scene.model, self.num_envs
+        own = self.scene.model
+        n = self.num_envs
         self.model = build_model(own, n, self.device)
         self.solver = build_solver(self.model, own, max_contacts)
         self._stepper = Stepper(self.model, self.solver, own.opt.timestep)
         self._indices = find_indices(self.model, own)
         self._contacts = ContactReader(self.scene, self.solver, self._indices.shapes)
-        self._joints, self._bodies = (
-            wp.array(self._indices.joints, dtype=int),
-            wp.array(self._indices.bodies, dtype=int),
-        )
-        self._anchors, self._reference = wp.array(self._indices.anchors, dtype=int), wp.array(own.qpos0, dtype=float)
+        self._joints = wp.array(self._indices.joints, dtype=int)
+        self._bodies = wp.array(self._indices.bodies, dtype=int)
+        self._anchors = wp.array(self._indices.anchors, dtype=int)
+        self._reference = wp.array(own.qpos0, dtype=float)
         self._chosen = wp.zeros(n + 1, dtype=wp.bool)  # the last entry is Newton's global world
 
         def zeros(*shape: int) -> Any:
@@ -121,7 +121,9 @@ class NewtonPhysics(Physics):
 
     @_on_device
     def write_state(self, state: State, envs: Envs = None) -> None:
-        stepper, incoming, chosen = self._stepper, self._incoming, self._choose(envs)
+        stepper = self._stepper
+        incoming = self._incoming
+        chosen = self._choose(envs)
         for buffer, values in zip(incoming, state, strict=True):
             if envs is None:
                 _assign(buffer, values)

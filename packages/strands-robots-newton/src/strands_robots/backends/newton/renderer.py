@@ -29,7 +29,9 @@ class Renderer:
         for i in self._geoms:
             add_shape(builder, scene_model, i)
         self._model = builder.finalize(device, skip_all_validations=True)
-        self._state, self._scene_model, self._shadows = self._model.state(), scene_model, shadows
+        self._state = self._model.state()
+        self._scene_model = scene_model
+        self._shadows = shadows
         self._sensor = SensorCamera(
             self._model,
             default_render_config=SensorCamera.RenderConfig(enable_textures=True, enable_shadows=shadows),
@@ -53,9 +55,11 @@ class Renderer:
         """RGB, and if asked depth along the optical axis, with the bodies at these poses."""
         self._state.body_q.assign(np.hstack([positions, orientations[:, XYZW]]))
         self._model.bvh_refit_shapes(self._state)
-        size, pose = (1, camera.width, camera.height), camera.T_world_cam
+        size = (1, camera.width, camera.height)
+        pose = camera.T_world_cam
         view = np.append(pose[:3, 3], np.array(wp.quat_from_matrix(wp.mat33(pose[:3, :3]))))
-        colour, distance = self._sensor.allocate_image_color(*size), self._sensor.allocate_image_depth_forward(*size)
+        colour = self._sensor.allocate_image_color(*size)
+        distance = self._sensor.allocate_image_depth_forward(*size)
         views = wp.array([view], dtype=wp.transformf)
         self._sensor.update(self._state, views, self._rays_of(camera), color_image=colour, forward_depth_image=distance)
         rgb = colour.numpy()[0, ..., None].view(np.uint8)[..., :3].copy()

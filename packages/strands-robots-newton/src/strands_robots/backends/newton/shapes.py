@@ -15,7 +15,8 @@ XYZW = [1, 2, 3, 0]
 
 def add_shape(builder: Any, model: Any, i: int) -> None:
     """Only a mesh can have a texture in Newton, so a primitive with one becomes a mesh."""
-    kind, texture = geom_kind(model, i), texture_of(model, i)
+    kind = geom_kind(model, i)
+    texture = texture_of(model, i)
     config = newton.ModelBuilder.ShapeConfig(density=0, has_shape_collision=False, has_particle_collision=False)
     pose = wp.transform(model.geom_pos[i], model.geom_quat[i, XYZW])
     shape = {"body": int(model.geom_bodyid[i]), "xform": pose, "cfg": config}

@@ -21,9 +21,13 @@ class Stepper:
     """Call it with the model's device current."""
 
     def __init__(self, model: Any, solver: Any, timestep: float) -> None:
-        self.model, self.solver, self._timestep = model, solver, timestep
-        self.state, self.control = model.state(), model.control()
-        self.q, self.qd = self.by_world(self.state.joint_q), self.by_world(self.state.joint_qd)
+        self.model = model
+        self.solver = solver
+        self._timestep = timestep
+        self.state = model.state()
+        self.control = model.control()
+        self.q = self.by_world(self.state.joint_q)
+        self.qd = self.by_world(self.state.joint_qd)
         data = solver.mjw_data
         self._carried = [array for array in (self.q, self.qd, data.qacc_warmstart, data.act) if array.size]
         self._saved = [wp.zeros_like(array) for array in self._carried]

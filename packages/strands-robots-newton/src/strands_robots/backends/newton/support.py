@@ -35,7 +35,8 @@ def _options(options: Any) -> Iterator[str]:
 def _bodies(model: Any) -> Iterator[str]:
     yield from exotic_features(model)
     for i in colliding_geoms(model):
-        kind, body = geom_kind(model, i), model.geom_bodyid[i]
+        kind = geom_kind(model, i)
+        body = model.geom_bodyid[i]
         if kind not in SIZE_COUNTS or (kind == "plane" and body and model.body_mocapid[body] < 0):
             yield f"the {kind} geom {model.geom(i).name!r}"
     for body in np.flatnonzero(model.body_jntnum > 1):

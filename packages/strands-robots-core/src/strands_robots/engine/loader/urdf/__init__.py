@@ -18,7 +18,9 @@ from strands_robots.engine.loader.urdf.shapes import LinkShapes
 
 __all__ = ["build_urdf", "pose_within_limits"]
 
-_TOKEN_MASS, _TOKEN_INERTIA = 1e-4, 1e-9  # for a link that moves and is only a frame
+# For a link that moves and is only a frame.
+_TOKEN_MASS = 1e-4
+_TOKEN_INERTIA = 1e-9
 
 
 def build_urdf(robot: Element, path: Path, fixed_base: bool | None, notes: list[str]) -> Any:
@@ -51,7 +53,8 @@ def build_urdf(robot: Element, path: Path, fixed_base: bool | None, notes: list[
 
 def pose_within_limits(model: Any) -> Any:
     """The zero pose, with each joint whose limits exclude zero at its nearer limit, where it would be flung to."""
-    qpos, limited = model.qpos0.copy(), np.flatnonzero(model.jnt_limited)
+    qpos = model.qpos0.copy()
+    limited = np.flatnonzero(model.jnt_limited)
     qpos[model.jnt_qposadr[limited]] = np.clip(qpos[model.jnt_qposadr[limited]], *model.jnt_range[limited].T)
     return qpos
 
@@ -76,9 +79,12 @@ def _settle_masses(spec: Any, notes: list[str]) -> None:
                 for geom in solid:
                     geom.density = 1000
         if massless and not any(geom.contype for body in group for geom in body.geoms):
-            group[0].explicitinertial, group[0].mass, group[0].ipos = True, _TOKEN_MASS, [0, 0, 0]
+            group[0].explicitinertial = True
+            group[0].mass = _TOKEN_MASS
+            group[0].ipos = [0, 0, 0]
         if head and group[0].mass and not np.any(np.nan_to_num(group[0].fullinertia)) and not np.any(group[0].inertia):
-            group[0].fullinertia, group[0].inertia = [np.nan] * 6, [_TOKEN_INERTIA] * 3
+            group[0].fullinertia = [np.nan] * 6
+            group[0].inertia = [_TOKEN_INERTIA] * 3
     if guessed:
         notes.append(f"Links with no inertia were given that of their shapes in water's density: {', '.join(guessed)}.")
 
@@ -95,6 +101,7 @@ def _exclude_overlaps(spec: Any, model: Any, data: Any) -> None:
 
 def _lowest_point(model: Any, data: Any) -> float:
     """Of the boxes around the colliding geoms, so that a floating robot starts on the ground and not in it."""
-    up, (centre, half) = data.geom_xmat[:, 6:], np.split(model.geom_aabb, 2, axis=1)
+    up = data.geom_xmat[:, 6:]
+    (centre, half) = np.split(model.geom_aabb, 2, axis=1)
     bottoms = data.geom_xpos[:, 2] + (up * centre).sum(axis=1) - (np.abs(up) * half).sum(axis=1)
     return float(min(bottoms[model.geom_contype != 0], default=0))

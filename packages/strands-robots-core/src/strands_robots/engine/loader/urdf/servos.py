@@ -20,10 +20,12 @@ _WHEEL_ROTOR = 1e-3  # kg m^2
 def add_servos(spec: Any, model: Any, robot: Element) -> None:
     """A critically damped position servo on each joint; a velocity servo on a wheel; nothing on a mimic."""
     for element in robot.findall("joint"):
-        name, kind = element.get("name", ""), element.get("type", "")
+        name = element.get("name", "")
+        kind = element.get("type", "")
         if kind not in _ERROR_AT_FULL_EFFORT:
             continue
-        joint, load = spec.joint(name), float(model.joint(name).M0[0])
+        joint = spec.joint(name)
+        load = float(model.joint(name).M0[0])
         [effort] = numbers(element.find("limit"), "effort", 1, [0])
         if effort <= 0:  # exporters write zero for "not known"
             joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
@@ -39,4 +41,5 @@ def add_servos(spec: Any, model: Any, robot: Element) -> None:
             limited = bool(model.joint(name).limited[0])
             servo.set_to_position(kp=kp, kv=2 * math.sqrt(kp * (load + joint.armature)), inheritrange=limited)
     for coupling in spec.equalities:  # mimic joints: as stiff as the timestep allows
-        coupling.solref, coupling.solimp[:3] = [0.005, 1], [0.95, 0.99, 0.001]
+        coupling.solref = [0.005, 1]
+        coupling.solimp[:3] = [0.95, 0.99, 0.001]

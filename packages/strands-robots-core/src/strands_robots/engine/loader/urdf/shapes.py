@@ -14,7 +14,9 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader._meshes import Mesh, add_mesh, merged, read_meshes
 from strands_robots.engine.loader.urdf.document import Element, find_file
 
-_SEEN, _HIDDEN = 2, 3  # MJCF's customary groups for visual and collision shapes
+# MJCF's customary groups for visual and collision shapes.
+_SEEN = 2
+_HIDDEN = 3
 _GREY = [0.7, 0.7, 0.7, 1.0]
 
 
@@ -33,7 +35,8 @@ class LinkShapes:
     """Takes the shapes out of the document, to add them to the spec that is made from the rest."""
 
     def __init__(self, robot: Element, path: Path, notes: list[str]) -> None:
-        self._path, self._notes = path, notes
+        self._path = path
+        self._notes = notes
         self._colors = {m.get("name"): m.find("color") for m in robot.iter("material") if m.find("color") is not None}
         self._links: dict[str, tuple[list[Element], list[Element]]] = {}
         self._files: dict[Path, list[Mesh]] = {}
@@ -52,7 +55,8 @@ class LinkShapes:
             self._notes.append("The file has no collision shapes, so its visual ones collide.")
         unseen = {}
         for name, (visuals, collisions) in self._links.items():
-            body, drawn = spec.body(name), 0
+            body = spec.body(name)
+            drawn = 0
             for visual in visuals:
                 try:
                     self._add(spec, body, visual, collides=False, group=_SEEN)
@@ -71,12 +75,14 @@ class LinkShapes:
         form = shape.find("geometry/*")
         if form is None:
             raise ArgumentError(f"a <{shape.tag}> has no geometry.")
-        origin, quaternion = shape.find("origin"), np.zeros(4)
+        origin = shape.find("origin")
+        quaternion = np.zeros(4)
         mujoco.mju_euler2Quat(quaternion, np.array(numbers(origin, "rpy", 3, [0, 0, 0]), dtype=float), "XYZ")
         common = {"pos": numbers(origin, "xyz", 3, [0, 0, 0]), "quat": quaternion, "group": group, "density": 0}
         common |= dict.fromkeys(("contype", "conaffinity"), int(collides))
         kind = checks.choice("geometry", form.tag, ("box", "sphere", "cylinder", "capsule", "mesh"))
-        common["type"], color = getattr(mujoco.mjtGeom, f"mjGEOM_{kind.upper()}"), self._color(shape)
+        common["type"] = getattr(mujoco.mjtGeom, f"mjGEOM_{kind.upper()}")
+        color = self._color(shape)
         if kind != "mesh":
             body.add_geom(size=_half_size(form), rgba=color or _GREY, **common)
             return

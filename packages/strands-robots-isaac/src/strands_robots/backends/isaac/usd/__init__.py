@@ -63,7 +63,8 @@ def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None) -> N
     if usd_path.is_dir():
         raise ArgumentError(f"{usd_path} cannot be written: it is a folder.")
     model = load_robot(model_path, Roles(), fixed_base=fixed_base).model
-    root, names = f"/{Names('physics')(model_path.name.partition('.')[0])}", Names("joints")
+    root = f"/{Names('physics')(model_path.name.partition('.')[0])}"
+    names = Names("joints")
     stage = _new_stage(root)
     with located(model_path):
         check_support(model, thrusters=False)
@@ -83,8 +84,11 @@ def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None) -> N
 
 def _write_cameras(bodies: Bodies) -> None:
     """Each is fixed to its link, where it is at the reference pose."""
-    model, rest = bodies.mechanism.model, bodies.mechanism.rest
-    cameras, mocap, turn = ModelCameras(model), np.hstack([rest.mocap_pos, rest.mocap_quat]), np.empty(4)
+    model = bodies.mechanism.model
+    rest = bodies.mechanism.rest
+    cameras = ModelCameras(model)
+    mocap = np.hstack([rest.mocap_pos, rest.mocap_quat])
+    turn = np.empty(4)
     for i, body in enumerate(model.cam_bodyid):
         size = model.cam_resolution[i].tolist() if model.cam_resolution[i].min() > 1 else DEFAULT_IMAGE_SIZE
         view = cameras.view(model.camera(i).name, model.qpos0, mocap, *size)
@@ -110,7 +114,9 @@ def export_scene(mechanism: Mechanism, usd_path: Path, *, shadows: bool) -> Writ
     An environment holds physics alone, so cloning it is cheap. What cameras see is there once, apart from physics,
     and is posed for each frame. A frame is therefore never stale, and never shows another environment.
     """
-    model, names, stage = mechanism.model, Names("joints"), _new_stage("/World")
+    model = mechanism.model
+    names = Names("joints")
+    stage = _new_stage("/World")
     _write_physics_scene(stage, SCENE, model.opt)
     UsdGeom.Scope.Define(stage, ENVS)
     place(UsdGeom.Xform.Define(stage, SOURCE), ((0, 0, 0), IDENTITY))
@@ -132,7 +138,8 @@ def export_scene(mechanism: Mechanism, usd_path: Path, *, shadows: bool) -> Writ
 
     looks = Looks(stage, model, names, puppet, "textures")
     _posable(UsdGeom.Camera.Define(stage, CAMERA))
-    _posable(sun := UsdLux.DistantLight.Define(stage, SUN))
+    sun = UsdLux.DistantLight.Define(stage, SUN)
+    _posable(sun)
     sun.CreateIntensityAttr(3000.0)
     UsdLux.ShadowAPI.Apply(sun.GetPrim()).CreateShadowEnableAttr(shadows)
     sky = UsdLux.DomeLight.Define(stage, "/World/sky")

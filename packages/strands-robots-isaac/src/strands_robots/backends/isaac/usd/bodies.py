@@ -17,7 +17,8 @@ from strands_robots.engine.loader.inspection import keyword
 
 FASTEST = 1e6
 """In m/s or rad/s. PhysX clamps speeds, by default to ones that real robots reach."""
-_FILLER_MASS, _FILLER_INERTIA = 1e-6, 1e-10
+_FILLER_MASS = 1e-6
+_FILLER_INERTIA = 1e-10
 _ITERATIONS = {"solverPositionIterationCount": 16, "solverVelocityIterationCount": 1}
 
 
@@ -25,7 +26,10 @@ class Bodies:
     """Writes a mechanism under `root`: a prim for each tree, with its links side by side in it, and `joints`."""
 
     def __init__(self, stage: Any, root: str, mechanism: Mechanism, names: Names) -> None:
-        self.stage, self.root, self.mechanism, self.names = stage, root, mechanism, names
+        self.stage = stage
+        self.root = root
+        self.mechanism = mechanism
+        self.names = names
         self.links: list[str] = []
         self.joints: dict[int, str] = {}
         self.articulations: list[str] = []
@@ -43,22 +47,26 @@ class Bodies:
 
     def on_link(self, body: int, pose: Pose) -> tuple[str, Pose]:
         """The link that carries a pose given in a body's frame, and the pose in that link's frame."""
-        link, in_world = self.mechanism.link_of[body], compose(self.frame(body), pose)
+        link = self.mechanism.link_of[body]
+        in_world = compose(self.frame(body), pose)
         if link < 0:
             return self.root, in_world
         return self.links[link], relative(self.frame(self.mechanism.links[link].body), in_world)
 
     def _write_tree(self, tree: Tree) -> None:
-        model, links = self.mechanism.model, self.mechanism.links
+        model = self.mechanism.model
+        links = self.mechanism.links
         folder = f"{self.root}/{self.names(model.body(links[tree.links[0]].body).name + '_tree')}"
         place(UsdGeom.Xform.Define(self.stage, folder), ((0, 0, 0), IDENTITY))
-        joints, joint_names = f"{folder}/joints", Names()  # a scope of their own, since a link may have a joint's name
+        joints = f"{folder}/joints"
+        joint_names = Names()  # a scope of their own, since a link may have a joint's name
         if len(tree.links) > 1 or tree.root == "fixed":
             UsdGeom.Scope.Define(self.stage, joints)
         for index in tree.links:
             body, parent, joint, filler = links[index]
-            name = model.body(body).name + "_filler" * filler
-            self.links.append(path := f"{folder}/{self.names(name)}")
+            name = model.body(body).name + ("_filler" if filler else "")
+            path = f"{folder}/{self.names(name)}"
+            self.links.append(path)
             self._write_link(path, body, filler, kinematic=tree.root in ("carried", "world"))
             if joint is not None and parent is not None:
                 self.joints[joint] = f"{joints}/{joint_names(model.joint(joint).name)}"
@@ -74,11 +82,13 @@ class Bodies:
             extend(prim, "PhysxArticulationAPI", "physxArticulation", **settings, **_ITERATIONS)
 
     def _write_link(self, path: str, body: int, filler: bool, *, kinematic: bool) -> None:
-        model, link = self.mechanism.model, UsdGeom.Xform.Define(self.stage, path)
+        model = self.mechanism.model
+        link = UsdGeom.Xform.Define(self.stage, path)
         place(link, self.frame(body))
         prim = link.GetPrim()
         UsdPhysics.RigidBodyAPI.Apply(prim).CreateKinematicEnabledAttr(kinematic)
-        mass, own = UsdPhysics.MassAPI.Apply(prim), not filler and model.body_mass[body] > 0
+        mass = UsdPhysics.MassAPI.Apply(prim)
+        own = not filler and model.body_mass[body] > 0
         mass.CreateMassAttr(float(model.body_mass[body]) if own else _FILLER_MASS)
         inertia = model.body_inertia[body] if own else np.zeros(3)
         mass.CreateDiagonalInertiaAttr(Gf.Vec3f(*np.where(inertia > 0, inertia, _FILLER_INERTIA)))
@@ -110,9 +120,11 @@ class Bodies:
         return ("angular", math.degrees(1)) if joint_kind(self.mechanism.model, joint) == "hinge" else ("linear", 1.0)
 
     def _write_joint(self, j: int, parent: int, child: int) -> None:
-        model, (instance, unit) = self.mechanism.model, self._angular(j)
+        model = self.mechanism.model
+        (instance, unit) = self._angular(j)
         schema = UsdPhysics.RevoluteJoint if instance == "angular" else UsdPhysics.PrismaticJoint
-        joint, turn = schema.Define(self.stage, self.joints[j]), np.empty(4)
+        joint = schema.Define(self.stage, self.joints[j])
+        turn = np.empty(4)
         mujoco.mju_quatZ2Vec(turn, model.jnt_axis[j])
         joint.CreateAxisAttr("Z")
         pose = compose(self.frame(model.jnt_bodyid[j]), (model.jnt_pos[j], turn))
@@ -121,8 +133,10 @@ class Bodies:
             low, high = unit * (model.jnt_range[j] - model.qpos0[model.jnt_qposadr[j]])
             joint.CreateLowerLimitAttr(low)
             joint.CreateUpperLimitAttr(high)
-        prim, dof = joint.GetPrim(), model.jnt_dofadr[j]
-        armature, friction = float(model.dof_armature[dof]), float(model.dof_frictionloss[dof])
+        prim = joint.GetPrim()
+        dof = model.jnt_dofadr[j]
+        armature = float(model.dof_armature[dof])
+        friction = float(model.dof_frictionloss[dof])
         damping = float(model.dof_damping[dof]) / unit
         extend(prim, "PhysxJointAPI", "physxJoint", armature=armature)
         extend(
@@ -140,7 +154,8 @@ class Bodies:
     def _write_drives(self) -> None:
         """Every joint gets one, so that gains can be given later. Targets are those of zero controls."""
         actuation = Actuation(self.mechanism, {})
-        targets, ratings = actuation.commands(np.zeros((1, self.mechanism.model.nu))), actuation.ratings
+        targets = actuation.commands(np.zeros((1, self.mechanism.model.nu)))
+        ratings = actuation.ratings
         for column, j in enumerate(self.mechanism.joints):
             instance, unit = self._angular(j)
             drive = UsdPhysics.DriveAPI.Apply(self.stage.GetPrimAtPath(self.joints[j]), instance)
@@ -154,7 +169,8 @@ class Bodies:
     def _write_mimics(self) -> None:
         """PhysX holds follower + gearing * leader + offset at zero."""
         for follower, (leader, offset, ratio) in mimics(self.mechanism.model).items():
-            prim, unit = self.stage.GetPrimAtPath(self.joints[follower]), self._angular(follower)[1]
+            prim = self.stage.GetPrimAtPath(self.joints[follower])
+            unit = self._angular(follower)[1]
             prefix = "physxMimicJoint:rotZ"
             rigid = {"naturalFrequency": 0.0, "dampingRatio": 0.0, "referenceJointAxis": "rotZ"}
             extend(prim, "PhysxMimicJointAPI:rotZ", prefix, gearing=-ratio, offset=-unit * offset, **rigid)
@@ -163,12 +179,14 @@ class Bodies:
     def _close_loop(self, equality: int) -> None:
         """A `connect` or a `weld` is a joint outside the articulation."""
         model = self.mechanism.model
-        kind, data = keyword(mujoco.mjtEq, model.eq_type[equality]), model.eq_data[equality]
+        kind = keyword(mujoco.mjtEq, model.eq_type[equality])
+        data = model.eq_data[equality]
         ends = [model.eq_obj1id[equality], model.eq_obj2id[equality]]
         if kind == "joint":
             return
         if keyword(mujoco.mjtObj, model.eq_objtype[equality]) == "site":
-            poses, ends = [(model.site_pos[s], model.site_quat[s]) for s in ends], model.site_bodyid[ends]
+            poses = [(model.site_pos[s], model.site_quat[s]) for s in ends]
+            ends = model.site_bodyid[ends]
         elif kind == "connect":
             poses = [(data[:3], IDENTITY), (data[3:6], IDENTITY)]
         else:

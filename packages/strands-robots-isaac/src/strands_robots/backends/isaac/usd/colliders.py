@@ -39,7 +39,9 @@ class _Grip(NamedTuple):
 
 def write_colliders(bodies: Bodies) -> None:
     """Put each colliding geom under its link, hidden from cameras."""
-    model, stage, geoms = bodies.mechanism.model, bodies.stage, bodies.mechanism.colliders.tolist()
+    model = bodies.mechanism.model
+    stage = bodies.stage
+    geoms = bodies.mechanism.colliders.tolist()
     grips = {
         g: _Grip(int(model.geom_priority[g]), float(model.geom_friction[g, 0]), bool(model.geom_condim[g] == 1))
         for g in geoms
@@ -53,7 +55,8 @@ def write_colliders(bodies: Bodies) -> None:
         link, pose = bodies.on_link(model.geom_bodyid[geom], (model.geom_pos[geom], model.geom_quat[geom]))
         shape = _shape(stage, f"{link}/{bodies.names(model.geom(geom).name)}", model, geom, pose)
         shape.CreatePurposeAttr(UsdGeom.Tokens.guide)
-        UsdPhysics.CollisionAPI.Apply(prim := shape.GetPrim())
+        prim = shape.GetPrim()
+        UsdPhysics.CollisionAPI.Apply(prim)
         UsdShade.MaterialBindingAPI.Apply(prim).Bind(materials[grips[geom]], materialPurpose="physics")
         prims[geom] = prim
     for geom, others in _filtered(bodies):
@@ -118,10 +121,15 @@ def _filtered(bodies: Bodies) -> Iterator[tuple[int, list[int]]]:
     A plain loose object needs no rule of its own, so the work does not grow with the square of their number.
     """
     mechanism = bodies.mechanism
-    model, geoms = mechanism.model, mechanism.colliders
-    owner, kinds, affinities = model.geom_bodyid[geoms], model.geom_contype[geoms], model.geom_conaffinity[geoms]
+    model = mechanism.model
+    geoms = mechanism.colliders
+    owner = model.geom_bodyid[geoms]
+    kinds = model.geom_contype[geoms]
+    affinities = model.geom_conaffinity[geoms]
     weld = np.where(model.body_dofnum[model.body_weldid] > 0, model.body_weldid, 0)
-    link, group, above = mechanism.link_of[owner], weld[owner], weld[model.body_parentid[weld[owner]]]
+    link = mechanism.link_of[owner]
+    group = weld[owner]
+    above = weld[model.body_parentid[weld[owner]]]
     excluded = np.array([model.exclude_signature >> 16, model.exclude_signature & 0xFFFF])
     jointed = np.isin(link, [link for tree in mechanism.articulations for link in tree.links])
     ruled = jointed | (kinds != 1) | (affinities != 1) | np.isin(owner, excluded)

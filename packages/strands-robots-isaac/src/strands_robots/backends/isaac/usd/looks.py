@@ -27,7 +27,9 @@ class Looks:
     def __init__(
         self, stage: Any, model: Any, names: Names, carrier: Callable[[int, Pose], tuple[str, Pose]], textures: str
     ) -> None:
-        self._stage, self._model, self._folder = stage, model, textures
+        self._stage = stage
+        self._model = model
+        self._folder = textures
         self.textures: set[int] = set()
         self.tints: dict[int, str] = {}
         """For each geom, the path of the attribute that holds its colour: RGB, or with a texture RGBA."""
@@ -57,8 +59,10 @@ class Looks:
         return shader
 
     def _material(self, path: str, geom: int, rgba: list[float]) -> Any:
-        model, material = self._model, UsdShade.Material.Define(self._stage, path)
-        shader, own = self._shader(f"{path}/surface", "UsdPreviewSurface"), model.geom_matid[geom]
+        model = self._model
+        material = UsdShade.Material.Define(self._stage, path)
+        shader = self._shader(f"{path}/surface", "UsdPreviewSurface")
+        own = model.geom_matid[geom]
         material.CreateSurfaceOutput().ConnectToSource(shader.CreateOutput("surface", _Types.Token))
         shine, mirror, specular = (
             float(getattr(model, f"mat_{field}")[own]) if own >= 0 else default

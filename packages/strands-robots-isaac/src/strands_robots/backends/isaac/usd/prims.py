@@ -70,7 +70,8 @@ def define_mesh(stage: Any, path: str, vertices: Any, faces: Any) -> Any:
 
 def define_primitive(stage: Any, path: str, model: Any, geom: int, pose: Pose) -> Any:
     """A plane, sphere, box, capsule or cylinder. Both formats put its axis along z."""
-    kind, size = geom_kind(model, geom), model.geom_size[geom].tolist()
+    kind = geom_kind(model, geom)
+    size = model.geom_size[geom].tolist()
     shape = getattr(UsdGeom, "Cube" if kind == "box" else kind.title()).Define(stage, path)
     if kind in ("sphere", "capsule", "cylinder"):
         shape.CreateRadiusAttr(size[0])

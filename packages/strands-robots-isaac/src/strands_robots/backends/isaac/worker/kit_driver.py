@@ -65,14 +65,16 @@ class KitDriver(Driver):
         column = 0
         for tree, view in zip(layout["trees"], views, strict=True):
             if tree["joints"]:
-                columns = slice(column, column := column + len(tree["joints"]))
+                columns = slice(column, column + len(tree["joints"]))
+                column = columns.stop
                 self._jointed.append((view, view.get_dof_indices(tree["joints"]), columns))
             if tree["floating"]:
                 self._floating.append(view)
 
     def _clone(self) -> list[str]:
         """On the GPU, PhysX keeps environments apart by their ids. On the CPU it takes collision groups."""
-        cloner, on_gpu = GridCloner(spacing=0.0), self.layout["device"] != "cpu"
+        cloner = GridCloner(spacing=0.0)
+        on_gpu = self.layout["device"] != "cpu"
         cloner.define_base_env(ENVS)
         envs = cloner.generate_paths(f"{ENVS}/env", self.layout["num_envs"])
         if len(envs) > 1:
@@ -95,7 +97,8 @@ class KitDriver(Driver):
         return np.add.outer(envs * len(self.layout["links"]), links).ravel().astype(np.int32)
 
     def read(self) -> list[Array]:
-        n, free = self.layout["num_envs"], self.layout["free"]
+        n = self.layout["num_envs"]
+        free = self.layout["free"]
         positions = [view.get_dof_positions(dof_indices=dofs).numpy() for view, dofs, _ in self._jointed]
         velocities = [view.get_dof_velocities(dof_indices=dofs).numpy() for view, dofs, _ in self._jointed]
         poses = [_host(view.get_world_poses())[:, None] for view in self._floating]
@@ -115,7 +118,8 @@ class KitDriver(Driver):
         for root, view in enumerate(self._floating):
             view.set_world_poses(poses[:, root, :3], poses[:, root, 3:], indices=envs)
             view.set_velocities(twists[:, root, :3], twists[:, root, 3:], indices=envs)
-        free, first = self.layout["free"], len(self._floating)
+        free = self.layout["free"]
+        first = len(self._floating)
         if self._links and (moved := free + self.layout["carried"]):
             flat = np.concatenate([poses[:, first:], carried], axis=1).reshape(-1, 7)
             self._links.set_world_poses(flat[:, :3], flat[:, 3:], indices=self._rows(envs, moved))
@@ -129,7 +133,8 @@ class KitDriver(Driver):
             view.set_dof_max_efforts(limit[columns], dof_indices=dofs)
 
     def scale(self, quantity: str, factors: Array) -> None:
-        links, column = self._links, factors.reshape(-1, 1)
+        links = self._links
+        column = factors.reshape(-1, 1)
         if links and quantity == "mass":
             links.set_masses(self._nominal.setdefault(quantity, links.get_masses().numpy()) * column)
         elif links and quantity == "inertia":
@@ -188,11 +193,15 @@ class KitDriver(Driver):
         if sensor is None:
             camera = RtxCamera(CAMERA, reset_xform_op_properties=False)
             sensor = CameraSensor(camera, resolution=(height, width), annotators=["rgb", "distance_to_image_plane"])
-        self._sensors = dict([*self._sensors.items(), ((height, width), sensor)][-_MOST_SENSORS:])
+        self._sensors[height, width] = sensor
+        if len(self._sensors) > _MOST_SENSORS:
+            least_recent = next(iter(self._sensors))
+            del self._sensors[least_recent]
         for frame in range(1, _MOST_WARM_UP_FRAMES):
             RenderingManager.render()
             if frame >= _FRAMES_IN_FLIGHT:
-                rgb, depth = sensor.get_data("rgb")[0], sensor.get_data("distance_to_image_plane")[0]
+                rgb = sensor.get_data("rgb")[0]
+                depth = sensor.get_data("distance_to_image_plane")[0]
                 if rgb is not None and depth is not None:
                     return [rgb.numpy(), depth.numpy()[..., 0]]
         raise RuntimeError("The RTX renderer gave no image.")

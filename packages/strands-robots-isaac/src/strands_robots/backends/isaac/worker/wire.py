@@ -47,7 +47,8 @@ class Channel:
             nonlocal size
             if isinstance(array, np.generic):
                 return array.item()
-            start, padding = size, bytes(-array.nbytes % _ALIGNMENT)
+            start = size
+            padding = bytes(-array.nbytes % _ALIGNMENT)
             parts.extend([np.ascontiguousarray(array).reshape(-1).view(np.uint8), padding])
             size += array.nbytes + len(padding)
             return {"$array": [array.shape, array.dtype.str, start]}
@@ -80,7 +81,8 @@ class Channel:
         return json.loads(body[:text_size].tobytes(), object_hook=restore)
 
     def _read(self, size: int, timeout: float) -> Any:
-        buffer, filled = np.empty(size, np.uint8), 0
+        buffer = np.empty(size, np.uint8)
+        filled = 0
         while filled < size:
             count = self._incoming.readinto(buffer[filled:].data)
             if count is None:
