@@ -6,9 +6,11 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 from strands_robots.simulation import ManipulationOptional, SimEngine, result_json, result_text, unwrap
 
+ROOT = Path(__file__).parents[1]
 YAW_90 = [math.sqrt(0.5), 0, 0, math.sqrt(0.5)]
 
 

@@ -50,9 +50,15 @@ _PLAIN_PROVIDERS = ("mock", "hold", "scripted")  # their options name no file
 
 
 class SimulationTool(AgentTool):
-    """Files are read only under the folders `read` and `write`, and written only under `write`.
+    """An engine as one tool of a Strands agent.
 
-    The model may run `mock`, `hold`, `scripted`, and the `policies` that you give by name. It can load no other.
+    Args:
+        sim: The engine.
+        read: The folders whose files the model may load.
+        write: The only folders that it may write in. It may read them too.
+        policies: Your policies, by the names that the model may use. It also has `mock`, `hold` and `scripted`, and can
+            load no other.
+        name: The tool's name. By default, the engine's `tool_name`.
     """
 
     def __init__(
@@ -106,7 +112,11 @@ class SimulationTool(AgentTool):
         yield {"toolUseId": tool_use["toolUseId"], **await asyncio.to_thread(self.call, tool_use["input"])}
 
     def call(self, request: object) -> Result:
-        """Run `{"action": ..., "arguments": {...}}`. Whatever goes wrong is an error result."""
+        """Do what a model's call does. Whatever goes wrong is an error result.
+
+        Args:
+            request: `{"action": ..., "arguments": {...}}`.
+        """
         try:
             check_size(request)
             fields = checks.mapping("The input", request, ("action", "arguments"), ["action"])

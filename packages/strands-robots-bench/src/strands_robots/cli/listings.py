@@ -1,8 +1,9 @@
-"""The commands that list backends, robots and benchmarks."""
+"""The commands that list backends, robots and benchmarks, and the keys of a spec file."""
 
 from __future__ import annotations
 
 import argparse
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,12 +15,13 @@ from strands_robots.simulation import (
     list_benchmarks,
     register_builtin_benchmarks,
 )
+from strands_robots.simulation.benchmark_spec import spec_schema
 from strands_robots.simulation.factory import OUR_BACKENDS, load_backend
 
 
 def add_commands(commands: Any) -> None:
-    """Add `backends`, `robots` and `benchmarks`."""
-    for run in (backends, robots, benchmarks):
+    """Add `backends`, `robots`, `benchmarks` and `schema`."""
+    for run in (backends, robots, benchmarks, schema):
         commands.add_parser(run.__name__, help=run.__doc__).set_defaults(run=run)
 
 
@@ -67,4 +69,10 @@ def benchmarks(arguments: argparse.Namespace) -> int:
     listed = sorted(list_benchmarks().items())
     rows = [(name, b["default_robot"], str(b["max_steps"]), b["instruction"]) for name, b in listed]
     print_table([("benchmark", "default robot", "steps", "task"), *rows])
+    return 0
+
+
+def schema(arguments: argparse.Namespace) -> int:
+    """print the JSON Schema of a spec file, for your editor"""
+    print(json.dumps(spec_schema(), indent=2))
     return 0

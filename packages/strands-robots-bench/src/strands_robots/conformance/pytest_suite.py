@@ -16,6 +16,11 @@ def suite(
     """A test for each check. Assign it to a name that starts with `test_`.
 
     An unsupported check is skipped and a known failure is an xfail. One that could not run here fails.
+
+    Args:
+        backend: A name, `module:Class`, or the class.
+        only: Checks' ids, or patterns such as `physics.*`. By default all run.
+        options: For the backend's constructor.
     """
     import pytest
 

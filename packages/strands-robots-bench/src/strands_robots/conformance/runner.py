@@ -25,7 +25,13 @@ Backend = str | type[SimEngine]
 
 
 def check(backend: Backend, *, only: Sequence[str] = (), options: Mapping[str, Any] | None = None) -> Report:
-    """Run the kit. `only` takes ids or patterns such as `physics.*`; `options` go to the backend's constructor."""
+    """Run the kit.
+
+    Args:
+        backend: A name, `module:Class`, or the class.
+        only: Checks' ids, or patterns such as `physics.*`. By default all run.
+        options: For the backend's constructor.
+    """
     results = tuple(run_check(backend, chosen, options or {}) for chosen in select(only))
     return Report(backend if isinstance(backend, str) else backend.__name__, results)
 

@@ -62,7 +62,18 @@ def build_task_cfg(
     cfg_overrides: Mapping[str, Any] | None = None,
     dense_margins: bool = False,
 ) -> TaskCfg:
-    """A task's configuration with its margins. `cfg_overrides` are keywords for `cfg_builder`."""
+    """A task's configuration with its margins.
+
+    Args:
+        cfg_builder: Returns the `TaskCfg`.
+        margin_fn: A function of the environment that gives `(g, l)`.
+        num_envs: How many environments.
+        drop_events: The names of events to leave out.
+        dense: Whether the reward is the dense one, and not `g`.
+        end_criterion: `failure`, `reach-avoid` or `timeout`.
+        cfg_overrides: Keywords for `cfg_builder`.
+        dense_margins: Whether the margins are reported beside a dense reward.
+    """
     count = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
     ends = checks.choice("end_criterion", end_criterion, END_CRITERIA)
     if margin_fn is None and not checks.flag("dense", dense):

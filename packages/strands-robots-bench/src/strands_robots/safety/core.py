@@ -45,9 +45,25 @@ class Step(NamedTuple):
 class TaskEnv:
     """What margins, rewards and events are given. They read `readings`, or `view` for predicates.
 
-    With `adversary`, an action ends in `dstb_dim` more values. As a `wrench` they push `adversary_body` (by default
-    the robot's root) with up to `force_max` newtons. As an `action` disturbance there is one for each control, and
-    `dstb_gain` times it is added to the action.
+    Args:
+        num_envs: How many environments.
+        device: Torch's. By default the engine's.
+        cfg_builder: Returns the `TaskCfg`.
+        margin_fn: A function of the environment that gives `(g, l)`.
+        backend: The engine's name.
+        seed: For starts, commands and pushes.
+        ctrl_dim: If given, the number of controls that the robot must have.
+        ctrl_gain: On legged robots, an action of 1 moves a target by 0.25 rad times this.
+        adversary: Whether an action ends in a disturbance.
+        adversary_body: The body that a wrench pushes. By default the robot's root.
+        dstb_mode: `wrench`; or `action`, which has one value for each control and is added to the action.
+        dstb_dim: The number of a wrench's values.
+        dstb_gain: What an `action` disturbance is multiplied by.
+        force_max: A wrench's largest force, in newtons.
+        dense_reward: Whether the reward is the dense one, and not `g`.
+        dense_margins: Whether the margins are reported beside a dense reward.
+        end_criterion: `failure`, `reach-avoid` or `timeout`.
+        cfg_overrides: Keywords for `cfg_builder`.
     """
 
     def __init__(
@@ -119,7 +135,11 @@ class TaskEnv:
         return schedule
 
     def seed(self, seed: int | None) -> None:
-        """Starts, commands and pushes are drawn from `rng` alone."""
+        """Seed `rng`, from which alone starts, commands and pushes are drawn.
+
+        Args:
+            seed: None gives draws that do not repeat.
+        """
         self.rng = np.random.default_rng(checks.optional(checks.seed, "seed", seed))
 
     def reset(self) -> Tensor:
@@ -142,7 +162,11 @@ class TaskEnv:
 
     @one_torch_thread()
     def step(self, actions: Any) -> Step:
-        """An environment whose action is not finite counts as diverged."""
+        """Take one control step, and restart the environments whose episodes end.
+
+        Args:
+            actions: A row for each environment, in [-1, 1]. One that is not finite counts as a divergence.
+        """
         shape = (self.num_envs, self.ctrl_dim + self.dstb_dim)
         actions = torch.as_tensor(actions, dtype=torch.float32, device=self.device).detach()
         if actions.shape != shape:

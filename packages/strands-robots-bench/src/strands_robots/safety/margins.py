@@ -27,12 +27,20 @@ def terms_of(*functions: object) -> list[Any]:
 
 
 def has_target(margin_fn: object) -> bool:
-    """Whether its `l` means something. One that does not say is taken to."""
+    """Whether its `l` means something. One that does not say is taken to.
+
+    Args:
+        margin_fn: A function of the environment that gives `(g, l)`.
+    """
     return bool(getattr(margin_fn, "has_target", True))
 
 
 def clause_margin(clause: Mapping[str, Any]) -> Margin:
-    """A predicate clause's margin, which is zero or more exactly where the clause holds."""
+    """A predicate clause's margin, which is zero or more exactly where the clause holds.
+
+    Args:
+        clause: As in a spec file.
+    """
     condition = compile_clause(clause)
 
     def margin(env: Context) -> Tensor:
@@ -46,9 +54,13 @@ def clause_margin(clause: Mapping[str, Any]) -> Margin:
 def compose(
     g_fn: Margin | Mapping[str, Any], l_fn: Margin | Mapping[str, Any] | None = None, clamp: float = CLAMP
 ) -> MarginFn:
-    """Each part is a function of the environment, or a clause: one that holds where it is safe, or at the target.
+    """A task's `margin_fn`, from its two margins.
 
-    With no `l_fn` there is no target, and `l` is zeros that only an avoid learner may be given.
+    Args:
+        g_fn: A function of the environment, or a clause that holds where it is safe.
+        l_fn: The same for the target. With None there is no target, and `l` is zeros that only an avoid learner may be
+            given.
+        clamp: Both are kept within this much of zero.
     """
     limit = checks.positive("clamp", clamp)
     safe = _as_margin("g_fn", g_fn)
@@ -63,7 +75,11 @@ def compose(
 
 
 def avoid_only(margin_fn: MarginFn) -> MarginFn:
-    """The same `g`, and no target."""
+    """The same `g`, and no target.
+
+    Args:
+        margin_fn: A function of the environment that gives `(g, l)`.
+    """
 
     def twin(env: Context) -> tuple[Tensor, Tensor]:
         g = margin_fn(env)[0]

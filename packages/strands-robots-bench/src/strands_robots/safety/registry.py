@@ -52,14 +52,22 @@ _tasks: dict[str, TaskSpec] = {}
 
 
 def register(spec: TaskSpec) -> None:
-    """Add a task under an id that is free."""
+    """Add a task.
+
+    Args:
+        spec: Its id must be free.
+    """
     if spec.task_id in _tasks:
         raise ArgumentError(f"The task {spec.task_id!r} is already registered.")
     _tasks[spec.task_id] = spec
 
 
 def spec(task_id: str | TaskSpec) -> TaskSpec:
-    """The registered task. Raises `KeyError` with the list of ids."""
+    """The registered task. Raises `KeyError` with the list of ids.
+
+    Args:
+        task_id: One of `list_tasks()`, or a `TaskSpec`.
+    """
     if isinstance(task_id, TaskSpec):
         return task_id
     if checks.name("task_id", task_id) not in _tasks:
@@ -68,7 +76,11 @@ def spec(task_id: str | TaskSpec) -> TaskSpec:
 
 
 def list_tasks(mode: str | None = None) -> list[str]:
-    """The ids, sorted: all, or those of one mode."""
+    """The ids, sorted.
+
+    Args:
+        mode: `safety`, `reach-avoid` or `cumulative`. By default all.
+    """
     checks.optional(checks.choice, "mode", mode, MODES)
     return sorted(name for name, task in _tasks.items() if mode in (None, task.mode))
 
@@ -81,7 +93,13 @@ def _playable(task_id: str | TaskSpec, adversary: bool) -> TaskSpec:
 
 
 def algo_name(task_id: str | TaskSpec, adversary: bool = False, family: str = "on_policy") -> str:
-    """The learner's class name: the task's mode, the family's algorithm, and the number of players."""
+    """The learner's class name: the task's mode, the family's algorithm, and the number of players.
+
+    Args:
+        task_id: One of `list_tasks()`, or a `TaskSpec`.
+        adversary: Whether there are two players.
+        family: `on_policy` for PPO, or `off_policy` for SAC.
+    """
     algorithm = _ALGORITHMS[checks.choice("family", family, FAMILIES)]
     task = _playable(task_id, adversary)
     if task.mode == CUMULATIVE:
@@ -107,7 +125,17 @@ def make_tensor(
     cfg_overrides: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> TensorSafetyEnv:
-    """An environment of torch tensors. `options`, such as `backend` and `seed`, are those of `TaskEnv`."""
+    """An environment of torch tensors.
+
+    Args:
+        task_id: One of `list_tasks()`, or a `TaskSpec`.
+        num_envs: How many environments.
+        device: Torch's. By default the engine's.
+        adversary: Whether an action ends in a disturbance.
+        end_criterion: `failure`, `reach-avoid` or `timeout`. By default the task's.
+        cfg_overrides: The task's own parameters.
+        **options: Those of `TaskEnv`, such as `backend` and `seed`.
+    """
     task = _playable(task_id, adversary)
     require_rl("A safety environment")
     from strands_robots.safety.core import TaskEnv
@@ -130,5 +158,15 @@ def make_numpy(
     cfg_overrides: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> NumpySafetyEnv:
-    """The same as a Stable-Baselines3 `VecEnv` of arrays."""
+    """A Stable-Baselines3 `VecEnv` of arrays.
+
+    Args:
+        task_id: One of `list_tasks()`, or a `TaskSpec`.
+        num_envs: How many environments.
+        device: Torch's. By default the engine's.
+        adversary: Whether an action ends in a disturbance.
+        end_criterion: `failure`, `reach-avoid` or `timeout`. By default the task's.
+        cfg_overrides: The task's own parameters.
+        **options: Those of `TaskEnv`, such as `backend` and `seed`.
+    """
     return make_tensor(task_id, num_envs, device, adversary, end_criterion, cfg_overrides, **options).as_numpy()

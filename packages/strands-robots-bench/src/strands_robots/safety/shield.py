@@ -20,11 +20,16 @@ _ACTION_HORIZON = 8
 
 
 class ShieldPolicy(Policy):
-    """`policy` acts until the value of the safety policy in `path` falls under `threshold`.
+    """A task policy acts while it is safe, and a trained safety policy takes over where it is not.
 
-    The safety policy then acts until the value is `hysteresis` above that, or the two would cancel each other.
-    `policy` is an object, or a name as for `--policy` with its `policy_config`. It sees every step either way.
     `interventions` of the `steps` so far were the safety policy's.
+
+    Args:
+        path: The safety policy's folder, from `train`.
+        policy: The task policy: an object, or a name as for `--policy`. It sees every step either way.
+        policy_config: The options of a policy that is named.
+        threshold: The safety policy takes over where its value, in the margins' units, is under this.
+        hysteresis: It hands back once the value is this much above that, or the two would cancel each other.
     """
 
     def __init__(

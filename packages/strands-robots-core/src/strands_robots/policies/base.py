@@ -30,11 +30,21 @@ class Policy(ABC):
 
     @abstractmethod
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> Chunk | Awaitable[Chunk]:
-        """The next actions. `kwargs` is the goal; ignore keys you don't know. May be `async def`."""
+        """The next actions: a list of mappings by action key, or of vectors. It may be `async def`.
+
+        Args:
+            observation_dict: The robot's joints in radians or metres, its base, and each camera's image.
+            instruction: The task in words.
+            **kwargs: The goal. Ignore the keys that you don't know.
+        """
 
     @abstractmethod
     def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
-        """Receive the robot's action keys, in order."""
+        """Receive the robot's action keys.
+
+        Args:
+            robot_state_keys: In the order of an action vector.
+        """
 
     @property
     @abstractmethod
@@ -42,22 +52,46 @@ class Policy(ABC):
         """A short name for this kind of policy."""
 
     def reset(self, seed: int | None = None) -> None:  # noqa: B027
-        """Forget the last episode."""
+        """Forget the last episode.
+
+        Args:
+            seed: That of the episode which begins, if it has one.
+        """
 
     def set_control_frequency(self, hz: float) -> None:  # noqa: B027
-        """Receive the rate at which actions are applied."""
+        """Receive the rate at which actions are applied.
+
+        Args:
+            hz: Actions in a simulated second.
+        """
 
     def set_rtc_observed_delay(self, steps: int) -> None:  # noqa: B027
-        """Receive how many control steps pass while a chunk is computed in the background."""
+        """Receive how late a chunk that is computed in the background will be.
+
+        Args:
+            steps: The control steps between its observation and its first action.
+        """
 
     def bind_robot(self, robot: RobotDescription) -> None:  # noqa: B027
-        """Receive the robot's actuators, roles and placement. Raise if it is not one you can drive."""
+        """Receive the robot. Raise if it is not one that you can drive.
+
+        Args:
+            robot: Its actuators, roles and placement.
+        """
 
     def bind_goal(self, goal: Mapping[str, Any]) -> None:  # noqa: B027
-        """Receive the keywords that every `get_actions` call will get."""
+        """Receive the goal.
+
+        Args:
+            goal: The keywords that every `get_actions` call will get.
+        """
 
     def batched(self, num_envs: int) -> BatchPolicy | None:
-        """The same policy for `num_envs` episodes at once, if it can take a batch. Called once it is bound."""
+        """The same policy for many episodes at once, if it can take a batch. It is called once the policy is bound.
+
+        Args:
+            num_envs: How many.
+        """
         return None
 
     def clone(self) -> Policy | None:
@@ -132,7 +166,12 @@ def _accepts(signature: inspect.Signature, **keywords: Any) -> bool:
 
 
 def resolve_chunk_length(policy: Policy, action_horizon: int) -> int:
-    """How many actions of each chunk run before the policy is asked again."""
+    """How many actions of each chunk run before the policy is asked again.
+
+    Args:
+        policy: Its `execution_horizon` counts if that is the larger.
+        action_horizon: What the caller asked for, in control steps.
+    """
     own = checks.integer("The policy's execution_horizon", policy.execution_horizon)
     return own if policy.supports_rtc else max(own, action_horizon)
 

@@ -19,7 +19,19 @@ class BatchPolicy(ABC):
     def get_actions(
         self, observations: dict[str, Any], envs: NDArray[Any], instruction: str, **kwargs: Any
     ) -> NDArray[Any]:
-        """Chunks shaped (len(envs), steps, len(keys)). Each observation has one row for each index in `envs`."""
+        """Chunks of actions, shaped (len(envs), steps, len(keys)).
+
+        Args:
+            observations: By key, arrays with one row for each of `envs`.
+            envs: An array of environments' indices.
+            instruction: The task in words.
+            **kwargs: The goal.
+        """
 
     def reset(self, env: int, seed: int | None) -> None:  # noqa: B027
-        """An episode begins in this environment."""
+        """An episode begins.
+
+        Args:
+            env: Its environment's index.
+            seed: Its seed, if it has one.
+        """

@@ -28,7 +28,14 @@ def list_providers() -> list[str]:
 
 
 def register_policy(name: str, loader: Loader, aliases: list[str] | None = None, *, overwrite: bool = False) -> None:
-    """Add a provider. `loader` returns the class and is called on first use."""
+    """Add a provider.
+
+    Args:
+        name: What `policy_provider` and `--policy` are to call it.
+        loader: Returns the class. It is called on first use.
+        aliases: Other names for it.
+        overwrite: Whether to take a name that is in use.
+    """
     if isinstance(loader, type) or not callable(loader):
         raise TypeError("loader must be a function that returns the policy class, such as `lambda: MyPolicy`.")
     names = [checks.name("name", name), *checks.names("aliases", aliases or [])]
@@ -53,5 +60,10 @@ def policy_builder(provider: str, options: Mapping[str, Any]) -> Callable[[], Po
 
 
 def create_policy(provider: str, /, **kwargs: Any) -> Policy:
-    """Build a provider's policy, with `kwargs` for its constructor."""
+    """Build a provider's policy.
+
+    Args:
+        provider: One of `list_providers()`.
+        **kwargs: For its constructor.
+    """
     return policy_builder(provider, kwargs)()

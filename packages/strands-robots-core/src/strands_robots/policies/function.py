@@ -18,6 +18,9 @@ class FunctionPolicy(Policy):
 
     The function also gets `instruction` and any key of the goal that its signature names. Its `reset` and `identity`
     are used if it has them; for a method, its object's.
+
+    Args:
+        function: Any callable.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -68,7 +71,11 @@ def _layers(function: Any) -> Iterator[Any]:
 
 
 def as_policy(policy: object) -> Policy:
-    """A `Policy` as it is, or a function wrapped as one."""
+    """A `Policy` as it is, or a function wrapped as one.
+
+    Args:
+        policy: A `Policy`, or any callable.
+    """
     if isinstance(policy, Policy):
         return policy
     if callable(policy) and not isinstance(policy, type):

@@ -14,7 +14,11 @@ from strands_robots.policies.batch import BatchPolicy
 
 
 class MockPolicy(StatePolicy):
-    """Key j at tick n is amplitude sin(2 pi (0.3 + 0.15 j) 0.02 n + j pi / 3), clipped to its range."""
+    """Key j at tick n is amplitude sin(2 pi (0.3 + 0.15 j) 0.02 n + j pi / 3), clipped to its range.
+
+    Args:
+        amplitude: In each actuator's own unit, such as radians.
+    """
 
     _CHUNK = 8
     _TICKS_AT_ONCE = 32 * _CHUNK

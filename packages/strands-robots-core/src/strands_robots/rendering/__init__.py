@@ -31,7 +31,15 @@ class CameraParams:
 
 
 def pinhole(position: ArrayLike, rotation: ArrayLike, fov: float, width: int, height: int) -> CameraParams:
-    """A camera with square pixels and a vertical field of view of `fov` degrees."""
+    """A camera with square pixels.
+
+    Args:
+        position: In metres, in the world frame.
+        rotation: A 3 by 3 matrix from the camera's frame to the world's, as `look_at` gives.
+        fov: The vertical field of view, in degrees.
+        width: In pixels.
+        height: In pixels.
+    """
     focal = height / 2 / math.tan(math.radians(fov) / 2)
     pose = np.eye(4)
     pose[:3, :3] = rotation
@@ -41,7 +49,12 @@ def pinhole(position: ArrayLike, rotation: ArrayLike, fov: float, width: int, he
 
 
 def look_at(position: ArrayLike, target: ArrayLike) -> NDArray[np.float64]:
-    """The rotation of a camera that faces `target` with z up; looking straight down or up, +x is right."""
+    """The rotation of a camera that faces `target` with z up; looking straight down or up, +x is right.
+
+    Args:
+        position: The camera's, in metres.
+        target: The point that it looks at, in metres.
+    """
     back = np.subtract(position, target, dtype=float)
     back /= np.linalg.norm(back)
     level = math.hypot(back[0], back[1])
@@ -53,7 +66,11 @@ class VideoWriter(Protocol):
     """An open video file."""
 
     def write(self, frame: NDArray[np.uint8]) -> None:
-        """Append an (H, W, 3) RGB frame."""
+        """Append a frame.
+
+        Args:
+            frame: (H, W, 3) RGB.
+        """
 
     def close(self) -> None:
         """Finish the file."""

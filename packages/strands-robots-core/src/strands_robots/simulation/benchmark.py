@@ -67,14 +67,28 @@ class BenchmarkProtocol(ABC):
 
     @abstractmethod
     def on_step(self, sim: Simulator, obs: dict[str, Any], action: Any) -> StepInfo:
-        """Score the step that just ran."""
+        """Score the step that just ran.
+
+        Args:
+            sim: The engine, whose world holds the episode.
+            obs: The observation that the policy last got.
+            action: The action that was applied.
+        """
 
     @abstractmethod
     def is_success(self, sim: Simulator) -> bool:
-        """Whether the task is done."""
+        """Whether the task is done.
+
+        Args:
+            sim: The engine, whose world holds the episode.
+        """
 
     def is_failure(self, sim: Simulator) -> bool:
-        """Whether the episode is lost. It is asked before `is_success`."""
+        """Whether the episode is lost. It is asked before `is_success`.
+
+        Args:
+            sim: The engine, whose world holds the episode.
+        """
         return False
 
     @overridable
@@ -93,20 +107,37 @@ class BenchmarkProtocol(ABC):
         return True
 
     def judge_success(self, sim: Simulator) -> tuple[bool, float]:
-        """`is_success` with a margin, which is +1 or -1 unless the benchmark knows a distance."""
+        """`is_success` with a margin, which is +1 or -1 unless the benchmark knows a distance.
+
+        Args:
+            sim: The engine, whose world holds the episode.
+        """
         verdict = checks.flag("The result of is_success", self.is_success(sim))
         return verdict, 1.0 if verdict else -1.0
 
     def step_limit(self, control_period: float) -> int:
-        """The most steps of an episode at this many seconds a step."""
+        """The most control steps that an episode may take.
+
+        Args:
+            control_period: The length of one, in seconds.
+        """
         return self.max_steps
 
     def success_hold_steps(self, control_period: float) -> int:
-        """On how many steps in a row success must hold."""
+        """On how many steps in a row success must hold.
+
+        Args:
+            control_period: The length of a control step, in seconds.
+        """
         return 1
 
     def augment_observation(self, sim: Simulator, obs: dict[str, Any]) -> dict[str, Any]:
-        """The observation that the policy gets."""
+        """The observation that the policy gets.
+
+        Args:
+            sim: The engine, whose world holds the episode.
+            obs: The robot's own observation.
+        """
         return obs
 
     def referenced_entities(self) -> Entities:
@@ -114,21 +145,38 @@ class BenchmarkProtocol(ABC):
         return Entities()
 
     def prepare_world(self, sim: Simulator) -> None:
-        """Load a scene or lay a terrain, once, before the robot is chosen."""
+        """Load a scene or lay a terrain, once, before the robot is chosen.
+
+        Args:
+            sim: The engine. It has a world, and perhaps no robot yet.
+        """
         return
 
     def prepare(self, sim: Simulator) -> BenchmarkProtocol:
-        """Set up the scene once, before the policy is built. Returns the instance that runs the episodes."""
+        """Set up the scene once, before the policy is built. Returns the instance that runs the episodes.
+
+        Args:
+            sim: The engine. It has the robot by now.
+        """
         return self
 
     def on_episode_start(self, sim: Simulator, rng: random.Random) -> None:
-        """Set up one episode, drawing only from `rng`. By default, makes sure of a supported robot."""
+        """Set up one episode, drawing only from `rng`. By default, makes sure of a supported robot.
+
+        Args:
+            sim: The engine, which has just been reset.
+            rng: Seeded by the episode's seed.
+        """
         if not sim.list_robots():
             unwrap(sim.add_robot(self.default_robot, data_config=self.default_robot))
         self.check_robot(sim)
 
     def check_robot(self, sim: Simulator) -> None:
-        """Raise `BenchmarkCompatibilityError` unless the driven robot is supported."""
+        """Raise `BenchmarkCompatibilityError` unless the driven robot is supported.
+
+        Args:
+            sim: The engine, whose world holds the episode.
+        """
         if supported := self.supported_robots:
             robot = sim.describe_robot(pick_robot(sim.predicate_robot, sim.list_robots()))
             model = robot.data_config or robot.name
@@ -141,7 +189,12 @@ _lock = threading.Lock()
 
 
 def register_benchmark(name: str, benchmark: BenchmarkProtocol) -> None:
-    """Register a benchmark. One of the same name is replaced, with a warning."""
+    """Register a benchmark. One of the same name is replaced, with a warning.
+
+    Args:
+        name: What `evaluate_benchmark` is to call it.
+        benchmark: An instance, not a class.
+    """
     checks.name("name", name)
     if not isinstance(benchmark, BenchmarkProtocol):
         raise TypeError(f"benchmark must be a BenchmarkProtocol instance, not {type(benchmark).__name__}.")
@@ -152,13 +205,21 @@ def register_benchmark(name: str, benchmark: BenchmarkProtocol) -> None:
 
 
 def unregister_benchmark(name: str) -> BenchmarkProtocol | None:
-    """Remove a benchmark and return it; None if there was none."""
+    """Remove a benchmark and return it; None if there was none.
+
+    Args:
+        name: The name that it was registered under.
+    """
     with _lock:
         return _registry.pop(name, None)
 
 
 def get_benchmark(name: str) -> BenchmarkProtocol | None:
-    """The registered benchmark, or None."""
+    """The registered benchmark, or None.
+
+    Args:
+        name: The name that it was registered under.
+    """
     with _lock:
         return _registry.get(name)
 

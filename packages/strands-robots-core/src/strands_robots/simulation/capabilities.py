@@ -77,7 +77,12 @@ UNSUPPORTED_BY_BACKEND = "unsupported_by_backend"
 
 
 class CapabilityNotSupported(NotImplementedError):
-    """A member was called on a backend that lacks the capability it needs."""
+    """A member was called on a backend that lacks the capability it needs.
+
+    Args:
+        capability: Its name, such as `render`.
+        member: The name of the member that was called.
+    """
 
     def __init__(self, capability: str, member: str) -> None:
         super().__init__(capability, member)
@@ -100,13 +105,25 @@ def _refusal(text: str, **facts: Any) -> dict[str, Any]:
 
 
 def unsupported_result(capability: str, member: str, backend: str) -> dict[str, Any]:
-    """The standard error result of a member that the backend does not support."""
+    """The standard error result of a member that the backend does not support.
+
+    Args:
+        capability: The name of the capability that it lacks.
+        member: The name of the member that was called.
+        backend: The backend's name.
+    """
     text = f"{member} needs the {capability!r} capability, which {backend} lacks."
     return _refusal(text, capability=capability, member=member, backend=backend)
 
 
 def check_capabilities(sim: CapabilityReporter, required: Iterable[str], *, caller: str) -> dict[str, Any] | None:
-    """None if `sim` has all of `required`; otherwise an error result that lists the `missing` ones."""
+    """None if `sim` has all of `required`; otherwise an error result that lists the `missing` ones.
+
+    Args:
+        sim: An engine.
+        required: Capabilities' names.
+        caller: What needs them, for the message.
+    """
     if isinstance(required, str):
         raise TypeError(f"required must be a collection of names, not the single string {required!r}.")
     missing = sorted(set(required) - sim.capabilities())

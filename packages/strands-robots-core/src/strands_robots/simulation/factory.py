@@ -47,7 +47,14 @@ def list_backends() -> list[str]:
 def register_backend(
     name: str, loader: Callable[[], type[SimEngine]], aliases: list[str] | None = None, force: bool = False
 ) -> None:
-    """Add a backend at run time. `loader` returns the class. A name that is taken needs `force`."""
+    """Add a backend at run time.
+
+    Args:
+        name: What `create_simulation` is to call it.
+        loader: Returns the class. It is called on first use.
+        aliases: Other names for it.
+        force: Whether to take a name that is in use.
+    """
     if isinstance(loader, type) or not callable(loader):
         raise TypeError("loader must be a function that returns the backend class, such as `lambda: MyEngine`.")
     names = [checks.name("name", name), *checks.names("aliases", [] if aliases is None else aliases)]
@@ -86,9 +93,13 @@ def _load_installed(backend: str) -> Any:
 
 
 def create_simulation(backend: str = DEFAULT_BACKEND, **kwargs: Any) -> SimEngine:
-    """An engine, ready for `create_world`. `kwargs` go to its constructor.
+    """An engine, ready for `create_world`.
 
     Raises `ValueError` for a wrong name or option, and `ImportError` if the backend cannot be loaded.
+
+    Args:
+        backend: A backend's name or alias, such as `mujoco` or `newton`.
+        **kwargs: The engine's options, such as `timestep` in seconds and `num_envs`.
     """
     engine_class = load_backend(backend)
     checks.keywords(f"backend {backend!r}", functools.partial(engine_class.__init__, None), kwargs)
@@ -106,7 +117,18 @@ def Robot(
     fixed_base: bool | None = None,
     **kwargs: Any,
 ) -> SimEngine:
-    """An engine with a world and this robot in it. Raises if any of that fails."""
+    """An engine with a world and this robot in it. Raises if any of that fails.
+
+    Args:
+        name: The robot's name and, without `urdf_path`, its model's.
+        backend: A backend's name or alias, such as `mujoco` or `newton`.
+        urdf_path: An MJCF, URDF or xacro file.
+        position: Of its base, in metres.
+        orientation: Of its base, as a wxyz quaternion.
+        keyframe: A keyframe's name or index, or `$home`. By default it starts at its zero pose.
+        fixed_base: Whether the base is held in place. By default, as the file says.
+        **kwargs: The engine's options.
+    """
     sim = create_simulation(backend, **kwargs)
     try:
         unwrap(sim.create_world())

@@ -93,7 +93,14 @@ def canonical_name(name: str) -> str:
 def register_urdf(
     data_config: str, urdf_path: str, *, roles: Roles | None = None, fixed_base: bool | None = None
 ) -> None:
-    """Make a URDF or MJCF file available under a name. Give `roles` to run the arm benchmarks on it."""
+    """Make a robot's file available under a name.
+
+    Args:
+        data_config: The name.
+        urdf_path: An MJCF, URDF or xacro file.
+        roles: Its gripper and its workspace, which the arm benchmarks need.
+        fixed_base: Whether the base is held in place. By default, as the file says.
+    """
     name = checks.name("data_config", data_config)
     path = checks.path("urdf_path", urdf_path)
     path = next((folder / path for folder in _search_folders() if (folder / path).is_file()), path)
@@ -109,13 +116,23 @@ def list_registered_urdfs() -> dict[str, str | None]:
 
 
 def resolve_urdf(data_config: str) -> str | None:
-    """The registered or local file for a name, without plugins or Menagerie."""
+    """The registered or local file for a name, without plugins or Menagerie.
+
+    Args:
+        data_config: A model's name.
+    """
     entry = _find_local(data_config)
     return str(entry.path) if entry and entry.path.is_file() else None
 
 
 def resolve_model(name: str, prefer_scene: bool = True, *, allow_download: bool = True) -> str | None:
-    """The model file for a name, or None. `prefer_scene` picks Menagerie's scene over its bare robot."""
+    """The model file for a name, or None.
+
+    Args:
+        name: A model's name, such as `so100`.
+        prefer_scene: Whether to give Menagerie's scene for it, with a floor, and not the bare robot.
+        allow_download: Whether Menagerie's files may be fetched.
+    """
     entry = _find(name, prefer_scene, allow_download)
     return str(entry.path) if entry and entry.path.is_file() else None
 

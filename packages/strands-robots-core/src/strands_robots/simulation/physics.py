@@ -127,6 +127,10 @@ class Physics(ABC):
     """N copies of one scene. A subclass builds them in its constructor, at the model's default state.
 
     Reads reflect every earlier write and step: nothing lags.
+
+    Args:
+        scene: What to build.
+        num_envs: N, the number of copies.
     """
 
     device = "cpu"
@@ -138,21 +142,37 @@ class Physics(ABC):
 
     @abstractmethod
     def reset(self, envs: Envs = None) -> None:
-        """Restore the default state; clear controls, wrenches and solver memory. Parameters and drives stay."""
+        """Restore the default state; clear controls, wrenches and solver memory. Parameters and drives stay.
+
+        Args:
+            envs: Environments' indices. None is all of them.
+        """
 
     @abstractmethod
     def write_state(self, state: State, envs: Envs = None) -> None:
-        """Set the state, with one row for each of `envs`."""
+        """Set the state.
+
+        Args:
+            state: With one row for each of `envs`, in metres, radians and seconds.
+            envs: Environments' indices. None is all of them.
+        """
 
     @abstractmethod
     def write_controls(self, controls: Array) -> None:
-        """Set the (N, nu) controls, which are already inside their ranges. They last until replaced."""
+        """Set the controls. They last until they are replaced.
+
+        Args:
+            controls: (N, nu), in each actuator's own unit, and already inside their ranges.
+        """
 
     @abstractmethod
     def step(self, n_steps: int) -> Mapping[int, str]:
-        """Advance by `n_steps` timesteps. Return why, for each environment that diverged or overflowed.
+        """Advance the physics. Return why, for each environment that diverged or overflowed.
 
         Such an environment keeps the state it had before the call, and does not disturb the others.
+
+        Args:
+            n_steps: How many timesteps.
         """
 
     @abstractmethod
@@ -172,18 +192,35 @@ class Physics(ABC):
         """The (N, nu) force of each actuator, before its gear."""
 
     def rest(self, envs: Sequence[int]) -> None:  # noqa: B027
-        """Nobody reads these environments until the next call of this, so `step` may leave them out."""
+        """Nobody reads these environments until the next call of this, so `step` may leave them out.
+
+        Args:
+            envs: Their indices. With none, all are stepped again.
+        """
 
     def write_drives(self, drives: Mapping[int, Drive]) -> None:
-        """Put these actuators under joint drives, and return every other to what the model says."""
+        """Put these actuators under joint drives, and return every other to what the model says.
+
+        Args:
+            drives: By the actuator's index in the model.
+        """
         raise CapabilityNotSupported(JOINT_DRIVES, "set_joint_drives")
 
     def write_wrenches(self, wrenches: Array) -> None:
-        """Set the (N, nbody, 6) world-frame force and torque at each centre of mass, until replaced."""
+        """Push on the bodies, until the next call or a reset.
+
+        Args:
+            wrenches: (N, nbody, 6): a force in N and then a torque in N m, in the world frame, at each centre of mass.
+        """
         raise CapabilityNotSupported(FORCES, "apply_force")
 
     def write_parameter(self, name: Parameter, values: Array) -> None:
-        """Give each environment its own value of a model field: (N, the field's shape)."""
+        """Give each environment its own value of a model field.
+
+        Args:
+            name: The field's name in `mujoco.MjModel`, or `gravity`.
+            values: (N, the field's shape), in the field's unit.
+        """
         raise CapabilityNotSupported(PARAMETERS, "write_parameter")
 
     def read_contact_forces(self) -> Array:
@@ -191,17 +228,31 @@ class Physics(ABC):
         raise CapabilityNotSupported(CONTACTS, "read_contact_forces")
 
     def list_contacts(self, env: int) -> Contacts:
-        """Every contact of one environment."""
+        """Every contact of one environment.
+
+        Args:
+            env: Its index.
+        """
         raise CapabilityNotSupported(CONTACTS, "get_contacts")
 
     def render(
         self, env: int, camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
-        """New host arrays: (H, W, 3) RGB and, if asked, (H, W) metres along the optical axis."""
+        """New host arrays: (H, W, 3) RGB and, if asked, (H, W) metres along the optical axis.
+
+        Args:
+            env: The environment's index.
+            camera: Its pose, its lens and the image's size.
+            depth: Whether to give the depth too. The second result is otherwise None.
+        """
         raise CapabilityNotSupported(RENDER, "render")
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
-        """A host copy of one of this engine's arrays. It is used only where `device` is not the CPU."""
+        """A host copy of one of this engine's arrays. It is used only where `device` is not the CPU.
+
+        Args:
+            array: What one of the `read_` methods returned.
+        """
         return np.from_dlpack(array, device="cpu")
 
     def close(self) -> None:  # noqa: B027

@@ -26,7 +26,11 @@ def failure(text: str, facts: dict[str, Any] | None = None) -> Result:
 
 
 def result_json(result: Result) -> dict[str, Any]:
-    """A result's `json` block; empty if it has none."""
+    """A result's `json` block; empty if it has none.
+
+    Args:
+        result: What a member of an engine returned.
+    """
     for block in result.get("content", ()):
         if "json" in block:
             facts: dict[str, Any] = block["json"]
@@ -35,12 +39,20 @@ def result_json(result: Result) -> dict[str, Any]:
 
 
 def result_text(result: Result) -> str:
-    """A result's text blocks, joined."""
+    """A result's text blocks, joined.
+
+    Args:
+        result: What a member of an engine returned.
+    """
     return "\n".join(block["text"] for block in result.get("content", ()) if "text" in block)
 
 
 def unwrap(result: Result) -> dict[str, Any]:
-    """The `json` block of a success. An error result is raised as a `StateError`."""
+    """The `json` block of a success. An error result is raised as a `StateError`.
+
+    Args:
+        result: What a member of an engine returned.
+    """
     facts = result_json(result)
     if result["status"] != "success":
         error = (DivergenceError if facts.get("diverged") else StateError)(result_text(result))

@@ -22,11 +22,21 @@ __all__ = ["LeRobotPolicy"]
 
 
 class LeRobotPolicy(Policy):
-    """`path` is a checkpoint's folder, a training run's folder, or an id on the Hub.
+    """Runs a LeRobot checkpoint.
 
-    A checkpoint knows the sizes of its inputs but not their names. Those come from the dataset that it was trained on,
-    which is found through its training config or named by `dataset`; or from `state_keys`, `environment_keys` and
-    `action_keys`. `cameras` maps an image of the checkpoint to a camera. `positional` binds by order what has no match.
+    A checkpoint knows the sizes of its inputs but not their names. Those come from the dataset that it was trained on.
+
+    Args:
+        path: A checkpoint's folder, a training run's folder, or an id on the Hub.
+        dataset: That dataset's folder. By default it is found through the training config.
+        state_keys: The names of the state vector's values, in place of the dataset's.
+        environment_keys: Likewise, for the environment state.
+        action_keys: Likewise, for the action.
+        cameras: For each of the checkpoint's images, a camera. By default the one of the same name.
+        positional: Whether to bind by order what has no match by name.
+        device: Torch's. By default CUDA if there is one.
+        revision: On the Hub.
+        trust_remote_code: Whether the checkpoint may name code to run that is not LeRobot's.
     """
 
     def __init__(

@@ -25,9 +25,12 @@ __all__ = ["OnnxPolicy"]
 
 
 class OnnxPolicy(StatePolicy):
-    """`path` is a layout file, an `.onnx` file with one beside it, or their folder.
+    """Runs a network with onnxruntime.
 
-    `target_velocity` takes the place of a benchmark's command. Only a call's own `policy_kwargs` override it.
+    Args:
+        path: A layout file, an `.onnx` file with one beside it, or their folder.
+        target_velocity: vx and vy in m/s, and the yaw rate in rad/s. It takes the place of a benchmark's command, and
+            only a call's own `policy_kwargs` override it.
     """
 
     def __init__(self, path: str | os.PathLike[str], target_velocity: list[float] | None = None) -> None:

@@ -18,9 +18,12 @@ __all__ = ["ScriptedPolicy"]
 
 
 class ScriptedPolicy(StatePolicy):
-    """Does one `skill` from above: reach, pick, push or stack, with cubes that rest on the floor.
+    """Does one skill from above, with cubes that rest on the floor. What is left out comes from the benchmark's goal.
 
-    The skill and its `body` and `target_body` come from the constructor, or else from the benchmark's goal.
+    Args:
+        skill: `reach`, `pick`, `push` or `stack`.
+        body: The body to reach or to move.
+        target_body: The body to push it to, or to stack it on.
     """
 
     def __init__(self, skill: str | None = None, body: str | None = None, target_body: str | None = None) -> None:

@@ -29,9 +29,11 @@ def observe_everything(readings: Readings) -> Sequence[Tensor]:
 
 
 def from_benchmark(benchmark: str | os.PathLike[str] | DeclarativeBenchmark, mode: str | None = None) -> TaskSpec:
-    """`g` is minus the failure clause's margin, `l` the success clause's, and `dense_reward` is the dense reward.
+    """A task whose `g` is minus the failure clause's margin, and whose `l` is the success clause's.
 
-    The default mode is reach-avoid if there is a success clause; or else safety; or else cumulative.
+    Args:
+        benchmark: A name, a spec file or an instance. Its `dense_reward` is the task's.
+        mode: By default reach-avoid if there is a success clause; or else safety; or else cumulative.
     """
     found = (
         benchmark

@@ -44,7 +44,11 @@ class EpisodeStart:
     """False goes on from the present state, as `run_policy` does."""
 
     def place(self, stage: Stage) -> None:
-        """Pose the objects and the robot."""
+        """Pose the objects and the robot.
+
+        Args:
+            stage: One environment, which has just been reset.
+        """
         for name, pose in self.poses.items():
             stage.move_object(name, pose[:3], pose[3:])
         if self.keyframe:

@@ -35,9 +35,12 @@ def built_in_predicates() -> dict[str, PredicateFactory]:
 
 
 def register_predicate(name: str, factory: PredicateFactory) -> None:
-    """Add a factory that takes a clause's arguments and returns `(sim) -> bool` or `(sim) -> float`.
+    """Add a predicate or a reward term.
 
-    It will be called with values from spec files, and is not sandboxed.
+    Args:
+        name: What a clause calls it.
+        factory: Takes a clause's arguments, and returns `(sim) -> bool` or `(sim) -> float`. It will be called with
+            values from spec files, and is not sandboxed.
     """
     if checks.name("name", name) in _built_in:
         raise ArgumentError(f"{name!r} is a built-in predicate and cannot be replaced.")
@@ -47,7 +50,12 @@ def register_predicate(name: str, factory: PredicateFactory) -> None:
 
 
 def make_predicate(name: str, /, **kwargs: Any) -> Callable[[Simulator], Any]:
-    """Build a registered predicate or reward term. Raises `ValueError` for a wrong name or argument."""
+    """Build a registered predicate or reward term. Raises `ValueError` for a wrong name or argument.
+
+    Args:
+        name: Such as `body_above_z`.
+        **kwargs: Its arguments, in metres, radians and seconds.
+    """
     factory = PREDICATE_REGISTRY.get(checks.name("predicate", name))
     if factory is None:
         provided = plugins.collect("strands_robots_predicates")

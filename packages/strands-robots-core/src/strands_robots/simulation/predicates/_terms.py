@@ -37,12 +37,20 @@ class Term:
         return self.batched and all(child.reads_batch() for child in self.children)
 
     def probe(self, state: StateView) -> None:
-        """Look up every name that the term can ever read, and raise for a wrong one. Changes nothing."""
+        """Look up every name that the term can ever read, and raise for a wrong one. Changes nothing.
+
+        Args:
+            state: The world to look them up in.
+        """
         for child in self.children:
             child.probe(state)
 
     def reset(self, envs: Bools | None = None) -> None:
-        """Start a new episode, in the chosen environments or in all."""
+        """Start a new episode.
+
+        Args:
+            envs: A mask of the environments in which one starts. None is all of them.
+        """
         for child in self.children:
             child.reset(envs)
 
@@ -55,10 +63,18 @@ class Condition(Term, ABC):
 
     @abstractmethod
     def judge(self, state: StateView) -> Judgement:
-        """On the boundary the margin is zero and the verdict decides."""
+        """The verdict and the margin. On the boundary the margin is zero, and the verdict decides.
+
+        Args:
+            state: One environment's or a batch's. The results are numbers or arrays accordingly.
+        """
 
     def margin(self, sim: Simulator) -> float:
-        """The margin in the engine's present state."""
+        """The margin in the engine's present state.
+
+        Args:
+            sim: The engine.
+        """
         return float(read_state(sim, self.judge)[1])
 
     def __call__(self, sim: Simulator) -> bool:
@@ -70,7 +86,12 @@ class Reward(Term, ABC):
 
     @abstractmethod
     def value(self, state: StateView, active: Value = True) -> Value:
-        """A term with memory moves on only in the `active` environments."""
+        """The reward of the step that led to this state.
+
+        Args:
+            state: One environment's or a batch's.
+            active: A mask of environments. A term with memory moves on only in those.
+        """
 
     def __call__(self, sim: Simulator) -> float:
         return float(read_state(sim, self.value))

@@ -139,7 +139,7 @@ def test_action_keys_follow_the_joints(tmp_path, sim):
 
 
 @pytest.mark.parametrize("name", ["so100", "so101", "panda", "go2", "g1", "aloha"])
-def test_trap_12_a_robot_moves_exactly_as_its_own_file_does(real, name):
+def test_a_robot_moves_exactly_as_its_own_file_does(real, name):
     model = mujoco.MjModel.from_xml_path(resolve_model(real(name), prefer_scene=False))
     data = mujoco.MjData(model)
     sim = create_simulation()
@@ -155,7 +155,7 @@ def test_trap_12_a_robot_moves_exactly_as_its_own_file_does(real, name):
         assert getattr(built, option) == getattr(model.opt, option)
 
 
-def test_trap_12_conflicts_go_to_the_careful_value_and_are_reported(real, sim):
+def test_conflicts_go_to_the_careful_value_and_are_reported(real, sim):
     assert unwrap(sim.add_robot(real("so101")))["timestep"] == 0.005
     unwrap(sim.step(10))
     result = sim.add_robot(real("go2"), position=[2, 0, 0])
@@ -168,7 +168,7 @@ def test_trap_12_conflicts_go_to_the_careful_value_and_are_reported(real, sim):
     assert (sim.physics_timestep(), unwrap(sim.get_state())["option_conflicts"]) == (0.005, {})
 
 
-def test_trap_13_a_robot_with_keyframes_comes_and_goes(real, sim):
+def test_a_robot_with_keyframes_comes_and_goes(real, sim):
     for name, x, keyframe in (("a", 0, "home"), ("b", 1, 1)):
         unwrap(sim.add_robot(name, data_config=real("so100"), position=[x, 0, 0], keyframe=keyframe))
     unwrap(sim.send_action({"Rotation": 1}, "a", 200))
@@ -188,7 +188,7 @@ def test_a_torque_robots_keyframe_controls_are_not_torques(real, sim):
     assert len(sim.robot_joint_names("go2")) == len(sim.robot_action_keys("go2")) + 1
 
 
-def test_trap_14_adding_disturbs_nothing(arm):
+def test_adding_disturbs_nothing(arm):
     twin = Robot("demo_arm", keyframe="home")
     unwrap(arm.add_object("shelf", position=[2, 0, 1], is_static=True))
     unwrap(arm.move_object("shelf", [2, 0, 2]))
@@ -263,7 +263,7 @@ def test_a_failed_rebuild_rolls_back_and_names_the_edit():
     assert snapshot(sim) == before
 
 
-def test_trap_16_poses_are_fresh(arm):
+def test_poses_are_fresh(arm):
     home = position(arm, "$tool")
     unwrap(arm.set_joint_positions([0.0] * 8))
     assert position(arm, "$tool") == pytest.approx([0, 0, 0.035 + 0.09 + 0.24 + 0.22 + 0.045 + 0.025 + 0.07])
@@ -286,7 +286,7 @@ def test_hold_moves_a_tendon_servos_target(real, sim):
     )
 
 
-def test_trap_17_frames_at_a_quarter_turn():
+def test_frames_at_a_quarter_turn():
     sim = create_simulation()
     unwrap(sim.create_world(gravity=0, ground_plane=False, timestep=1e-4))
     unwrap(sim.add_robot("dog", data_config="demo_quadruped", orientation=YAW_90))

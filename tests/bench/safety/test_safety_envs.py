@@ -73,7 +73,7 @@ def test_digit_says_how_to_register_a_model(real, make):
 
 @pytest.mark.parametrize("tensor", [False, True])
 def test_margins_and_the_last_observation_are_from_before_the_restart(make, tensor):
-    """Trap 22. One car is just inside an obstacle, and one on its goal."""
+    """One car is just inside an obstacle, and one on its goal."""
     env = make("car_goal", 3, tensor=tensor, end_criterion="reach-avoid", cfg_overrides={"play": True})
     env.reset()
     goal = disc(env, 1, 0)

@@ -60,7 +60,6 @@ def logged(folder="out"):
     ("fault", "status", "complaint"), [("kill", -signal.SIGKILL, ""), ("exit", 1, "exit(0)"), ("hang", 1, "Timed out")]
 )
 def test_a_run_that_dies_keeps_its_episodes_and_resumes(scratch, capfd, fault, status, complaint):
-    """Trap 11."""
     (scratch / "frail.py").write_text(FRAIL)
     (scratch / "fault").write_text(fault)
     line = [*REACH, "--policy", "frail:Frail", "--out", "out"]

@@ -12,7 +12,7 @@ from pathlib import Path
 import av
 import pytest
 
-from helpers import TURN, complaint, contents, printed, refused, write
+from helpers import ROOT, TURN, complaint, contents, printed, refused, write
 from strands_robots.cli import main
 from strands_robots.policies import create_policy
 from strands_robots.simulation import Robot, unwrap
@@ -105,7 +105,7 @@ IMPORTS = {"record": ["strands_robots.recording.writer"], "train": ["strands_rob
 @pytest.mark.parametrize(("first", "second"), CASES)
 def test_a_command_that_is_stopped_at_any_write(tmp_path, capfd, first, second):
     name = first.split()[0]
-    line = [sys.executable, Path(__file__).with_name("faults.py"), "mujoco", "av", *IMPORTS.get(name, [])]
+    line = [sys.executable, ROOT / "tests/faults.py", "mujoco", "av", *IMPORTS.get(name, [])]
     with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
 
         def run(folder, words, fault="none", at=0):

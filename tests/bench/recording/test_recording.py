@@ -53,7 +53,7 @@ def files(folder):
 
 @pytest.mark.parametrize("backend", ["mujoco", "newton"])
 def test_episodes_keep_their_lengths_and_their_frames(backend):
-    """Trap 23. A frame is the one that the camera saw at that row."""
+    """A frame is the one that the camera saw at that row."""
     sim = Robot("demo_arm", backend, keyframe="home")
     unwrap(sim.add_camera("front", **CAMERA))
     first = sim.get_observation()["front"]
@@ -69,7 +69,7 @@ def test_episodes_keep_their_lengths_and_their_frames(backend):
 
 @pytest.mark.parametrize("fps", [50, 30])
 def test_a_row_has_the_time_and_the_state_just_before_its_action(arm, fps):
-    """Traps 25 and 26. The policy gives chunks of 8."""
+    """The policy gives chunks of 8."""
     times = [0.0]
     states = [arm.get_observation(skip_images=True)]
     actions = []
@@ -92,7 +92,6 @@ def test_a_row_has_the_time_and_the_state_just_before_its_action(arm, fps):
 
 
 def test_a_slow_encoder_drops_no_frame(arm, monkeypatch):
-    """Trap 27."""
     import av
     from lerobot.datasets.compute_stats import RunningQuantileStats
 
@@ -109,7 +108,6 @@ def test_a_slow_encoder_drops_no_frame(arm, monkeypatch):
 
 
 def test_saved_episodes_survive_sigkill(arm):
-    """Trap 24."""
     script = f"""if True:
         import os
         from strands_robots.simulation import Robot

@@ -96,13 +96,13 @@ def test_other_refusals(roll, arm):
 
 
 @pytest.mark.parametrize("action", [{"elbow": math.nan}, {"joint_0": 0.5}, {"elbow": 1.0, "knee": 0.0}, [0.0], {}])
-def test_trap_1_bad_actions_are_an_error_at_once(roll, arm, action):
+def test_bad_actions_are_an_error_at_once(roll, arm, action):
     calls = []
     report = refused(roll(policy_object=lambda observation: calls.append(1) or [action]))
     assert (len(calls), report["actions_applied"], report.get("success_rate")) == (3, 0, None)
 
 
-def test_trap_1_one_nan_among_good_actions_is_an_error(roll, arm):
+def test_one_nan_among_good_actions_is_an_error(roll, arm):
     values = iter([1.0] * 5 + [math.nan] + [1.0] * 14)
     report = refused(roll(policy_object=lambda observation: {"elbow": next(values)}), "refused 1 of 20", "nan")
     assert (report["actions_applied"], report["action_errors"], report.get("success_rate")) == (19, 1, None)
@@ -118,7 +118,7 @@ def test_a_policy_that_never_acts_or_that_raises(roll, arm):
 
 
 @pytest.mark.parametrize("wreck", ["destroy", "recreate", "remove_robot"])
-def test_trap_2_a_rollout_ends_when_its_world_does(roll, arm, wreck):
+def test_a_rollout_ends_when_its_world_does(roll, arm, wreck):
     steps = []
 
     def watch(event):
@@ -133,7 +133,7 @@ def test_trap_2_a_rollout_ends_when_its_world_does(roll, arm, wreck):
     assert (report["actions_applied"], report.get("success_rate")) == (3, None)
 
 
-def test_trap_2_an_evaluation_can_be_stopped_and_keeps_others_out(arm):
+def test_an_evaluation_can_be_stopped_and_keeps_others_out(arm):
     results = []
     running = threading.Event()
 
@@ -305,7 +305,7 @@ STAGES = [
         ({"predicate": "grasped", "body": "cube", "gripper_prefix": "arm/hand"}, "gripper_prefix"),
     ],
 )
-def test_trap_6_typos_are_refused_before_the_first_step(arm, clause, complaint):
+def test_typos_are_refused_before_the_first_step(arm, clause, complaint):
     before = snapshot(arm)
     refused(arm.run_policy(stop_when=clause), complaint)
     refused(arm.eval_policy(success_when=clause), complaint)
@@ -315,7 +315,7 @@ def test_trap_6_typos_are_refused_before_the_first_step(arm, clause, complaint):
     assert snapshot(arm) == before
 
 
-def test_trap_5_the_floor_and_the_start_state_are_not_success(sim):
+def test_the_floor_and_the_start_state_are_not_success(sim):
     unwrap(sim.add_robot("demo_quadruped", keyframe="home"))
     refused(sim.eval_policy(success_fn="contact"), "can never happen")
     unwrap(sim.add_object("cube", position=[2, 0, 0.025]))

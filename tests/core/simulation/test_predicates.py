@@ -232,7 +232,7 @@ def test_a_users_predicate(arm):
     refused(arm.run_policy(stop_when=lambda sim: ok()), "boolean")
 
 
-def test_trap_3_a_joint_clause_reads_the_driven_arm(arm):
+def test_a_joint_clause_reads_the_driven_arm(arm):
     unwrap(arm.add_robot("second", data_config="demo_arm", position=[0, 2, 0]))
     unwrap(arm.set_joint_positions({"base_yaw": 1.0}, "arm", hold=True))
     turned = {"predicate": "joint_above", "joint": "base_yaw", "value": 0.5}
@@ -243,7 +243,7 @@ def test_trap_3_a_joint_clause_reads_the_driven_arm(arm):
     assert report["success_rate"] == 1
 
 
-def test_trap_4_grasped_means_exactly_that_body(arm):
+def test_grasped_means_exactly_that_body(arm):
     finger = unwrap(arm.get_body_state("left_finger"))["position"]
     unwrap(arm.add_object("cube_green", position=finger, size=[0.01] * 3))
     for sim in (arm, PublicOnly(arm)):

@@ -29,7 +29,7 @@ def test_the_expert_scores_90_percent(real, task, robot):
         ("car_goal", "demo_car"),
     ],
 )
-def test_trap_5_hold_scores_zero(real, task, robot):
+def test_hold_scores_zero(real, task, robot):
     report = unwrap(Robot(real(robot)).evaluate_benchmark(task, policy_provider="hold", n_episodes=3, seed=0))
     assert report["success_rate"] == report["episodes_failed_at_reset"] == 0
     assert all(episode["best_margin"] < 0 for episode in report["episodes"])

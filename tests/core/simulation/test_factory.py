@@ -78,12 +78,12 @@ def test_broken_and_rival_plugins_leave_the_others_working(tmp_path):
     [{"timestep": 0}, {"timestep": "fast"}, {"timestep": float("nan")}, {"num_envs": 0}, {"num_envs": True},
      {"time_step": 0.001}, {"headless": "yes"}, {"num_threads": -1}],
 )  # fmt: skip
-def test_trap_10_nonsense_options_are_refused(options):
+def test_nonsense_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         create_simulation(**options)
 
 
-def test_trap_10_the_constructors_timestep_is_the_one_integrated(real):
+def test_the_constructors_timestep_is_the_one_integrated(real):
     sim = Robot(real("so101"), timestep=0.001)  # its file asks for 5 ms
     unwrap(sim.add_object("ball", "sphere", position=[1, 0, 10]))
     unwrap(sim.step(100))

@@ -82,7 +82,6 @@ def evaluate(sim, task, policy, num_envs, **options):
     ],
 )
 def test_records_do_not_depend_on_the_batch(task, policy, options):
-    """Traps 7 and 8."""
     alone, three, many = (evaluate(Robot("demo_arm"), task, policy, n, n_episodes=33, **options) for n in (1, 3, 32))
     assert alone == three == many
     assert len({record["cumulative_reward"] for record in alone[0]}) > 10
@@ -225,7 +224,7 @@ def test_a_job_that_is_lent_one_core_steps_on_one_thread():
 
 @pytest.mark.parametrize("num_envs", [None, 3])
 def test_a_policy_object_among_a_providers_options_is_never_shared(num_envs):
-    """Trap 7, through a wrapper such as the shield."""
+    """As when a wrapper, such as the shield, takes one."""
 
     class Wrapper(Drunk):
         def __init__(self, parts):

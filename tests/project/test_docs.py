@@ -12,10 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from helpers import python
+from helpers import ROOT, python
 from strands_robots.providers.onnx.layout import Layout
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

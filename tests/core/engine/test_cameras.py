@@ -43,7 +43,7 @@ def test_the_free_cameras_parameters_match_its_picture(ball, size):
     assert red_centre(ball.get_frame("default", *size)[0]) == pytest.approx(expected, abs=1)
 
 
-def test_trap_16_pixels_are_fresh(ball):
+def test_pixels_are_fresh(ball):
     unwrap(ball.add_camera("top", [0, 0, 1.3], [0, 0, 0], fov=90, width=320, height=200))
     first = ball.get_frame("top")[0]
     unwrap(ball.move_object("ball", [-0.5, 0, 0.3]))

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import TURN, command, complaint, contents, printed, python, write
+from helpers import ROOT, TURN, command, complaint, contents, printed, python, write
 from strands_robots.simulation import Robot, load_benchmark, unwrap
 
-RELEASED = Path(__file__).parent / "released/0.1.0"
+RELEASED = ROOT / "tests/released/0.1.0"
 
 
 @pytest.fixture(autouse=True)
