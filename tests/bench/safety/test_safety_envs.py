@@ -247,3 +247,13 @@ def test_a_step_wakes_none_of_torchs_threads_and_leaves_their_number(make):
         assert (seen, torch.get_num_threads()) == ([1], 3)
     finally:
         torch.set_num_threads(before)
+
+
+def test_one_action_is_mapped_as_a_batch_of_them_is():
+    from strands_robots.safety.actions import ActionMap, SingleActionMap
+
+    batch = ActionMap(np.array([-2.0, 0.0, 1.0]), np.array([0.5, 0.0, 2.0]), np.array([1.0, 3.0, 2.0]))
+    single = SingleActionMap("abc", batch)
+    actions = np.random.default_rng(0).uniform(-1.5, 1.5, (50, 3))
+    assert [list(single.controls(action).values()) for action in actions] == batch.controls(actions).tolist()
+    assert single.controls([-1, 0.5, 1]) == {"a": -2, "b": 1.5, "c": 2}

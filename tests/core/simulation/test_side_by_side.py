@@ -122,6 +122,14 @@ def test_newton_judges_contacts_on_arrays():
     assert [record["success"] for record in records] == [True, True]
 
 
+def test_one_episode_at_a_time_goes_alike_in_an_engine_of_several_environments():
+    def run(sim):
+        report = unwrap(sim.run_policy(n_steps=20, fast_mode=True))
+        return report["saturation_rate"], sim.get_observation(), evaluate(sim, "wander", "drunk", 1, n_episodes=3)
+
+    assert run(Robot("demo_arm", num_envs=3)) == run(Robot("demo_arm"))
+
+
 def test_any_episode_can_run_alone():
     every = evaluate(Robot("demo_arm"), "wander", "drunk", 4, n_episodes=9)[0]
     assert evaluate(Robot("demo_arm"), "wander", "drunk", 2, episode_indices=[8, 2, 5])[0] == every[2::3]

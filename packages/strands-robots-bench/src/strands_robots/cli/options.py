@@ -22,7 +22,7 @@ from strands_robots.simulation.factory import DEFAULT_BACKEND
 
 
 def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, seed: int = 0) -> None:
-    """The options that decide the episodes. With `several`, the command adds its own backends and policies."""
+    """The options of every command that runs episodes. With `several`, the command adds its own backends and policies."""
     add = parser.add_argument
     add("benchmark", metavar="BENCHMARK_OR_FILE", help="a name from `strands-robots benchmarks`, or a spec file")
     if not several:
@@ -39,6 +39,7 @@ def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, seed: i
     add("--episodes", type=int, default=50 if several else 10, metavar="N", help="how many (default: %(default)s)")
     add("--seed", type=int, default=seed, metavar="S", help="the master seed (default: %(default)s)")
     add("--control-frequency", type=float, metavar="HZ", help="actions a second (default: the benchmark's, or 50)")
+    add("--num-envs", type=int, metavar="N", help="episodes side by side (default: many, if the policy offers it)")
     add("--timeout", type=float, default=DEFAULT_TIMEOUT_S, metavar="S", help="give up after that long with no step")
     add("--overwrite", action="store_true", help="replace what --out holds")
 
@@ -48,7 +49,6 @@ def add_plan(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", metavar="DIR", help="a folder for the episodes and the reports; running again resumes")
     add("--resume", action="store_true", help="add to --out even if it cannot be shown to be the same evaluation")
-    add("--num-envs", type=int, metavar="N", help="episodes side by side (default: many, if the policy offers it)")
     add("--ray", nargs="?", const=LOCAL, metavar="ADDRESS", help="run on a Ray cluster (default: one started here)")
     add("--failure-videos", type=int, default=3, metavar="N", help="misses to film for report.html (default: 3)")
     add("--json", action="store_true", help="print only the report, as JSON, on standard output")
@@ -58,7 +58,7 @@ def make_evaluator(arguments: argparse.Namespace, **chosen: str) -> Evaluator:
     """From what `add_setup` parsed."""
     given: dict[str, Any] = vars(arguments) | chosen
     setup = Setup(**{field.name: given[field.name] for field in dataclasses.fields(Setup)})
-    evaluator = Evaluator(setup, checks.positive("--timeout", arguments.timeout, 1e8), given.get("num_envs"))
+    evaluator = Evaluator(setup, checks.positive("--timeout", arguments.timeout, 1e8), arguments.num_envs)
     if evaluator.backend == "mjx" and evaluator.engine_class.NAME == "mujoco":
         print("Note: mjx is only another name for mujoco, on the CPU. It is not MuJoCo XLA.", file=sys.stderr)
     return evaluator

@@ -77,7 +77,7 @@ class DirectWorld(OwnWorld):
             if claim:  # only a rollout reports saturation
                 if claim.fault:
                     raise claim.fault
-                self._saturation.add((world.current or world.state()).built.efforts(robot))
+                self._saturation.add((world.current or world.state()).built.efforts(robot)[0])
         return applied
 
     def read(self, reader: Callable[[StateView], T]) -> T:

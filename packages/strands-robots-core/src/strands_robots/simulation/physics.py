@@ -32,7 +32,7 @@ next call that changes the world, and must not be written to."""
 MAX_ENVS = 65_536
 
 Envs = Sequence[int] | None
-"""Which environments; None is all of them."""
+"""Which environments, in rising order; None is all of them."""
 
 Parameter = Literal["body_mass", "body_inertia", "geom_friction", "gravity", "geom_rgba", "light_dir", "light_diffuse"]
 """A field of the model that each environment may have its own value of."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from strands_robots.core import checks
 from strands_robots.core.arrays import Arrays, Vector
 from strands_robots.core.rotations import joined
 from strands_robots.policies import Observation
@@ -60,7 +61,11 @@ class Env:
             envs: Their indices.
             starts: One for each.
         """
-        self.place(envs, starts)
+        start_by_env = dict(zip(envs, starts, strict=False))
+        if not len(envs) == len(starts) == len(start_by_env):
+            raise checks.refuse("envs", f"{len(starts)} different environments, one for each start", envs)
+        envs = sorted(checks.integer("An environment", env, 0, self.num_envs - 1) for env in envs)
+        self.place(envs, [start_by_env[env] for env in envs])
         for start in starts:
             self.task.finish_start(self.worlds, start)
         self.begin(envs)
@@ -69,7 +74,7 @@ class Env:
         """Put environments in their starts, all at once.
 
         Args:
-            envs: Their indices.
+            envs: Their indices, in rising order.
             starts: An `EpisodeStart` for each. Copies on the port also take a `State` with a row for each.
         """
         self.worlds.reset(envs, starts)
