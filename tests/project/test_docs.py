@@ -4,6 +4,7 @@ A `python` block is run. A `console` block's `$` lines are run. A block whose fi
 is saved under that name. Long trainings and evaluations are cut short.
 """
 
+import json
 import os
 import re
 import subprocess
@@ -15,25 +16,33 @@ import pytest
 from helpers import ROOT, python
 from strands_robots.providers.onnx.layout import Layout
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 NEEDS = {
-    "tutorial": "lerobot",
-    "recording": "lerobot",
-    "agents": "strands",
-    "foxglove": "foxglove",
-    "safety": "stable_baselines3",
+    "tutorial.md": "lerobot",
+    "recording.md": "lerobot",
+    "agents.md": "strands",
+    "foxglove.md": "foxglove",
+    "safety.md": "stable_baselines3",
 }
 SHORTER = {r"--episodes \d{3,}": "--episodes 2", r"(lerobot-train|train car_goal)": r"\1 --steps=10"}
 
 
-def marked(page):
-    return pytest.param(page, id=page.name, marks=[pytest.mark.needs(NEEDS[page.stem])] if page.stem in NEEDS else [])
-
-
 def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def every_pages_examples():
+    """Those of today's pages, and of each release's pages where today's do not begin with the same."""
+    today = {page.name: blocks(page) for page in PAGES}
+    found = [("today", name, examples) for name, examples in today.items() if examples]
+    for path in sorted(ROOT.glob("tests/released/*-examples.json")):
+        for name, stored in json.loads(path.read_text(encoding="utf-8")).items():
+            examples = list(map(tuple, stored))
+            if examples != today.get(name, [])[: len(examples)]:
+                found.append((path.stem, name, examples))
+    for source, name, examples in found:
+        marks = [pytest.mark.needs(NEEDS[name])] if name in NEEDS else []
+        yield pytest.param(examples, id=f"{source}-{name}", marks=marks)
 
 
 def shell(line, folder):
@@ -42,10 +51,10 @@ def shell(line, folder):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("page", [marked(page) for page in PAGES if blocks(page)])
-def test_examples(page, tmp_path):
+@pytest.mark.parametrize("examples", list(every_pages_examples()))
+def test_examples(examples, tmp_path):
     script = []
-    for language, text in blocks(page):
+    for language, text in examples:
         if name := re.match(r"(?:#|<!--) ([\w/]+\.\w+)(?: -->)?\n", text):
             (tmp_path / name[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name[1]).write_text(text)

@@ -347,7 +347,8 @@ def test_two_policies_and_their_page_in_a_browser(scratch, capfd):
     )["pairs"]
     assert (pair["difference"], pair["p_value"], pair["disagreeing_episodes"]) == (-1, 2 / 2**6, list(range(6)))
     assert len(pair["partings"]) == 6
-    if not (browser := shutil.which("chromium")):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if not browser:
         unavailable("Chromium is not installed")
     flags = ["--headless", "--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={scratch / 'profile'}"]

@@ -52,7 +52,11 @@ class CheckResult:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> CheckResult:
-        """The inverse of `dataclasses.asdict`."""
+        """Read a result back.
+
+        Args:
+            fields: What `dataclasses.asdict` made of it.
+        """
         typed: dict[str, Any] = {
             "capabilities": tuple(fields["capabilities"]),
             "outcome": Outcome(fields["outcome"]),

@@ -68,7 +68,11 @@ def save_trained(
 
 
 class TrainedPolicy(StatePolicy):
-    """`path` is a folder that `strands-robots train` wrote. It has no memory, so it may run at a higher rate."""
+    """A trained network. It has no memory, so it may run at a higher rate than it was trained at.
+
+    Args:
+        path: A folder that `strands-robots train` wrote.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         folder = checks.path("path", path)

@@ -91,7 +91,11 @@ class TensorSafetyEnv(_SafetyEnv):
         return self.core.reset()
 
     def step_tensor(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-        """Observations, `g`, dones, timeouts and `l`. Only the observations are from after a restart."""
+        """Observations, `g`, dones, timeouts and `l`. Only the observations are from after a restart.
+
+        Args:
+            actions: A row of values in [-1, 1] for each environment.
+        """
         self.last = step = self.core.step(actions)
         return step.observation, step.reward, step.done, step.timeout, step.l
 

@@ -89,14 +89,22 @@ class Actuator:
     """For any other that can hold a pose, but for a motor on one joint. A thruster or a damper has none."""
 
     def holding(self, positions: Mapping[str, Any]) -> float:
-        """The control that keeps the joints at `positions`; zero unless it takes a position target."""
+        """The control that keeps the joints in a pose; zero unless it takes a position target.
+
+        Args:
+            positions: By joint, in radians or metres. An observation will do.
+        """
         target = self.offset + sum(weight * float(positions[joint]) for joint, weight in self.weights.items())
         if self.response and self.response.gain and self.response.takes_a_length:
             target += self.response.stiffness * self.response.length(positions) / self.response.gain
         return min(max(target, self.control_range[0]), self.control_range[1])
 
     def follows(self, joints: Collection[str]) -> bool:
-        """Whether `holding` depends on one of these joints."""
+        """Whether `holding` depends on one of these joints.
+
+        Args:
+            joints: Their names.
+        """
         own = self.response.joints if self.response and self.response.takes_a_length else self.weights.keys()
         return any(joint in own for joint in joints)
 

@@ -91,7 +91,12 @@ class Drive(NamedTuple):
     effort_range: tuple[float, float]
 
     def before_gear(self, gear: float, unlimited: float) -> tuple[float, list[float], list[float]]:
-        """The gain, affine bias and force range of an MJCF actuator that has this gear and makes this drive."""
+        """The gain, affine bias and force range of an MJCF actuator that has this gear and makes this drive.
+
+        Args:
+            gear: The actuator's.
+            unlimited: The force that stands for no limit.
+        """
         limits = sorted(min(max(effort / gear, -unlimited), unlimited) for effort in self.effort_range)
         return self.kp / gear, [0.0, -self.kp / gear**2, -self.kd / gear**2], limits
 
@@ -134,7 +139,7 @@ class Physics(ABC):
     """
 
     device = "cpu"
-    """Where its arrays are, such as `cuda:0`. On the CPU they are NumPy's."""
+    """Where its arrays are, such as ``cuda:0``. On the CPU they are NumPy's."""
 
     def __init__(self, scene: Scene, num_envs: int) -> None:
         self.scene = scene

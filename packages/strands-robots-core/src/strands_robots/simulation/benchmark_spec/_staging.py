@@ -19,7 +19,13 @@ from strands_robots.simulation.simulator import Simulator
 
 
 class StagedBenchmark:
-    """A benchmark whose scene is in an engine's world. `robot` is the name of the robot to drive."""
+    """A benchmark whose scene is in an engine's world. `stage` makes one.
+
+    Args:
+        sim: The engine.
+        robot: The name of the robot to drive, which is kept as the attribute `robot`.
+        benchmark: The benchmark as it was registered.
+    """
 
     def __init__(self, sim: Simulator, robot: str, benchmark: BenchmarkProtocol) -> None:
         self.robot = robot

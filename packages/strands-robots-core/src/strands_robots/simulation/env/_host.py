@@ -36,7 +36,11 @@ class Recorder(Protocol):
 
 
 class Host:
-    """This one is for an engine that offers nothing more. `PhysicsEngine` registers its own with `host_of`."""
+    """What an `Env` may use of an engine. This base uses the public members alone; `PhysicsEngine` has a richer one.
+
+    Args:
+        sim: The engine.
+    """
 
     shares_clock = False
     """Whether the engine steps through its `Clock`, so that several rollouts can drive one world."""
@@ -50,7 +54,12 @@ class Host:
         return None
 
     def own_world(self, robot: str, claim: Claim | None = None) -> Worlds:
-        """The engine's own world, for episodes of one robot that run one at a time."""
+        """The engine's own world, for episodes of one robot that run one at a time.
+
+        Args:
+            robot: The name of the robot to drive.
+            claim: A rollout's hold on that robot, if a rollout drives it.
+        """
         return PublicWorld(self.sim, robot, claim)
 
     def why_no_copies(self) -> str | None:
@@ -62,7 +71,13 @@ class Host:
         return 1
 
     def copies(self, robot: str, count: int, terms: Sequence[Term]) -> Copies:
-        """Copies of the world, for episodes of one robot that these terms judge."""
+        """Private copies of the world, for episodes that run side by side. It needs the `batch` capability.
+
+        Args:
+            robot: The name of the robot to drive.
+            count: How many.
+            terms: The task's `terms`, so that the contacts which they read are watched.
+        """
         raise CapabilityNotSupported(BATCH, "Running environments side by side")
 
     def watch_contacts(self, terms: Sequence[Term]) -> None:
@@ -96,5 +111,9 @@ class Host:
 
 @functools.singledispatch
 def host_of(sim: Simulator) -> Host:
-    """The `Host` of an engine."""
+    """Where to get the worlds for an `Env`.
+
+    Args:
+        sim: An engine with a world.
+    """
     return Host(sim)

@@ -34,7 +34,14 @@ class Score(NamedTuple):
 
 
 class Scorer:
-    """Success must hold for `hold_steps` in a row, and failure comes before it. The attributes are arrays of `xp`."""
+    """Success must hold for `hold_steps` in a row, and failure comes before it. The attributes are arrays of `xp`.
+
+    Args:
+        num_envs: How many episodes it keeps at once.
+        xp: The kind of array that verdicts come in.
+        max_steps: The control steps after which an episode is over.
+        hold_steps: On how many control steps in a row success must hold.
+    """
 
     def __init__(self, num_envs: int, xp: Arrays, max_steps: int, hold_steps: int) -> None:
         self._xp = xp
@@ -85,7 +92,11 @@ class Scorer:
         return _if_judged(self._xp.item(self.margin, env))
 
     def score_of(self, env: int) -> Score:
-        """An environment's result so far."""
+        """An environment's result so far.
+
+        Args:
+            env: Its index.
+        """
         item = self._xp.item
         return Score(
             steps=item(self.steps, env),

@@ -22,11 +22,14 @@ _LONGEST_WAIT_S = 1e6
 
 
 class IsaacSimEngine(PhysicsEngine):
-    """PhysX and the RTX renderer, in a worker process.
+    """PhysX and the RTX renderer, in a worker process. It takes the arguments of `PhysicsEngine`, and these.
 
-    `python` is the interpreter that has Isaac Sim; it needs none of our packages. `device` is where PhysX runs: by
-    default the CPU for one environment, and CUDA for several. `max_contacts` is the room for reporting the contacts
-    of each environment. `start_timeout` and `call_timeout` are in seconds.
+    Args:
+        python: The interpreter that has Isaac Sim. It needs none of our packages.
+        device: Where PhysX runs. By default the CPU for one environment, and CUDA for several.
+        max_contacts: The room for reporting the contacts of each environment.
+        start_timeout: The most seconds that Isaac Sim may take to start.
+        call_timeout: The most seconds that it may take over any later call.
     """
 
     NOTICE = (
@@ -100,10 +103,15 @@ def _interpreter(python: object) -> str:
 def robot_to_usd(
     model_path: str | os.PathLike[str], usd_path: str | os.PathLike[str], *, fixed_base: bool | None = None
 ) -> None:
-    """Write an MJCF, URDF or xacro robot as a `.usd`, `.usda` or `.usdc` file. It needs no Isaac Sim.
+    """Write a robot as USD. It needs no Isaac Sim.
 
-    Textures go in the folder `<stem>_textures` beside it. `fixed_base` is as for `add_robot`. Raises `ValueError`,
-    having written nothing, for a file that cannot be read or that uses what USD physics cannot express.
+    Args:
+        model_path: An MJCF, URDF or xacro file.
+        usd_path: A `.usd`, `.usda` or `.usdc` file. Textures go in the folder `<stem>_textures` beside it.
+        fixed_base: As for `add_robot`.
+
+    Raises:
+        ValueError: The file cannot be read, or uses what USD physics cannot express. Nothing was written.
     """
     from strands_robots.backends.isaac.usd import export_robot
 

@@ -13,7 +13,11 @@ __all__ = ["MuJoCoPhysics", "MuJoCoSimEngine"]
 
 
 class MuJoCoSimEngine(PhysicsEngine):
-    """MuJoCo on the CPU. `num_threads` step the environments; by default, one for each core that is ours to use."""
+    """MuJoCo on the CPU. It takes the arguments of `PhysicsEngine`, and one more.
+
+    Args:
+        num_threads: How many step the environments. By default, one for each core that the process may use.
+    """
 
     NAME = "mujoco"
 

@@ -15,10 +15,11 @@ __all__ = ["NewtonSimEngine"]
 
 
 class NewtonSimEngine(PhysicsEngine):
-    """Newton's MuJoCo solver, in single precision.
+    """Newton's MuJoCo solver, in single precision. It takes the arguments of `PhysicsEngine`, and two more.
 
-    `device` is `cpu` or a CUDA device, by default CUDA if there is one. `max_contacts` is the room for contacts in
-    each environment; by default it follows the number of geoms.
+    Args:
+        device: `cpu`, `cuda` or `cuda:N`. By default CUDA if there is one.
+        max_contacts: The room for contacts in each environment. By default it follows the number of geoms.
     """
 
     NAME = "newton"
