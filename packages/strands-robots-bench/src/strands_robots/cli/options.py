@@ -22,7 +22,7 @@ from strands_robots.simulation.factory import DEFAULT_BACKEND
 
 
 def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, seed: int = 0) -> None:
-    """The options of every command that runs episodes. With `several`, the command adds its own backends and policies."""
+    """For every command that runs episodes. With `several`, the command adds its own backends and policies."""
     add = parser.add_argument
     add("benchmark", metavar="BENCHMARK_OR_FILE", help="a name from `strands-robots benchmarks`, or a spec file")
     if not several:

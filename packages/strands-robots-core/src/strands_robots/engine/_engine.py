@@ -441,7 +441,7 @@ class PhysicsEngine(SimEngine):
             action: Values by action key, or one for each of `robot_action_keys` in order. A servo takes a target in
                 radians or metres, and a motor an effort in N m or N. A key may also be the name or the label of the
                 joint that an actuator drives.
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             n_substeps: How many timesteps to advance.
         """
         with self._lock:
@@ -748,7 +748,7 @@ class PhysicsEngine(SimEngine):
 
         Args:
             repo_id: The dataset's id.
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             episode: The episode's index in the dataset.
             root: The dataset's folder. By default, LeRobot's for that id.
             speed: The pace on the wall clock, where 1 is real time. The motion does not depend on it.

@@ -66,7 +66,7 @@ class SimEngine(Simulator):
         """Drive a robot from the present state, for `n_steps` or `duration`, or until `stop_when` holds.
 
         Args:
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             policy_provider: The name of a policy provider.
             policy_config: Arguments for the provider's constructor.
             instruction: What the policy is told.
@@ -234,7 +234,7 @@ class SimEngine(Simulator):
         With no criterion, `success_rate` is None.
 
         Args:
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             policy_provider: The name of a policy provider.
             policy_config: Arguments for the provider's constructor.
             instruction: What the policy is told.
@@ -316,7 +316,7 @@ class SimEngine(Simulator):
 
         Args:
             benchmark_name: A registered or installed benchmark.
-            robot_name: The robot's name. None is the only one, or else the benchmark's is added.
+            robot_name: The robot's name. By default the world's only robot, or else the benchmark's.
             policy_provider: The name of a policy provider.
             policy_config: Arguments for the provider's constructor.
             instruction: What the policy is told. By default, the benchmark's.

@@ -60,7 +60,7 @@ class PolicyRunner:
         """Drive a robot from the world's present state.
 
         Args:
-            robot_name: The robot. None is the only one.
+            robot_name: The robot. By default, the world's only robot.
             policy: A `Policy`, or a function of the observation.
             on_ready: Called when nothing more can be refused, just before the first step.
             **options: The other keywords of `SimEngine.run_policy`, and `on_frame`.
@@ -83,7 +83,7 @@ class PolicyRunner:
         """Score episodes by a condition, or by a benchmark.
 
         Args:
-            robot_name: The robot. None is the only one.
+            robot_name: The robot. By default, the world's only robot.
             policy: A `Policy`, or a function of the observation.
             spec: The benchmark, in place of `success_fn`, `success_when` and `max_steps`.
             spec_name: What the report is to call it.
@@ -114,7 +114,7 @@ class PolicyRunner:
 
         Args:
             repo_id: The dataset's id.
-            robot_name: The robot. None is the only one.
+            robot_name: The robot. By default, the world's only robot.
             episode: The episode's index in the dataset.
             root: The dataset's folder. By default, LeRobot's for that id.
             speed: The pace on the wall clock, where 1 is real time. The motion does not depend on it.

@@ -163,7 +163,7 @@ class OptionalMembers:
         Args:
             positions: In radians or metres: by joint, or a list for all of the robot's in order. `<entity>/<joint>`
                 names a joint of any robot or scene.
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             hold: Whether their servos' targets move too.
         """
         raise _lacking("set_joint_positions")
@@ -173,7 +173,7 @@ class OptionalMembers:
 
         Args:
             keyframe: A name or an index. By default its home pose.
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
         """
         raise _lacking("apply_keyframe")
 
@@ -182,7 +182,7 @@ class OptionalMembers:
 
         Args:
             gains: By action key. None returns them all.
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
         """
         raise _lacking("set_joint_drives")
 
@@ -190,7 +190,7 @@ class OptionalMembers:
         """`get_observation` without images, with a leading axis of `num_envs`. Raises where that would be empty.
 
         Args:
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
         """
         raise _lacking("get_observation_batch")
 
@@ -199,7 +199,7 @@ class OptionalMembers:
 
         Args:
             actions: A row for each environment, with a value for each of `robot_action_keys`.
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             n_substeps: How many timesteps to advance.
         """
         raise _lacking("send_action_batch")
@@ -366,7 +366,7 @@ class OptionalMembers:
 
         Args:
             repo_id: The dataset's id.
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             episode: The episode's index in the dataset.
             root: The dataset's folder. By default, LeRobot's for that id.
             speed: The pace on the wall clock, where 1 is real time. The motion does not depend on it.

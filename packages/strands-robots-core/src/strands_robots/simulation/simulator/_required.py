@@ -140,7 +140,7 @@ class RequiredMembers(ABC):
         (its own frame). With no world or no such robot it is empty, and a warning is logged.
 
         Args:
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             skip_images: Whether to leave the cameras out, which cost far more than the rest.
         """
 
@@ -153,7 +153,7 @@ class RequiredMembers(ABC):
         Args:
             action: Values by action key, or one for each of `robot_action_keys` in order. A servo takes a target in
                 radians or metres, and a motor an effort in N m or N.
-            robot_name: The robot's name. None is the only one.
+            robot_name: The robot's name. By default, the world's only robot.
             n_substeps: How many timesteps to advance.
         """
 
