@@ -153,7 +153,6 @@ def test_ctrl_c_keeps_finished_episodes_and_closes_the_video(tmp_path):
         [sys.executable, "-m", "strands_robots.cli", *arguments],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
     ) as process:
         while not (tmp_path / "ready").exists() and process.poll() is None:
             time.sleep(0.02)
