@@ -234,9 +234,13 @@ def gymnasium(benchmark: str = "reach", robot: str | None = None, *, expert: boo
         np.testing.assert_allclose(data.qpos, end, atol=1e-6, err_msg="the two did different physics")
         return seconds
 
+    def our_loop() -> None:
+        for action in actions:
+            env.step(action)
+
     def ours() -> float:
         env.reset(seed=seed)
-        return timed(lambda: [env.step(action) for action in actions])
+        return timed(our_loop)
 
     job = f"BenchmarkEnv, {benchmark} on {env.sim.robot_name}{', by the expert' * expert} / bare mj_step"
     return Case(job, bare, ours, 1.5, rounds=31)

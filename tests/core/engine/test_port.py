@@ -102,3 +102,24 @@ def test_a_diverging_environment_keeps_its_state_and_spares_the_other(physics):
     after = host(physics, physics.read_state().qpos)
     assert after[1].tolist() == before[1].tolist()
     assert after[0, 9] == pytest.approx(50 - 9.81 * 0.002**2 * 20 * 21 / 2)
+
+
+def test_reading_contact_forces_on_every_step_changes_nothing(arm):
+    """MuJoCo then computes them with the step."""
+    scene = arm._world.built().physics.scene
+    scene = dataclasses.replace(scene, watched=((Part("body", scene.model.body("cube").id), None),))
+    controls = np.random.default_rng(0).uniform(0, 0.03, (30, 1, scene.model.nu))
+
+    def run(*, reads_efforts):
+        physics = arm.build_physics(scene, 1)
+        seen = []
+        for rows in controls:
+            physics.write_controls(rows)
+            physics.step(10)
+            if reads_efforts:
+                physics.read_efforts()
+            seen.append((physics.read_contact_forces().item(), physics.read_state().qpos.tolist()))
+        return seen
+
+    assert run(reads_efforts=False) == run(reads_efforts=True)
+    assert run(reads_efforts=False)[-1][0] == pytest.approx(0.1 * 9.81, rel=1e-3)

@@ -46,5 +46,5 @@ class SingleActionMap:
         for value, (key, home, below, above) in zip(values, self._keys):  # noqa: B905 (the lengths are checked)
             if type(value) is not float or not -1.0 <= value <= 1.0:
                 value = min(max(checks.number("An action's value", value), -1.0), 1.0)
-            controls[key] = home + value * (above if value > 0 else below)
+            controls[key] = home + value * (above if value > 0.0 else below)
         return controls

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium
@@ -83,7 +84,9 @@ class BenchmarkEnv(gymnasium.Env):
         objects = unwrap(self.sim.list_objects())["objects"] if BODY_STATE in self.sim.capabilities() else ()
         self._object_poses = ObservationSpec(bodies=tuple(objects), body_velocities=False)
         description = self.sim.describe_robot(robot)
-        pose = {**description.ball_joints, **self._env.observe(0, _ROBOT_ALONE)}
+        observation = self._env.observe(0, _ROBOT_ALONE)
+        self._is_flat = not self._gives_lists and all(type(value) is float for value in observation.values())
+        pose = {**description.ball_joints, **observation}
         home = np.array([actuator.holding(pose) for actuator in description.actuators])
         keys = [actuator.key for actuator in description.actuators]
         self._action_map = SingleActionMap(keys, ActionMap.of(description, home, None))
@@ -91,17 +94,11 @@ class BenchmarkEnv(gymnasium.Env):
         self.observation_space = gymnasium.spaces.Box(-_LARGEST, _LARGEST, self._observe().shape, np.float32)
 
     def _observe(self) -> Any:
-        numbers: list[float] = []
-        for value in self._env.observe(0, _ROBOT_ALONE).values():
-            if type(value) is float:
-                numbers.append(value)
-            elif type(value) is list and value and type(value[0]) is float:
-                numbers += value
-            elif (array := np.asarray(value)).dtype.kind in "fiub":  # a Python benchmark may add anything
-                numbers += array.ravel().tolist()
+        values = self._env.observe(0, _ROBOT_ALONE).values()
+        numbers: list[float] = list(values) if self._is_flat else _flattened(values)
         for vector in self._env.observe_bodies(0, self._object_poses).values():
             numbers += vector
-        return np.array(numbers, dtype=np.float32)
+        return np.fromiter(numbers, np.float32, len(numbers))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Begin an episode.
@@ -138,3 +135,16 @@ class BenchmarkEnv(gymnasium.Env):
 
     def close(self) -> None:
         self.sim.cleanup()
+
+
+def _flattened(values: Iterable[Any]) -> list[float]:
+    """The numbers among an observation's values. A Python benchmark may add anything to them."""
+    numbers: list[float] = []
+    for value in values:
+        if type(value) is float:
+            numbers.append(value)
+        elif type(value) is list and value and type(value[0]) is float:
+            numbers += value
+        elif (array := np.asarray(value)).dtype.kind in "fiub":
+            numbers += array.ravel().tolist()
+    return numbers

@@ -38,6 +38,9 @@ class Command:
         self.keys = tuple(actuator.key for actuator in actuators.values())
         self.indices = list(actuators)
         """In the robot's own controls."""
+        in_order = self.indices == list(range(len(self.indices)))
+        self.columns = slice(len(self.indices)) if in_order else self.indices
+        """The same as an array's index. A slice is much the quicker."""
         ranges = np.reshape([actuator.control_range for actuator in actuators.values()], (-1, 2))
         self._low, self._high = np.clip(ranges, -_LARGEST, _LARGEST).T
         self._least, self._most = np.reshape(plausible, (-1, 2)).T
@@ -54,7 +57,7 @@ class Command:
 
     def are_ordinary(self, rows: Any) -> bool:
         """Whether rows of values are all finite, in range and plausible, as nearly all are."""
-        return bool(((self._ordinary_low <= rows) & (rows <= self._ordinary_high)).all())
+        return bool(np.count_nonzero((self._ordinary_low <= rows) & (rows <= self._ordinary_high)) == rows.size)
 
     def is_ordinary(self, values: Sequence[Any]) -> bool:
         """The same for one action, whose values must also be plain floats."""

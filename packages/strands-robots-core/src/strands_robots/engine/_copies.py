@@ -182,7 +182,10 @@ class WorldCopies(Copies):
         if not is_ordinary:
             envs, rows = self._count_excess(command, np.arange(self.num_envs) if envs is None else envs, rows, faults)
         self._batch_keys = command.keys
-        self._batch_actions[slice(None) if envs is None else envs] += 1
+        if envs is None:
+            self._batch_actions += 1
+        else:
+            self._batch_actions[envs] += 1
         self._write_batch(command, envs, rows, None if is_ordinary else NUMPY, self.built.controls)
 
     def _count_excess(self, command: Command, envs: Any, rows: Any, faults: dict[int, Fault]) -> tuple[Any, Any]:
@@ -200,8 +203,8 @@ class WorldCopies(Copies):
 
     def _write_batch(self, command: Command, envs: Any, rows: Any, clamp_as: Arrays | None, controls: Any) -> None:
         """`clamp_as` is the kind of the arrays, or None if they are known to be in range."""
-        where = slice(None) if envs is None else envs[:, None]
-        controls[:, self.span.ctrl][where, command.indices] = command.clamp(rows, clamp_as) if clamp_as else rows
+        where = (slice(None), command.columns) if envs is None else (envs[:, None], command.indices)
+        controls[:, self.span.ctrl][where] = command.clamp(rows, clamp_as) if clamp_as else rows
         self.built.physics.write_controls(controls)
 
     def rest(self, envs: Sequence[int]) -> None:

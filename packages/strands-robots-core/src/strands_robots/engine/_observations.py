@@ -70,9 +70,9 @@ class StateSensor:
 
 def sensor_of(built: BuiltScene, entity: Entity) -> StateSensor:
     """It is kept until the next build."""
-    if entity not in built.cache:
-        built.cache[entity] = StateSensor(entity)
-    sensor: StateSensor = built.cache[entity]
+    sensor: StateSensor | None = built.cache.get(entity)
+    if sensor is None:
+        sensor = built.cache[entity] = StateSensor(entity)
     return sensor
 
 

@@ -116,9 +116,11 @@ class SceneState:
         return x + dx, y + dy, z + dz
 
     def height(self, body: str) -> Value:
-        if self.env is None or body not in self._frames:
+        if body not in self._frames:
             return self.position_of(body)[2]
-        return self.built.poses()[0].item(self.env, self._frames[body].body, 2)  # the commonest reading of all
+        positions = self.built.poses()[0]  # the commonest reading of all, so it skips x and y
+        index = self._frames[body].body
+        return positions[:, index, 2] if self.env is None else positions.item(self.env, index, 2)
 
     def positions(self, bodies: tuple[str, ...]) -> Floats:
         indices = self._resolve("bodies", bodies, self._find_bodies)

@@ -72,8 +72,10 @@ class Scorer:
         self.failure = failed
         self.margin = xp.where(failed, NO_MARGIN, margin)
         self.best_margin = xp.maximum(self.best_margin, self.margin)
-        self._held = (self._held + 1) * (holds > failed)  # of booleans: it holds, and has not failed
-        self.success = self._held >= self._hold_steps
+        self.success = holds > failed  # of booleans: it holds, and has not failed
+        if self._hold_steps > 1:
+            self._held = (self._held + 1) * self.success
+            self.success = self._held >= self._hold_steps
         self.terminated = self.success | failed | done
         return self.count_step()
 

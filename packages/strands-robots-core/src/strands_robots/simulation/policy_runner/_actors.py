@@ -173,26 +173,38 @@ class BatchActor(Actor):
         self._used = np.zeros(env.num_envs, dtype=int)
         self._lengths = np.zeros(env.num_envs, dtype=int)
         self._running = np.zeros(0, dtype=int)
-        self._steps_to_query = 0
+        self._ahead: list[ActionBatch] = []
+        """The actions of the steps until some chunk runs out, last first. They count as used."""
 
     def reset(self, episode: Episode) -> None:
+        self._put_back()
         self._batch.reset(episode.env, episode.start.seed)
         self._used[episode.env] = self._lengths[episode.env] = 0
 
     def set_running(self, envs: list[int]) -> None:
+        self._put_back()
         self._running = np.array(envs, dtype=int)
-        self._steps_to_query = 0
 
     def act(self) -> Actions:
+        if not self._ahead:
+            self._take_ahead()
+        return self._ahead.pop()
+
+    def _take_ahead(self) -> None:
+        """Gathering several steps' actions costs little more than one step's."""
         envs = self._running
+        self._query(envs[self._used[envs] == self._lengths[envs]])
         used = self._used[envs]
-        if not self._steps_to_query:
-            self._query(envs[used == self._lengths[envs]])
-            used = self._used[envs]
-            self._steps_to_query = int((self._lengths[envs] - used).min())
-        self._steps_to_query -= 1
-        self._used[envs] = used + 1
-        return ActionBatch(self._keys, self._chunks[envs, used], None if len(envs) == len(self._used) else envs)
+        steps = int((self._lengths[envs] - used).min())
+        last_first = self._chunks[envs, used + np.arange(steps)[::-1, None]]
+        chosen = None if len(envs) == len(self._used) else envs
+        self._ahead = [ActionBatch(self._keys, rows, chosen) for rows in last_first]
+        self._used[envs] = used + steps
+
+    def _put_back(self) -> None:
+        if self._ahead:
+            self._used[self._running] -= len(self._ahead)
+            self._ahead = []
 
     def _query(self, envs: Any) -> None:
         if not len(envs):

@@ -109,7 +109,7 @@ class Threshold(Condition):
         self, measure: Callable[[StateView], Value], sign: int, limit: float, scale: float, *, inclusive: bool = False
     ) -> None:
         self.measure = measure
-        self.sign = sign
+        self.sign = float(sign)
         self.limit = limit
         self.scale = scale
         self.inclusive = inclusive
@@ -152,7 +152,7 @@ class Group(Condition):
     def judge(self, state: StateView) -> Judgement:
         verdict, margin = self._first.judge(state)
         for child in self._others:
-            if child.is_flag and not state.xp.any(margin > -1 if self._needs_all else margin < 1):
+            if child.is_flag and not state.xp.any(margin > -1.0 if self._needs_all else margin < 1.0):
                 break  # no flag can change the verdict or the margin, and a contact costs a solve
             holds, distance = child.judge(state)
             if self._needs_all:

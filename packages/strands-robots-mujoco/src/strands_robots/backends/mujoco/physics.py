@@ -81,11 +81,16 @@ class MuJoCoPhysics(Physics):
         self._rows = batch.state
         self._warnings = batch.warning
         self._no_warnings = self._warnings.tobytes()
-        self._state = None if self._model.nmocap else State(*self._joints, np.empty((num_envs, 0, 7)))
+        self._state: State | None = None
+        """Live views, but for the mocap poses. No step moves those, so they are joined again only after a write."""
         self._roots = np.array(self._model.body_rootid, dtype=np.intp)
         self._stage = _NOTHING
         self._stepped = False
         """Whether the efforts are those of the last step, under the present controls."""
+        self._efforts_are_read = False
+        self._stage_after_step = _MOTION
+        """Forces cost a third as much with a step as after it, but they replace its efforts. So they come with each
+        step only for a caller that reads contact forces and never efforts, as a learner does."""
         self._awake: Any = None
         self._data: Any = None
         self._renderer: Renderer | None = None
@@ -105,6 +110,7 @@ class MuJoCoPhysics(Physics):
 
     def reset(self, envs: Envs = None) -> None:
         self._batch.reset(envs, stage=_NOTHING)
+        self._state = None
         self._stage = _NOTHING
 
     def write_state(self, state: State, envs: Envs = None) -> None:
@@ -114,6 +120,7 @@ class MuJoCoPhysics(Physics):
             (*self._joints, *self._mocap), (qpos, qvel, act, mocap[..., :3], mocap[..., 3:]), strict=True
         ):
             array[rows] = values
+        self._state = None
         self._stage = _NOTHING
 
     def write_controls(self, controls: Array) -> None:
@@ -152,10 +159,10 @@ class MuJoCoPhysics(Physics):
 
     def step(self, n_steps: int) -> Mapping[int, str]:
         before = self._rows.tobytes()
-        self._stage = _MOTION
+        self._stage = self._stage_after_step
         self._stepped = True
         try:
-            self._batch.step(self._awake, n_steps, _MOTION)
+            self._batch.step(self._awake, n_steps, self._stage)
         except SimulationError as error:
             return self._undo(before, {int(env): self._batch.error(env) for env in error.ids})
         return {} if self._warnings.tobytes() == self._no_warnings else self._undo(before, {})
@@ -173,7 +180,9 @@ class MuJoCoPhysics(Physics):
         return causes
 
     def read_state(self) -> State:
-        return self._state or State(*self._joints, np.concatenate(self._mocap, axis=-1))
+        if self._state is None:
+            self._state = State(*self._joints, np.concatenate(self._mocap, axis=-1))
+        return self._state
 
     def read_poses(self) -> tuple[Array, Array]:
         if self._stage < _MOTION:
@@ -186,15 +195,25 @@ class MuJoCoPhysics(Physics):
         return twist[..., 3:] + _cross(twist, lever), twist[..., :3]
 
     def read_efforts(self) -> Array:
+        self._efforts_are_read = True
+        self._stage_after_step = _MOTION
         if not (self._stepped and self._stage):
             self._compute(_FORCES)
         return self._efforts
 
     def read_contact_forces(self) -> Array:
-        count = len(self.scene.watched)
+        if self._stepped and not self._efforts_are_read:
+            self._stage_after_step = _FORCES
+        x, y, z = self._contact_readings
+        self._compute(_FORCES)
+        return np.hypot(np.hypot(x, y), z)
+
+    @functools.cached_property
+    def _contact_readings(self) -> list[Any]:
+        """Live views of the three components of the watched pairs' forces, whose sensors come last."""
         readings = self._output("sensordata", _FORCES)
-        forces = readings[:, readings.shape[1] - 3 * count :]
-        return np.hypot.reduce(forces.reshape(self.num_envs, count, 3), axis=2)
+        first = readings.shape[1] - 3 * len(self.scene.watched)
+        return [readings[:, first + axis :: 3] for axis in range(3)]
 
     def _materialize(self, env: int, stage: int) -> Any:
         self._compute(stage)
