@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -54,15 +55,22 @@ class MockPolicy(StatePolicy):
     def batched(self, num_envs: int) -> BatchPolicy:
         return _Waves(self, num_envs)
 
-    def _wave(self, ticks: Any) -> Any:
-        j = np.arange(len(self.keys))
-        wave = self.amplitude * np.sin(math.tau * (0.3 + 0.15 * j) * (0.02 * ticks[..., None]) + j * math.pi / 3)
+    def _waveform(self) -> Callable[[Any], Any]:
+        """From an array of ticks to their actions, along a new last axis."""
+        actuator = np.arange(len(self.keys))
+        angular_frequency = math.tau * (0.3 + 0.15 * actuator)
+        phase = actuator * math.pi / 3
         low, high = np.reshape([self._ranges.get(key, UNBOUNDED) for key in self.keys], (-1, 2)).T
-        return np.clip(wave, low, high)
+
+        def actions_at(ticks: Any) -> Any:
+            seconds = 0.02 * ticks[..., None]
+            return (self.amplitude * np.sin(angular_frequency * seconds + phase)).clip(low, high)
+
+        return actions_at
 
     def _next_chunks(self) -> list[list[dict[str, float]]]:
         """Many at once, since NumPy costs more to call than to compute."""
-        rows = self._wave(self._tick + np.arange(self._TICKS_AT_ONCE)).tolist()
+        rows = self._waveform()(self._tick + np.arange(self._TICKS_AT_ONCE)).tolist()
         actions = [dict(zip(self.keys, row, strict=False)) for row in rows]
         return [actions[start : start + self._CHUNK] for start in range(0, len(actions), self._CHUNK)]
 
@@ -70,13 +78,13 @@ class MockPolicy(StatePolicy):
 class _Waves(BatchPolicy):
     def __init__(self, policy: MockPolicy, num_envs: int) -> None:
         self.keys = policy.keys
-        self._policy = policy
+        self._actions_at = policy._waveform()
         self._ticks = np.zeros(num_envs, dtype=int)
 
     def reset(self, env: int, seed: int | None) -> None:
         self._ticks[env] = 0
 
     def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
-        chunks = self._policy._wave(self._ticks[envs, None] + np.arange(MockPolicy._CHUNK))
+        chunks = self._actions_at(self._ticks[envs, None] + np.arange(MockPolicy._CHUNK))
         self._ticks[envs] += MockPolicy._CHUNK
         return chunks

@@ -13,11 +13,12 @@ from strands_robots.core.arrays import Arrays, Value
 NO_MARGIN = -math.inf
 """The margin of a step on which success was not judged."""
 
-Verdict = tuple[Value, Value, Value, Value, Value]
+Verdict = tuple[Value, Value, Value | None, Value | None, Value | None]
 """What a task says of one step, as `(holds, margin, failed, reward, done)`.
 
 They are whether the success condition holds, and its signed margin; whether the episode is lost; the step's reward; and
-whether the task ends the episode as neither a success nor a failure. A named tuple would cost as much as the scoring.
+whether the task ends the episode as neither a success nor a failure. A task that never gives one of the last three has
+None for it. A named tuple would cost as much as the scoring.
 """
 
 
@@ -67,16 +68,22 @@ class Scorer:
         """Count a step. Returns the environments whose episodes are over."""
         xp = self._xp
         holds, margin, failed, reward, done = verdict
-        self.reward = reward
-        self.cumulative_reward = self.cumulative_reward + reward
-        self.failure = failed
-        self.margin = xp.where(failed, NO_MARGIN, margin)
-        self.best_margin = xp.maximum(self.best_margin, self.margin)
-        self.success = holds > failed  # of booleans: it holds, and has not failed
+        if reward is not None:
+            self.reward = reward
+            self.cumulative_reward = self.cumulative_reward + reward
+        if failed is not None:
+            self.failure = failed
+            margin = xp.where(failed, NO_MARGIN, margin)
+            holds = holds > failed  # of booleans: it holds, and has not failed
         if self._hold_steps > 1:
-            self._held = (self._held + 1) * self.success
-            self.success = self._held >= self._hold_steps
-        self.terminated = self.success | failed | done
+            self._held = (self._held + 1) * holds
+            holds = self._held >= self._hold_steps
+        self.margin = margin
+        self.best_margin = xp.maximum(self.best_margin, margin)
+        self.success = holds
+        self.terminated = holds if failed is None else holds | failed
+        if done is not None:
+            self.terminated = self.terminated | done
         return self.count_step()
 
     def count_step(self) -> Sequence[int]:

@@ -99,14 +99,14 @@ class ClauseTask(Task):
         return worlds.read(self._judge)
 
     def _judge(self, state: StateView) -> Verdict:
-        reward = self._no_reward
+        reward = self._no_reward if self._rewards else None
         for term in self._rewards:
             reward = reward + term.value(state)
-        failed = self._failure.judge(state)[0] if self._failure else self._nowhere
+        failed = self._failure.judge(state)[0] if self._failure else None
         if self._success is None or failed is True:  # a user's function is not asked about an episode that is lost
-            return self._nowhere, self._no_margin, failed, reward, self._nowhere
+            return self._nowhere, self._no_margin, failed, reward, None
         holds, margin = self._success.judge(state)
-        return holds, margin, failed, reward, self._nowhere
+        return holds, margin, failed, reward, None
 
 
 class ConditionTask(ClauseTask):
