@@ -22,7 +22,7 @@ from strands_robots.safety.stage import Stage
 from strands_robots.safety.tensors import one_torch_thread
 from strands_robots.simulation.env import Env, SubstepSchedule
 from strands_robots.simulation.factory import DEFAULT_BACKEND
-from strands_robots.simulation.physics import State
+from strands_robots.simulation.physics import repeat_state
 
 logger = logging.getLogger(__name__)
 
@@ -148,7 +148,7 @@ class TaskEnv:
 
     def _restart(self, envs: Any) -> Tensor:
         if self.cfg.spawn:
-            starts = State(*(np.repeat(array[None], len(envs), axis=0) for array in self.stage.home))
+            starts = repeat_state(self.stage.home, len(envs))
             self.cfg.spawn(self, envs, starts)
         else:
             starts = self.stage.drawn_starts(self.rng.integers(2**62, size=len(envs)).tolist())

@@ -59,7 +59,7 @@ class MarginTask(Task):
         self.reached |= arrived & ~self.violated
         reward = cfg.reward(self._context).nan_to_num(0.0, 0.0, 0.0) if cfg.dense and cfg.reward else self.g
         wins = arrived if cfg.end_criterion == "reach-avoid" else self._nowhere
-        return wins, self.l, failed, reward, self._nowhere
+        return wins, self.l, failed, reward, None
 
     def _margins(self) -> tuple[Tensor, Tensor]:
         if self._cfg.margin_fn is None:

@@ -8,7 +8,6 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
 from strands_robots.core.arrays import NUMPY
@@ -22,7 +21,7 @@ from strands_robots.simulation import SimEngine, create_simulation, unwrap
 from strands_robots.simulation.benchmark_spec import stage
 from strands_robots.simulation.env import ActionBatch, EpisodeStart, host_of
 from strands_robots.simulation.factory import load_backend
-from strands_robots.simulation.physics import State
+from strands_robots.simulation.physics import State, stack_states
 from strands_robots.simulation.predicates import Term
 
 
@@ -94,8 +93,7 @@ class Stage:
 
     def drawn_starts(self, seeds: Sequence[int]) -> State:
         """The scene's own start for each seed."""
-        rows = [self._posed(random.Random(seed)).state for seed in seeds]
-        return State(*map(np.array, zip(*rows, strict=True)))
+        return stack_states([self._posed(random.Random(seed)).state for seed in seeds])
 
     def mocap(self, name: str) -> int:
         """A static object's index in a state's `mocap`."""

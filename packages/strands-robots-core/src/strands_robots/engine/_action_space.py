@@ -39,7 +39,7 @@ class Command:
         self.indices = list(actuators)
         """In the robot's own controls."""
         in_order = self.indices == list(range(len(self.indices)))
-        self.columns = slice(len(self.indices)) if in_order else self.indices
+        self._columns = slice(len(self.indices)) if in_order else self.indices
         """The same as an array's index. A slice is much the quicker."""
         ranges = np.reshape([actuator.control_range for actuator in actuators.values()], (-1, 2))
         self._low, self._high = np.clip(ranges, -_LARGEST, _LARGEST).T
@@ -54,6 +54,13 @@ class Command:
         if xp not in self._bounds:
             self._bounds[xp] = xp.asarray(self._low), xp.asarray(self._high)
         return rows.clip(*self._bounds[xp])
+
+    def write_rows(self, controls: Any, rows: Any, envs: Any = None) -> None:
+        """Put rows of values in the robot's own controls: one for each of `envs`, or with None for all."""
+        if envs is None:
+            controls[:, self._columns] = rows
+        else:
+            controls[envs[:, None], self.indices] = rows
 
     def are_ordinary(self, rows: Any) -> bool:
         """Whether rows of values are all finite, in range and plausible, as nearly all are."""

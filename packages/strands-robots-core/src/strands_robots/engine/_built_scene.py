@@ -10,11 +10,11 @@ import numpy as np
 from strands_robots.core import rotations
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._entities import ModelEntity
-from strands_robots.engine._env_state import EnvState, stacked
+from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._layout import Layout
 from strands_robots.engine._snapshot import Snapshot
 from strands_robots.simulation.env import Excess
-from strands_robots.simulation.physics import Contacts, Drive, Envs, Parameter, Physics, State
+from strands_robots.simulation.physics import Contacts, Drive, Envs, Parameter, Physics, State, stack_states
 
 
 class BuiltScene:
@@ -167,7 +167,7 @@ class BuiltScene:
 
     def teleport(self, env: int, posed: EnvState) -> None:
         """Set one environment's state and controls. Its forces and its solver's memory stay."""
-        self.write_state(stacked([posed]), [env])
+        self.write_state(stack_states([posed.state]), [env])
         self.controls[env] = posed.controls
         self.push_controls()
 

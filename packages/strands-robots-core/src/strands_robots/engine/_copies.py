@@ -15,7 +15,7 @@ from strands_robots.core.arrays import NUMPY, Arrays
 from strands_robots.core.errors import DivergenceError, StateError, StrandsRobotsError
 from strands_robots.engine._action_space import Command
 from strands_robots.engine._built_scene import BuiltScene
-from strands_robots.engine._env_state import EnvState, stacked
+from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._noise import Noise
 from strands_robots.engine._observations import RobotState, observe, observe_states, sensor_of
 from strands_robots.engine._saturation import SaturationMeter
@@ -31,10 +31,12 @@ from strands_robots.simulation.env import (
     Fault,
     Faults,
 )
-from strands_robots.simulation.physics import State
+from strands_robots.simulation.physics import State, stack_states
 from strands_robots.simulation.predicates import StateView, Term
 
 T = TypeVar("T")
+
+_WORLD_EDITED = "The world was edited while episodes ran on copies of it. Pass num_envs=1 for that."
 
 
 class WorldCopies(Copies):
@@ -99,10 +101,10 @@ class WorldCopies(Copies):
             self.built.restart(envs, starts)
             return
         if self._settings != self._world_settings():
-            raise StateError("The world was edited while episodes ran on copies of it. Pass num_envs=1 for that.")
+            raise StateError(_WORLD_EDITED)
         posed = [self.posed(start) for start in starts]
         self._give_parameters(dict(zip(envs, (start.parameters for start in starts), strict=True)))
-        self.built.restart(envs, stacked(posed), [env.controls for env in posed])
+        self.built.restart(envs, stack_states([env.state for env in posed]), [env.controls for env in posed])
         for env, start in zip(envs, starts, strict=True):
             self._health[env] = ActionHealth(self.robot.actions.keys)
             if self._world.noise:
@@ -203,8 +205,7 @@ class WorldCopies(Copies):
 
     def _write_batch(self, command: Command, envs: Any, rows: Any, clamp_as: Arrays | None, controls: Any) -> None:
         """`clamp_as` is the kind of the arrays, or None if they are known to be in range."""
-        where = (slice(None), command.columns) if envs is None else (envs[:, None], command.indices)
-        controls[:, self.span.ctrl][where] = command.clamp(rows, clamp_as) if clamp_as else rows
+        command.write_rows(controls[:, self.span.ctrl], command.clamp(rows, clamp_as) if clamp_as else rows, envs)
         self.built.physics.write_controls(controls)
 
     def rest(self, envs: Sequence[int]) -> None:
@@ -252,9 +253,9 @@ class WorldCopies(Copies):
         world = self._world
         with self._lock:
             if world.built() is not self._source:
-                raise StateError("The world was edited while episodes ran on copies of it. Pass num_envs=1 for that.")
+                raise StateError(_WORLD_EDITED)
             world.use_episode_parameters(start.parameters)
-            self._source.restart([0], stacked([state]), (controls_of or state).controls)
+            self._source.restart([0], stack_states([state.state]), (controls_of or state).controls)
             world.set_time(physics_steps * world.record.timestep, physics_steps)
 
     def close(self) -> None:

@@ -102,11 +102,6 @@ class EnvState:
                     self.controls[span.ctrl.start + index] = actuator.holding(positions)
 
 
-def stacked(envs: Sequence[EnvState]) -> State:
-    """Their states, with a row for each."""
-    return State(*(np.array(arrays) for arrays in zip(*(env.state for env in envs), strict=True)))
-
-
 def _within_limits(entity: ModelEntity, joint: Joint, name: str, value: object) -> float:
     position = checks.number(f"The position of {name!r}", value)
     low, high = joint.limits or (-checks.MAX_COORDINATE, checks.MAX_COORDINATE)

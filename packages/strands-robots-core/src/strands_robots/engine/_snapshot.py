@@ -9,7 +9,7 @@ import numpy as np
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._layout import Layout
-from strands_robots.simulation.physics import State
+from strands_robots.simulation.physics import State, repeat_state
 
 
 class Snapshot:
@@ -28,7 +28,7 @@ class Snapshot:
     def initial(cls, layout: Layout, num_envs: int, shifts: Mapping[str, Floats]) -> Snapshot:
         """What `reset` restores, with objects moved sideways by each environment's `shifts`."""
         one = EnvState.initial(layout)
-        state = State(*(np.repeat(array[None], num_envs, axis=0) for array in one.state))
+        state = repeat_state(one.state, num_envs)
         for name, shift in shifts.items():
             state.qpos[:, layout.spans[name].qpos][:, :2] += shift
         return cls(layout, state, np.tile(one.controls, (num_envs, 1)), np.zeros((num_envs, layout.sizes.bodies, 6)))

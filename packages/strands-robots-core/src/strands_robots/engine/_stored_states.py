@@ -9,9 +9,9 @@ import numpy as np
 
 from strands_robots.engine._built_scene import BuiltScene
 from strands_robots.engine._entities import Entity
-from strands_robots.engine._env_state import EnvState, stacked
+from strands_robots.engine._env_state import EnvState
 from strands_robots.simulation.datasets import BASE_COLUMNS, POSE_COLUMNS, columns_of
-from strands_robots.simulation.physics import State
+from strands_robots.simulation.physics import State, stack_states
 
 EntityState = dict[str, Any]
 """An entity's own part of each field of a `State`."""
@@ -41,7 +41,7 @@ def restore_entities(built: BuiltScene, states: Mapping[str, EntityState]) -> li
             restored.append(name)
             for part, value in zip(parts, values, strict=True):
                 part[...] = value.reshape(part.shape)
-    built.restart([0], stacked([env]), env.controls, built.wrenches[0].copy())
+    built.restart([0], stack_states([env.state]), env.controls, built.wrenches[0].copy())
     return restored
 
 

@@ -83,6 +83,16 @@ class State(NamedTuple):
     """(N, nmocap, 7): position and quaternion of the bodies that only move when told, static objects."""
 
 
+def stack_states(states: Sequence[State]) -> State:
+    """States that have no environment axis, with a row for each."""
+    return State(*(np.array(arrays) for arrays in zip(*states, strict=True)))
+
+
+def repeat_state(state: State, count: int) -> State:
+    """A state that has no environment axis, in `count` rows."""
+    return State(*(np.repeat(array[None], count, axis=0) for array in state))
+
+
 class Drive(NamedTuple):
     """Makes an actuator a position servo on its joint: effort = kp (control - q) - kd dq, within limits."""
 
@@ -117,8 +127,7 @@ class Contacts(NamedTuple):
 def default_state(model: Any, count: int) -> State:
     """`count` rows of a compiled model's default state."""
     mocap = np.hstack([model.body_pos, model.body_quat])[model.body_mocapid >= 0]
-    defaults = (model.qpos0, np.zeros(model.nv), np.zeros(model.na), mocap)
-    return State(*(np.repeat(array[None], count, axis=0) for array in defaults))
+    return repeat_state(State(model.qpos0, np.zeros(model.nv), np.zeros(model.na), mocap), count)
 
 
 def colliding_geoms(model: Any) -> list[int]:

@@ -54,7 +54,8 @@ def send_action_batch(world: World, actions: object, robot_name: str | None, n_s
     keys = robot.actions.keys
     rows = _finite_array(actions, (world.num_envs, len(keys)))
     built = world.built()
-    built.controls[:, robot.record.actuator_ids] = robot.actions.command(tuple(keys)).clamp(rows)
+    command = robot.actions.command(tuple(keys))
+    command.write_rows(built.controls[:, built.layout.spans[robot.name].ctrl], command.clamp(rows))
     built.push_controls()
     world.clock.advance(claim, count, world.step)
     return success(f"Applied {world.num_envs} actions.", {"applied": list(keys)})
