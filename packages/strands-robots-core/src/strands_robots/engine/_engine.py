@@ -79,7 +79,8 @@ class PhysicsEngine(SimEngine):
     """
 
     CAPABILITIES: ClassVar[frozenset[str]] = KNOWN_CAPABILITIES
-    _EVALUATION_ENVS = 32
+    EVALUATION_ENVS = 32
+    """How many episodes an evaluation runs side by side, unless it is told."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -125,12 +126,16 @@ class PhysicsEngine(SimEngine):
             model: The robot alone, as a `mujoco.MjModel`.
         """
 
-    def _free_bytes(self) -> float:
-        """Of the memory that holds an evaluation's copies of the scene."""
+    def free_bytes(self) -> float:
+        """The room for an evaluation's copies of the scene. An engine on a GPU gives that device's free memory."""
         return memory.free_bytes()
 
-    def _bytes_per_copy(self, model: Any) -> float:
-        """An estimate from the room that MuJoCo's compiler gives a scene's contacts: about 4 MB for one robot."""
+    def bytes_per_copy(self, model: Any) -> float:
+        """The memory that one more environment takes. By default a guess, which is about 4 MB for one robot.
+
+        Args:
+            model: The scene, as a `mujoco.MjModel`.
+        """
         return float(model.narena / 4)
 
     # The world
@@ -149,7 +154,7 @@ class PhysicsEngine(SimEngine):
 
     @property
     def evaluation_envs(self) -> int:
-        return self.num_envs if self.num_envs > 1 else self._EVALUATION_ENVS
+        return self.num_envs if self.num_envs > 1 else self.EVALUATION_ENVS
 
     @property
     def foxglove_url(self) -> str | None:

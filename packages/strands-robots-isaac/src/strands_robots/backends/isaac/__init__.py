@@ -38,7 +38,7 @@ class IsaacSimEngine(PhysicsEngine):
     )
     GPU = "required"
     NAME = "isaac"
-    _EVALUATION_ENVS = 1  # copies live in a second Isaac Sim, which only `num_envs` asks for
+    EVALUATION_ENVS = 1  # copies live in a second Isaac Sim, which only `num_envs` asks for
     _DRIVER: ClassVar[str] = process.KIT_DRIVER
 
     def __init__(

@@ -42,7 +42,7 @@ class MuJoCoSimEngine(PhysicsEngine):
             foxglove=foxglove,
         )
 
-    def _bytes_per_copy(self, model: Any) -> float:
+    def bytes_per_copy(self, model: Any) -> float:
         """Each copy has a whole arena, and so has each thread, of which there is at most one for each copy."""
         return float(2 * model.narena)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from strands_robots.backends.newton.runtime import free_bytes_on, pick_device
-from strands_robots.backends.newton.support import check_support
+from strands_robots.backends.newton.support import FEATURES, check_support
 from strands_robots.core import checks
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
 from strands_robots.simulation.capabilities import GLOSS
@@ -24,6 +24,7 @@ class NewtonSimEngine(PhysicsEngine):
 
     NAME = "newton"
     CAPABILITIES = PhysicsEngine.CAPABILITIES - {GLOSS}
+    MODEL_FEATURES = FEATURES
     GPU = "preferred"
 
     def __init__(
@@ -40,7 +41,7 @@ class NewtonSimEngine(PhysicsEngine):
     ) -> None:
         self._max_contacts = checks.optional(checks.integer, "max_contacts", max_contacts, 1, 10**6)
         self.device = pick_device(checks.optional(checks.name, "device", device))
-        self._EVALUATION_ENVS = 16 if self.device == "cpu" else 1024
+        self.EVALUATION_ENVS = 16 if self.device == "cpu" else 1024
         super().__init__(
             timestep=timestep,
             num_envs=num_envs,
@@ -53,8 +54,8 @@ class NewtonSimEngine(PhysicsEngine):
     def check_model(self, model: Any) -> None:
         check_support(model)
 
-    def _free_bytes(self) -> float:
-        return super()._free_bytes() if self.device == "cpu" else free_bytes_on(self.device)
+    def free_bytes(self) -> float:
+        return super().free_bytes() if self.device == "cpu" else free_bytes_on(self.device)
 
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         from strands_robots.backends.newton.physics import NewtonPhysics  # seconds to import

@@ -13,6 +13,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.inspection import exotic_features, geom_kind, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
+FEATURES: frozenset[str] = frozenset()
 _FIXED_FLAGS = int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT) | int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
 
 
