@@ -19,7 +19,7 @@ import trimesh
 from conftest import unavailable
 from helpers import command
 from strands_robots.cli import main
-from strands_robots.evaluation import cluster, comparison, shipping, worker
+from strands_robots.evaluation import cluster, paired, shipping, worker
 from strands_robots.evaluation.setup import Evaluator, Setup
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -284,16 +284,13 @@ def test_a_worker_that_differs_refuses(scratch):
 def test_the_exact_test_against_a_sum_of_binomials(first, second):
     n = first + second
     tails = 2 * sum(math.comb(n, k) for k in range(min(first, second) + 1)) / 2**n
-    assert comparison.exact_p_value(first, second) == pytest.approx(min(tails, 1))
+    assert paired.exact_p_value(first, second) == pytest.approx(min(tails, 1))
 
 
 @pytest.mark.parametrize("shares", [(0.5, 0.05, 0.25, 0.2), (0.9, 0.02, 0.02, 0.06), (0.1, 0.4, 0.3, 0.2)])
 def test_the_paired_interval_covers_the_truth_95_times_in_100(shares):
     intervals = np.array(
-        [
-            comparison.paired_interval(*table)
-            for table in np.random.default_rng(0).multinomial(80, shares, 3000).tolist()
-        ]
+        [paired.paired_interval(*table) for table in np.random.default_rng(0).multinomial(80, shares, 3000).tolist()]
     )
     truth = shares[2] - shares[1]
     assert 0.935 < np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1])) < 0.995

@@ -4,45 +4,28 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from strands_robots.core.errors import StateError
 from strands_robots.evaluation.log import EpisodeLog
-from strands_robots.simulation.scores import kind_of
-from strands_robots.simulation.statistics import percentages, wilson_interval
+from strands_robots.evaluation.paired import FEWEST_PAIRS, LEVEL, exact_p_value, holm, paired_interval, sign_flip_test
+from strands_robots.simulation.scores import Record, kind_of
 
 PARTING = 0.01
 """Metres or radians in any one coordinate."""
 _SAME_START = 1e-4
+_SAME_REWARD = 1e-5
+"""Relative. Single precision alone moves every episode's reward the same way, which a test would find."""
 _QUATERNION = (".qw", ".qx", ".qy", ".qz")
-_OUTCOMES = {"both": (True, True), "only_first": (True, False), "only_second": (False, True), "neither": (False, False)}
+OUTCOMES = {"both": (True, True), "only_first": (True, False), "only_second": (False, True), "neither": (False, False)}
 
-
-def exact_p_value(only_first: int, only_second: int) -> float:
-    """McNemar's exact test, two-sided."""
-    from scipy.stats import binomtest
-
-    return float(binomtest(only_first, only_first + only_second).pvalue) if only_first + only_second else 1.0
-
-
-def paired_interval(both: float, only_first: float, only_second: float, neither: float) -> list[float]:
-    """The 95% interval of the second rate minus the first: method 10 of Newcombe, Statistics in Medicine 17, 1998."""
-    n = both + only_first + only_second + neither
-    wins = (both + only_first, both + only_second)
-    cross = both * neither - only_first * only_second
-    spread = math.sqrt(math.prod(max(k * (n - k), 0) for k in wins))
-    phi = (max(cross - n / 2, 0) if cross > 0 else cross) / spread if spread else 0.0
-    (below_a, above_a), (below_b, above_b) = ([abs(end - k / n) for end in wilson_interval(k, n)] for k in wins)
-
-    def width(x: float, y: float) -> float:
-        return math.sqrt(max(x * x - 2 * phi * x * y + y * y, 0))
-
-    difference = (only_second - only_first) / n
-    return [difference - width(below_b, above_a), difference + width(above_b, below_a)]
+Records = Mapping[int, tuple[Record, Record]]
+"""Both runs' records of each episode, by its index."""
+Amounts = dict[int, tuple[float, float]]
 
 
 def gaps(first: dict[str, Any], second: dict[str, Any]) -> tuple[list[int], list[str], Any]:
@@ -57,18 +40,67 @@ def gaps(first: dict[str, Any], second: dict[str, Any]) -> tuple[list[int], list
 
 
 def compare(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> dict[str, Any]:
-    """The second against the first, episode by episode."""
-    return _compare_outcomes(first, second, episodes) | _compare_paths(first, second, episodes)
+    """The second against the first, episode by episode: an entry of `pairs` in `comparison.json`.
+
+    Args:
+        first: The run that the other is measured from.
+        second: A run with the same starts.
+        episodes: The indices of episodes that both have finished.
+    """
+    records = {i: (first.records[i], second.records[i]) for i in episodes}
+    net = _not_won_at_reset(records)
+    kinds = {i: (kind_of(a, first.fingerprints), kind_of(b, second.fingerprints)) for i, (a, b) in net.items()}
+    rates = _compare_outcomes(net, kinds)
+    means = {name: _compare_amounts(values, kinds) for name, values in amounts(records).items()}
+    tests = {name: test for name, test in {"success": rates, **means}.items() if test}
+    adjusted = holm({name: test["p_value"] for name, test in tests.items() if test["p_value"] is not None})
+    for name, test in tests.items():
+        test["adjusted_p_value"] = adjusted.get(name)
+    return {
+        "differs_in": [name for name in tests if adjusted.get(name, 1.0) < LEVEL],
+        "episodes_won_at_reset": len(records) - len(net),
+        **rates,
+        **means,
+        **_compare_paths(first, second, episodes),
+    }
 
 
-def _compare_outcomes(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> dict[str, Any]:
-    """Episodes that either had won at reset are left out, and copies of one pair count once in interval and test."""
-    logs = first, second
-    net = [i for i in episodes if not any(log.records[i]["success_at_reset"] for log in logs)]
-    outcomes = {i: tuple(log.records[i]["success"] for log in logs) for i in net}
-    kinds = {i: tuple(kind_of(log.records[i], log.fingerprints) for log in logs) for i in net}
+def amounts(records: Records) -> dict[str, Amounts]:
+    """Both runs' `steps` and `reward`, in the episodes where each can be compared.
+
+    A miss lasts until a time-out or a fall, so its length is no speed. A benchmark with no reward scores zero.
+
+    Args:
+        records: Both runs' records of each episode, by its index.
+    """
+    net = _not_won_at_reset(records)
+    steps = {i: (a["steps"], b["steps"]) for i, (a, b) in net.items() if a["success"] and b["success"]}
+    rewards = {i: (a["cumulative_reward"], b["cumulative_reward"]) for i, (a, b) in net.items()}
+    finite = {i: pair for i, pair in rewards.items() if all(map(math.isfinite, pair))}
+    return {"steps": steps, "reward": finite if any(map(any, finite.values())) else {}}
+
+
+def differences(values: Amounts) -> dict[int, float]:
+    """The second minus the first in each episode, and zero where rounding explains it.
+
+    Args:
+        values: One measure of `amounts`.
+    """
+    return {
+        i: 0.0 if isinstance(a, float) and math.isclose(a, b, rel_tol=_SAME_REWARD) else b - a
+        for i, (a, b) in values.items()
+    }
+
+
+def _not_won_at_reset(records: Records) -> Records:
+    return {i: (a, b) for i, (a, b) in records.items() if not (a["success_at_reset"] or b["success_at_reset"])}
+
+
+def _compare_outcomes(net: Records, kinds: Mapping[int, Hashable]) -> dict[str, Any]:
+    """Copies of one pair count once in the interval and the test."""
+    outcomes = {i: (a["success"], b["success"]) for i, (a, b) in net.items()}
     tally = Counter(outcomes.values())
-    table = {name: tally[outcome] for name, outcome in _OUTCOMES.items()}
+    table = {name: tally[outcome] for name, outcome in OUTCOMES.items()}
     distinct = Counter({kinds[i]: outcomes[i] for i in net}.values())
     difference = interval = None
     if net:
@@ -76,12 +108,33 @@ def _compare_outcomes(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[
         interval = paired_interval(*(count * distinct.total() / len(net) for count in table.values()))
     return {
         **table,
-        "episodes_won_at_reset": len(episodes) - len(net),
         "distinct_pairs": distinct.total(),
         "difference": difference,
         "difference_ci95": interval,
-        "p_value": exact_p_value(distinct[_OUTCOMES["only_first"]], distinct[_OUTCOMES["only_second"]]),
+        "p_value": exact_p_value(distinct[OUTCOMES["only_first"]], distinct[OUTCOMES["only_second"]]),
         "disagreeing_episodes": [i for i, (a, b) in outcomes.items() if a != b],
+    }
+
+
+def _compare_amounts(values: Amounts, kinds: Mapping[int, Hashable]) -> dict[str, Any] | None:
+    """The means are over every pair. Copies of one pair are one sample in the interval and the test."""
+    if not values:
+        return None
+    changes = differences(values)
+    copies = defaultdict[Hashable, list[float]](list)
+    for i, change in changes.items():
+        copies[kinds[i]].append(change)
+    p_value, interval = sign_flip_test(list(copies.values())) if len(copies) >= FEWEST_PAIRS else (None, None)
+    return {
+        "pairs": len(values),
+        "distinct_pairs": len(copies),
+        "first_mean": statistics.fmean(a for a, _ in values.values()),
+        "second_mean": statistics.fmean(b for _, b in values.values()),
+        "second_lower": sum(change < 0 for change in changes.values()),
+        "second_higher": sum(change > 0 for change in changes.values()),
+        "difference": statistics.fmean(changes.values()),
+        "difference_ci95": interval,
+        "p_value": p_value,
     }
 
 
@@ -105,35 +158,3 @@ def _compare_paths(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int
         "commonest_parting_coordinate": places.most_common(1)[0][0] if places else None,
         "partings": [{"episode": i, **parting} for i, parting in partings.items()],
     }
-
-
-def describe(pair: dict[str, Any]) -> list[str]:
-    """A comparison in sentences."""
-    net = sum(pair[key] for key in _OUTCOMES)
-    n = net + pair.get("episodes_won_at_reset", 0)
-    lines = [f"{pair['second']} minus {pair['first']}: {_verdict(pair)}"]
-    if 0 < net < n:
-        lines.append(f"That leaves out the {n - net} of {n} episodes that were already won at reset.")
-    if (distinct := pair.get("distinct_pairs", net)) < net:
-        lines.append(
-            f"Identical copies count once in the interval and the test, which leaves {distinct} of {net} pairs."
-        )
-    disagreeing = pair["disagreeing_episodes"]
-    parted = len(pair["partings"])
-    listed = ", ".join(map(str, disagreeing[:12])) + (" and more" if len(disagreeing) > 12 else "")
-    parting = f"Trajectories stay within {PARTING:g} m or rad in every episode."
-    if parted:
-        where = (
-            f"at step {pair['median_parting_step']:g} (median), most often in {pair['commonest_parting_coordinate']}"
-        )
-        parting = f"Trajectories part by {PARTING:g} m or rad in {parted} of {n} episodes, {where}."
-    return [*lines, f"{len(disagreeing)} of {net} episodes disagree" + (f": {listed}." if listed else "."), parting]
-
-
-def _verdict(pair: dict[str, Any]) -> str:
-    if pair["difference"] is None:
-        return "every episode was already won at reset, so there are no rates to compare."
-    difference, low, high = percentages(pair["difference"], *pair["difference_ci95"], sign="+")
-    verdict = "The rates differ" if pair["p_value"] < 0.05 else "No difference is shown"
-    test = f"exact McNemar test, p = {pair['p_value']:.2g}"
-    return f"{difference} points (95% interval {low} to {high}). {verdict} ({test})."

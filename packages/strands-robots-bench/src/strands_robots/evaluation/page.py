@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from strands_robots.evaluation import charts, comparison
+from strands_robots.evaluation import charts, comparison, verdict
 from strands_robots.evaluation.films import Film, describe_ending
+from strands_robots.evaluation.paired import FEWEST_PAIRS
 from strands_robots.evaluation.stored import Run, engine_of
 from strands_robots.simulation.scores import caveats
 from strands_robots.simulation.statistics import percentages
@@ -90,8 +91,22 @@ def _paired(pair: dict[str, Any], first: Run, second: Run) -> dict[str, Any]:
                 curves.append(("miss" if episode in disagreeing else "hit", steps, gap.max(axis=1).tolist()))
     partings = {parting["episode"]: parting for parting in pair["partings"]}
     return pair | {
-        "sentences": comparison.describe(pair),
+        "verdict": verdict.verdict(pair),
+        "measures": verdict.rows(pair),
+        "fewest_pairs": FEWEST_PAIRS,
+        "notes": verdict.notes(pair),
+        "spreads": _spreads(dict(enumerate(records))),
         "gaps": charts.lines(sorted(curves, key=lambda curve: curve[0]), ("step", "largest gap, m or rad")),
         "shown": len(curves),
         "rows": [(*records[i], partings.get(i)) for i in disagreeing[:_MOST_ROWS]],
+    }
+
+
+def _spreads(records: comparison.Records) -> dict[str, Any]:
+    """A histogram of the paired differences in each measure that has any."""
+    changes = {name: [*comparison.differences(values).values()] for name, values in comparison.amounts(records).items()}
+    return {
+        name: charts.histogram(values, (f"difference in {name}", "pairs"))
+        for name, values in changes.items()
+        if any(values)
     }

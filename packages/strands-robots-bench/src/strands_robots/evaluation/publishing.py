@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from strands_robots.evaluation import comparison
+from strands_robots.evaluation import comparison, verdict
 from strands_robots.evaluation.films import films_on
 from strands_robots.evaluation.folder import Output, as_json, save_report
 from strands_robots.evaluation.log import FORMAT_VERSION
@@ -83,7 +83,7 @@ def describe_comparison(arms: Sequence[Arm], pairs: Pairs) -> list[str]:
         lines += [f"{arm.label}: {line}" for line in (*summarize(arm.run.report), *storage_caveats(arm.run.report))]
     if not pairs:
         lines.append("The comparison did not get past its first run.")
-    return [*lines, *(line for pair in pairs for line in comparison.describe(pair))]
+    return [*lines, *(line for pair in pairs for line in verdict.describe(pair))]
 
 
 def write_page(output: Output, arms: Sequence[Arm], pairs: Pairs) -> None:
