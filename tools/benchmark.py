@@ -31,7 +31,7 @@ from mujoco.batch import Batch
 import benchmark_workloads as workloads
 import strands_robots
 from benchmark_parts import Case, bare_camera, bare_scene, mock_controls, timed
-from strands_robots.backends.mujoco import gl
+from strands_robots.engine.renderer import gl
 from strands_robots.simulation import Robot, make_predicate, unwrap
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from strands_robots.backends.mujoco import gl
+from strands_robots.engine.renderer import gl
 from strands_robots.policies import MockPolicy
 from strands_robots.simulation import SimEngine, resolve_model
 

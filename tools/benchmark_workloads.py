@@ -18,8 +18,9 @@ import numpy as np
 from mujoco.batch import Batch
 
 from benchmark_parts import Case, bare_camera, bare_scene, mock_controls, timed
-from strands_robots.backends.mujoco import MuJoCoPhysics, gl
+from strands_robots.backends.mujoco import MuJoCoPhysics
 from strands_robots.backends.mujoco.physics import usable_cores
+from strands_robots.engine.renderer import gl
 from strands_robots.policies import create_policy
 from strands_robots.simulation import Robot, SimEngine, unwrap
 

@@ -31,6 +31,15 @@ class UnknownNameError(ArgumentError, KeyError):
     """A name matches nothing."""
 
 
+class UnsupportedModelError(ArgumentError):
+    """A model uses what the engine cannot simulate. The detail `features` names what that is."""
+
+    CODE = "unsupported_model_feature"
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message, **{"code": self.CODE, **details})
+
+
 class StateError(StrandsRobotsError, RuntimeError):
     """The call is valid, but the engine cannot serve it as things stand."""
 

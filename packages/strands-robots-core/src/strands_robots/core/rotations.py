@@ -15,6 +15,9 @@ from strands_robots.core.arrays import NUMPY, Arrays, Value, Vector
 
 Floats = NDArray[np.floating[Any]]
 
+_NEXT = np.array([1, 2, 0])
+_LAST = np.array([2, 0, 1])
+
 
 def multiply_parts(first: Vector, second: Vector) -> Vector:
     """The rotation `second` followed by `first`."""
@@ -85,6 +88,11 @@ def rotate(quaternion: ArrayLike, vector: ArrayLike) -> Floats:
 def unrotate(quaternion: ArrayLike, vector: ArrayLike) -> Floats:
     """A world-frame vector in the body frame."""
     return joined(unrotate_parts(_parts(quaternion), _parts(vector)))
+
+
+def cross(first: Floats, second: Floats) -> Floats:
+    """Of the first three numbers along the last axis. `np.cross` spends four times as long on its arguments."""
+    return first.take(_NEXT, -1) * second.take(_LAST, -1) - first.take(_LAST, -1) * second.take(_NEXT, -1)
 
 
 def matrix(quaternion: ArrayLike) -> Floats:

@@ -120,11 +120,25 @@ class PhysicsEngine(SimEngine):
         """
 
     def check_model(self, model: Any) -> None:
-        """Raise `ArgumentError` if the engine cannot simulate a robot, so that `add_robot` refuses it.
+        """Raise `ArgumentError` for a robot that is past a limit of the engine, so that `add_robot` refuses it.
+
+        Whole features are refused before this is called, if `MODEL_FEATURES` leaves them out.
 
         Args:
             model: The robot alone, as a `mujoco.MjModel`.
         """
+
+    def _admit(self, entity: ModelEntity) -> None:
+        """Refuse a robot or a scene that the engine cannot simulate, and note what it only approximates."""
+        model = entity.model.with_floor_pairs
+        if self.MODEL_FEATURES is not None:
+            from strands_robots.engine.features import approximated, refuse_unsupported
+
+            backend = f"The {self.engine_name} backend"
+            refuse_unsupported(model, self.MODEL_FEATURES, backend)
+            if tuning := approximated(model, self.MODEL_FEATURES):
+                entity.model.notes.append(f"{backend} uses its own contact model in place of {'; '.join(tuning)}.")
+        self.check_model(model)
 
     def free_bytes(self) -> float:
         """The room for an evaluation's copies of the scene. An engine on a GPU gives that device's free memory."""
@@ -264,7 +278,7 @@ class PhysicsEngine(SimEngine):
     @enveloped
     def load_scene(self, scene_path: str) -> Result:
         scene = robots.read_scene(scene_path)
-        self.check_model(scene.model.model)
+        self._admit(scene)
         with self._lock:
             self._rollout_clock.require_idle("load_scene")
             require_no_recording(self._world, "load_scene")
@@ -275,7 +289,7 @@ class PhysicsEngine(SimEngine):
     def _stage_scene(self, scene_path: str) -> None:
         """A benchmark's scene goes around the robots and the objects that are there."""
         scene = robots.read_scene(scene_path)
-        self.check_model(scene.model.model)
+        self._admit(scene)
         with self._lock:
             self._announced(robots.add_scene(self._require_world(), scene))
             self._benchmark_props["scene", scene.name] = lambda sim: robots.remove(sim._require_world(), scene)
@@ -309,7 +323,7 @@ class PhysicsEngine(SimEngine):
             raise ArgumentError(f"The name {name!r} belongs to the world itself.")
         self._require_world().require_free_name(name)  # before a download
         robot = robots.read_robot(name, urdf_path, data_config, position, orientation, keyframe, fixed_base)
-        self.check_model(robot.model.model)
+        self._admit(robot)
         with self._lock:
             return self._announced(robots.add_robot(self._require_world(), robot))
 

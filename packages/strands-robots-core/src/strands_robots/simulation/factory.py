@@ -20,6 +20,7 @@ ENTRY_POINT_GROUP = "strands_robots.backends"
 OUR_BACKENDS = {
     "strands-robots-mujoco": ("mujoco", "mj", "mjc", "mjx"),
     "strands-robots-newton": ("newton", "nt", "warp"),
+    "strands-robots-physx": ("physx", "sapien"),
     "strands-robots-isaac": ("isaac", "isaac_sim", "isaacsim"),
 }
 """Our own distributions, each with its backend's name and aliases."""

@@ -8,6 +8,7 @@ import mujoco
 
 from strands_robots.core.robots import UNBOUNDED, Actuator
 from strands_robots.engine.loader._responses import read_response
+from strands_robots.engine.loader.inspection import tendon_shares
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _ON_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
@@ -76,10 +77,8 @@ def _tendon_shares(model: Any, i: int) -> dict[str, float]:
     """How much each joint adds to the length of a fixed tendon; empty for any other transmission."""
     if model.actuator_trntype[i] != int(mujoco.mjtTrn.mjTRN_TENDON):
         return {}
-    tendon = model.actuator_trnid[i, 0]
-    wraps = range(model.tendon_adr[tendon], model.tendon_adr[tendon] + model.tendon_num[tendon])
-    on_joints = [w for w in wraps if model.wrap_type[w] == int(mujoco.mjtWrap.mjWRAP_JOINT)]
-    return {model.joint(model.wrap_objid[w]).name: float(model.wrap_prm[w]) for w in on_joints}
+    shares = tendon_shares(model, model.actuator_trnid[i, 0])
+    return {model.joint(joint).name: share for joint, share in shares.items()}
 
 
 def _range(bounds: Any, limited: Any) -> tuple[float, float]:

@@ -25,7 +25,7 @@ from strands_robots.engine.loader.urdf import build_urdf, pose_within_limits
 from strands_robots.engine.loader.urdf.document import read_urdf, referred_files
 
 FREE_JOINT_NAME = "floating_base_joint"
-_PAIR_FIELDS = ("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap")
+_PAIR_FIELDS = ("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap", "adhesion")
 _JOINT_KINDS: tuple[Literal["free", "ball", "scalar"], ...] = ("free", "ball", "scalar", "scalar")
 
 
@@ -56,6 +56,19 @@ class RobotModel:
         """What it adds to a scene's arrays."""
         model = self.model
         return Sizes(model.nq, model.nv, model.na, model.nmocap, model.nu, model.nbody - 1, model.njnt)
+
+    @property
+    def with_floor_pairs(self) -> Any:
+        """`model`, with the contact pairs that it will have with the world's ground."""
+        if not self.floor_pairs:
+            return self.model
+        spec = self.spec.copy()
+        floor = spec.worldbody.add_geom(name="world/ground", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+        for geom, contact in self.floor_pairs:
+            spec.add_pair(geomname1=floor.name, geomname2=geom, **contact)
+        for name, value in self.options.items():
+            setattr(spec.option, name, value)
+        return spec.compile()
 
     @functools.cached_property
     def gears(self) -> list[float]:
@@ -188,7 +201,7 @@ def _remove_floor(spec: Any, planes: list[Any], notes: list[str]) -> list[tuple[
     pairs = []
     for pair in spec.pairs:
         if {pair.geomname1, pair.geomname2} & names:
-            contact = {field: np.copy(getattr(pair, field)).tolist() for field in _PAIR_FIELDS}
+            contact = {field: np.copy(getattr(pair, field)).tolist() for field in _PAIR_FIELDS if hasattr(pair, field)}
             pairs.append((pair.geomname2 if pair.geomname1 in names else pair.geomname1, contact))
             spec.delete(pair)
     for element in [*(sensor for sensor in spec.sensors if {sensor.objname, sensor.refname} & names), *planes]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import mujoco
@@ -10,11 +9,7 @@ import numpy as np
 
 _VISIBLE_GROUPS = 3  # MJCF files keep collision shapes in the groups above
 _FLOOR_HALF_SIZE = 100.0  # m
-_BEYOND_RIGID_BODIES = (
-    *("nflex", "nhfield", "nplugin", "nhistory", "geom_fluid", "geom_surfacevel", "geom_adhesion"),
-    *("jnt_stiffnesspoly", "dof_dampingpoly", "tendon_stiffnesspoly", "tendon_dampingpoly"),
-    *("actuator_damping", "actuator_armature"),
-)
+_TENDON_FORCES = ("stiffness", "damping", "frictionloss", "armature", "limited")
 
 
 class Surface(NamedTuple):
@@ -35,9 +30,35 @@ def geom_kind(model: Any, geom: int) -> str:
     return keyword(mujoco.mjtGeom, model.geom_type[geom])
 
 
-def exotic_features(model: Any) -> Iterator[str]:
-    """What the model uses that only MuJoCo itself simulates. An older MuJoCo lacks some of the fields."""
-    return (f"a model that uses {field}" for field in _BEYOND_RIGID_BODIES if np.any(getattr(model, field, 0)))
+def joint_kind(model: Any, joint: int) -> str:
+    """`free`, `ball`, `slide` or `hinge`."""
+    return keyword(mujoco.mjtJoint, model.jnt_type[joint])
+
+
+def active_equalities(model: Any, kind: str) -> list[int]:
+    """The equalities of one kind, such as `weld`, that are switched on."""
+    return [i for i in np.flatnonzero(model.eq_active0).tolist() if keyword(mujoco.mjtEq, model.eq_type[i]) == kind]
+
+
+def tendon_shares(model: Any, tendon: int) -> dict[int, float]:
+    """How much each joint adds to the length of a fixed tendon. It is empty for a spatial one."""
+    wraps = range(model.tendon_adr[tendon], model.tendon_adr[tendon] + model.tendon_num[tendon])
+    on_joints = [wrap for wrap in wraps if model.wrap_type[wrap] == int(mujoco.mjtWrap.mjWRAP_JOINT)]
+    return {int(model.wrap_objid[wrap]): float(model.wrap_prm[wrap]) for wrap in on_joints}
+
+
+def passive_tendons(model: Any) -> list[int]:
+    """The tendons with a force or a limit of their own."""
+    has_force = np.any([getattr(model, f"tendon_{field}") for field in _TENDON_FORCES], axis=0)
+    return list(np.flatnonzero(has_force).tolist())
+
+
+def acting_tendons(model: Any) -> list[int]:
+    """The tendons that can exert a force. The rest are only drawn or measured."""
+    driven = model.actuator_trnid[model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_TENDON), 0]
+    equalities = active_equalities(model, "tendon")
+    tied = np.concatenate([model.eq_obj1id[equalities], model.eq_obj2id[equalities]])
+    return sorted({*passive_tendons(model), *driven.tolist(), *tied[tied >= 0].tolist()})
 
 
 def colors(model: Any, rgba: Any) -> Any:

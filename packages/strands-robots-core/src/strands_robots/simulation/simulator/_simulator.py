@@ -6,7 +6,7 @@ import inspect
 import logging
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, ClassVar, Literal, Self, SupportsFloat
 
 from strands_robots.core import checks
@@ -50,6 +50,9 @@ class Simulator(RequiredMembers, OptionalMembers):
     CONFORMANCE_ROBOT: ClassVar[str | None] = None
     """For a backend without `model_files`: the `data_config` of a robot that the conformance kit can add."""
 
+    MODEL_FEATURES: ClassVar[Set[str] | None] = None
+    """The names in `strands_robots.engine.features.FEATURES` that it simulates. None is all of them."""
+
     KNOWN_FAILURES: ClassVar[Mapping[str, str]] = {}
     """The ids of conformance checks that this backend is known to fail, each with the reason."""
 
@@ -58,6 +61,9 @@ class Simulator(RequiredMembers, OptionalMembers):
 
     GPU: ClassVar[Literal["no", "preferred", "required"]] = "no"
     """Whether a cluster should give each of its workers one."""
+
+    REPEATABLE = True
+    """Whether the same calls give the same states, to the last bit. Reports warn if not. An instance may set it."""
 
     _STEPS_PER_BATCH = STEPS_PER_BATCH
     _WORLD_POINT_MAX_PIXELS = 1024

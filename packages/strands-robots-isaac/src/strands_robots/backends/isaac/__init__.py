@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 from strands_robots.backends.isaac import process
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, UnavailableError
+from strands_robots.engine.translation import TRANSLATED_FEATURES
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
 
 __all__ = ["IsaacSimEngine", "robot_to_usd"]
@@ -38,6 +39,7 @@ class IsaacSimEngine(PhysicsEngine):
     )
     GPU = "required"
     NAME = "isaac"
+    MODEL_FEATURES = TRANSLATED_FEATURES
     EVALUATION_ENVS = 1  # copies live in a second Isaac Sim, which only `num_envs` asks for
     _DRIVER: ClassVar[str] = process.KIT_DRIVER
 
@@ -80,11 +82,6 @@ class IsaacSimEngine(PhysicsEngine):
 
     def _borrow(self) -> process.Worker:
         return process.borrow(self._python, self._DRIVER, self._start_timeout, self._call_timeout)
-
-    def check_model(self, model: Any) -> None:
-        from strands_robots.backends.isaac.support import check_support
-
-        check_support(model)
 
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         from strands_robots.backends.isaac.physics import IsaacPhysics

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from strands_robots.backends.isaac.mechanism import Mechanism
 from strands_robots.core import rotations
 from strands_robots.engine.loader.inspection import geom_kind, hull
+from strands_robots.engine.translation import Mechanism
 
 
 def find_geoms(mechanism: Mechanism, poses: tuple[Any, Any], envs: Any, links: Any, points: Any) -> Any:

@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 
 import mujoco
 from mujoco.batch import Batch, SimulationError
-from strands_robots.backends.mujoco.renderer import Renderer
+from strands_robots.core import rotations
+from strands_robots.engine.renderer import Renderer
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.physics import Array, Contacts, Drive, Envs, Parameter, Physics, Scene, State
+from strands_robots.simulation.physics import LOOKS, Array, Contacts, Drive, Envs, Parameter, Physics, Scene, State
 
 _NOTHING, _MOTION, _FORCES = (int(getattr(mujoco.mjtStage, f"mjSTAGE_{name}")) for name in ("NONE", "VEL", "ACC"))
 _DRIVE_FIELDS = ("gainprm", "biastype", "biasprm", "ctrllimited", "forcelimited", "forcerange")
-_NEXT = np.array([1, 2, 0])
-_LAST = np.array([2, 0, 1])
 _WARNINGS = {
     "mjWARN_BADQVEL": "the velocity of {dof} is huge or not a number",
     "mjWARN_BADQACC": "the acceleration of {dof} is huge or not a number",
@@ -54,11 +53,6 @@ def _with_contact_sensors(scene: Scene) -> Any:
             setattr(sensor, f"{role}type", getattr(mujoco.mjtObj, f"mjOBJ_{part.kind.upper()}"))
             setattr(sensor, f"{role}name", getattr(scene.model, part.kind)(part.id).name)
     return spec.compile()
-
-
-def _cross(first: Any, second: Any) -> Any:
-    """Of the first three numbers along the last axis. `np.cross` spends four times as long on its arguments."""
-    return first.take(_NEXT, -1) * second.take(_LAST, -1) - first.take(_LAST, -1) * second.take(_NEXT, -1)
 
 
 class MuJoCoPhysics(Physics):
@@ -151,7 +145,7 @@ class MuJoCoPhysics(Physics):
 
     def write_parameter(self, name: Parameter, values: Array) -> None:
         self._batch.expand("opt.gravity" if name == "gravity" else name)[...] = values
-        if name in ("geom_rgba", "light_diffuse"):
+        if name in LOOKS:
             self._looks[name] = self._batch.expand(name)
         else:
             self._batch.set_const()
@@ -192,7 +186,7 @@ class MuJoCoPhysics(Physics):
     def read_velocities(self) -> tuple[Array, Array]:
         twist = self._output("cvel", _MOTION)  # angular, and then linear at the centre of mass of the body's tree
         lever = self._output("xipos", _MOTION) - self._output("subtree_com", _MOTION).take(self._roots, axis=1)
-        return twist[..., 3:] + _cross(twist, lever), twist[..., :3]
+        return twist[..., 3:] + rotations.cross(twist, lever), twist[..., :3]
 
     def read_efforts(self) -> Array:
         self._efforts_are_read = True
@@ -215,13 +209,9 @@ class MuJoCoPhysics(Physics):
         first = readings.shape[1] - 3 * len(self.scene.watched)
         return [readings[:, first + axis :: 3] for axis in range(3)]
 
-    def _materialize(self, env: int, stage: int) -> Any:
-        self._compute(stage)
-        self._data = self._batch.get_data(env, self._data)
-        return self._data
-
     def list_contacts(self, env: int) -> Contacts:
-        data = self._materialize(env, _FORCES)
+        self._compute(_FORCES)
+        data = self._data = self._batch.get_data(env, self._data)
         wrenches = np.zeros((data.ncon, 6))
         for i, wrench in enumerate(wrenches):
             mujoco.mj_contactForce(self._model, data, i, wrench)
@@ -233,9 +223,9 @@ class MuJoCoPhysics(Physics):
         self, env: int, camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
         self._renderer = self._renderer or Renderer(self._model, shadows=self.scene.shadows)
-        return self._renderer.render(
-            self._materialize(env, _MOTION), {k: v[env] for k, v in self._looks.items()}, camera, depth=depth
-        )
+        state = self.read_state()
+        looks = {name: values[env] for name, values in self._looks.items()}
+        return self._renderer.render(state.qpos[env], state.mocap[env], camera, depth=depth, looks=looks)
 
     def close(self) -> None:
         if self._renderer:

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
-from strands_robots.engine.loader.inspection import geom_kind, hull, keyword
+from strands_robots.engine.loader.inspection import acting_tendons, geom_kind, hull, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 UNLIMITED = 1e10
@@ -45,10 +45,12 @@ def write_mjcf(model: Any) -> str:
     for i in range(model.nsite):
         _add(bodies[model.site_bodyid[i]], "site", name=f"s{i}", pos=model.site_pos[i], quat=model.site_quat[i])
     _contact_rules(model, SubElement(root, "contact"))
-    for tag, write, count in (("tendon", _tendon, model.ntendon), ("equality", _equality, model.neq)):
-        section = SubElement(root, tag)
-        for i in range(count):
-            write(model, i, section)
+    tendons = SubElement(root, "tendon")
+    for i in acting_tendons(model):
+        _tendon(model, i, tendons)
+    equalities = SubElement(root, "equality")
+    for i in np.flatnonzero(model.eq_active0).tolist():
+        _equality(model, i, equalities)
     actuators = SubElement(root, "actuator")
     for i in range(model.nu):
         _actuator(model, i, actuators)
@@ -142,7 +144,7 @@ def _equality(model: Any, i: int, section: Element) -> None:
     data = model.eq_data[i]
     first = int(model.eq_obj1id[i])
     second = int(model.eq_obj2id[i])
-    values = _prefixed(model, i, "eq", ("solref", "solimp")) | {"active": str(bool(model.eq_active0[i])).lower()}
+    values = _prefixed(model, i, "eq", ("solref", "solimp"))
     if kind == "joint":
         values |= {"joint1": f"j{first}", "joint2": f"j{second}" if second >= 0 else None, "polycoef": data[:5]}
     elif keyword(mujoco.mjtObj, model.eq_objtype[i]) == "site":

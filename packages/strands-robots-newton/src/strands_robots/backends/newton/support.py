@@ -1,4 +1,4 @@
-"""What the Newton backend cannot simulate. It is refused by name, and never dropped."""
+"""What the Newton backend simulates. The rest is refused by name, and never dropped."""
 
 from __future__ import annotations
 
@@ -8,52 +8,52 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from strands_robots.backends.newton.mjcf import SIZE_COUNTS
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader.inspection import exotic_features, geom_kind, keyword
+from strands_robots.engine.loader.inspection import geom_kind, joint_kind, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
-FEATURES: frozenset[str] = frozenset()
-_FIXED_FLAGS = int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT) | int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
+FEATURES = frozenset(
+    {
+        *("ball_joints", "compound_joints", "joints_on_mocap_bodies", "limit_margins", "soft_limits"),
+        *("joint_armature", "joint_damping", "joint_friction", "joint_springs", "free_joint_forces"),
+        *("gravity_compensation", "partial_gravity_compensation", "actuator_gravity_compensation"),
+        *("collision_masks", "contact_exclusions", "contact_pairs", "contact_margins"),
+        *("friction_priority", "frictionless_contacts", "anisotropic_friction", "elastic_friction"),
+        *("torsional_friction", "rolling_friction", "soft_contacts", "bouncing_contacts"),
+        *("tendon_forces", "spatial_tendons", "mimic_joints", "joint_equalities"),
+        *("connect_equalities", "weld_equalities", "soft_equalities"),
+        *("joint_force_limits", "shared_joints", "lopsided_servos", "gripper_tendons", "tendon_actuators"),
+        *("multi_axis_actuators", "thrusters", "site_servos", "adhesion_actuators"),
+        *("actuator_dynamics", "affine_gains", "muscles", "fluid_forces", "disabled_physics"),
+    }
+)
 
 
 def check_support(model: Any) -> None:
-    """Raise for the features of a compiled model that Newton lacks."""
-    if found := [*_options(model.opt), *_bodies(model), *_couplings(model)]:
+    """Raise for what Newton lacks within those features, and for solver options that it cannot honour."""
+    if found := [*_options(model.opt), *_parts(model)]:
         raise ArgumentError(f"The Newton backend cannot simulate {'; '.join(found)}.")
 
 
 def _options(options: Any) -> Iterator[str]:
-    if options.disableflags & _FIXED_FLAGS:
-        yield "a model that switches off filterparent or nativeccd"
+    if options.disableflags & int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD):
+        yield "a model that switches off nativeccd"
     if options.enableflags & ~int(mujoco.mjtEnableBit.mjENBL_ENERGY):
         yield "a model that switches on an optional flag"
     if keyword(mujoco.mjtSolver, options.solver) == "pgs":
         yield "the PGS solver"
-    yield from (f"the option {name}" for name in ("fricmix", "solmix", "disableactuator") if getattr(options, name))
 
 
-def _bodies(model: Any) -> Iterator[str]:
-    yield from exotic_features(model)
-    for i in colliding_geoms(model):
-        kind = geom_kind(model, i)
-        body = model.geom_bodyid[i]
-        if kind not in SIZE_COUNTS or (kind == "plane" and body and model.body_mocapid[body] < 0):
-            yield f"the {kind} geom {model.geom(i).name!r}"
+def _parts(model: Any) -> Iterator[str]:
+    for geom in colliding_geoms(model):
+        body = model.geom_bodyid[geom]
+        if geom_kind(model, geom) == "plane" and body and model.body_mocapid[body] < 0:
+            yield f"the plane geom {model.geom(geom).name!r}"
     for body in np.flatnonzero(model.body_jntnum > 1):
-        joints = np.flatnonzero(model.jnt_bodyid == body)
-        kinds = [keyword(mujoco.mjtJoint, model.jnt_type[j]) for j in joints]
+        joints = np.flatnonzero(model.jnt_bodyid == body).tolist()
+        kinds = [joint_kind(model, joint) for joint in joints]
         anchors = {tuple(model.jnt_pos[j]) for j, kind in zip(joints, kinds, strict=True) if kind == "hinge"}
         if "ball" in kinds or len(anchors) > 1 or kinds != sorted(kinds, reverse=True):
             yield f"the joints of {model.body(body).name!r}, which must be slides and then hinges at one point"
-
-
-def _couplings(model: Any) -> Iterator[str]:
-    if {keyword(mujoco.mjtWrap, kind) for kind in model.wrap_type} - {"joint", "site"}:
-        yield "a tendon that wraps a geom or has a pulley"
-    for kind in {keyword(mujoco.mjtEq, kind) for kind in model.eq_type} - {"joint", "connect", "weld"}:
-        yield f"a {kind} equality"
-    for i in range(model.nu):
-        kind = keyword(mujoco.mjtTrn, model.actuator_trntype[i])
-        if kind not in ("joint", "tendon", "site", "body") or model.actuator_trnid[i, 1] >= 0:
-            yield f"the transmission of the actuator {model.actuator(i).name!r}"
+    for actuator in np.flatnonzero(model.actuator_trnid[:, 1] >= 0):
+        yield f"the reference site of the actuator {model.actuator(actuator).name!r}"

@@ -10,18 +10,18 @@ import mujoco
 import numpy as np
 from pxr import Gf, Tf, Usd, UsdGeom, UsdLux, UsdPhysics
 
-from strands_robots.backends.isaac.mechanism import Mechanism
-from strands_robots.backends.isaac.support import check_support
 from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.colliders import write_colliders
 from strands_robots.backends.isaac.usd.looks import Looks, lens
-from strands_robots.backends.isaac.usd.prims import Names, Pose, extend, place, relative
+from strands_robots.backends.isaac.usd.prims import Names, extend, place
 from strands_robots.backends.isaac.worker.driver import CAMERA, ENVS, SCENE, SOURCE, VIEW
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.files import whole_file
 from strands_robots.core.robots import IDENTITY, Roles
+from strands_robots.engine.features import refuse_unsupported
 from strands_robots.engine.loader import ModelCameras, load_robot
+from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, Pose, relative
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
 SUN = "/World/sun"
@@ -67,7 +67,7 @@ def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None) -> N
     names = Names("joints")
     stage = _new_stage(root)
     with located(model_path):
-        check_support(model, thrusters=False)
+        refuse_unsupported(model, TRANSLATED_FEATURES - {"thrusters"}, "USD physics")
         bodies = Bodies(stage, root, Mechanism(model), names)
         write_colliders(bodies)
         _write_cameras(bodies)
@@ -93,7 +93,9 @@ def _write_cameras(bodies: Bodies) -> None:
         size = model.cam_resolution[i].tolist() if model.cam_resolution[i].min() > 1 else DEFAULT_IMAGE_SIZE
         view = cameras.view(model.camera(i).name, model.qpos0, mocap, *size)
         mujoco.mju_mat2Quat(turn, view.T_world_cam[:3, :3].ravel())
-        link, pose = bodies.on_link(body, relative(bodies.frame(body), (view.T_world_cam[:3, 3], turn)))
+        link, pose = bodies.on_link(
+            body, relative((rest.xpos[body], rest.xquat[body]), (view.T_world_cam[:3, 3], turn))
+        )
         camera = UsdGeom.Camera.Define(bodies.stage, f"{link}/{bodies.names(model.camera(i).name)}")
         place(camera, pose)
         _set(camera.GetPrim(), lens(view))

@@ -5,20 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import mujoco
 import numpy as np
 from pxr import Gf, UsdGeom, UsdPhysics
 
-from strands_robots.backends.isaac.actuation import Actuation
-from strands_robots.backends.isaac.mechanism import Mechanism, Tree, joint_kind, mimics
-from strands_robots.backends.isaac.usd.prims import Names, Pose, compose, extend, place, relative
+from strands_robots.backends.isaac.usd.prims import Names, extend, place
 from strands_robots.core.robots import IDENTITY
-from strands_robots.engine.loader.inspection import keyword
+from strands_robots.engine.loader.inspection import joint_kind
+from strands_robots.engine.translation import FASTEST, Actuation, Loop, Mechanism, Pose, Tree, mimics
 
-FASTEST = 1e6
-"""In m/s or rad/s. PhysX clamps speeds, by default to ones that real robots reach."""
-_FILLER_MASS = 1e-6
-_FILLER_INERTIA = 1e-10
+_Z = (0, 0, 1)
 _ITERATIONS = {"solverPositionIterationCount": 16, "solverVelocityIterationCount": 1}
 
 
@@ -38,20 +33,13 @@ class Bodies:
             self._write_tree(tree)
         self._write_drives()
         self._write_mimics()
-        for equality in np.flatnonzero(mechanism.model.eq_active0).tolist():
-            self._close_loop(equality)
-
-    def frame(self, body: int) -> Pose:
-        """A body's pose in the world, with every joint at its reference position."""
-        return self.mechanism.rest.xpos[body], self.mechanism.rest.xquat[body]
+        for loop in mechanism.loops():
+            self._close_loop(loop)
 
     def on_link(self, body: int, pose: Pose) -> tuple[str, Pose]:
-        """The link that carries a pose given in a body's frame, and the pose in that link's frame."""
-        link = self.mechanism.link_of[body]
-        in_world = compose(self.frame(body), pose)
-        if link < 0:
-            return self.root, in_world
-        return self.links[link], relative(self.frame(self.mechanism.links[link].body), in_world)
+        """The path of the link that carries a pose given in a body's frame, and the pose in that link's frame."""
+        link, on_link = self.mechanism.on_link(body, pose)
+        return self.links[link] if link >= 0 else self.root, on_link
 
     def _write_tree(self, tree: Tree) -> None:
         model = self.mechanism.model
@@ -67,13 +55,16 @@ class Bodies:
             name = model.body(body).name + ("_filler" if filler else "")
             path = f"{folder}/{self.names(name)}"
             self.links.append(path)
-            self._write_link(path, body, filler, kinematic=tree.root in ("carried", "world"))
+            self._write_link(path, index, kinematic=tree.root in ("carried", "world"))
             if joint is not None and parent is not None:
                 self.joints[joint] = f"{joints}/{joint_names(model.joint(joint).name)}"
                 self._write_joint(joint, parent, index)
             elif parent is not None or tree.root == "fixed":
                 weld = UsdPhysics.FixedJoint.Define(self.stage, f"{joints}/{joint_names(name + '_weld')}")
-                self._join(weld, (parent, self.frame(body)), (index, self.frame(body)))
+                if parent is None:
+                    self._join(weld, (-1, self.mechanism.frame(index)), (index, ((0, 0, 0), IDENTITY)))
+                else:
+                    self._join(weld, *zip((parent, index), self.mechanism.joint_frames(index, _Z), strict=True))
         if len(tree.links) > 1:  # PhysX would choose its own root link for a floating tree that is marked above
             self.articulations.append(self.links[tree.links[0]] if tree.root == "free" else folder)
             prim = self.stage.GetPrimAtPath(self.articulations[-1])
@@ -81,19 +72,19 @@ class Bodies:
             settings = {"enabledSelfCollisions": True, "sleepThreshold": 0.0, "stabilizationThreshold": 0.0}
             extend(prim, "PhysxArticulationAPI", "physxArticulation", **settings, **_ITERATIONS)
 
-    def _write_link(self, path: str, body: int, filler: bool, *, kinematic: bool) -> None:
+    def _write_link(self, path: str, index: int, *, kinematic: bool) -> None:
         model = self.mechanism.model
+        body = self.mechanism.links[index].body
         link = UsdGeom.Xform.Define(self.stage, path)
-        place(link, self.frame(body))
+        place(link, self.mechanism.frame(index))
         prim = link.GetPrim()
         UsdPhysics.RigidBodyAPI.Apply(prim).CreateKinematicEnabledAttr(kinematic)
         mass = UsdPhysics.MassAPI.Apply(prim)
-        own = not filler and model.body_mass[body] > 0
-        mass.CreateMassAttr(float(model.body_mass[body]) if own else _FILLER_MASS)
-        inertia = model.body_inertia[body] if own else np.zeros(3)
-        mass.CreateDiagonalInertiaAttr(Gf.Vec3f(*np.where(inertia > 0, inertia, _FILLER_INERTIA)))
-        mass.CreateCenterOfMassAttr(Gf.Vec3f(*model.body_ipos[body]))
-        mass.CreatePrincipalAxesAttr(Gf.Quatf(*model.body_iquat[body]))
+        kilograms, moments, (centre, axes) = self.mechanism.inertial(index)
+        mass.CreateMassAttr(kilograms)
+        mass.CreateDiagonalInertiaAttr(Gf.Vec3f(*moments))
+        mass.CreateCenterOfMassAttr(Gf.Vec3f(*centre))
+        mass.CreatePrincipalAxesAttr(Gf.Quatf(*axes))
         extend(
             prim,
             "PhysxRigidBodyAPI",
@@ -106,12 +97,11 @@ class Bodies:
             disableGravity=bool(model.body_gravcomp[body]),
         )
 
-    def _join(self, joint: Any, *sides: tuple[int | None, Pose]) -> None:
-        """Each side is a link, or None for the world, and where the joint is in the world for that side."""
+    def _join(self, joint: Any, *sides: tuple[int, Pose]) -> None:
+        """Each side is a link, or -1 for the world, and where the joint is in its frame."""
         for n, (link, pose) in enumerate(sides):
-            if link is not None and link >= 0:
+            if link >= 0:
                 getattr(joint, f"CreateBody{n}Rel")().SetTargets([self.links[link]])
-                pose = relative(self.frame(self.mechanism.links[link].body), pose)
             getattr(joint, f"CreateLocalPos{n}Attr")(Gf.Vec3f(*pose[0]))
             getattr(joint, f"CreateLocalRot{n}Attr")(Gf.Quatf(*pose[1]))
 
@@ -124,13 +114,10 @@ class Bodies:
         (instance, unit) = self._angular(j)
         schema = UsdPhysics.RevoluteJoint if instance == "angular" else UsdPhysics.PrismaticJoint
         joint = schema.Define(self.stage, self.joints[j])
-        turn = np.empty(4)
-        mujoco.mju_quatZ2Vec(turn, model.jnt_axis[j])
         joint.CreateAxisAttr("Z")
-        pose = compose(self.frame(model.jnt_bodyid[j]), (model.jnt_pos[j], turn))
-        self._join(joint, (parent, pose), (child, pose))
+        self._join(joint, *zip((parent, child), self.mechanism.joint_frames(child, _Z), strict=True))
         if model.jnt_limited[j]:
-            low, high = unit * (model.jnt_range[j] - model.qpos0[model.jnt_qposadr[j]])
+            low, high = np.multiply(unit, self.mechanism.joint_limits(j))
             joint.CreateLowerLimitAttr(low)
             joint.CreateUpperLimitAttr(high)
         prim = joint.GetPrim()
@@ -168,7 +155,7 @@ class Bodies:
 
     def _write_mimics(self) -> None:
         """PhysX holds follower + gearing * leader + offset at zero."""
-        for follower, (leader, offset, ratio) in mimics(self.mechanism.model).items():
+        for follower, (leader, offset, ratio, _) in mimics(self.mechanism.model).items():
             prim = self.stage.GetPrimAtPath(self.joints[follower])
             unit = self._angular(follower)[1]
             prefix = "physxMimicJoint:rotZ"
@@ -176,24 +163,9 @@ class Bodies:
             extend(prim, "PhysxMimicJointAPI:rotZ", prefix, gearing=-ratio, offset=-unit * offset, **rigid)
             prim.CreateRelationship(f"{prefix}:referenceJoint", False).SetTargets([self.joints[leader]])
 
-    def _close_loop(self, equality: int) -> None:
-        """A `connect` or a `weld` is a joint outside the articulation."""
-        model = self.mechanism.model
-        kind = keyword(mujoco.mjtEq, model.eq_type[equality])
-        data = model.eq_data[equality]
-        ends = [model.eq_obj1id[equality], model.eq_obj2id[equality]]
-        if kind == "joint":
-            return
-        if keyword(mujoco.mjtObj, model.eq_objtype[equality]) == "site":
-            poses = [(model.site_pos[s], model.site_quat[s]) for s in ends]
-            ends = model.site_bodyid[ends]
-        elif kind == "connect":
-            poses = [(data[:3], IDENTITY), (data[3:6], IDENTITY)]
-        else:
-            poses = [(data[3:6], data[6:10]), (data[:3], IDENTITY)]
-        schema = UsdPhysics.SphericalJoint if kind == "connect" else UsdPhysics.FixedJoint
-        joint = schema.Define(self.stage, f"{self.root}/{self.names(model.eq(equality).name or kind)}")
+    def _close_loop(self, loop: Loop) -> None:
+        schema = UsdPhysics.SphericalJoint if loop.kind == "connect" else UsdPhysics.FixedJoint
+        joint = schema.Define(self.stage, f"{self.root}/{self.names(loop.name)}")
         joint.CreateExcludeFromArticulationAttr(True)
         joint.CreateCollisionEnabledAttr(True)
-        sides = [(int(self.mechanism.link_of[b]), compose(self.frame(b), p)) for b, p in zip(ends, poses, strict=True)]
-        self._join(joint, *reversed(sides))
+        self._join(joint, *reversed(loop.ends))

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-import mujoco
 import numpy as np
 from pxr import UsdGeom, UsdPhysics, UsdShade
 
@@ -14,27 +12,10 @@ from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.prims import define_mesh, define_primitive, extend, place
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.inspection import geom_kind, hull
+from strands_robots.engine.translation import Material, filtered_geoms
 
 _MODES = {"average": np.mean, "min": min, "max": max}  # of two materials' modes, PhysX takes the later
 _MOST_HULL_VERTICES = 255  # PhysX's own limit
-
-
-class _Grip(NamedTuple):
-    """What decides the friction of a geom's contacts in MJCF."""
-
-    priority: int
-    friction: float
-    slides: bool
-    """It has `condim` 1."""
-
-    @property
-    def coefficient(self) -> float:
-        return 0.0 if self.slides else self.friction
-
-    def against(self, other: _Grip) -> float:
-        if self.priority != other.priority:
-            return max(self, other).coefficient
-        return 0.0 if self.slides and other.slides else max(self.friction, other.friction)
 
 
 def write_colliders(bodies: Bodies) -> None:
@@ -42,10 +23,7 @@ def write_colliders(bodies: Bodies) -> None:
     model = bodies.mechanism.model
     stage = bodies.stage
     geoms = bodies.mechanism.colliders.tolist()
-    grips = {
-        g: _Grip(int(model.geom_priority[g]), float(model.geom_friction[g, 0]), bool(model.geom_condim[g] == 1))
-        for g in geoms
-    }
+    grips = {geom: Material.of(model, geom) for geom in geoms}
     materials = {
         grip: _material(stage, f"{bodies.root}/{bodies.names('friction')}", grip.coefficient, mode)
         for grip, mode in _combine_modes({grip: model.geom(g).name for g, grip in grips.items()}).items()
@@ -59,7 +37,7 @@ def write_colliders(bodies: Bodies) -> None:
         UsdPhysics.CollisionAPI.Apply(prim)
         UsdShade.MaterialBindingAPI.Apply(prim).Bind(materials[grips[geom]], materialPurpose="physics")
         prims[geom] = prim
-    for geom, others in _filtered(bodies):
+    for geom, others in filtered_geoms(bodies.mechanism):
         pairs = UsdPhysics.FilteredPairsAPI.Apply(prims[geom]).CreateFilteredPairsRel()
         pairs.SetTargets([prims[other].GetPath() for other in others])
 
@@ -82,7 +60,7 @@ def _shape(stage: Any, path: str, model: Any, geom: int, pose: Any) -> Any:
     return mesh
 
 
-def _combine_modes(grips: dict[_Grip, str]) -> dict[_Grip, str]:
+def _combine_modes(grips: dict[Material, str]) -> dict[Material, str]:
     """Modes under which PhysX gives every pair MJCF's friction. `grips` has the name of a geom of each kind.
 
     MJCF takes the larger coefficient, unless one geom has priority. So `max` is right for all but a slippery geom
@@ -113,32 +91,3 @@ def _material(stage: Any, path: str, friction: float, mode: str) -> Any:
     physics.CreateRestitutionAttr(0.0)
     extend(material.GetPrim(), "PhysxMaterialAPI", "physxMaterial", frictionCombineMode=mode)
     return material
-
-
-def _filtered(bodies: Bodies) -> Iterator[tuple[int, list[int]]]:
-    """Each geom with those on other links that MJCF's rules keep it from touching.
-
-    A plain loose object needs no rule of its own, so the work does not grow with the square of their number.
-    """
-    mechanism = bodies.mechanism
-    model = mechanism.model
-    geoms = mechanism.colliders
-    owner = model.geom_bodyid[geoms]
-    kinds = model.geom_contype[geoms]
-    affinities = model.geom_conaffinity[geoms]
-    weld = np.where(model.body_dofnum[model.body_weldid] > 0, model.body_weldid, 0)
-    link = mechanism.link_of[owner]
-    group = weld[owner]
-    above = weld[model.body_parentid[weld[owner]]]
-    excluded = np.array([model.exclude_signature >> 16, model.exclude_signature & 0xFFFF])
-    jointed = np.isin(link, [link for tree in mechanism.articulations for link in tree.links])
-    ruled = jointed | (kinds != 1) | (affinities != 1) | np.isin(owner, excluded)
-    parents_touch = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT)
-    for i in np.flatnonzero(ruled):
-        apart = ((kinds[i] & affinities) | (affinities[i] & kinds) == 0) | (group == group[i])
-        apart |= np.isin(owner, excluded[::-1][excluded == owner[i]])
-        if group[i] and not parents_touch:
-            apart |= (group > 0) & ((group == above[i]) | (above == group[i]))
-        apart &= (link != link[i]) & (~ruled | (geoms > geoms[i]))
-        if apart.any():
-            yield int(geoms[i]), geoms[apart].tolist()

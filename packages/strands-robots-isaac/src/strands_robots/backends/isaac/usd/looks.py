@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from pxr import Gf, Sdf, UsdGeom, UsdShade, Vt
 
-from strands_robots.backends.isaac.usd.prims import Names, Pose, define_mesh, define_primitive, place
+from strands_robots.backends.isaac.usd.prims import Names, define_mesh, define_primitive, place
 from strands_robots.core.files import whole_file
 from strands_robots.engine.loader.inspection import colors, geom_kind, surface, texture_of, visible_geoms
+from strands_robots.engine.translation import Pose
 from strands_robots.rendering import CameraParams
 
 _FOCAL_LENGTH = 0.24  # 24 mm, in tenths of a metre. Only its ratio to the aperture counts.

@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 from pxr import Gf, Sdf, UsdGeom, Vt
 
-from strands_robots.core import rotations
 from strands_robots.engine.loader.inspection import geom_kind
-
-Pose = tuple[Any, Any]
-"""A position and a wxyz quaternion."""
+from strands_robots.engine.translation import Pose
 
 _TYPES = {bool: "Bool", int: "Int", float: "Float", str: "Token"}
 
@@ -29,17 +26,6 @@ class Names:
         numbered = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(len(self._taken))))
         self._taken.add(unique := next(candidate for candidate in numbered if candidate not in self._taken))
         return unique
-
-
-def relative(frame: Pose, pose: Pose) -> Pose:
-    """A pose as seen from a frame."""
-    turn = rotations.inverse(frame[1])
-    return rotations.rotate(turn, np.subtract(pose[0], frame[0])), rotations.multiply(turn, pose[1])
-
-
-def compose(frame: Pose, pose: Pose) -> Pose:
-    """A pose that is given in a frame, in that frame's parent."""
-    return frame[0] + rotations.rotate(frame[1], pose[0]), rotations.multiply(frame[1], pose[1])
 
 
 def place(schema: Any, pose: Pose, scale: Any = (1, 1, 1)) -> None:

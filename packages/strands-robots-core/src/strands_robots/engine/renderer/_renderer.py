@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
+import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-import mujoco
-from strands_robots.backends.mujoco import gl
+from strands_robots.engine.renderer import gl
 from strands_robots.rendering import CameraParams
 
+_POSING = (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon)
 _SHADOW_PIXELS = 2048
 _BEYOND = 2
 """MuJoCo draws the sky inside its far plane, with a depth. That plane is this many times as far as the camera's.
@@ -20,11 +22,17 @@ Much more makes shadows speckle, because they share its range.
 
 
 class Renderer:
-    """One model's meshes and textures on the GL device. In software, shadows cost many times the frame."""
+    """One model's meshes and textures on the GL device.
+
+    Args:
+        model: A `mujoco.MjModel`.
+        shadows: Whether to draw them. In software they cost many times the frame.
+    """
 
     def __init__(self, model: Any, *, shadows: bool) -> None:
         self._context: Any = None
         self._model = model
+        self._data = mujoco.MjData(model)
         model.vis.quality.offsamples = 0  # it would blend depths at edges
         model.vis.quality.shadowsize = _SHADOW_PIXELS if shadows else 0
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 1000)
@@ -39,22 +47,22 @@ class Renderer:
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
 
     def render(
-        self, data: Any, looks: dict[str, Any], camera: CameraParams, *, depth: bool
+        self, qpos: Any, mocap: Any, camera: CameraParams, *, depth: bool, looks: Mapping[str, Any]
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
-        """RGB, and if asked depth along the optical axis. `looks` stand in for model fields in this frame."""
+        """What `Physics.render` gives.
+
+        Args:
+            qpos: One environment's row of `State.qpos`.
+            mocap: Its row of `State.mocap`.
+            camera: Its pose, its lens and the image's size.
+            depth: Whether to give the depth too.
+            looks: Values that stand in for fields of the model, such as `geom_rgba`, in this frame.
+        """
         width = camera.width
         height = camera.height
         context = self._context
         self._aim(camera)
-        nominal = {name: getattr(self._model, name).copy() for name in looks}
-        try:
-            for name, values in looks.items():
-                setattr(self._model, name, values)
-            everything = mujoco.mjtCatBit.mjCAT_ALL
-            mujoco.mjv_updateScene(self._model, data, self._options, None, self._camera, everything, self._scene)
-        finally:
-            for name, values in nominal.items():
-                setattr(self._model, name, values)
+        self._update_scene(qpos, mocap, looks)
         rgb = np.empty((height, width, 3), dtype=np.uint8)
         nearness = np.empty((height, width), dtype=np.float32) if depth else None
         viewport = mujoco.MjrRect(0, 0, width, height)
@@ -70,6 +78,24 @@ class Renderer:
         far = _BEYOND * camera.zfar  # the buffer is linear in 1 / depth: 1 at near, 0 at far
         metres = 1 / (1 / far + nearness[::-1] * (1 / near - 1 / far))
         return rgb[::-1].copy(), np.minimum(metres, camera.zfar, dtype=np.float32)
+
+    def _update_scene(self, qpos: Any, mocap: Any, looks: Mapping[str, Any]) -> None:
+        model = self._model
+        data = self._data
+        data.qpos = qpos
+        data.mocap_pos = mocap[:, :3]
+        data.mocap_quat = mocap[:, 3:]
+        nominal = {name: getattr(model, name).copy() for name in looks}
+        try:
+            for name, values in looks.items():
+                setattr(model, name, values)
+            for stage in _POSING:
+                stage(model, data)
+            everything = mujoco.mjtCatBit.mjCAT_ALL
+            mujoco.mjv_updateScene(model, data, self._options, None, self._camera, everything, self._scene)
+        finally:
+            for name, values in nominal.items():
+                setattr(model, name, values)
 
     def _aim(self, camera: CameraParams) -> None:
         (fx, _, cx), (_, fy, cy), _ = camera.K

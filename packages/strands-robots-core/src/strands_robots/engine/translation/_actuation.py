@@ -1,4 +1,4 @@
-"""Turns MJCF's actuators and springs into what PhysX has: a drive and an effort on each joint, and wrenches."""
+"""Turns MJCF's actuators and springs into what engines have: a drive and an effort on each joint, and wrenches."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from strands_robots.backends.isaac.mechanism import Mechanism, mimics
 from strands_robots.core import rotations
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader.inspection import keyword
+from strands_robots.core.rotations import Floats
+from strands_robots.engine.loader.inspection import joint_kind, keyword, tendon_shares
+from strands_robots.engine.translation._mechanism import Mechanism, mimics
 from strands_robots.simulation.physics import Drive
 
 UNLIMITED = 1e10
+"""The effort that stands for no limit."""
 
 
 class Transmission(NamedTuple):
@@ -29,11 +31,10 @@ def transmission(model: Any, actuator: int) -> Transmission | None:
     """None unless it acts on one hinge or slide, or on a fixed tendon whose joints all mimic one."""
     kind = keyword(mujoco.mjtTrn, model.actuator_trntype[actuator])
     target = int(model.actuator_trnid[actuator, 0])
-    if kind in ("joint", "jointinparent") and model.jnt_type[target] >= int(mujoco.mjtJoint.mjJNT_SLIDE):
+    if kind in ("joint", "jointinparent") and joint_kind(model, target) in ("hinge", "slide"):
         shares = {target: 1.0}
-    elif kind == "tendon" and keyword(mujoco.mjtWrap, model.wrap_type[model.tendon_adr[target]]) == "joint":
-        wraps = range(model.tendon_adr[target], model.tendon_adr[target] + model.tendon_num[target])
-        shares = {int(model.wrap_objid[wrap]): float(model.wrap_prm[wrap]) for wrap in wraps}
+    elif kind == "tendon":
+        shares = tendon_shares(model, target)
     else:
         return None
     couplings = mimics(model) if len(shares) > 1 else {}
@@ -41,7 +42,7 @@ def transmission(model: Any, actuator: int) -> Transmission | None:
     gear = 0.0
     offset = 0.0
     for joint, share in shares.items():
-        leader, lead, ratio = couplings.get(joint, (joint, 0.0, 1.0))
+        leader, lead, ratio = couplings.get(joint, (joint, 0.0, 1.0))[:3]
         leaders.add(leader)
         gear += share * ratio
         offset += share * (lead + model.qpos0[model.jnt_qposadr[joint]])
@@ -49,18 +50,14 @@ def transmission(model: Any, actuator: int) -> Transmission | None:
     return Transmission(leaders.pop(), scale * gear, scale * offset) if len(leaders) == 1 and scale * gear else None
 
 
-def is_thruster(model: Any, actuator: int) -> bool:
-    """Whether it pushes on a site, in that site's own frame."""
-    return keyword(mujoco.mjtTrn, model.actuator_trntype[actuator]) == "site" and model.actuator_trnid[actuator, 1] < 0
-
-
 def biases(model: Any) -> Any:
     """(nu, 3): force = gain * control + bias . (1, length, speed)"""
     return model.actuator_biasprm[:, :3] * (model.actuator_biastype != 0)[:, None]
 
 
-def force_range(model: Any, actuator: int, through: Transmission | None) -> Any:
+def force_range(model: Any, actuator: int) -> Any:
     """The limits of its force before the gear: its own, and those of its joint."""
+    through = transmission(model, actuator)
     low, high = model.actuator_forcerange[actuator] if model.actuator_forcelimited[actuator] else (-np.inf, np.inf)
     if through and model.jnt_actfrclimited[through.joint]:
         least, most = sorted(model.jnt_actfrcrange[through.joint] / through.gear)
@@ -70,9 +67,14 @@ def force_range(model: Any, actuator: int, through: Transmission | None) -> Any:
 
 
 class Actuation:
-    """The model's actuators, with some under joint drives. Arrays of joints are in the driver's order.
+    """The model's actuators and joint springs, as a drive and an added effort on each of `Mechanism.joints`.
 
     A drive's effort is stiffness * (position target - q) + damping * (velocity target - dq), within its limit.
+    The joint's own damping and friction are not part of it, and lie outside that limit.
+
+    Args:
+        mechanism: The links.
+        drives: The joint drives that stand in for some actuators, as `Physics.write_drives` gets them.
     """
 
     def __init__(self, mechanism: Mechanism, drives: Mapping[int, Drive]) -> None:
@@ -81,7 +83,7 @@ class Actuation:
         through = [transmission(model, i) for i in range(model.nu)]
         self._gain = model.actuator_gainprm[:, 0].copy()
         self._bias = biases(model)
-        self._range = np.reshape([force_range(model, i, t) for i, t in enumerate(through)], (-1, 2))
+        self._range = np.reshape([force_range(model, i) for i in range(model.nu)], (-1, 2))
         for i, drive in drives.items():
             self._gain[i], self._bias[i], self._range[i] = drive.before_gear(model.actuator_gear[i, 0], np.inf)
         column = {joint: i for i, joint in enumerate(mechanism.joints)}
@@ -94,6 +96,8 @@ class Actuation:
         self._servos = self._bias[:, 1:].any(axis=1)
         self._thrusters = [i for i, t in enumerate(through) if t is None]
         self._find_gains()
+        motor_gears = self._gears * ~self._servos[:, None]
+        self._motor_gears = motor_gears if motor_gears.any() else None
 
     def _find_gains(self) -> None:
         model = self._model
@@ -101,11 +105,14 @@ class Actuation:
         servo_gears = self._gears * self._servos[:, None]
         springs = model.jnt_stiffness[joints]
         if sprung := [j for j, k, driven in zip(joints, springs, servo_gears.any(axis=0), strict=True) if k and driven]:
-            raise ArgumentError(f"In Isaac Sim the joint {model.joint(sprung[0]).name!r} takes a spring or a servo.")
+            raise ArgumentError(f"The joint {model.joint(sprung[0]).name!r} has a spring, so here it takes no drive.")
         self.stiffness = springs - self._bias[:, 1] @ servo_gears**2
+        """(D,), per radian or metre."""
         self.damping = -self._bias[:, 2] @ servo_gears**2
+        """(D,)"""
         strongest = np.minimum(np.abs(self._range).max(axis=1, initial=0), UNLIMITED)
         self.limit = np.where(servo_gears.any(axis=0), strongest @ np.abs(servo_gears), UNLIMITED)
+        """(D,), in N m or N."""
         # The effort at q = dq = 0 is linear in the controls, and a target is that effort over the gain.
         at_rest = (self._bias[:, 0] + self._bias[:, 1] * self._offsets) @ servo_gears
         at_rest += springs * (model.qpos_spring - model.qpos0)[model.jnt_qposadr[joints]]
@@ -124,18 +131,29 @@ class Actuation:
         strongest = np.abs(self._open_loop(controls.T)).max(axis=0) @ np.abs(self._gears)
         return np.where((self.stiffness == 0) & (self.damping == 0) & (strongest > 0), strongest, self.limit)
 
-    def commands(self, controls: Any) -> dict[str, Any]:
-        """The (N, D) targets and efforts that the scene has a use for."""
+    def commands(self, controls: Floats) -> dict[str, Floats]:
+        """The (N, D) `position` and `velocity` targets and the added `effort`. One that is always zero is left out.
+
+        Args:
+            controls: (N, nu)
+        """
         commands = {quantity: controls @ slope + start for quantity, (slope, start) in self._targets.items()}
-        if (motor_gears := self._gears * ~self._servos[:, None]).any():
-            commands["effort"] = self._open_loop(controls) @ motor_gears
-        return {quantity: values.astype(np.float32) for quantity, values in commands.items()}
+        if self._motor_gears is not None:
+            commands["effort"] = self._open_loop(controls) @ self._motor_gears
+        return commands
 
     def _open_loop(self, controls: Any) -> Any:
-        return np.clip(self._gain * controls + self._bias[:, 0], *self._range.T)
+        return self._limited(self._gain * controls + self._bias[:, 0])
+
+    def _limited(self, forces: Any) -> Any:
+        return np.minimum(np.maximum(forces, self._range[:, 0]), self._range[:, 1])
 
     def thrust(self, controls: Any) -> Any | None:
-        """The (N, L, 6) wrench on each link's centre of mass, in its own frame."""
+        """The (N, links, 6) wrench of the thrusters on each link's centre of mass, in its own frame; or None.
+
+        Args:
+            controls: (N, nu)
+        """
         if not self._thrusters or not (forces := self._open_loop(controls))[:, self._thrusters].any():
             return None
         model = self._model
@@ -144,6 +162,8 @@ class Actuation:
         wrenches = np.zeros((len(controls), len(links), 6), np.float32)
         for i in self._thrusters:
             site = model.actuator_trnid[i, 0]
+            if not self._mechanism.can_move[model.site_bodyid[site]]:
+                continue
             link = self._mechanism.link_of[model.site_bodyid[site]]
             force, torque = model.actuator_gear[i].reshape(2, 3) @ rest.site_xmat[site].reshape(3, 3).T
             torque = torque + np.cross(rest.site_xpos[site] - rest.xipos[links[link].body], force)
@@ -152,8 +172,14 @@ class Actuation:
         return wrenches
 
     def forces(self, controls: Any, positions: Any, velocities: Any) -> Any:
-        """Each actuator's (N, nu) force, before its gear."""
+        """Each actuator's (N, nu) force, before its gear.
+
+        Args:
+            controls: (N, nu)
+            positions: The joints' (N, D).
+            velocities: The same.
+        """
         lengths = positions @ self._gears.T + self._offsets
         speeds = velocities @ self._gears.T
         constant, stiffness, damping = self._bias.T
-        return np.clip(self._gain * controls + constant + stiffness * lengths + damping * speeds, *self._range.T)
+        return self._limited(self._gain * controls + constant + stiffness * lengths + damping * speeds)

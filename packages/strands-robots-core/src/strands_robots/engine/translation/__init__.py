@@ -1,0 +1,46 @@
+"""What an engine other than MuJoCo needs to run a scene: links, drives, coordinates and contact rules.
+
+`TranslatedPhysics` puts them together as a `Physics`. Each part can also be used alone.
+"""
+
+from strands_robots.engine.translation._actuation import UNLIMITED, Actuation, biases, force_range, transmission
+from strands_robots.engine.translation._contact_rules import Material, excluded_bodies, filtered_geoms
+from strands_robots.engine.translation._coordinates import Coordinates, LinkState
+from strands_robots.engine.translation._mechanism import (
+    Link,
+    Loop,
+    Mechanism,
+    Mimic,
+    Pose,
+    Tree,
+    compose,
+    mimics,
+    relative,
+)
+from strands_robots.engine.translation._physics import FASTEST, TRANSLATED_FEATURES, LinkContacts, TranslatedPhysics
+
+__all__ = [
+    "FASTEST",
+    "TRANSLATED_FEATURES",
+    "UNLIMITED",
+    "Actuation",
+    "Coordinates",
+    "Link",
+    "LinkContacts",
+    "LinkState",
+    "Loop",
+    "Material",
+    "Mechanism",
+    "Mimic",
+    "Pose",
+    "TranslatedPhysics",
+    "Tree",
+    "biases",
+    "compose",
+    "excluded_bodies",
+    "filtered_geoms",
+    "force_range",
+    "mimics",
+    "relative",
+    "transmission",
+]

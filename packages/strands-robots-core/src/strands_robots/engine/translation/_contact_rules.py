@@ -1,0 +1,103 @@
+"""MJCF's rules for which geoms touch, and with what friction."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from strands_robots.engine.translation._mechanism import Mechanism
+
+
+class Material(NamedTuple):
+    """What decides the friction of a geom's contacts."""
+
+    priority: int
+    friction: float
+    slides: bool
+    """It has `condim` 1."""
+
+    @classmethod
+    def of(cls, model: Any, geom: int, frictions: Any = None) -> Material:
+        """A geom's.
+
+        Args:
+            model: A `mujoco.MjModel`.
+            geom: The geom's id.
+            frictions: To stand in for the model's `geom_friction`.
+        """
+        friction = (model.geom_friction if frictions is None else frictions)[geom, 0]
+        return cls(int(model.geom_priority[geom]), float(friction), bool(model.geom_condim[geom] == 1))
+
+    @property
+    def coefficient(self) -> float:
+        """Its sliding friction against itself."""
+        return 0.0 if self.slides else self.friction
+
+    def against(self, other: Material) -> float:
+        """The sliding friction of a contact: that of the higher priority, or else the larger.
+
+        Args:
+            other: The other geom's material.
+        """
+        if self.priority != other.priority:
+            return max(self, other).coefficient
+        return 0.0 if self.slides and other.slides else max(self.friction, other.friction)
+
+
+def excluded_bodies(mechanism: Mechanism) -> set[tuple[int, int]]:
+    """The pairs of bodies with colliders, on different links, that never touch. The lower id comes first.
+
+    They are welded together, or one hangs from the other by a joint, or the model has an `exclude` for them. Two that
+    cannot move never touch either, and are not listed.
+
+    Args:
+        mechanism: The links.
+    """
+    model = mechanism.model
+    owners = set(model.geom_bodyid[mechanism.colliders].tolist())
+    welded: defaultdict[int, list[int]] = defaultdict(list)
+    for body in sorted(owners):
+        if mechanism.can_move[body]:
+            welded[int(model.body_weldid[body])].append(body)
+    pairs = {(signature >> 16, signature & 0xFFFF) for signature in model.exclude_signature.tolist()}
+    for top, bodies in welded.items():
+        above = welded.get(model.body_weldid[model.body_parentid[top]], [])
+        pairs.update(itertools.combinations(bodies, 2))
+        pairs.update(itertools.product(above, bodies))
+    link_of = mechanism.link_of
+    return {(min(a, b), max(a, b)) for a, b in pairs if {a, b} <= owners and link_of[a] != link_of[b]}
+
+
+def filtered_geoms(mechanism: Mechanism) -> Iterator[tuple[int, list[int]]]:
+    """Geoms, each with those on other links that it never touches, by their masks or their bodies. No pair comes twice.
+
+    A plain loose object needs no rule of its own, so the work does not grow with the square of their number.
+
+    Args:
+        mechanism: The links.
+    """
+    model = mechanism.model
+    geoms = mechanism.colliders
+    owners = model.geom_bodyid[geoms]
+    links = mechanism.link_of[owners]
+    kinds = model.geom_contype[geoms]
+    affinities = model.geom_conaffinity[geoms]
+    excluded: defaultdict[int, list[int]] = defaultdict(list)
+    for first, second in excluded_bodies(mechanism):
+        excluded[first].append(second)
+        excluded[second].append(first)
+    is_still = ~mechanism.can_move[owners]
+    is_base = is_still & np.isin(links, [link for tree in mechanism.articulations for link in tree.links])
+    has_rule = (kinds != 1) | (affinities != 1) | is_base | np.isin(owners, list(excluded))
+    for i in np.flatnonzero(has_rule):
+        apart = (kinds[i] & affinities) | (affinities[i] & kinds) == 0
+        apart |= np.isin(owners, excluded[owners[i]])
+        apart |= is_still & is_still[i]
+        apart &= links != links[i]
+        apart &= ~has_rule | (geoms > geoms[i])
+        if apart.any():
+            yield int(geoms[i]), geoms[apart].tolist()
