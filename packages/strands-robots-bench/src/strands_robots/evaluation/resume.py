@@ -111,9 +111,11 @@ def find_doubt(
     elif changed:
         more = f" and {len(changed) - _MOST_NAMED} more" if len(changed) > _MOST_NAMED else ""
         doubts.append(f"the content of the policy differs in {', '.join(changed[:_MOST_NAMED])}{more}")
+    should_repeat = all(side.get("report", {}).get("engine_repeatable", True) for side in (log.header, header))
     if unrepeated:
-        doubts.append(f"episode {unrepeated[0]} went differently when it was run again")
-    if changed and unrepeated and not is_released:
+        excuse = "" if should_repeat else ", which this engine may do by itself"
+        doubts.append(f"episode {unrepeated[0]} went differently when it was run again{excuse}")
+    if changed and unrepeated and should_repeat and not is_released:
         raise _different(folder, "; ".join(doubts))
     return "; ".join(doubts) or None
 

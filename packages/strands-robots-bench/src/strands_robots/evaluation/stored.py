@@ -53,6 +53,8 @@ def complete_report(
     report = {**context, **score(context, scored, requested, log.fingerprints if log else None)}
     report["episodes_after_a_gap"] = len(records) - len(scored)
     report["resume_doubts"] = list(log.doubts) if log else context.get("resume_doubts", [])
+    if log and log.header and log.header.get("report", {}).get("engine_repeatable") is False:
+        report["engine_repeatable"] = False  # whichever device has added to them since
     report["error"] = context.get("error") or report["uncommanded_error"]
     report["episodes"] = report.pop("episodes")
     return report

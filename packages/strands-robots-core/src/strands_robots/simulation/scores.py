@@ -134,6 +134,11 @@ def caveats(report: Mapping[str, Any]) -> list[str]:
             f"Only {distinct} of the {n} episodes {'is' if distinct == 1 else 'are'} distinct: the others are "
             "identical copies, which count once in the interval. Vary the starts to measure a rate."
         )
+    if report.get("engine_repeatable") is False:  # earlier releases did not record it
+        lines.append(
+            "The engine may not repeat exactly on this device: an episode can go differently when it is run again, "
+            "so two runs can differ with nothing changed."
+        )
     return [*lines, *clamping_note(report)]
 
 

@@ -99,6 +99,7 @@ class BoundPolicy:
         rollout = self.rollout
         return {
             "engine": rollout.sim.engine_name,
+            "engine_repeatable": rollout.sim.REPEATABLE,
             "robot_name": rollout.robot,
             "instruction": rollout.instruction,
             "control_frequency": rollout.control_frequency,
