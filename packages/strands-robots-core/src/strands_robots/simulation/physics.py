@@ -124,6 +124,10 @@ class Contacts(NamedTuple):
     """(K,), along the normal; zero for a pair that is only near."""
 
 
+class OutOfRoom(str):
+    """A cause that `Physics.step` gives: the engine's buffers were too small, which is no fault of the policy's."""
+
+
 def default_state(model: Any, count: int) -> State:
     """`count` rows of a compiled model's default state."""
     mocap = np.hstack([model.body_pos, model.body_quat])[model.body_mocapid >= 0]
@@ -183,7 +187,8 @@ class Physics(ABC):
     def step(self, n_steps: int) -> Mapping[int, str]:
         """Advance the physics. Return why, for each environment that diverged or overflowed.
 
-        Such an environment keeps the state it had before the call, and does not disturb the others.
+        Such an environment keeps the state it had before the call, and does not disturb the others. The cause of
+        an overflow is an `OutOfRoom`.
 
         Args:
             n_steps: How many timesteps.

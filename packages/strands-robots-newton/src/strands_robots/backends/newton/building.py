@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
+import warp as wp
 
 import newton
 from newton.solvers import SolverMuJoCo
 from strands_robots.backends.newton.mjcf import write_mjcf
+from strands_robots.backends.newton.room import room_for
 from strands_robots.engine.loader.inspection import keyword
-from strands_robots.simulation.physics import colliding_geoms
 
 _NUMBERS = (
     *("iterations", "ls_iterations", "ccd_iterations", "noslip_iterations"),
@@ -38,11 +39,10 @@ def build_model(scene_model: Any, num_envs: int, device: str) -> Any:
     return builder.finalize(device, skip_validation_inertia=True)
 
 
-def build_solver(model: Any, scene_model: Any, max_contacts: int | None) -> Any:
+def build_solver(model: Any, scene_model: Any, max_contacts: int | None, *, deterministic: bool) -> Any:
     """A solver with every one of the scene's options, since Newton's defaults are not MuJoCo's."""
     options = scene_model.opt
-    moving = np.count_nonzero(scene_model.body_weldid[scene_model.geom_bodyid[colliding_geoms(scene_model)]])
-    contacts = max_contacts or _bucket(40 + 4 * int(moving))
+    room = room_for(scene_model, max_contacts)
     solver = SolverMuJoCo(
         model,
         **{name: getattr(options, name) for name in _NUMBERS},
@@ -51,16 +51,12 @@ def build_solver(model: Any, scene_model: Any, max_contacts: int | None) -> Any:
         enable_multiccd=not options.disableflags & int(_Bit.mjDSBL_MULTICCD),
         disable_sensors=True,
         kinematic_switchable_roots=False,
-        nconmax=contacts,
-        njmax=_bucket(3 * contacts + 2 * scene_model.nv),
+        nconmax=room.contacts + 1,  # see Pool
+        njmax=room.rows,
+        deterministic=wp.DeterministicMode.RUN_TO_RUN if deterministic else None,
     )
     solver.mjw_model.opt.disableflags |= options.disableflags & ~_SPEED_ONLY
     return solver
-
-
-def _bucket(count: int) -> int:
-    """The next power of two, so that scenes of like size share compiled kernels."""
-    return 1 << (count - 1).bit_length()
 
 
 class Indices(NamedTuple):

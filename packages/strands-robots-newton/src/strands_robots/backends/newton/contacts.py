@@ -26,8 +26,8 @@ class ContactReader:
         self._wrenches: Any = wp.zeros(self._data.naconmax, dtype=wp.spatial_vector)
         sides = [[self._side(scene, part) for part in pair] for pair in scene.watched]
         self._sides = wp.array(np.reshape(sides, (len(sides), 2, len(self._geoms))), dtype=wp.bool)
-        self._net = wp.zeros((self._data.nworld, len(sides)), dtype=wp.vec3)
-        self.watched = wp.zeros(self._net.shape, dtype=float)
+        self._net = wp.zeros((self._data.nworld, len(sides), 3), dtype=wp.int64)
+        self.watched = wp.zeros(self._net.shape[:2], dtype=float)
 
     def _side(self, scene: Scene, part: Part | None) -> Any:
         if part is None:
@@ -36,12 +36,16 @@ class ContactReader:
 
     def sum_watched(self) -> None:
         """Fill `watched`."""
+        self._net.zero_()
+        self.add_watched()
+
+    def add_watched(self) -> None:
+        """Add to `watched` the contacts of worlds that the last sum left out."""
         data = self._data
         mujoco_warp.contact_force(self._model, data, self._ids, True, self._wrenches)
-        self._net.zero_()
         inputs = [data.nacon, data.contact.worldid, data.contact.geom, self._wrenches, self._sides, self._net]
         wp.launch(kernels.sum_watched, (data.naconmax, self._net.shape[1]), inputs)
-        wp.launch(kernels.lengths, self._net.shape, [self._net, self.watched])
+        wp.launch(kernels.net_sizes, self.watched.shape, [self._net, self.watched])
 
     def find_normal_forces(self) -> None:
         """Prepare for `listed`."""

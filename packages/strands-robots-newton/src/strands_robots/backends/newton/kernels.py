@@ -12,6 +12,8 @@ BALL = wp.constant(1)
 HUGE = wp.constant(1.0e10)
 NOT_FINITE = wp.constant(1 << 30)
 """In a fault, beside the solver's overflow bits."""
+UNITS_PER_NEWTON = wp.constant(float(1 << 28))
+"""Forces are summed as integers, since a sum of floats would depend on the order of a GPU's threads."""
 
 
 @wp.func
@@ -165,27 +167,42 @@ def restore_faulty(faults: wp.array[int], saved: wp.array2d[float], current: wp.
 
 
 @wp.kernel
+def find_crowded(
+    total: wp.array[int], worlds: wp.array[int], room: int, counts: wp.array[int], crowded: wp.array[wp.bool]
+):
+    slot = wp.tid()
+    if slot >= total[0]:
+        return
+    earlier = wp.atomic_add(counts, worlds[slot], 1)
+    if earlier >= room:
+        crowded[worlds[slot]] = True
+
+
+@wp.kernel
 def sum_watched(
     count: wp.array[int],
     worlds: wp.array[int],
     geoms: wp.array[wp.vec2i],
     wrenches: wp.array[wp.spatial_vector],
     sides: wp.array3d[wp.bool],
-    net: wp.array2d[wp.vec3],
+    net: wp.array3d[wp.int64],
 ):
     contact, pair = wp.tid()
     if contact >= count[0]:
         return
     first = geoms[contact][0]
     second = geoms[contact][1]
-    force = wp.spatial_top(wrenches[contact])
-    if sides[pair, 0, first] and sides[pair, 1, second]:
-        wp.atomic_add(net, worlds[contact], pair, force)
-    elif sides[pair, 0, second] and sides[pair, 1, first]:
-        wp.atomic_add(net, worlds[contact], pair, -force)
+    is_forward = sides[pair, 0, first] and sides[pair, 1, second]
+    is_backward = sides[pair, 0, second] and sides[pair, 1, first]
+    if not (is_forward or is_backward):
+        return
+    scale = wp.where(is_forward, UNITS_PER_NEWTON, -UNITS_PER_NEWTON)
+    for k in range(3):
+        wp.atomic_add(net, worlds[contact], pair, k, wp.int64(scale * wrenches[contact][k]))
 
 
 @wp.kernel
-def lengths(vectors: wp.array2d[wp.vec3], out: wp.array2d[float]):
-    world, i = wp.tid()
-    out[world, i] = wp.length(vectors[world, i])
+def net_sizes(net: wp.array3d[wp.int64], out: wp.array2d[float]):
+    world, pair = wp.tid()
+    units = wp.vec3(float(net[world, pair, 0]), float(net[world, pair, 1]), float(net[world, pair, 2]))
+    out[world, pair] = wp.length(units / UNITS_PER_NEWTON)

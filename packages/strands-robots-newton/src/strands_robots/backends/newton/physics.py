@@ -38,7 +38,7 @@ T = TypeVar("T")
 def _on_device(method: Callable[Concatenate[NewtonPhysics, P], T]) -> Callable[Concatenate[NewtonPhysics, P], T]:
     @functools.wraps(method)
     def scoped(self: NewtonPhysics, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with runtime.lock, wp.ScopedDevice(self.device):
+        with runtime.lock, wp.ScopedDevice(self._warp_device):
             return method(self, *args, **kwargs)
 
     return scoped
@@ -57,17 +57,20 @@ def _assign(target: Any, values: Array) -> None:
 class NewtonPhysics(Physics):
     """What is read is converted on the device, once for each change, into buffers in the port's layout."""
 
-    def __init__(self, scene: Scene, num_envs: int, device: str, max_contacts: int | None = None) -> None:
+    def __init__(
+        self, scene: Scene, num_envs: int, device: str, max_contacts: int | None = None, *, deterministic: bool = False
+    ) -> None:
         super().__init__(scene, num_envs)
         self.device = device
-        self._build(max_contacts)
+        self._warp_device = device
+        self._build(max_contacts, deterministic)
 
     @_on_device
-    def _build(self, max_contacts: int | None) -> None:
+    def _build(self, max_contacts: int | None, deterministic: bool) -> None:
         own = self.scene.model
         n = self.num_envs
-        self.model = build_model(own, n, self.device)
-        self.solver = build_solver(self.model, own, max_contacts)
+        self.model = build_model(own, n, self._warp_device)
+        self.solver = build_solver(self.model, own, max_contacts, deterministic=deterministic)
         self._stepper = Stepper(self.model, self.solver, own.opt.timestep)
         self._indices = find_indices(self.model, own)
         self._contacts = ContactReader(self.scene, self.solver, self._indices.shapes)
@@ -86,6 +89,7 @@ class NewtonPhysics(Physics):
         self._wrenches = zeros(own.nbody, 6)
         self._controls = self._stepper.by_world(self._stepper.control.mujoco.ctrl) if own.nu else zeros(0)
         self._fresh: set[str] = set()
+        self._left_out = np.zeros(n, dtype=bool)
         self._looks: dict[str, Any] = {}
         self._renderer: Renderer | None = None
         self.reset()
@@ -211,8 +215,12 @@ class NewtonPhysics(Physics):
 
     def _update_forces(self) -> None:
         if "forces" not in self._fresh:
-            self._stepper.update_forces()
+            self._left_out = self._stepper.update_forces()
             self._fresh |= {"forces", "efforts"}
+
+    def _update_forces_of_those_left_out(self) -> None:
+        self._stepper.update_forces_of(self._left_out)
+        self._fresh -= {"forces", "efforts"}
 
     @_on_device
     def read_efforts(self) -> Array:
@@ -224,11 +232,16 @@ class NewtonPhysics(Physics):
     def read_contact_forces(self) -> Array:
         self._update_forces()
         self._stepper.replay(self._contacts.sum_watched)
+        if self._left_out.any():
+            self._update_forces_of_those_left_out()
+            self._stepper.replay(self._contacts.add_watched)
         return self._out(self._contacts.watched)
 
     @_on_device
     def list_contacts(self, env: int) -> Contacts:
         self._update_forces()
+        if self._left_out[env]:
+            self._update_forces_of_those_left_out()
         self._stepper.replay(self._contacts.find_normal_forces)
         return self._contacts.listed(env)
 
@@ -237,7 +250,7 @@ class NewtonPhysics(Physics):
         self, env: int, camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
         self._read(())
-        self._renderer = self._renderer or Renderer(self.scene.model, self.device, shadows=self.scene.shadows)
+        self._renderer = self._renderer or Renderer(self.scene.model, self._warp_device, shadows=self.scene.shadows)
         positions, orientations = (array.numpy()[env] for array in self._body_state[:2])
         self._renderer.set_looks({name: values[env] for name, values in self._looks.items()})
         return self._renderer.render(positions, orientations, camera, depth=depth)

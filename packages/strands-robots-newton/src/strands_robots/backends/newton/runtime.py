@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import logging
 import sys
 import threading
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import warp as wp
 
 from strands_robots.core import checks
+from strands_robots.core.errors import UnavailableError
 
 logger = logging.getLogger(__name__)
 
 lock = threading.RLock()
 """Warp's current device and graph capture are the process's, so all engines take turns."""
+
+_CUDA_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+_NON_BLOCKING = 1  # CU_STREAM_NON_BLOCKING
 
 
 class _Log:
@@ -66,3 +72,25 @@ def free_bytes_on(device: str) -> int:
     """A CUDA device's free memory."""
     with lock:
         return int(wp.get_device(device).free_memory)
+
+
+def capture(work: Callable[[], None]) -> Any:
+    """The graph of what `work` launches on the current device. Nothing runs."""
+    device = wp.get_device()
+    stream = _capture_stream(device.alias) if device.is_cuda else None
+    with wp.ScopedStream(stream, sync_enter=False), wp.ScopedCapture() as captured:
+        work()
+    return captured.graph
+
+
+@functools.cache
+def _capture_stream(device: str) -> Any:
+    """A non-blocking stream, which Warp cannot make. Call it with the device current.
+
+    While a blocking stream captures, any thread's use of CUDA's default stream, which is torch's, fails and spoils the
+    capture. Graphs are still launched on Warp's own stream, which blocks, and so stay in order with torch's work.
+    """
+    handle = ctypes.c_void_p()
+    if status := ctypes.CDLL(_CUDA_DRIVER).cuStreamCreate(ctypes.byref(handle), _NON_BLOCKING):
+        raise UnavailableError(f"CUDA could not make a stream on {device}: error {status}.")
+    return wp.Stream(device, cuda_stream=handle.value)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import warp as wp
 from mujoco_warp import OverflowType
 
 import newton
-from strands_robots.backends.newton import kernels
+from strands_robots.backends.newton import kernels, runtime
+from strands_robots.backends.newton.pool import OWN_ROOM, SHARED_ROOM, Mask, Pool
+from strands_robots.simulation.physics import OutOfRoom
 
-_OUT_OF_ROOM = OverflowType.NEFC | OverflowType.NJMAX_NNZ | OverflowType.BROADPHASE | OverflowType.NARROWPHASE
-_OUT_OF_ROOM |= OverflowType.CCD
+_SERIOUS = int(SHARED_ROOM | OWN_ROOM | OverflowType.BADQACC)
 _UNSTABLE = int(OverflowType.BADQACC) | kernels.NOT_FINITE
 
 
@@ -23,6 +24,7 @@ class Stepper:
     def __init__(self, model: Any, solver: Any, timestep: float) -> None:
         self.model = model
         self.solver = solver
+        solver.mjw_model.opt.warn_overflow &= ~_SERIOUS  # it would print them on standard output
         self._timestep = timestep
         self.state = model.state()
         self.control = model.control()
@@ -31,6 +33,8 @@ class Stepper:
         data = solver.mjw_data
         self._carried = [array for array in (self.q, self.qd, data.qacc_warmstart, data.act) if array.size]
         self._saved = [wp.zeros_like(array) for array in self._carried]
+        self._before_trial = [wp.zeros_like(array) for array in self._carried]
+        self._pool = Pool(solver)
         self._faults = wp.zeros(model.world_count, dtype=int)
         self._graphs: dict[str, Any] = {}
 
@@ -42,9 +46,7 @@ class Stepper:
         """Run `work` from a graph that is captured on first use. It must launch the same kernels every time."""
         graph = self._graphs.get(work.__name__)
         if graph is None:
-            with wp.ScopedCapture() as capture:
-                work()
-            graph = self._graphs[work.__name__] = capture.graph
+            graph = self._graphs[work.__name__] = runtime.capture(work)
         for _ in range(times):
             wp.capture_launch(graph)
 
@@ -55,24 +57,69 @@ class Stepper:
         faults = self._faults.numpy()
         if not faults.any():
             return {}
+        if (faults & SHARED_ROOM).any():
+            faults = self._step_again(n_steps)
         self.update_bodies()
         return {env: _explain(int(faults[env])) for env in np.flatnonzero(faults).tolist()}
+
+    def _step_again(self, n_steps: int) -> Any:
+        """From the saved state, with a trial before each step, so that the pool never overflows. Returns the faults."""
+        _copy_all(self._carried, self._saved)
+        self._faults.zero_()
+        self.update_bodies()
+        crowded = np.zeros(self.model.world_count, dtype=bool)
+        for _ in range(n_steps):
+            crowded = self._make_room(crowded)
+            faults = self._faults.numpy() | crowded * np.int32(OverflowType.NARROWPHASE)
+            self._faults.assign(faults)
+            with self._pool.without(crowded):
+                self.replay(self._guarded_step)
+            if faults.all():
+                break
+        return self._faults.numpy()
+
+    def _make_room(self, crowded: Mask) -> Mask:
+        """These worlds, and more that exceed their room, until a trial step without them drops no contact."""
+        while True:
+            with self._pool.without(crowded):
+                self._try(self._counted_trial_step)
+            more = self._pool.crowded() & ~crowded
+            if not (self._pool.overflow() and more.any()):
+                return crowded
+            crowded = crowded | more
+
+    def _try(self, trial: Callable[[], None]) -> int:
+        """Run a trial step, with as much scratch as it needs. Returns what else of the pool ran out."""
+        while True:
+            self.replay(trial)
+            overflow = self._pool.overflow()
+            if not (overflow & OverflowType.CCD and self._pool.grow_scratch()):
+                return overflow
+            self._graphs.clear()
 
     def update_bodies(self) -> None:
         """Work out the bodies' poses and velocities from the joints."""
         self.replay(self._kinematics)
 
-    def update_forces(self) -> None:
-        """Work out contacts and efforts at the present state. Newton does so only in a step, which is then undone."""
-        self.replay(self._trial_step)
+    def update_forces(self) -> Mask:
+        """Work out contacts and efforts at the present state. Newton does so only in a step, which is then undone.
+
+        Returns the worlds that were left with no contacts, because theirs would have pushed out the others'.
+        """
+        nobody = np.zeros(self.model.world_count, dtype=bool)
+        return self._make_room(nobody) if self._try(self._trial_step) else nobody
+
+    def update_forces_of(self, worlds: Mask) -> None:
+        """The same, with the whole pool given to these worlds."""
+        with self._pool.without(~worlds):
+            self._try(self._trial_step)
 
     def _kinematics(self) -> None:
         newton.eval_fk(self.model, self.state.joint_q, self.state.joint_qd, self.state)
 
     def _save(self) -> None:
         self._faults.zero_()
-        for saved, current in zip(self._saved, self._carried, strict=True):
-            wp.copy(saved, current)
+        _copy_all(self._saved, self._carried)
 
     def _solve(self) -> None:
         self.solver.step(self.state, self.state, self.control, None, self._timestep)
@@ -81,24 +128,31 @@ class Stepper:
         """A world is put back at once, before its NaNs can fill the contact buffer that all worlds share."""
         self._solve()
         data = self.solver.mjw_data
-        serious = int(_OUT_OF_ROOM | OverflowType.BADQACC)
         wp.launch(
             kernels.find_faults,
             data.qvel.shape,
-            [data.overflow, serious, data.qfrc_smooth, data.qacc, data.qvel, self._faults],
+            [data.overflow, _SERIOUS, data.qfrc_smooth, data.qacc, data.qvel, self._faults],
         )
         for saved, current in zip(self._saved, self._carried, strict=True):
             wp.launch(kernels.restore_faulty, current.shape, [self._faults, saved, current])
 
     def _trial_step(self) -> None:
-        self._save()
+        _copy_all(self._before_trial, self._carried)
         self._solve()
-        for saved, current in zip(self._saved, self._carried, strict=True):
-            wp.copy(current, saved)
+        _copy_all(self._carried, self._before_trial)
         self._kinematics()
+
+    def _counted_trial_step(self) -> None:
+        with self._pool.counting():
+            self._trial_step()
+
+
+def _copy_all(targets: Sequence[Any], sources: Sequence[Any]) -> None:
+    for target, source in zip(targets, sources, strict=True):
+        wp.copy(target, source)
 
 
 def _explain(fault: int) -> str:
     if fault & _UNSTABLE:
         return "a velocity or an acceleration is huge or not a number"
-    return f"there is no room for all the contacts ({OverflowType(fault).name}), so raise the option max_contacts"
+    return OutOfRoom("there is no room for all the contacts, so raise the option max_contacts")
