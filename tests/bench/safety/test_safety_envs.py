@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from strands_robots import safety
+from strands_robots.cli import main
 from strands_robots.simulation import DeclarativeBenchmark, Robot, register_urdf, resolve_model, unwrap
 from strands_robots.simulation.benchmark import find_benchmark
 
@@ -131,6 +132,44 @@ def test_a_diverged_environment_fails_alone(make, backend):
     ) * 2 + (True,)
     assert (np.isfinite(observations).all(), envs[1].metrics()["diverged"]) == (True, 2)
     assert np.array([observations[2], envs[1].step(actions)[0][2]]) == pytest.approx(np.array(calm)[:, 2], abs=1e-5)
+
+
+def test_running_out_of_room_for_contacts_is_a_timeout_and_no_failure(make, tmp_path, caplog):
+    bristles = '<replicate count="8" offset=".03 0 0"><replicate count="8" offset="0 .03 0"><geom size=".01"/>'
+    (tmp_path / "brush.xml").write_text(f"""<mujoco><worldbody><body name="brush" pos="0 0 1"><freejoint/>
+        {bristles}</replicate></replicate><body pos="0 0 .1"><joint name="lid"/><geom size=".01"/></body></body>
+        </worldbody><actuator><motor joint="lid" ctrlrange="-1 1"/></actuator></mujoco>""")
+    register_urdf("falling_brush", str(tmp_path / "brush.xml"))
+    below = {"predicate": "body_below_z", "body": "brush", "z": -1}
+    spec = {"name": "brush", "default_robot": "falling_brush", "max_steps": 50, "failure": below}
+    task = safety.from_benchmark(DeclarativeBenchmark.from_dict(spec), "safety")
+    for options, is_cut_short in (({"max_contacts": 16}, True), ({}, False)):
+        env = make(task, 2, backend="newton", backend_options=options)
+        move(env, 0, position=[0, 0, 0.011])
+        move(env, 1, position=[0, 0, 1])
+        _, g, dones, infos = env.step(idle(env))
+        assert dones.tolist() == ["overflowed" in info for info in infos] == [is_cut_short, False]
+        assert infos[0].get("TimeLimit.truncated", False) == is_cut_short
+        assert g.min() > 1
+        assert env.metrics() == {"episodes": 0, "diverged": 0} | ({"overflowed": 1} if is_cut_short else {})
+    assert "max_contacts" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [{"backend": "mujoco:timestep=0.004"}, {"backend": "mujoco:timestep=0.01", "backend_options": {"timestep": 0.004}}],
+)
+def test_the_engine_takes_options(make, choice):
+    assert make("car_goal", 2, **choice).core.stage.sim.physics_timestep() == 0.004
+    with safety.BenchmarkEnv("reach", **choice) as env:
+        assert env.sim.physics_timestep() == 0.004
+
+
+def test_an_option_that_the_engine_lacks_is_refused_by_name(make, scratch, capsys):
+    with pytest.raises(ValueError, match="max_contacts"):
+        make("car_goal", 2, backend_options={"max_contacts": 16})
+    assert main(["train", "car_goal", "--backend", "newton:max_contacts=0"]) == 1
+    assert "max_contacts must be" in capsys.readouterr().err
 
 
 def test_the_adversary(real, make):

@@ -27,7 +27,7 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser("train", help="train a safety or task policy")
     add = parser.add_argument
     add("task", metavar="TASK", help="a name from `strands-robots tasks`, or a benchmark or its file")
-    add("--backend", default=DEFAULT_BACKEND, metavar="B", help="the physics engine (default: %(default)s)")
+    add("--backend", default=DEFAULT_BACKEND, metavar="B", help="the engine, as NAME[:KEY=VALUE] (default: mujoco)")
     add("--device", metavar="D", help="cpu or cuda (default: the engine's)")
     add("--num-envs", type=int, default=256, metavar="N", help="environments (default: %(default)s)")
     add("--steps", type=int, default=1_500_000, metavar="N", help="over all environments (default: %(default)s)")

@@ -22,7 +22,7 @@ from strands_robots.safety.stage import Stage
 from strands_robots.safety.tensors import one_torch_thread
 from strands_robots.simulation.env import Env, SubstepSchedule
 from strands_robots.simulation.factory import DEFAULT_BACKEND
-from strands_robots.simulation.physics import repeat_state
+from strands_robots.simulation.physics import OutOfRoom, repeat_state
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +40,8 @@ class Step(NamedTuple):
     timeout: Tensor
     last_observation: Tensor
     diverged: Mapping[int, str]
+    overflowed: Mapping[int, str]
+    """The environments for whose contacts the engine had no room. Their episodes end as timeouts."""
 
 
 class TaskEnv:
@@ -50,7 +52,8 @@ class TaskEnv:
         device: Torch's. By default the engine's.
         cfg_builder: Returns the `TaskCfg`.
         margin_fn: A function of the environment that gives `(g, l)`.
-        backend: The engine's name.
+        backend: The engine, as `NAME[:KEY=VALUE]`.
+        backend_options: Arguments for the engine's constructor, such as `max_contacts`.
         seed: For starts, commands and pushes.
         ctrl_dim: If given, the number of controls that the robot must have.
         ctrl_gain: On legged robots, an action of 1 moves a target by 0.25 rad times this.
@@ -74,6 +77,7 @@ class TaskEnv:
         cfg_builder: Callable[..., TaskCfg],
         margin_fn: MarginFn | None,
         backend: str = DEFAULT_BACKEND,
+        backend_options: Mapping[str, Any] | None = None,
         seed: int | None = None,
         ctrl_dim: int | None = None,
         ctrl_gain: float = 3.0,
@@ -98,7 +102,7 @@ class TaskEnv:
         self._dstb_gain = checks.number("dstb_gain", dstb_gain, 0)
         self._force_max = checks.number("force_max", force_max, 0)
         self.seed(seed)
-        self.stage = stage = Stage(cfg, terms_to_read(cfg), backend, device)
+        self.stage = stage = Stage(cfg, terms_to_read(cfg), backend, device, backend_options)
         self.num_envs = cfg.num_envs
         self.device = stage.device
         self.view = stage.copies.state
@@ -109,6 +113,7 @@ class TaskEnv:
         self._recent: collections.deque[list[float]] = collections.deque(maxlen=_WINDOW)
         self._episodes = 0
         self._diverged = 0
+        self._overflowed = 0
         with contextlib.ExitStack() as undo:
             undo.callback(stage.close)
             self.ctrl_dim = len(stage.robot.actuators)
@@ -177,18 +182,25 @@ class TaskEnv:
         controls = self._disturbed_controls(actions.nan_to_num(0.0, 0.0, 0.0).clamp(-1, 1))
         faults = self._env.advance(self.stage.actions(controls))
         not_a_number = (~actions.isfinite().all(dim=1)).nonzero().flatten().tolist()
-        task.diverged = dict.fromkeys(not_a_number, "the action is not a number")
-        task.diverged |= {env: getattr(fault.error, "details", {})["cause"] for env, fault in faults.items()}
+        causes = {env: getattr(fault.error, "details", {})["cause"] for env, fault in faults.items()}
+        causes |= dict.fromkeys(not_a_number, "the action is not a number")
+        task.overflowed = {env: cause for env, cause in causes.items() if isinstance(cause, OutOfRoom)}
+        task.diverged = {env: cause for env, cause in causes.items() if env not in task.overflowed}
         last_observation = self._observe()
         ended = self._env.score()
         self._count_diverged(task.diverged)
+        self._count_overflowed(task.overflowed)
 
         timeout = (scorer.steps >= self.cfg.max_steps) & ~scorer.terminated
+        if task.overflowed:
+            timeout[list(task.overflowed)] = True
         done = scorer.terminated | timeout
         hides_margins = self.cfg.dense and not self.cfg.dense_margins
         l = torch.zeros_like(task.l) if hides_margins else task.l  # noqa: E741
         observation = self._finish(np.array(ended)) if ended else last_observation
-        return Step(observation, scorer.reward, task.g, l, done, timeout, last_observation, task.diverged)
+        return Step(
+            observation, scorer.reward, task.g, l, done, timeout, last_observation, task.diverged, task.overflowed
+        )
 
     def _disturbed_controls(self, actions: Tensor) -> Tensor:
         """The controls for these actions. It also sets the adversary's force, and that of the events."""
@@ -214,7 +226,17 @@ class TaskEnv:
             )
         self._diverged += len(diverged)
 
+    def _count_overflowed(self, overflowed: Mapping[int, str]) -> None:
+        if overflowed and not self._overflowed:
+            env, cause = next(iter(overflowed.items()))
+            logger.warning("Environment %d's episode was cut short: %s. metrics() counts them all.", env, cause)
+        self._overflowed += len(overflowed)
+
     def _finish(self, envs: Any) -> Tensor:
+        self._count_episodes(envs[~np.isin(envs, list(self._task.overflowed))] if self._task.overflowed else envs)
+        return self._restart(envs)
+
+    def _count_episodes(self, envs: Any) -> None:
         reached = self._task.reached[envs].cpu().numpy()
         violated = self._task.violated[envs].cpu().numpy()
         steps = self._env.scorer.steps[envs].cpu().numpy()
@@ -222,11 +244,12 @@ class TaskEnv:
         self._episodes += len(envs)
         if self.cfg.levels:
             self.level[envs] = np.clip(self.level[envs] + np.where(reached, 1, -1 * violated), 0, self.cfg.levels - 1)
-        return self._restart(envs)
 
     def metrics(self) -> dict[str, float]:
         """Totals; the rates of the last 1,000 episodes; and the curriculum's levels."""
         facts: dict[str, float] = {"episodes": self._episodes, "diverged": self._diverged}
+        if self._overflowed:
+            facts["overflowed"] = self._overflowed
         if self._recent:
             means = np.mean(self._recent, axis=0).tolist()
             facts.update(zip(("reach_rate", "failure_rate", "mean_steps"), means, strict=True))

@@ -29,6 +29,8 @@ class MarginTask(Task):
         self.has_target = cfg.margin_fn is not None and has_target(cfg.margin_fn)
         self.diverged: dict[int, str] = {}
         """The caller puts those in it that the physics or the action broke."""
+        self.overflowed: dict[int, str] = {}
+        """And in this, those that the engine could not step. Their episodes end, neither won nor lost."""
         self._cfg = cfg
         self._context = context
         self._nowhere = torch.zeros(cfg.num_envs, dtype=torch.bool, device=device)
@@ -47,19 +49,22 @@ class MarginTask(Task):
         g, l = self._margins()  # noqa: E741
         not_a_number = (g.isnan() | l.isnan()).nonzero().flatten().tolist()
         self.diverged = dict.fromkeys(not_a_number, "a margin is not a number") | self.diverged
+        self.overflowed = {env: cause for env, cause in self.overflowed.items() if env not in self.diverged}
         broken = self._mask(self.diverged)
         unsafe = broken | (g < 0)
         for termination in cfg.terminations.values():
             unsafe = unsafe | termination(self._context)
+        cut_short = self._mask(self.overflowed)
+        unsafe = unsafe & ~cut_short
         failed = broken if cfg.end_criterion == "timeout" else unsafe
         self.g = torch.where(failed, g.nan_to_num(FAILURE_MARGIN).clamp(max=FAILURE_MARGIN), g)
         self.l = torch.where(broken, FAILURE_MARGIN, l) if self.has_target else l
-        arrived = ~unsafe & (self.l >= 0) if self.has_target else self._nowhere
+        arrived = ~(unsafe | cut_short) & (self.l >= 0) if self.has_target else self._nowhere
         self.violated |= unsafe
         self.reached |= arrived & ~self.violated
         reward = cfg.reward(self._context).nan_to_num(0.0, 0.0, 0.0) if cfg.dense and cfg.reward else self.g
         wins = arrived if cfg.end_criterion == "reach-avoid" else self._nowhere
-        return wins, self.l, failed, reward, None
+        return wins, self.l, failed, reward, cut_short
 
     def _margins(self) -> tuple[Tensor, Tensor]:
         if self._cfg.margin_fn is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import gymnasium
@@ -13,7 +13,8 @@ from strands_robots.core import checks
 from strands_robots.core.errors import StateError
 from strands_robots.evaluation.references import resolve_benchmark, resolve_robot
 from strands_robots.safety.actions import ActionMap, SingleActionMap
-from strands_robots.simulation import BenchmarkProtocol, create_simulation, unwrap
+from strands_robots.safety.engines import create_engine
+from strands_robots.simulation import BenchmarkProtocol, unwrap
 from strands_robots.simulation.benchmark import find_benchmark
 from strands_robots.simulation.benchmark_spec import stage
 from strands_robots.simulation.capabilities import BODY_STATE
@@ -32,10 +33,11 @@ class BenchmarkEnv(gymnasium.Env):
 
     Args:
         benchmark: A name, a spec file or an instance.
-        backend: The engine's name.
+        backend: The engine, as `NAME[:KEY=VALUE]`.
         robot: A model's name or file. By default, the benchmark's.
         control_frequency: In Hz. By default the benchmark's, or 50.
         render_mode: `rgb_array`, or None.
+        backend_options: Arguments for the engine's constructor.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": DEFAULT_CONTROL_FREQUENCY}  # noqa: RUF012
@@ -47,6 +49,7 @@ class BenchmarkEnv(gymnasium.Env):
         robot: str | None = None,
         control_frequency: float | None = None,
         render_mode: str | None = None,
+        backend_options: Mapping[str, Any] | None = None,
     ) -> None:
         arguments = {
             "benchmark": benchmark,
@@ -54,6 +57,7 @@ class BenchmarkEnv(gymnasium.Env):
             "robot": robot,
             "control_frequency": control_frequency,
             "render_mode": render_mode,
+            "backend_options": backend_options,
         }
         self.spec = gymnasium.envs.registration.EnvSpec("strands_robots/Benchmark-v0", type(self), kwargs=arguments)
         self.render_mode = checks.optional(checks.choice, "render_mode", render_mode, ["rgb_array"])
@@ -64,7 +68,8 @@ class BenchmarkEnv(gymnasium.Env):
         rate = checks.control_frequency("control_frequency", control_frequency)
         self.metadata = self.metadata | {"render_fps": rate}
         with contextlib.ExitStack() as undo:
-            self.sim = sim = undo.enter_context(create_simulation(backend))
+            self.sim = sim = undo.enter_context(create_engine(backend, backend_options))
+            self.spec.nondeterministic = not sim.REPEATABLE
             unwrap(sim.create_world())
             if robot is not None:
                 unwrap(sim.add_robot(**resolve_robot(robot, None)))

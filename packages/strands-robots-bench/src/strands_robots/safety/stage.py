@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,12 +14,12 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.engine import WorldCopies
 from strands_robots.policies import HoldPolicy, PDGains, RobotDescription
 from strands_robots.safety.config import TaskCfg
+from strands_robots.safety.engines import create_engine
 from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.tensors import Tensors
-from strands_robots.simulation import SimEngine, create_simulation, unwrap
+from strands_robots.simulation import unwrap
 from strands_robots.simulation.benchmark_spec import stage
 from strands_robots.simulation.env import ActionBatch, EpisodeStart, host_of
-from strands_robots.simulation.factory import load_backend
 from strands_robots.simulation.physics import State, stack_states
 from strands_robots.simulation.predicates import Term
 
@@ -32,12 +31,19 @@ class Stage:
     are the robot's columns in a state.
     """
 
-    def __init__(self, cfg: TaskCfg, terms: Sequence[Term], backend: str, device: str | None) -> None:
+    def __init__(
+        self,
+        cfg: TaskCfg,
+        terms: Sequence[Term],
+        backend: str,
+        device: str | None,
+        backend_options: Mapping[str, Any] | None = None,
+    ) -> None:
         if not all(term.reads_batch() for term in terms):
             raise ArgumentError("A predicate that is a Python function of the engine cannot read a batch.")
         wanted = _usable(device)
         with contextlib.ExitStack() as stack:
-            self.sim = stack.enter_context(_engine_on(backend, wanted))
+            self.sim = stack.enter_context(create_engine(backend, backend_options, wanted and str(wanted)))
             self._set_scene(cfg, terms)
             stack.callback(self.copies.close)
             self._bodies = [self.copies.state.frame(body).body for body in cfg.bodies]
@@ -137,13 +143,6 @@ def _usable(device: str | None) -> Any:
         return None if device is None else torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, TypeError) as error:
         raise ArgumentError(f"The device {device!r} cannot be used. {str(error).splitlines()[0]}") from None
-
-
-def _engine_on(backend: str, device: Any) -> SimEngine:
-    """An engine that takes no device runs where it does."""
-    if device and "device" in inspect.signature(load_backend(backend)).parameters:
-        return create_simulation(backend, device=str(device))
-    return create_simulation(backend)
 
 
 def _gains(cfg: TaskCfg, robot: RobotDescription) -> Mapping[str, PDGains]:

@@ -53,6 +53,8 @@ class _SafetyEnv(VecEnv):
             infos[env] |= {"terminal_observation": row, "TimeLimit.truncated": timeout}
         for env, cause in step.diverged.items():
             infos[env]["diverged"] = cause
+        for env, cause in step.overflowed.items():
+            infos[env]["overflowed"] = cause
         return infos
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
