@@ -51,12 +51,11 @@ def _launch_faults(text: str, tree: Path) -> list[str]:
 
     def keys(source: str, name: str) -> set[str]:
         assignments = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assign))
-        return {
-            key for node in assignments if ast.unparse(node.targets[0]) == name for key in ast.literal_eval(node.value)
-        }
+        tables = (node.value for node in assignments if ast.unparse(node.targets[0]) == name)
+        return {ast.literal_eval(key) for table in tables if isinstance(table, ast.Dict) for key in table.keys if key}
 
     known = keys((tree / "isaacsim/simulation_app/simulation_app.py").read_text(), "DEFAULT_LAUNCHER_CONFIG")
-    return [f"SimulationApp has no setting {key!r}" for key in sorted(keys(text, "LAUNCH") - known)]
+    return [f"SimulationApp has no setting {key!r}" for key in sorted(keys(text, "launch") - known)]
 
 
 def find_faults(modules: Mapping[str, str]) -> dict[str, list[str]]:

@@ -12,6 +12,9 @@ import numpy as np
 class NullDriver:
     """It answers with the state that it was last given."""
 
+    def __init__(self, gpu):
+        self._gpu = gpu
+
     def load(self, layout):
         self._state = None
 
@@ -32,7 +35,7 @@ class NullDriver:
         return value
 
     def facts(self):
-        return {"argv": sys.argv[1:], "environ": dict(os.environ), "numpy": np.__version__}
+        return {"argv": sys.argv[1:], "environ": dict(os.environ), "numpy": np.__version__, "gpu": self._gpu}
 
     def crash(self):
         print("the last words")
@@ -50,12 +53,12 @@ class NullDriver:
         return subprocess.Popen(["sleep", "600"]).pid
 
 
-def slow_start():
+def slow_start(gpu):
     print("compiling shaders")
     time.sleep(600)
 
 
-def asks_for_a_licence():
+def asks_for_a_licence(gpu):
     try:
         input("Do you accept the EULA? (Yes/No): ")
     except EOFError:

@@ -2,6 +2,10 @@
 
 Newton converts what it imported to a MuJoCo model, and MuJoCo's C engine steps that, so no kernel is compiled for each
 size of scene. Of the vendor attributes, only PhysX's are read.
+
+It also does what Isaac Sim's and PhysX's source says that they do: friction goes by the combine modes, shapes rest at
+their rest offsets and report contacts within their contact offsets, a hinge with no limits wraps and takes no mimic, a
+write sets the drives' targets, a sensor resets its camera's transform operations, and an overflow is only reported.
 """
 
 import copy
@@ -14,9 +18,9 @@ import numpy as np
 import warp as wp
 from newton.sensors import SensorCamera
 from newton.solvers import SolverMuJoCo
-from pxr import Gf, Usd, UsdGeom, UsdShade
+from pxr import Gf, Usd, UsdGeom, UsdPhysics, UsdShade
 
-from strands_robots.backends.isaac.worker.driver import CAMERA, SCENE, SOURCE, VIEW, Driver
+from strands_robots.backends.isaac.worker.driver import CAMERA, COMBINE_MODES, SCENE, SOURCE, VIEW, Driver
 from strands_robots.backends.newton.runtime import pick_device
 
 Physx = newton.usd.SchemaResolverPhysx
@@ -82,7 +86,10 @@ class Imported:
             **options,
         )
         model = self.model = solver.mj_model
-        flat = np.isin(solver.mjc_geom_to_newton_shape.numpy()[0], planes) if model.ngeom else []
+        shapes = solver.mjc_geom_to_newton_shape.numpy()[0].tolist() if model.ngeom else []
+        paths = {shape: path for path, shape in found["path_shape_map"].items()}
+        self._read_shapes([stage.GetPrimAtPath(paths[shape]) for shape in shapes])
+        flat = np.isin(shapes, planes)
         model.geom_type[flat] = mujoco.mjtGeom.mjGEOM_PLANE
         model.geom_rbound[flat] = 0
         model.jnt_solref[:] = 0.02, 1  # for the hard limits of PhysX, Newton puts a spring that bounces
@@ -97,6 +104,26 @@ class Imported:
             model.body_gravcomp[body] = stage.GetPrimAtPath(path).GetAttribute("physxRigidBody:disableGravity").Get()
         mujoco.mj_setConst(model, mujoco.MjData(model))
         self._merge_drives()
+        self._drop_endless_mimics()
+
+    def _read_shapes(self, prims):
+        rests, reaches = (
+            np.array([prim.GetAttribute(f"physxCollision:{name}Offset").Get() for prim in prims])
+            for name in ("rest", "contact")
+        )
+        self.model.geom_margin = np.where(rests < reaches, rests, 0)
+        self.model.geom_gap = reaches - self.model.geom_margin
+        materials = [UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial("physics")[0].GetPrim() for prim in prims]
+        self.frictions = np.array([UsdPhysics.MaterialAPI(each).GetDynamicFrictionAttr().Get() for each in materials])
+        modes = [each.GetAttribute("physxMaterial:frictionCombineMode").Get() for each in materials]
+        self.modes = np.array([COMBINE_MODES.index(mode) for mode in modes], dtype=int)
+
+    def _drop_endless_mimics(self):
+        model = self.model
+        self.wraps = (model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE) & (model.jnt_limited == 0)
+        for equality in np.flatnonzero(model.eq_type == mujoco.mjtEq.mjEQ_JOINT):
+            if self.wraps[[model.eq_obj1id[equality], model.eq_obj2id[equality]]].any():
+                model.eq_active0[equality] = 0
 
     def _merge_drives(self):
         """Newton makes two actuators of a drive. One that takes the effort at rest has PhysX's single force limit."""
@@ -114,7 +141,16 @@ class Imported:
                 model.jnt_actfrclimited[joint] = 0
 
 
+def combine(frictions, modes):
+    """The friction of (K, 2) pairs of materials."""
+    rules = [rule(frictions, axis=1) for rule in (np.mean, np.min, np.prod, np.max)]
+    return np.choose(modes.max(axis=1), rules)
+
+
 class UsdDriver(Driver):
+    def __init__(self, gpu):
+        pass
+
     def load(self, layout):
         self.layout = layout
         self.stage = Usd.Stage.Open(layout["usd"])
@@ -126,6 +162,7 @@ class UsdDriver(Driver):
         joints = [imported.joints[name] for tree in layout["trees"] for name in tree["joints"]]
         self._q = model.jnt_qposadr[joints]
         self._dq = model.jnt_dofadr[joints]
+        self._wraps = imported.wraps[joints]
         self._drives = [imported.drives[joint] for joint in joints]
         floating = [imported.bodies[f"{SOURCE}/{tree['path']}"] for tree in layout["trees"] if tree["floating"]]
         self._roots = floating + [self._links[link] for link in layout["free"]]
@@ -134,6 +171,11 @@ class UsdDriver(Driver):
         self._commands = {
             name: np.zeros((len(self._worlds), len(joints))) for name in ("position", "velocity", "effort")
         }
+        self._stage_frictions = imported.frictions
+        self._frictions = np.tile(imported.frictions, (len(self._worlds), 1))
+        self._modes = np.tile(imported.modes, (len(self._worlds), 1))
+        self._shapes = [np.flatnonzero(model.geom_bodyid == body)[::-1] for body in self._links]  # an order of its own
+        self._reported = []
         self.edit({})
 
     def unload(self):
@@ -144,6 +186,7 @@ class UsdDriver(Driver):
         direction, size = (
             self.stage.GetAttributeAtPath(f"{SCENE}.physics:gravity{x}").Get() for x in ("Direction", "Magnitude")
         )
+        self._room = self.stage.GetAttributeAtPath(f"{SCENE}.physxScene:gpuMaxRigidContactCount").Get()
         for model, _ in self._worlds:
             model.opt.gravity = size * np.array(direction)
 
@@ -156,7 +199,8 @@ class UsdDriver(Driver):
             for twist, body in zip(twists, self._roots, strict=True):
                 mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_BODY, body, twist, 0)
             poses = np.hstack([data.xpos[self._roots], data.xquat[self._roots]])
-            rows.append((data.qpos[self._q], data.qvel[self._dq], poses, np.roll(twists, 3, axis=1)))
+            angles = np.where(self._wraps, np.fmod(data.qpos[self._q], 2 * np.pi), data.qpos[self._q])
+            rows.append((angles, data.qvel[self._dq], poses, np.roll(twists, 3, axis=1)))
         return [np.array(column, dtype=np.float32) for column in zip(*rows, strict=True)]
 
     def write(self, envs, state, carried):
@@ -165,6 +209,8 @@ class UsdDriver(Driver):
             mujoco.mj_resetData(model, data)
             data.qpos[self._q] = q
             data.qvel[self._dq] = dq
+            self._commands["position"][env] = q
+            self._commands["velocity"][env] = dq
             data.mocap_pos[self._carried] = mocap[:, :3]
             data.mocap_quat[self._carried] = mocap[:, 3:]
             for body, pose, twist in zip(self._roots, poses.astype(float), twists, strict=True):
@@ -181,13 +227,27 @@ class UsdDriver(Driver):
             model.actuator_forcerange[self._drives] = np.outer(limit, [-1, 1])
 
     def scale(self, quantity, factors):
-        field = {"mass": "body_mass", "inertia": "body_inertia", "friction": "geom_friction"}[quantity]
+        field = f"body_{quantity}"
         for (model, _), row in zip(self._worlds, factors, strict=True):
             by_body = np.ones(model.nbody)
             by_body[self._links] = row
-            by_part = by_body[model.geom_bodyid] if quantity == "friction" else by_body
-            setattr(model, field, (getattr(self._nominal, field).T * by_part).T)
+            setattr(model, field, (getattr(self._nominal, field).T * by_body).T)
             mujoco.mj_setConst(model, mujoco.MjData(model))
+
+    def _nominal_frictions(self):
+        table = np.zeros((len(self._shapes), max(map(len, self._shapes))), np.float32)
+        for row, geoms in zip(table, self._shapes, strict=True):
+            row[: len(geoms)] = self._stage_frictions[geoms]
+        return np.tile(table, (len(self._worlds), 1))
+
+    def _set_materials(self, frictions, modes):
+        for row, (env, link) in enumerate(np.ndindex(len(self._worlds), len(self._shapes))):
+            geoms = self._shapes[link]
+            self._frictions[env, geoms] = frictions[row, : len(geoms)]
+            self._modes[env, geoms] = modes[row, : len(geoms)]
+
+    def _errors(self):
+        return self._reported
 
     def _command(self, quantity, values):
         self._commands[quantity] = values
@@ -205,13 +265,35 @@ class UsdDriver(Driver):
 
     def _advance(self):
         """As Isaac Sim documents, efforts and wrenches last for one step."""
-        for (model, data), position, velocity, effort in zip(self._worlds, *self._commands.values(), strict=True):
+        for env, (model, data) in enumerate(self._worlds):
+            position, velocity, effort = (values[env] for values in self._commands.values())
             _, stiffness, damping = -model.actuator_biasprm[self._drives, :3].T
             data.ctrl[self._drives] = stiffness * position + damping * velocity
             data.qfrc_applied[self._dq] = effort
-            mujoco.mj_step(model, data)
+            mujoco.mj_step1(model, data)
+            if data.ncon:
+                self._combine_frictions(env)
+            mujoco.mj_step2(model, data)
             data.xfrc_applied[:] = 0
         self._commands["effort"] = np.zeros_like(self._commands["effort"])
+        if (needed := sum(data.ncon for _, data in self._worlds)) > self._room:
+            self._reported.append(f"Contact buffer overflow detected, please increase its size to at least {needed}")
+
+    def _combine_frictions(self, env):
+        """Replaces MuJoCo's friction in the contacts that it has found, and makes their constraints again."""
+        model, data = self._worlds[env]
+        geoms = data.contact.geom
+        frictions = combine(self._frictions[env, geoms], self._modes[env, geoms])
+        if np.abs(frictions - data.contact.friction[:, 0]).max() > 1e-5:
+            data.contact.friction[:, :2] = np.maximum(frictions, 1e-5)[:, None]
+            data.contact.dim[:] = np.where(frictions > 1e-5, 3, 1)
+            for stage in (
+                mujoco.mj_makeConstraint,
+                mujoco.mj_island,
+                mujoco.mj_projectConstraint,
+                mujoco.mj_fwdVelocity,
+            ):
+                stage(model, data)
 
     def contacts(self):
         rows = []
@@ -225,6 +307,7 @@ class UsdDriver(Driver):
         return [table[:, 0].astype(int), table[:, 1:3].astype(int), table[:, 3:6], table[:, 6:9], *table[:, 9:].T]
 
     def capture(self, width, height):
+        self.stage.GetPrimAtPath(CAMERA).RemoveProperty("xformOp:transform")
         self._view = self._view or View(self.stage)
         return self._view.capture(width, height)
 

@@ -9,9 +9,11 @@ from check_kit_driver import MODULES, WORKER, find_faults, isaac_source
 from conftest import unavailable
 
 OUTSIDE_THE_WHEELS = {
-    *("create_rigid_body_view", "get_material_properties", "set_material_properties"),  # omni.physics.tensors
-    *("array", "numpy", "dtype", "device", "int32", "float32", "uint64"),  # Warp's
-    *("reshape", "ravel", "astype", "any", "axis", "sum", "copy"),  # NumPy's, on arrays of no stated type
+    *("create_rigid_body_view", "get_material_properties", "set_compliant_material_properties"),  # omni.physics.tensors
+    "update_articulations_kinematic",
+    *("physx", "get_physx_interface", "get_error_event_stream", "create_subscription_to_pop", "pump", "payload"),
+    *("array", "numpy", "dtype", "device", "int32", "float32", "uint8", "uint64"),  # Warp's
+    *("reshape", "ravel", "astype", "any", "axis", "sum", "copy", "shape"),  # NumPy's, on arrays of no stated type
 }
 
 
@@ -61,7 +63,15 @@ def test_every_misspelling_is_caught(texts):
 
 
 def test_telemetry_and_crash_upload_are_off(texts):
-    [launch] = [ast.literal_eval(node.value) for node in ast.parse(texts["kit"]).body if isinstance(node, ast.Assign)]
-    assert launch["enable_crashreporter"] is False
+    assigned = {
+        ast.unparse(node.targets[0]): node.value
+        for node in ast.walk(ast.parse(texts["kit"]))
+        if isinstance(node, ast.Assign)
+    }
+    launch = {
+        key.value: ast.unparse(value)
+        for key, value in zip(assigned["launch"].keys, assigned["launch"].values, strict=True)
+    }
+    assert (launch["enable_crashreporter"], launch["extra_args"]) == ("False", "SETTINGS")
     for setting in ("telemetry/enableAnonymousData", "structuredLog/enable", "app/extensions/registryEnabled"):
-        assert f"--/{setting}=false" in launch["extra_args"]
+        assert f"--/{setting}=false" in ast.literal_eval(assigned["SETTINGS"])

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import mujoco
 import newton
@@ -195,29 +196,59 @@ SECOND = HINGE.format('<body name="c"><joint name="k"/><geom name="h" size=".1"/
 @pytest.mark.parametrize(
     ("bodies", "rest", "named"),
     [
-        ('<body><joint name="hip" type="ball"/><geom size=".1"/></body>', "", "ball joint 'hip'"),
-        ('<body><joint name="f" type="free" damping="1"/><geom size=".1"/></body>', "", "free joint 'f'"),
-        ('<body name="b" gravcomp=".5"><joint/><geom size=".1"/></body>', "", "gravity compensation of 'b'"),
-        (HINGE, '<option viscosity="1"/>', "viscosity"),
-        (HINGE, '<option><flag gravity="disable"/></option>', "switches off gravity"),
-        (HINGE, '<actuator><position name="a" joint="j" timeconst=".1"/></actuator>', "actuator 'a'"),
-        (HINGE, '<actuator><position name="a" joint="j" forcerange="-1 2"/></actuator>', "servo 'a'"),
-        (HINGE, '<actuator><position joint="j"/><velocity joint="j"/></actuator>', "several servos"),
-        (HINGE, '<actuator><motor name="jet" site="s" gear="0 0 1 0 0 0"/></actuator>', "actuator 'jet'"),
-        (SECOND, '<contact><pair geom1="g" geom2="h"/></contact>', "contact pair of 'g'"),
-        (SECOND, '<equality><joint joint1="k" joint2="j" polycoef="0 1 1 0 0"/></equality>', "equality on 'k'"),
-        (SECOND, '<tendon><fixed name="t" stiffness="1"><joint joint="j" coef="1"/></fixed></tendon>', "tendon 't'"),
+        ('<body><joint name="hip" type="ball"/><geom size=".1"/></body>', "", "ball_joints (the joint 'hip')"),
+        (
+            '<body><joint name="f" type="free" damping="1"/><geom size=".1"/></body>',
+            "",
+            "free_joint_forces (the joint 'f')",
+        ),
+        (
+            '<body name="b" gravcomp=".5"><joint/><geom size=".1"/></body>',
+            "",
+            "partial_gravity_compensation (the body 'b')",
+        ),
+        (HINGE, '<option viscosity="1"/>', "fluid_forces (the option viscosity)"),
+        (HINGE, '<option><flag gravity="disable"/></option>', "disabled_physics (the flag gravity)"),
+        (
+            HINGE,
+            '<actuator><position name="a" joint="j" timeconst=".1"/></actuator>',
+            "actuator_dynamics (the actuator 'a')",
+        ),
+        (
+            HINGE,
+            '<actuator><position name="a" joint="j" forcerange="-1 2"/></actuator>',
+            "lopsided_servos (the actuator 'a')",
+        ),
+        (HINGE, '<actuator><position joint="j"/><velocity joint="j"/></actuator>', "shared_joints (the joint 'j')"),
+        (
+            HINGE,
+            '<actuator><motor name="jet" site="s" gear="0 0 1 0 0 0"/></actuator>',
+            "thrusters (the actuator 'jet')",
+        ),
+        (SECOND, '<contact><pair geom1="g" geom2="h"/></contact>', "contact_pairs (the pair of 'g' and 'h')"),
+        (SECOND, '<equality><joint joint1="k" joint2="j" polycoef="0 1 1 0 0"/></equality>', "(the equality on 'k')"),
+        (
+            SECOND,
+            '<tendon><fixed name="t" stiffness="1"><joint joint="j" coef="1"/></fixed></tendon>',
+            "tendon_forces (the tendon 't')",
+        ),
         (
             SECOND,
             '<tendon><fixed name="t"><joint joint="j" coef="1"/><joint joint="k" coef="1"/></fixed></tendon>'
             '<actuator><motor name="a" tendon="t"/></actuator>',
-            "transmission of the actuator 'a'",
+            "tendon_actuators (the actuator 'a')",
         ),
-        (HINGE.format('<geom name="sticky" size=".1" condim="1" friction="2"/>'), "", "friction between 'g' and"),
+        (
+            f'{HINGE}<body><freejoint/><geom name="sticky" size=".1" condim="1" friction="2"/></body>'
+            '<body><freejoint/><geom size=".1" condim="1" friction="2"/></body>',
+            "",
+            "frictionless_contacts with these frictions: 'sticky' (2, condim 1); 'g' (1)",
+        ),
+        (f'<body name="base"><geom type="plane" size="1 1 1"/>{HINGE}</body>', "", "a plane on the body 'base'"),
     ],
 )
 def test_what_usd_cannot_express_is_refused_by_name(export, tmp_path, bodies, rest, named):
-    with pytest.raises(ValueError, match=f"r.xml: USD physics cannot express .*{named}"):
+    with pytest.raises(ValueError, match=f"r.xml: USD physics cannot simulate .*{re.escape(named)}"):
         export(bodies.replace("{}", ""), rest)
     assert [path.name for path in tmp_path.iterdir()] == ["r.xml"]
 
@@ -235,6 +266,13 @@ def test_names_stay_text_and_looks_and_cameras_come_along(export, tmp_path):
     assert list(camera.transform.ExtractTranslation()) == pytest.approx([0, 0, 1])
     [image] = [UsdShade.Shader(prim).GetInput("file").Get() for prim in stage.Traverse() if prim.GetName() == "image"]
     assert image.resolvedPath == str(tmp_path / "r_textures/0.png")
+
+
+def test_bad_solver_settings_write_nothing(tmp_path):
+    for name, value in (("solver", "newton"), ("position_iterations", 0), ("velocity_iterations", 256)):
+        with pytest.raises(ValueError, match=name):
+            robot_to_usd(resolve_model("demo_arm"), tmp_path / "r.usda", **{name: value})
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_bad_paths(tmp_path):

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pxr import Usd
 
 from helpers import position, refused
 from isaac_drivers import NullEngine, UsdEngine
 from strands_robots.backends.isaac import process
+from strands_robots.backends.isaac.worker.driver import SCENE
 from strands_robots.cli import main
 from strands_robots.core.errors import UnavailableError
 from strands_robots.policies import PDGains
@@ -161,11 +163,67 @@ def test_what_the_backend_cannot_do_is_refused_and_changes_nothing(tmp_path):
     with UsdEngine() as sim:
         unwrap(sim.create_world())
         unwrap(sim.add_robot("r", str(tmp_path / "r.xml")))
-        refused(sim.set_joint_drives({"j": PDGains(1, 1)}), "a spring or a servo")
+        refused(sim.set_joint_drives({"j": PDGains(1, 1)}), "has a spring")
         unwrap(sim.set_timestep(0.003))
         refused(sim.step(), "whole number of steps a second", "undone")
         unwrap(sim.send_action({"j": 0.25}, n_substeps=1500))
         assert sim.get_observation()["j"] == pytest.approx(np.radians(30) + 0.25, abs=1e-3)
+
+
+def test_each_gpu_has_its_own_workers():
+    for device, gpu in (("cuda:2", 2), ("cpu", 0), ("cuda", 0)):
+        with NullEngine(device=device) as sim:
+            unwrap(sim.create_world())
+            assert sim._world.built().physics._worker.call("facts")["gpu"] == gpu
+
+
+def test_the_options_reach_the_stage(monkeypatch):
+    layouts = []
+    call = process.Worker.call
+
+    def spy(worker, method, *arguments):
+        if method == "load":
+            layouts.extend(arguments)
+        return call(worker, method, *arguments)
+
+    monkeypatch.setattr(process.Worker, "call", spy)
+    with NullEngine(solver="tgs", position_iterations=64, velocity_iterations=2, num_envs=8, max_contacts=10**5) as sim:
+        unwrap(sim.create_world())
+        unwrap(sim.step())
+        stage = Usd.Stage.Open(layouts[-1]["usd"])
+    names = ("solverType", "minPositionIterationCount", "maxVelocityIterationCount", "gpuMaxRigidContactCount")
+    assert [stage.GetAttributeAtPath(f"{SCENE}.physxScene:{name}").Get() for name in names] == ["TGS", 64, 2, 800_000]
+    with pytest.raises(ValueError, match="position_iterations"):
+        NullEngine(position_iterations=256)
+
+
+def test_an_overflow_that_physx_only_reports_fails_that_step_and_every_later_one():
+    with UsdEngine() as sim:
+        unwrap(sim.create_world())
+        unwrap(sim.add_object("cube", position=[0, 0, 0.03]))
+        unwrap(sim.step(100))
+        before = position(sim, "cube")
+        for room in (1, 1000):
+            sim._world.built().physics._worker.call("edit", {f"{SCENE}.physxScene:gpuMaxRigidContactCount": room})
+            assert refused(sim.step(), "max_contacts", "Contact buffer overflow")["code"] == "worker_failed"
+        np.testing.assert_array_equal(position(sim, "cube"), before)
+
+
+def test_a_servo_reaches_its_target_after_a_write_in_motion(tmp_path):
+    """Isaac Sim makes the written velocity the drive's target, which would hold it off by kv / kp times that."""
+    (tmp_path / "r.xml").write_text(
+        '<mujoco><worldbody><body pos="0 0 1"><joint name="j"/><geom size=".1"/></body></worldbody>'
+        '<actuator><position name="j" joint="j" kp="10" kv="1"/></actuator></mujoco>'
+    )
+    with UsdEngine() as sim:
+        unwrap(sim.create_world())
+        unwrap(sim.add_robot("r", str(tmp_path / "r.xml")))
+        unwrap(sim.send_action({"j": 1.0}, n_substeps=20))
+        physics = sim._world.built().physics
+        assert physics.read_state().qvel[0, 0] > 3
+        physics.write_state(physics.read_state())
+        unwrap(sim.step(1000))
+        assert sim.get_observation()["j"] == pytest.approx(1, abs=1e-3)
 
 
 def test_the_scripted_pick_works_through_the_worker():

@@ -10,10 +10,10 @@ import sys
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from strands_robots.backends.isaac import process
+from strands_robots.backends.isaac import limits, process
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, UnavailableError
-from strands_robots.engine.translation import TRANSLATED_FEATURES
+from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, SolverSettings
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
 
 __all__ = ["IsaacSimEngine", "robot_to_usd"]
@@ -27,8 +27,12 @@ class IsaacSimEngine(PhysicsEngine):
 
     Args:
         python: The interpreter that has Isaac Sim. It needs none of our packages.
-        device: Where PhysX runs. By default the CPU for one environment, and CUDA for several.
-        max_contacts: The room for reporting the contacts of each environment.
+        device: Where PhysX runs. By default the CPU for one environment, and CUDA for several. Cameras render on the
+            same GPU, or with `cpu` on the first visible one.
+        solver: PhysX's solver: `pgs`, or `tgs`, which needs more iterations to hold a grasp.
+        position_iterations: Of the solver in each step, from 1 to 255.
+        velocity_iterations: Of the solver in each step, from 0 to 255.
+        max_contacts: The room for each environment's contacts. It sizes their report, and PhysX's buffers on a GPU.
         start_timeout: The most seconds that Isaac Sim may take to start.
         call_timeout: The most seconds that it may take over any later call.
     """
@@ -50,6 +54,9 @@ class IsaacSimEngine(PhysicsEngine):
         num_envs: int = 1,
         python: str | os.PathLike[str] | None = None,
         device: str | None = None,
+        solver: str = SolverSettings.solver,
+        position_iterations: int = SolverSettings.position_iterations,
+        velocity_iterations: int = SolverSettings.velocity_iterations,
         max_contacts: int = 1024,
         start_timeout: float = 900.0,
         call_timeout: float = 600.0,
@@ -69,6 +76,9 @@ class IsaacSimEngine(PhysicsEngine):
         self.device = checks.optional(checks.name, "device", device) or ("cpu" if self.num_envs == 1 else "cuda:0")
         if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
             raise checks.refuse("device", "cpu, cuda or cuda:N", device)
+        self._solver = SolverSettings(
+            solver=solver, position_iterations=position_iterations, velocity_iterations=velocity_iterations
+        )
         self._max_contacts = checks.integer("max_contacts", max_contacts, 1, 10**6)
         self._call_timeout = checks.positive("call_timeout", call_timeout, _LONGEST_WAIT_S)
         self._start_timeout = checks.positive("start_timeout", start_timeout, _LONGEST_WAIT_S)
@@ -81,12 +91,16 @@ class IsaacSimEngine(PhysicsEngine):
         process.give_back(self._borrow())  # so that whatever keeps it from starting is raised here
 
     def _borrow(self) -> process.Worker:
-        return process.borrow(self._python, self._DRIVER, self._start_timeout, self._call_timeout)
+        gpu = int(self.device.partition(":")[2] or 0)
+        return process.borrow(self._python, self._DRIVER, gpu, self._start_timeout, self._call_timeout)
+
+    def check_model(self, model: Any) -> None:
+        limits.check_robot(Mechanism(model))
 
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
-        from strands_robots.backends.isaac.physics import IsaacPhysics
+        from strands_robots.backends.isaac.physics import IsaacPhysics, Options
 
-        return IsaacPhysics(scene, num_envs, self._borrow, self.device, self._max_contacts)
+        return IsaacPhysics(scene, num_envs, self._borrow, Options(self.device, self._max_contacts, self._solver))
 
 
 def _interpreter(python: object) -> str:
@@ -98,7 +112,13 @@ def _interpreter(python: object) -> str:
 
 
 def robot_to_usd(
-    model_path: str | os.PathLike[str], usd_path: str | os.PathLike[str], *, fixed_base: bool | None = None
+    model_path: str | os.PathLike[str],
+    usd_path: str | os.PathLike[str],
+    *,
+    fixed_base: bool | None = None,
+    solver: str = SolverSettings.solver,
+    position_iterations: int = SolverSettings.position_iterations,
+    velocity_iterations: int = SolverSettings.velocity_iterations,
 ) -> None:
     """Write a robot as USD. It needs no Isaac Sim.
 
@@ -106,6 +126,9 @@ def robot_to_usd(
         model_path: An MJCF, URDF or xacro file.
         usd_path: A `.usd`, `.usda` or `.usdc` file. Textures go in the folder `<stem>_textures` beside it.
         fixed_base: As for `add_robot`.
+        solver: PhysX's solver, `pgs` or `tgs`. A stage that references the robot keeps its own.
+        position_iterations: Of the solver in each step, from 1 to 255.
+        velocity_iterations: Of the solver in each step, from 0 to 255.
 
     Raises:
         ValueError: The file cannot be read, or uses what USD physics cannot express. Nothing was written.
@@ -113,4 +136,8 @@ def robot_to_usd(
     from strands_robots.backends.isaac.usd import export_robot
 
     fixed = checks.optional(checks.flag, "fixed_base", fixed_base)
-    export_robot(checks.path("model_path", model_path).absolute(), checks.path("usd_path", usd_path).absolute(), fixed)
+    settings = SolverSettings(
+        solver=solver, position_iterations=position_iterations, velocity_iterations=velocity_iterations
+    )
+    source = checks.path("model_path", model_path).absolute()
+    export_robot(source, checks.path("usd_path", usd_path).absolute(), fixed, settings)

@@ -7,7 +7,7 @@ import math
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from strands_robots.backends.isaac import process
 from strands_robots.backends.isaac.camera import Camera
 from strands_robots.backends.isaac.contacts import find_geoms
-from strands_robots.backends.isaac.usd import export_scene, gravity_attributes
-from strands_robots.backends.isaac.usd.bodies import Bodies
+from strands_robots.backends.isaac.usd import Written, export_scene
+from strands_robots.backends.isaac.usd.scene import gravity_attributes
 from strands_robots.backends.isaac.worker.driver import SCENE, SOURCE, Stage
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import Floats
-from strands_robots.engine.translation import LinkContacts, LinkState, TranslatedPhysics
+from strands_robots.engine.translation import LinkContacts, LinkState, Material, SolverSettings, TranslatedPhysics
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import Contacts, Parameter, Scene
 
@@ -29,12 +29,18 @@ def _single(array: Any) -> Any:
     return None if array is None else array.astype(np.float32)
 
 
+class Options(NamedTuple):
+    """The engine's, checked."""
+
+    device: str
+    max_contacts: int
+    solver: SolverSettings
+
+
 class IsaacPhysics(TranslatedPhysics):
     """A step is one round trip to the worker, and a read is none."""
 
-    def __init__(
-        self, scene: Scene, num_envs: int, borrow: Callable[[], process.Worker], device: str, max_contacts: int
-    ) -> None:
+    def __init__(self, scene: Scene, num_envs: int, borrow: Callable[[], process.Worker], options: Options) -> None:
         super().__init__(scene, num_envs)
         model = scene.model
         if not math.isclose(rate := 1 / model.opt.timestep, round(rate), rel_tol=1e-6):
@@ -42,27 +48,30 @@ class IsaacPhysics(TranslatedPhysics):
         self._has_stepped = False
         """Whether the last change was a step."""
         self._all_contacts: tuple[Any, Any, Contacts] | None = None
-        self._sent = set(self.actuation.commands(self.controls))
-        """The kinds of command that the last step had. After a change of drives, those that have gone are zeroed."""
+        self._maybe_set: set[str] = set()
+        """The kinds of command that may not be zero in the simulator. A step zeroes those that it does not give."""
         with contextlib.ExitStack() as self._cleanups:
             usd = Path(self._cleanups.enter_context(tempfile.TemporaryDirectory(prefix="strands-isaac-")), "scene.usdc")
-            written = export_scene(self.mechanism, usd, shadows=scene.shadows)
+            room = options.max_contacts * num_envs
+            written = export_scene(self.mechanism, usd, options.solver, contacts=room, shadows=scene.shadows)
             self._worker = borrow()
             self._cleanups.callback(self._give_back)
-            self._worker.call("load", self._layout(written.bodies, usd, device, max_contacts))
+            self._worker.call("load", self._layout(written, usd, options))
             self._camera = Camera(model, written, self._worker)
             self.reset()
             self._cleanups = self._cleanups.pop_all()
 
-    def _layout(self, bodies: Bodies, usd: Path, device: str, max_contacts: int) -> Stage:
+    def _layout(self, written: Written, usd: Path, options: Options) -> Stage:
+        bodies = written.bodies
         mechanism = self.mechanism
         start = len(SOURCE) + 1
         return {
             "usd": str(usd),
             "num_envs": self.num_envs,
             "timestep": self.scene.model.opt.timestep,
-            "device": device,
-            "max_contacts": max_contacts,
+            "device": options.device,
+            "max_contacts": options.max_contacts,
+            "materials": np.reshape(written.materials, (-1, 2)).astype(np.float32),
             "links": [path[start:] for path in bodies.links],
             "centres": self.scene.model.body_ipos[[link.body for link in mechanism.links]].astype(np.float32),
             "trees": [
@@ -89,6 +98,7 @@ class IsaacPhysics(TranslatedPhysics):
     def place(self, envs: list[int], state: LinkState, carried: Floats) -> None:
         self._has_stepped = False
         self._all_contacts = None
+        self._maybe_set |= {"position", "velocity"}
         self._worker.call("write", np.array(envs, np.int32), list(state), carried)
 
     def update_drives(self) -> None:
@@ -100,8 +110,25 @@ class IsaacPhysics(TranslatedPhysics):
             if np.ptp(values, axis=0).any():
                 raise ArgumentError("In Isaac Sim, all environments have the same gravity.")
             self._worker.call("edit", {f"{SCENE}.{key}": value for key, value in gravity_attributes(values[0]).items()})
+        elif name == "geom_friction":
+            self._worker.call("scale_friction", self._friction_factors(values))
         else:
             self._worker.call("scale", name.partition("_")[2], self._factors(name, values))
+
+    def _friction_factors(self, values: Floats) -> Any:
+        """The combine modes that stand in for priority and `condim` hold only while all coefficients scale alike."""
+        model = self.scene.model
+        factors = self._factors("geom_friction", values)
+        materials = {geom: Material.of(model, geom) for geom in self.mechanism.colliders.tolist()}
+        if not any(material.priority or material.slides for material in materials.values()):
+            return factors
+        rough = [geom for geom, material in materials.items() if material.friction > 0]
+        on_geoms = factors[:, self.mechanism.link_of[model.geom_bodyid[rough]]]
+        if not np.allclose(on_geoms, on_geoms[:, :1]):
+            raise ArgumentError(
+                "In Isaac Sim, where geoms have a priority or condim 1, all frictions must scale alike."
+            )
+        return np.broadcast_to(on_geoms[:, :1], factors.shape) if rough else factors
 
     def _factors(self, name: str, values: Any) -> Any:
         """How many times its nominal value each link has."""
@@ -127,8 +154,8 @@ class IsaacPhysics(TranslatedPhysics):
     def advance(self, n_steps: int) -> LinkState:
         commands = {quantity: _single(values) for quantity, values in self.actuation.commands(self.controls).items()}
         zeros = np.zeros((self.num_envs, len(self.mechanism.joints)), np.float32)
-        stale = dict.fromkeys(self._sent - commands.keys(), zeros)
-        self._sent = set(commands)
+        stale = dict.fromkeys(self._maybe_set - commands.keys(), zeros)
+        self._maybe_set = set(commands)
         thrust = self.actuation.thrust(self.controls)
         self._has_stepped = True
         self._all_contacts = None

@@ -42,8 +42,8 @@ def not_installed(python: str) -> MissingPackageError:
 class Worker:
     """One process with one driver, reached over two private pipes. One thread at a time may call it."""
 
-    def __init__(self, python: str, driver: str, start_timeout: float) -> None:
-        self.kind = python, driver
+    def __init__(self, python: str, driver: str, start_timeout: float, gpu: int = 0) -> None:
+        self.kind = python, driver, gpu
         self.timeout = start_timeout
         self.reusable = True
         self._loss: WorkerError | None = None
@@ -68,11 +68,11 @@ class Worker:
         finally:
             for descriptor in (requests, replies, lifeline):
                 os.close(descriptor)
-        self._start(driver)
+        self._start(driver, gpu)
 
-    def _start(self, driver: str) -> None:
+    def _start(self, driver: str, gpu: int) -> None:
         try:
-            self.call("start", driver)
+            self.call("start", driver, gpu)
         except WorkerError as error:
             self.close(0)
             if error.details.get("missing_module") == "isaacsim":
@@ -150,15 +150,15 @@ def _kill_group_when_closed(read_end: int, group: int) -> None:
 _idle: dict[Worker, threading.Timer] = {}
 
 
-def borrow(python: str, driver: str, start_timeout: float, call_timeout: float) -> Worker:
-    """An idle worker of that kind, or else a new one."""
+def borrow(python: str, driver: str, gpu: int, start_timeout: float, call_timeout: float) -> Worker:
+    """An idle worker of that kind, or else a new one. `gpu` is the CUDA index of the one that it renders on."""
     for worker in list(_idle):
-        if worker.kind == (python, driver) and _take(worker):
+        if worker.kind == (python, driver, gpu) and _take(worker):
             if worker.process.poll() is None:
                 break
             worker.close(0)
     else:
-        worker = Worker(python, driver, start_timeout)
+        worker = Worker(python, driver, start_timeout, gpu)
     worker.timeout = call_timeout
     return worker
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +9,13 @@ import mujoco
 import numpy as np
 from pxr import Gf, Tf, Usd, UsdGeom, UsdLux, UsdPhysics
 
+from strands_robots.backends.isaac.friction import Surface, file_surfaces, scene_surfaces
+from strands_robots.backends.isaac.limits import refuse_jointed_planes
 from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.colliders import write_colliders
 from strands_robots.backends.isaac.usd.looks import Looks, lens
-from strands_robots.backends.isaac.usd.prims import Names, extend, place
+from strands_robots.backends.isaac.usd.prims import Names, assign, extend, place
+from strands_robots.backends.isaac.usd.scene import make_room, write_physics_scene
 from strands_robots.backends.isaac.worker.driver import CAMERA, ENVS, SCENE, SOURCE, VIEW
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
@@ -21,11 +23,11 @@ from strands_robots.core.files import whole_file
 from strands_robots.core.robots import IDENTITY, Roles
 from strands_robots.engine.features import refuse_unsupported
 from strands_robots.engine.loader import ModelCameras, load_robot
-from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, Pose, relative
+from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, Pose, SolverSettings, relative
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
 SUN = "/World/sun"
-_ENDLESS = 1e8  # degrees or metres
+_LAST_TIME_CODE = 1e9
 
 
 def _new_stage(root: str) -> Any:
@@ -37,26 +39,7 @@ def _new_stage(root: str) -> Any:
     return stage
 
 
-def gravity_attributes(gravity: Any) -> dict[str, Any]:
-    """A physics scene's. USD would take a direction of zero length for its default."""
-    size = math.hypot(*gravity)
-    direction = tuple(np.divide(gravity, size).tolist()) if size else (0.0, 0.0, -1.0)
-    return {"physics:gravityDirection": direction, "physics:gravityMagnitude": size}
-
-
-def _set(prim: Any, attributes: dict[str, Any]) -> None:
-    for name, value in attributes.items():
-        prim.GetAttribute(name).Set(value)
-
-
-def _write_physics_scene(stage: Any, path: str, options: Any) -> None:
-    prim = UsdPhysics.Scene.Define(stage, path).GetPrim()
-    _set(prim, gravity_attributes(options.gravity))
-    rate = round(1 / options.timestep)
-    extend(prim, "PhysxSceneAPI", "physxScene", timeStepsPerSecond=rate, solverType="TGS", enableStabilization=False)
-
-
-def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None) -> None:
+def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None, solver: SolverSettings) -> None:
     """The physics scene is outside the default prim, so a stage that references the robot keeps its own."""
     if usd_path.suffix not in (".usd", ".usda", ".usdc"):
         raise ArgumentError(f"usd_path must end in .usd, .usda or .usdc, and {usd_path.name!r} does not.")
@@ -68,10 +51,12 @@ def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None) -> N
     stage = _new_stage(root)
     with located(model_path):
         refuse_unsupported(model, TRANSLATED_FEATURES - {"thrusters"}, "USD physics")
-        bodies = Bodies(stage, root, Mechanism(model), names)
-        write_colliders(bodies)
+        mechanism = Mechanism(model)
+        refuse_jointed_planes(mechanism)
+        bodies = Bodies(stage, root, mechanism, names, solver)
+        write_colliders(bodies, file_surfaces(mechanism))
         _write_cameras(bodies)
-    _write_physics_scene(stage, "/physics", model.opt)
+    write_physics_scene(stage, "/physics", model.opt, solver)
     looks = Looks(stage, model, names, bodies.on_link, f"{usd_path.stem}_textures")
     try:
         usd_path.parent.mkdir(parents=True, exist_ok=True)
@@ -98,20 +83,23 @@ def _write_cameras(bodies: Bodies) -> None:
         )
         camera = UsdGeom.Camera.Define(bodies.stage, f"{link}/{bodies.names(model.camera(i).name)}")
         place(camera, pose)
-        _set(camera.GetPrim(), lens(view))
+        assign(camera.GetPrim(), lens(view))
 
 
 class Written(NamedTuple):
     """Where a scene's parts are in its stage."""
 
     bodies: Bodies
+    materials: list[Surface]
     tints: dict[int, str]
     puppets: dict[int, str]
     """For each body that is seen, the prim that holds its looks."""
 
 
-def export_scene(mechanism: Mechanism, usd_path: Path, *, shadows: bool) -> Written:
-    """The stage that a driver loads.
+def export_scene(
+    mechanism: Mechanism, usd_path: Path, solver: SolverSettings, *, contacts: int, shadows: bool
+) -> Written:
+    """The stage that a driver loads, with room for that many contacts in all its environments.
 
     An environment holds physics alone, so cloning it is cheap. What cameras see is there once, apart from physics,
     and is posed for each frame. A frame is therefore never stale, and never shows another environment.
@@ -119,16 +107,17 @@ def export_scene(mechanism: Mechanism, usd_path: Path, *, shadows: bool) -> Writ
     model = mechanism.model
     names = Names("joints")
     stage = _new_stage("/World")
-    _write_physics_scene(stage, SCENE, model.opt)
+    stage.SetStartTimeCode(0)
+    stage.SetEndTimeCode(_LAST_TIME_CODE)  # with no range, Kit's timeline loops over one frame
+    make_room(write_physics_scene(stage, SCENE, model.opt, solver), contacts)
     UsdGeom.Scope.Define(stage, ENVS)
-    place(UsdGeom.Xform.Define(stage, SOURCE), ((0, 0, 0), IDENTITY))
-    bodies = Bodies(stage, SOURCE, mechanism, names)
-    write_colliders(bodies)
+    _posable(UsdGeom.Xform.Define(stage, SOURCE))
+    bodies = Bodies(stage, SOURCE, mechanism, names, solver)
+    materials = write_colliders(bodies, scene_surfaces(mechanism))
     for link in bodies.links:
         extend(stage.GetPrimAtPath(link), "PhysxContactReportAPI", "physxContactReport", threshold=0.0)
-    for joint, path in bodies.joints.items():
-        if not model.jnt_limited[joint]:  # PhysX wraps the angle of a hinge that has no limits
-            _set(stage.GetPrimAtPath(path), {"physics:lowerLimit": -_ENDLESS, "physics:upperLimit": _ENDLESS})
+    for joint in bodies.joints:
+        bodies.unwrap(joint)
     UsdGeom.Scope.Define(stage, VIEW)
     puppets: dict[int, str] = {}
 
@@ -149,8 +138,8 @@ def export_scene(mechanism: Mechanism, usd_path: Path, *, shadows: bool) -> Writ
     sky.CreateColorAttr(Gf.Vec3f(0.72, 0.8, 0.88))
     looks.save_textures(usd_path.parent)
     stage.GetRootLayer().Export(str(usd_path))
-    return Written(bodies, looks.tints, puppets)
+    return Written(bodies, materials, looks.tints, puppets)
 
 
 def _posable(schema: Any) -> None:
-    schema.AddTransformOp().Set(Gf.Matrix4d(1))
+    place(schema, ((0, 0, 0), IDENTITY))

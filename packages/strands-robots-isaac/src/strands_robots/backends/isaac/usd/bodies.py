@@ -8,23 +8,37 @@ from typing import Any
 import numpy as np
 from pxr import Gf, UsdGeom, UsdPhysics
 
-from strands_robots.backends.isaac.usd.prims import Names, extend, place
+from strands_robots.backends.isaac.usd.prims import Names, assign, extend, place
 from strands_robots.core.robots import IDENTITY
 from strands_robots.engine.loader.inspection import joint_kind
-from strands_robots.engine.translation import FASTEST, Actuation, Loop, Mechanism, Pose, Tree, mimics
+from strands_robots.engine.translation import (
+    FASTEST,
+    MAX_DEPENETRATION_SPEED,
+    Actuation,
+    Loop,
+    Mechanism,
+    Pose,
+    SolverSettings,
+    Tree,
+    mimics,
+)
 
 _Z = (0, 0, 1)
-_ITERATIONS = {"solverPositionIterationCount": 16, "solverVelocityIterationCount": 1}
+_ENDLESS_DEGREES = 1e8
 
 
 class Bodies:
     """Writes a mechanism under `root`: a prim for each tree, with its links side by side in it, and `joints`."""
 
-    def __init__(self, stage: Any, root: str, mechanism: Mechanism, names: Names) -> None:
+    def __init__(self, stage: Any, root: str, mechanism: Mechanism, names: Names, solver: SolverSettings) -> None:
         self.stage = stage
         self.root = root
         self.mechanism = mechanism
         self.names = names
+        self._iterations = {
+            "solverPositionIterationCount": int(solver.position_iterations),
+            "solverVelocityIterationCount": int(solver.velocity_iterations),
+        }
         self.links: list[str] = []
         self.joints: dict[int, str] = {}
         self.articulations: list[str] = []
@@ -40,6 +54,13 @@ class Bodies:
         """The path of the link that carries a pose given in a body's frame, and the pose in that link's frame."""
         link, on_link = self.mechanism.on_link(body, pose)
         return self.links[link] if link >= 0 else self.root, on_link
+
+    def unwrap(self, joint: int) -> None:
+        """Give a hinge with no limits some that it never reaches. PhysX would wrap its angle, and drop its mimic."""
+        model = self.mechanism.model
+        if joint_kind(model, joint) == "hinge" and not model.jnt_limited[joint]:
+            limits = {"physics:lowerLimit": -_ENDLESS_DEGREES, "physics:upperLimit": _ENDLESS_DEGREES}
+            assign(self.stage.GetPrimAtPath(self.joints[joint]), limits)
 
     def _write_tree(self, tree: Tree) -> None:
         model = self.mechanism.model
@@ -70,7 +91,7 @@ class Bodies:
             prim = self.stage.GetPrimAtPath(self.articulations[-1])
             UsdPhysics.ArticulationRootAPI.Apply(prim)
             settings = {"enabledSelfCollisions": True, "sleepThreshold": 0.0, "stabilizationThreshold": 0.0}
-            extend(prim, "PhysxArticulationAPI", "physxArticulation", **settings, **_ITERATIONS)
+            extend(prim, "PhysxArticulationAPI", "physxArticulation", **settings, **self._iterations)
 
     def _write_link(self, path: str, index: int, *, kinematic: bool) -> None:
         model = self.mechanism.model
@@ -90,7 +111,8 @@ class Bodies:
             "PhysxRigidBodyAPI",
             "physxRigidBody",
             **dict.fromkeys(("linearDamping", "angularDamping", "sleepThreshold", "stabilizationThreshold"), 0.0),
-            **_ITERATIONS,
+            **self._iterations,
+            maxDepenetrationVelocity=MAX_DEPENETRATION_SPEED,
             maxLinearVelocity=FASTEST,
             maxAngularVelocity=math.degrees(FASTEST),
             enableGyroscopicForces=True,
@@ -156,6 +178,8 @@ class Bodies:
     def _write_mimics(self) -> None:
         """PhysX holds follower + gearing * leader + offset at zero."""
         for follower, (leader, offset, ratio, _) in mimics(self.mechanism.model).items():
+            self.unwrap(follower)
+            self.unwrap(leader)
             prim = self.stage.GetPrimAtPath(self.joints[follower])
             unit = self._angular(follower)[1]
             prefix = "physxMimicJoint:rotZ"

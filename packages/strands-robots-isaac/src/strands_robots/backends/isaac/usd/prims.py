@@ -12,7 +12,7 @@ from pxr import Gf, Sdf, UsdGeom, Vt
 from strands_robots.engine.loader.inspection import geom_kind
 from strands_robots.engine.translation import Pose
 
-_TYPES = {bool: "Bool", int: "Int", float: "Float", str: "Token"}
+_TYPES = {bool: "Bool", int: "Int", np.uint32: "UInt", float: "Float", str: "Token"}
 
 
 class Names:
@@ -36,11 +36,21 @@ def place(schema: Any, pose: Pose, scale: Any = (1, 1, 1)) -> None:
     schema.AddScaleOp(double).Set(Gf.Vec3d(*map(float, scale)))
 
 
+def assign(prim: Any, attributes: dict[str, Any]) -> None:
+    """Set attributes that the prim's schemas define."""
+    for name, value in attributes.items():
+        prim.GetAttribute(name).Set(value)
+
+
 def extend(prim: Any, schema: str, prefix: str, **values: Any) -> None:
-    """Apply a schema that plain OpenUSD does not know, such as PhysX's, and set its attributes."""
+    """Apply a schema that plain OpenUSD does not know, such as PhysX's, and set its attributes.
+
+    Each value's type must be the schema's: PhysX's loader reads nothing from an `int` where it expects a `uint`.
+    """
     prim.AddAppliedSchema(schema)
     for name, value in values.items():
-        prim.CreateAttribute(f"{prefix}:{name}", getattr(Sdf.ValueTypeNames, _TYPES[type(value)]), False).Set(value)
+        attribute = prim.CreateAttribute(f"{prefix}:{name}", getattr(Sdf.ValueTypeNames, _TYPES[type(value)]), False)
+        attribute.Set(value.item() if isinstance(value, np.generic) else value)
 
 
 def define_mesh(stage: Any, path: str, vertices: Any, faces: Any) -> Any:

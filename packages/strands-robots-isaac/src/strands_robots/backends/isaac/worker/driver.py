@@ -6,6 +6,7 @@ angular velocity, both in the world frame. N counts environments, D joints, R ro
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, TypedDict
 
@@ -17,6 +18,11 @@ ENVS = "/World/envs"
 SOURCE = f"{ENVS}/env_0"
 VIEW = "/World/view"
 CAMERA = "/World/camera"
+COMBINE_MODES = ("average", "min", "multiply", "max")
+"""PhysX's rules for the friction of two materials, in the order of their numbers."""
+
+_OVERFLOW = re.compile(r"overflow|needs to increase", re.IGNORECASE)
+_GAVE_UP = "maximum number of PhysX errors"  # also said when it aborts
 
 
 class Tree(TypedDict):
@@ -39,6 +45,8 @@ class Stage(TypedDict):
     timestep: float
     device: str
     max_contacts: int
+    materials: Array
+    """(M, 2): each material's friction, which no other has, and the index of its mode in `COMBINE_MODES`."""
     links: list[str]
     centres: Array
     """(L, 3): each link's centre of mass, in its own frame."""
@@ -75,7 +83,10 @@ class Driver(ABC):
 
     @abstractmethod
     def write(self, envs: Array, state: list[Array], carried: Array) -> None:
-        """Set what `read` gives, and the poses of the carried links, with a row for each of `envs`."""
+        """Set what `read` gives, and the poses of the carried links, with a row for each of `envs`.
+
+        It leaves the drives' targets undefined, since Isaac Sim sets them to the joints' new state.
+        """
 
     @abstractmethod
     def set_gains(self, stiffness: Array, damping: Array, limit: Array) -> None:
@@ -83,7 +94,7 @@ class Driver(ABC):
 
     @abstractmethod
     def scale(self, quantity: str, factors: Array) -> None:
-        """Set each link's `mass`, `inertia` or `friction` to (N, L) times what the stage says."""
+        """Set each link's `mass` or `inertia` to (N, L) times what the stage says."""
 
     @abstractmethod
     def contacts(self) -> list[Array]:
@@ -95,6 +106,18 @@ class Driver(ABC):
     @abstractmethod
     def capture(self, width: int, height: int) -> list[Array]:
         """What `CAMERA` sees: RGB bytes (H, W, 3), and depth along its axis (H, W), infinite where there is none."""
+
+    @abstractmethod
+    def _nominal_frictions(self) -> Array:
+        """(N * L, S): the stage's friction for each shape of each link, in the simulator's order. Rows are padded."""
+
+    @abstractmethod
+    def _set_materials(self, frictions: Array, modes: Array) -> None:
+        """Give the shapes of `_nominal_frictions` new materials."""
+
+    @abstractmethod
+    def _errors(self) -> list[str]:
+        """What PhysX has reported since `load` began."""
 
     @abstractmethod
     def _command(self, quantity: str, values: Array) -> None:
@@ -122,7 +145,28 @@ class Driver(ABC):
             if world is not None or local is not None:
                 self._apply_wrenches(world, local)
             self._advance()
+        self._raise_if_incomplete()
         return self.read()
+
+    def _raise_if_incomplete(self) -> None:
+        """PhysX only logs an overflow. A pair that it has dropped may stay lost, so every later step fails too."""
+        for message in self._errors():
+            if _OVERFLOW.search(message):
+                raise RuntimeError(f"PhysX ran out of room, so raise the option max_contacts. It says: {message}")
+            if _GAVE_UP in message:
+                raise RuntimeError(f"PhysX has stopped. It says: {message}")
+
+    def scale_friction(self, factors: Array) -> None:
+        """Set each link's friction to (N, L) times what the stage says.
+
+        PhysX takes a mode with every new coefficient, and does not tell a shape's mode. Its coefficient does.
+        """
+        frictions, modes = self.layout["materials"].T
+        if len(frictions):
+            nominal = self._nominal_frictions()
+            known, places = np.unique(nominal, return_inverse=True)
+            materials = np.abs(known[:, None] - frictions).argmin(axis=1)[places].reshape(nominal.shape)
+            self._set_materials(nominal * factors.reshape(-1, 1), modes[materials].astype(np.uint8))
 
     def _apply_wrenches(self, world: Array | None, local: Array | None) -> None:
         positions, orientations = self._link_poses()
@@ -134,7 +178,7 @@ class Driver(ABC):
         self._push(halves[0], halves[1], positions + _rotate(orientations, self.layout["centres"]))
 
     def edit(self, values: dict[str, Any]) -> None:
-        """Set attributes of the stage, by path. A list is a vector, or a matrix in row order."""
+        """Set attributes of the stage, by path. A list is a vector or a quaternion."""
         for path, value in values.items():
             attribute = self.stage.GetAttributeAtPath(path)
             attribute.Set(type(attribute.Get())(*value) if isinstance(value, list) else value)

@@ -6,6 +6,7 @@ import gc
 from typing import Any
 
 import numpy as np
+import omni.physx  # type: ignore[import-not-found]
 import warp as wp
 from isaacsim.core.cloner import GridCloner
 from isaacsim.core.experimental.prims import Articulation, RigidPrim
@@ -28,12 +29,18 @@ def _host(arrays: tuple[Any, ...]) -> Array:
     return np.concatenate([array.numpy() for array in arrays], axis=-1)
 
 
+def _tensors() -> Any:
+    return SimulationManager.get_physics_simulation_view()
+
+
 class KitDriver(Driver):
     """A view of rigid links holds environment after environment."""
 
     def __init__(self, app: SimulationApp) -> None:
         self._app = app
         self._forget()
+        self._error_stream = omni.physx.get_physx_interface().get_error_event_stream()
+        self._subscription = self._error_stream.create_subscription_to_pop(self._note_error)
 
     def _forget(self) -> None:
         self._jointed: list[tuple[Articulation, Any, slice]] = []
@@ -42,10 +49,21 @@ class KitDriver(Driver):
         self._links: RigidPrim | None = None
         self._link_numbers: dict[str, int] = {}
         self._nominal: dict[str, Array] = {}
+        self._shapes: Any = None
+        """The links in `omni.physics.tensors`, whose calls for materials Isaac Sim does not wrap."""
         self._sensors: dict[tuple[int, int], CameraSensor] = {}
+        self._reported: list[str] = []
+
+    def _note_error(self, event: Any) -> None:
+        self._reported.append(str(event.payload["errorString"]))
+
+    def _errors(self) -> list[str]:
+        self._error_stream.pump()  # Kit would deliver them only with its next frame
+        return self._reported
 
     def load(self, layout: Stage) -> None:
         self.layout = layout
+        self._errors().clear()
         opened, self.stage = stage_utils.open_stage(layout["usd"])
         if not opened:
             raise RuntimeError(f"Kit could not open {layout['usd']}.")
@@ -57,7 +75,7 @@ class KitDriver(Driver):
         paths = [f"{env}/{link}" for env in envs for link in layout["links"]]
         self._link_numbers = {path: number for number, path in enumerate(paths)}
         if paths:
-            room = layout["max_contacts"] * len(envs)
+            room = 2 * layout["max_contacts"] * len(envs)  # both links report a contact
             self._links = RigidPrim(paths, resolve_paths=False, max_contact_count=room)
         views = [Articulation([f"{env}/{tree['path']}" for env in envs]) for tree in layout["trees"]]
         app_utils.play()
@@ -126,6 +144,8 @@ class KitDriver(Driver):
         if self._links and free:
             flat = twists[:, first:].reshape(-1, 6)
             self._links.set_velocities(flat[:, :3], flat[:, 3:], indices=self._rows(envs, free))
+        if self._jointed or self._floating:  # on a GPU, the links' poses would lag until the next step
+            _tensors().update_articulations_kinematic()
 
     def set_gains(self, stiffness: Array, damping: Array, limit: Array) -> None:
         for view, dofs, columns in self._jointed:
@@ -137,16 +157,27 @@ class KitDriver(Driver):
         column = factors.reshape(-1, 1)
         if links and quantity == "mass":
             links.set_masses(self._nominal.setdefault(quantity, links.get_masses().numpy()) * column)
-        elif links and quantity == "inertia":
+        elif links:
             links.set_inertias(self._nominal.setdefault(quantity, links.get_inertias().numpy()) * column)
-        elif links:  # Isaac Sim has no wrapper for this part of PhysX's tensor API
-            tensors: Any = SimulationManager.get_physics_simulation_view()
-            view = tensors.create_rigid_body_view(links.paths)
-            self._nominal.setdefault(quantity, np.array(view.get_material_properties().numpy()))
-            materials = self._nominal[quantity].copy()
-            materials[..., :2] *= column[..., None]  # static and dynamic friction; the third is restitution
-            everyone = wp.array(np.arange(len(column)), dtype=wp.int32, device="cpu")
-            view.set_material_properties(wp.array(materials, dtype=wp.float32, device="cpu"), everyone)
+
+    def _nominal_frictions(self) -> Array:
+        assert self._links
+        if self._shapes is None:
+            self._shapes = _tensors().create_rigid_body_view(self._links.paths)
+            self._nominal["friction"] = self._shapes.get_material_properties().numpy()[..., 0].copy()
+        return self._nominal["friction"]
+
+    def _set_materials(self, frictions: Array, modes: Array) -> None:
+        """`set_material_properties` would make every mode `average`. A compliant one of no stiffness is rigid."""
+        materials = np.zeros((*frictions.shape, 4), np.float32)  # two frictions, a stiffness and a damping
+        materials[..., :2] = frictions[..., None]
+        all_modes = np.zeros((*modes.shape, 3), np.uint8)  # for friction, stiffness and damping
+        all_modes[..., 0] = modes
+        self._shapes.set_compliant_material_properties(
+            wp.array(materials, dtype=wp.float32, device="cpu"),
+            wp.array(all_modes, dtype=wp.uint8, device="cpu"),
+            wp.array(np.arange(len(frictions)), dtype=wp.int32, device="cpu"),
+        )
 
     def _command(self, quantity: str, values: Array) -> None:
         for view, dofs, columns in self._jointed:
@@ -166,7 +197,8 @@ class KitDriver(Driver):
         assert self._links
         force, torque, point = (array.reshape(-1, 3) for array in (forces, torques, points))
         rows = np.flatnonzero(force.any(axis=1) | torque.any(axis=1)).astype(np.int32)  # never a kinematic link
-        self._links.apply_forces_and_torques_at_pos(force[rows], torque[rows], positions=point[rows], indices=rows)
+        if len(rows):
+            self._links.apply_forces_and_torques_at_pos(force[rows], torque[rows], positions=point[rows], indices=rows)
 
     def _advance(self) -> None:
         SimulationManager.step()
@@ -182,10 +214,10 @@ class KitDriver(Driver):
         ids, which = np.unique(actors[rows], return_inverse=True)
         paths = self._links.get_actor_paths_from_ids(wp.array(ids, dtype=wp.uint64, device="cpu")) if len(ids) else []
         other = np.array([self._link_numbers[path] for path in paths], dtype=int)[which]
-        once = own < other  # both links report a contact
+        once = own < other
         envs, links = np.divmod(np.column_stack([own, other])[once], len(self.layout["links"]))
         rows = rows[once]
-        normals = normals[rows] * np.where(forces[rows] < 0, -1, 1)  # one side gets the force with a minus sign
+        normals = normals[rows] * np.where(np.signbit(forces[rows]), -1, 1)  # one side's force has a minus sign
         return [envs[:, 0], links, points[rows], normals, distances[rows, 0], np.abs(forces[rows, 0])]
 
     def capture(self, width: int, height: int) -> list[Array]:

@@ -22,7 +22,7 @@ def _import_own_folder() -> None:
 
 
 def serve() -> None:
-    """The first call, `start`, names the driver. Each answer is a failure and a result, one of them None."""
+    """The first call, `start`, names the driver and its GPU. An answer is a failure and a result, one of them None."""
     faulthandler.enable()
     _import_own_folder()
     descriptors = int(sys.argv.pop(1)), int(sys.argv.pop(1))  # Kit would read what is left as its own arguments
@@ -38,7 +38,8 @@ def serve() -> None:
         failure = result = None
         try:
             if method == "start":
-                driver = pkgutil.resolve_name(*arguments)()
+                name, gpu = arguments
+                driver = pkgutil.resolve_name(name)(gpu)
             else:
                 result = getattr(driver, method)(*arguments)
         except (Exception, SystemExit) as error:
