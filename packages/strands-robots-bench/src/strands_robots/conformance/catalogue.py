@@ -22,17 +22,19 @@ class Check(NamedTuple):
     needs: tuple[str, ...]
     hint: str
     body: Body
+    features: tuple[str, ...]
+    """The model features that it is about. A backend that lacks one must refuse its model."""
 
 
 _checks: dict[str, Check] = {}
 
 
-def clause(*needs: str, hint: str) -> Callable[[Body], Body]:
+def clause(*needs: str, hint: str, features: tuple[str, ...] = ()) -> Callable[[Body], Body]:
     """Make a function a check that applies to backends with these capabilities."""
 
     def register(body: Body) -> Body:
         name = f"{body.__module__.rpartition('.')[2]}.{body.__name__}"
-        _checks[name] = Check(name, " ".join((inspect.getdoc(body) or "").split()), needs, hint, body)
+        _checks[name] = Check(name, " ".join((inspect.getdoc(body) or "").split()), needs, hint, body, features)
         return body
 
     return register

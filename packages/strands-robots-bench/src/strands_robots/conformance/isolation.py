@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from strands_robots.conformance.catalogue import Check, all_checks
-from strands_robots.conformance.report import CheckResult, Outcome
+from strands_robots.conformance.results import CheckResult, Outcome
 from strands_robots.conformance.runner import result_of, run_check
 from strands_robots.core.errors import ArgumentError
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from strands_robots.conformance.report import Measurement
-from strands_robots.core.errors import StateError, UnavailableError, describe_error, show
+from strands_robots.conformance.results import Measurement
+from strands_robots.core.errors import StateError, UnavailableError, UnsupportedModelError, describe_error, show
 from strands_robots.simulation import Result, SimEngine, result_json, result_text
 from strands_robots.simulation.capabilities import INVENTORY, MODEL_FILES
 
@@ -30,8 +30,16 @@ class Broken(Exception):
     """The backend broke the contract."""
 
 
+class ErrorResult(Broken):
+    """It answered a valid call with an error."""
+
+
 class NotApplicable(Exception):
     """The backend's robot lacks what the check needs."""
+
+
+class Refused(Exception):
+    """The backend refused a model, by the names of features that it does not claim."""
 
 
 class Lab:
@@ -112,9 +120,19 @@ class Lab:
         """The facts of a result that has to be a success."""
         if result_json(result).get("code") == UnavailableError.CODE:
             raise UnavailableError(result_text(result))
-        if result["status"] != "success":
-            raise Broken(f"a valid call was refused: {result_text(result)}")
-        return result_json(result)
+        if result["status"] == "success":
+            return result_json(result)
+        text = result_text(result)
+        if result_json(result).get("code") == UnsupportedModelError.CODE:
+            named = [name for name in self.lacks(result_json(result).get("features", ())) if name in text]
+            if named:
+                raise Refused(", ".join(named))
+        raise ErrorResult(f"a valid call was refused: {text}")
+
+    def lacks(self, features: Iterable[str]) -> list[str]:
+        """Those of these model features that the backend does not claim."""
+        claimed = self.backend.MODEL_FEATURES
+        return [name for name in features if claimed is not None and name not in claimed]
 
     def same(self, what: str, measured: Any, expected: Any) -> None:
         """Require equality."""
@@ -127,6 +145,14 @@ class Lab:
         fits = wanted.ndim == 0 or got.shape == wanted.shape
         within = fits and got.size > 0 and bool(np.all(np.abs(got - wanted) <= tolerance))
         self._record(Measurement(what, _plain(got), _plain(wanted), tolerance, within))
+
+    def close(self, what: str, measured: Any, expected: Any, share: float = 0.02) -> None:
+        """Require every number to be within this share of what is expected of it."""
+        got = np.asarray(measured, dtype=float)
+        wanted = np.asarray(expected, dtype=float)
+        tolerances = share * np.abs(wanted)
+        within = got.shape == wanted.shape and bool(np.all(np.abs(got - wanted) < tolerances))
+        self._record(Measurement(what, _plain(got), _plain(wanted), float(tolerances.min()), within))
 
     def _record(self, measurement: Measurement) -> None:
         self.measurements.append(measurement)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from strands_robots.conformance.catalogue import Check
-from strands_robots.conformance.report import Outcome
+from strands_robots.conformance.results import Outcome
 from strands_robots.conformance.runner import Backend, run_check, select
 
 
@@ -31,7 +31,7 @@ def suite(
             pytest.skip(result.message)
         if result.outcome is Outcome.KNOWN_FAILURE:
             pytest.xfail(result.message)
-        if result.outcome is not Outcome.PASSED:
+        if result.outcome not in (Outcome.PASSED, Outcome.REFUSED):
             pytest.fail(str(result), pytrace=False)
 
     return test

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -24,6 +25,8 @@ from strands_robots.simulation.physics import Physics, Scene
 from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.simulator import Simulator
 from strands_robots.simulation.terrain import Terrain
+
+logger = logging.getLogger(__name__)
 
 _MOST_EDITS_NAMED = 8
 _RUNNING = SimStatus.RUNNING
@@ -290,6 +293,7 @@ class World:
         try:
             return self._build(saved)
         except Exception as error:
+            logger.debug("The scene could not be built.", exc_info=True)
             self._roll_back(saved)
             more = len(edits) - _MOST_EDITS_NAMED
             named = ", ".join(edits[-_MOST_EDITS_NAMED:]) + (f" and {more} earlier edits" if more > 0 else "")

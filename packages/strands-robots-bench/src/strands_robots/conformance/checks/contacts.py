@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from strands_robots.conformance.catalogue import clause
-from strands_robots.conformance.lab import G, Lab
+from strands_robots.conformance.lab import TIMESTEP, G, Lab
 from strands_robots.simulation import (
     SimEngine,
     result_text,
@@ -64,15 +64,29 @@ def are_fresh(lab: Lab) -> None:
     lab.same("touching after a lift, and after reset", touching, [False, True])
 
 
+@clause(OBJECTS, CONTACTS, hint="reset must make the engine forget its contacts, and not only move the bodies.")
+def do_not_outlive_a_reset(lab: Lab) -> None:
+    """An object that had landed touches nothing once `reset` has put it back in the air."""
+    sim = lab.with_cube(0.3)
+    lab.run(sim, 0.6)
+    before = bool(_pressing(lab, sim))
+    lab.ok(sim.reset())
+    after = bool(_pressing(lab, sim))
+    lab.run(sim, TIMESTEP)
+    lab.same(
+        "touching before, after, and a step later", [before, after, bool(_pressing(lab, sim))], [True, False, False]
+    )
+
+
 @clause(MODEL_FILES, CONTACTS, hint="The contact buffer overflowed in silence. Size it, or return an error.")
 def none_are_dropped(lab: Lab) -> None:
-    """A body on 144 feet is carried by all of them, or the step is an error."""
+    """A body on 144 feet has a contact at each, and together they carry it; or the step is an error."""
     sim = lab.with_robot("brush")
     result = sim.step(150)
     if result["status"] == "error":
         lab.same("the error is about contacts", "contact" in result_text(result).lower(), True)
         return
-    contacts = _pressing(lab, sim)
+    contacts = lab.ok(sim.get_contacts())["contacts"]  # a rigid solver need not load them all
     lab.near(
         "the number of feet and their force", [len(contacts), sum(c["force"] for c in contacts)], [144, 3 * G], 0.3
     )

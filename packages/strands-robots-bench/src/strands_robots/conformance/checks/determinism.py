@@ -43,6 +43,22 @@ def across_resets(lab: Lab) -> None:
     lab.near("the second episode's state", _drive(lab, sim), first)
 
 
+@clause(
+    OBJECTS, BODY_STATE, hint="The engine keeps contacts or impulses across a reset. Clear them, or rebuild its scene."
+)
+def with_contacts_across_resets(lab: Lab) -> None:
+    """A cube that topples off another does so in the same way after `reset`, however long the last episode was."""
+    sim = lab.with_cube(0.0499)
+    lab.ok(sim.add_object("top", position=[0.06, 0.01, 0.1498], size=[0.1] * 3))
+    ends = []
+    for extra_seconds in (0.0, 0.3, 0.0):
+        lab.run(sim, 0.6)
+        ends.append([*lab.body(sim, "top"), *lab.body(sim, "top", "quaternion")])
+        lab.run(sim, extra_seconds)
+        lab.ok(sim.reset())
+    lab.near("its pose in the later episodes", ends[1:], ends[:1] * 2)
+
+
 @clause(STEP, hint="Each step must be the same whatever call it is part of.")
 def steps_add_up(lab: Lab) -> None:
     """One call of 1,200 steps gives what many short ones do."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from strands_robots.conformance.catalogue import clause
 from strands_robots.conformance.lab import G, Lab, NotApplicable
+from strands_robots.conformance.rig import slope
 from strands_robots.policies import PDGains
 from strands_robots.simulation import (
     SimEngine,
@@ -22,11 +23,6 @@ from strands_robots.simulation.capabilities import (
     OBSERVATION,
     STEP,
 )
-
-
-def _slope(angle: float) -> list[float]:
-    """Gravity that makes the flat floor an incline, down along +x."""
-    return [G * math.sin(angle), 0, -G * math.cos(angle)]
 
 
 def _step_response(lab: Lab, sim: SimEngine, key: str, target: float, mass: float, kp: float, kd: float) -> None:
@@ -110,7 +106,7 @@ def weight(lab: Lab) -> None:
 def slides_on_a_steep_incline(lab: Lab) -> None:
     """On a 55 degree slope a slab accelerates at g (sin - cos)."""
     angle = math.radians(55)
-    sim = lab.world(gravity=_slope(angle))
+    sim = lab.world(gravity=slope(55))
     lab.ok(sim.add_object("slab", position=[0, 0, 0.01], size=[0.3, 0.3, 0.02]))
     lab.run(sim, 1)
     expected = G * (math.sin(angle) - math.cos(angle)) / 2
@@ -120,7 +116,7 @@ def slides_on_a_steep_incline(lab: Lab) -> None:
 @clause(OBJECTS, BODY_STATE, hint="Objects and the floor have a friction coefficient of 1.")
 def sticks_on_a_gentle_incline(lab: Lab) -> None:
     """On a 35 degree slope a slab stays."""
-    sim = lab.world(gravity=_slope(math.radians(35)))
+    sim = lab.world(gravity=slope(35))
     lab.ok(sim.add_object("slab", position=[0, 0, 0.01], size=[0.3, 0.3, 0.02]))
     lab.run(sim, 1)
     lab.near("the distance in 1 s", lab.body(sim, "slab")[0], 0, 0.01)
@@ -130,7 +126,7 @@ def sticks_on_a_gentle_incline(lab: Lab) -> None:
 def rolls(lab: Lab) -> None:
     """A ball rolls down a 20 degree slope at 5/7 g sin, without slipping."""
     angle = math.radians(20)
-    sim = lab.world(gravity=_slope(angle))
+    sim = lab.world(gravity=slope(20))
     lab.ok(sim.add_object("ball", "sphere", [0, 0, 0.05], size=[0.1] * 3))
     lab.run(sim, 0.5)
     speed = 5 / 7 * G * math.sin(angle) * 0.5

@@ -18,9 +18,12 @@ from strands_robots.engine.translation._mechanism import (
     relative,
 )
 from strands_robots.engine.translation._physics import FASTEST, TRANSLATED_FEATURES, LinkContacts, TranslatedPhysics
+from strands_robots.engine.translation._solver import CONTACT_OFFSET, MAX_DEPENETRATION_SPEED, SolverSettings
 
 __all__ = [
+    "CONTACT_OFFSET",
     "FASTEST",
+    "MAX_DEPENETRATION_SPEED",
     "TRANSLATED_FEATURES",
     "UNLIMITED",
     "Actuation",
@@ -33,6 +36,7 @@ __all__ = [
     "Mechanism",
     "Mimic",
     "Pose",
+    "SolverSettings",
     "TranslatedPhysics",
     "Tree",
     "biases",

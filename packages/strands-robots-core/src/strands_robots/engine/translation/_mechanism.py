@@ -171,6 +171,15 @@ class Mechanism:
         """
         return [tree.links[0] for tree in self.trees if tree.root == root and len(tree.links) == 1]
 
+    def adjoin(self, first: int, second: int) -> bool:
+        """Whether one link is the other's parent.
+
+        Args:
+            first: A link's index.
+            second: Another's.
+        """
+        return self.links[first].parent == second or self.links[second].parent == first
+
     def frame(self, link: int) -> Pose:
         """A link's pose in the world, with every joint at its reference position.
 

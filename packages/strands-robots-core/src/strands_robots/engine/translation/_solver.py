@@ -1,0 +1,35 @@
+"""The settings of PhysX's solver, which stand in for MuJoCo's own on every backend that runs it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from strands_robots.core import checks
+
+MAX_DEPENETRATION_SPEED = 3.0
+"""In m/s. Without a cap, a robot whose feet start in the floor is thrown over."""
+
+CONTACT_OFFSET = 0.005
+"""In metres, beyond a shape's margin. Two shapes get contacts once they are within the sum of their offsets."""
+
+_MOST_ITERATIONS = 255
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolverSettings:
+    """The defaults are those with which the built-in benchmarks pass on the PhysX backend.
+
+    Args:
+        solver: `pgs`, or `tgs`, which needs more iterations to hold a grasp.
+        position_iterations: From 1 to 255.
+        velocity_iterations: From 0 to 255.
+    """
+
+    solver: str = "pgs"
+    position_iterations: int = 16
+    velocity_iterations: int = 1
+
+    def __post_init__(self) -> None:
+        checks.choice("solver", self.solver, ("pgs", "tgs"))
+        checks.integer("position_iterations", self.position_iterations, 1, _MOST_ITERATIONS)
+        checks.integer("velocity_iterations", self.velocity_iterations, 0, _MOST_ITERATIONS)

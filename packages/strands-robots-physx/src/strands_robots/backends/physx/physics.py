@@ -1,0 +1,110 @@
+"""The port on SAPIEN, with a PhysX scene for each environment."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from strands_robots.backends.physx.actors import Actors
+from strands_robots.backends.physx.environment import Environment
+from strands_robots.backends.physx.filters import find_surfaces
+from strands_robots.core.rotations import Floats
+from strands_robots.engine.translation import LinkContacts, LinkState, SolverSettings, TranslatedPhysics
+from strands_robots.simulation.physics import Array, Envs, Parameter, Scene
+
+
+class PhysXPhysics(TranslatedPhysics):
+    """An environment is built anew when its parameters or the drives change."""
+
+    def __init__(self, scene: Scene, num_envs: int, settings: SolverSettings) -> None:
+        super().__init__(scene, num_envs)
+        model = scene.model
+        self._settings = settings
+        nominal = {name: getattr(model, name) for name in ("body_mass", "body_inertia", "geom_friction")}
+        self._parameters = [{**nominal, "gravity": model.opt.gravity} for _ in range(num_envs)]
+        self._surfaces = find_surfaces(self.mechanism, model.geom_friction)
+        self.environments = [self._build(parameters) for parameters in self._parameters]
+        self._indices = self.environments[0].packed_indices()
+        self._packed = [environment.system.pack() for environment in self.environments]
+        """Each environment's state after its last step or placing."""
+        self._awake: Sequence[int] = range(num_envs)
+        self._placed: set[int] = set()
+        """The environments that have not stepped since they were placed."""
+        self._has_news = True
+        """Whether an environment that is awake lacks the present controls."""
+        self.reset()
+
+    def _build(self, parameters: dict[str, Any]) -> Environment:
+        frictions = parameters["geom_friction"]
+        is_nominal = np.array_equal(frictions, self.scene.model.geom_friction)
+        surfaces = self._surfaces if is_nominal else find_surfaces(self.mechanism, frictions)
+        actors = Actors(self.mechanism, self.actuation, surfaces, parameters, self._settings)
+        return Environment(self.mechanism, actors, self._settings, parameters["gravity"])
+
+    def _rebuild(self, parameters: dict[int, dict[str, Any]]) -> None:
+        """By environment. If one cannot be built, none is changed."""
+        built = {env: self._build(own) for env, own in parameters.items()}
+        for env, environment in built.items():
+            self.environments[env].close()
+            self.environments[env] = environment
+            self._parameters[env] = parameters[env]
+        if built:
+            self.restart(list(built))
+
+    def update_drives(self) -> None:
+        self._rebuild(dict(enumerate(self._parameters)))
+
+    def update_parameter(self, name: Parameter, values: Floats) -> None:
+        changed = [env for env, own in enumerate(self._parameters) if not np.array_equal(own[name], values[env])]
+        self._rebuild({env: {**self._parameters[env], name: values[env]} for env in changed})
+
+    def place(self, envs: list[int], state: LinkState, carried: Floats) -> None:
+        for row, env in enumerate(envs):
+            environment = self.environments[env]
+            environment.place(LinkState(*(array[row] for array in state)), carried[row])
+            self._packed[env] = environment.system.pack()
+        self._placed.update(envs)
+        self._has_news = True
+
+    def write_controls(self, controls: Array) -> None:
+        super().write_controls(controls)
+        self._has_news = True
+
+    def rest(self, envs: Sequence[int]) -> None:
+        self._awake = sorted(set(range(self.num_envs)) - set(envs))
+        self._has_news = True
+
+    def _step(self, envs: Sequence[int], n_steps: int, *, has_news: bool) -> None:
+        commands = self.actuation.commands(self.controls) if has_news else {}
+        thrust = self.actuation.thrust(self.controls)
+        for env in envs:
+            environment = self.environments[env]
+            environment.command(commands, env)
+            if thrust is None and self.wrenches is None:
+                environment.step(n_steps)
+            else:
+                none = np.zeros((0, 6))
+                environment.step_pushed(n_steps, *(none if w is None else w[env] for w in (self.wrenches, thrust)))
+            self._packed[env] = environment.system.pack()
+
+    def advance(self, n_steps: int) -> LinkState:
+        self._step(self._awake, n_steps, has_news=self._has_news)
+        self._has_news = False
+        self._placed.difference_update(self._awake)
+        rows = np.frombuffer(b"".join(self._packed), np.float32).reshape(self.num_envs, -1)
+        return LinkState(*[rows.take(indices, axis=1) for indices in self._indices])
+
+    def find_contacts(self, env: int) -> LinkContacts:
+        if env not in self._placed:
+            return self.environments[env].contacts()
+        self._step([env], 1, has_news=True)
+        found = self.environments[env].contacts()
+        self.restart([env])
+        return found
+
+    def close(self) -> None:
+        super().close()
+        for environment in self.environments:
+            environment.close()
