@@ -18,7 +18,7 @@ import numpy as np
 import warp as wp
 from newton.sensors import SensorCamera
 from newton.solvers import SolverMuJoCo
-from pxr import Gf, Usd, UsdGeom, UsdPhysics, UsdShade
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
 
 from strands_robots.backends.isaac.worker.driver import CAMERA, COMBINE_MODES, SCENE, SOURCE, VIEW, Driver
 from strands_robots.backends.newton.runtime import pick_device
@@ -52,6 +52,26 @@ class PhysxWithAxes(Physx):
     }
 
 
+def _close_loop(builder, joint, bodies):
+    """Adds it as an equality with the world. Returns that, and the body to put in the world's place once compiled.
+
+    Newton would make the joint a loose body's root, and would set a kinematic body free if an equality named it.
+    """
+    assert joint.GetCollisionEnabledAttr().Get()
+    ends = []
+    for n in (0, 1):
+        targets = getattr(joint, f"GetBody{n}Rel")().GetTargets()
+        turn = getattr(joint, f"GetLocalRot{n}Attr")().Get()
+        frame = wp.transform(*getattr(joint, f"GetLocalPos{n}Attr")().Get(), *turn.GetImaginary(), turn.GetReal())
+        ends.append((bodies[str(targets[0])] if targets else -1, frame))
+    ends.sort(key=lambda end: end[0] < 0 or bool(builder.body_flags[end[0]] & newton.BodyFlags.KINEMATIC))
+    (first, in_first), (second, in_second) = ends
+    if joint.GetPrim().IsA(UsdPhysics.SphericalJoint):
+        return newton.solvers.mujoco.add_equality_connect(builder, first, anchor=in_first.p), second
+    relpose = in_first * wp.transform_inverse(in_second)
+    return newton.solvers.mujoco.add_equality_weld(builder, first, relpose=relpose), second
+
+
 class Imported:
     """A stage as a MuJoCo model, with the ids of its links and joints by path."""
 
@@ -60,13 +80,20 @@ class Imported:
         builder = newton.ModelBuilder()
         builder.rigid_gap = 0.0
         SolverMuJoCo.register_custom_attributes(builder)
+        joints = (UsdPhysics.Joint(prim) for prim in stage.Traverse() if prim.IsA(UsdPhysics.Joint))
+        loops = [joint for joint in joints if joint.GetExcludeFromArticulationAttr().Get()]
+        trees = Usd.Stage.Open(stage.GetRootLayer(), Sdf.Layer.CreateAnonymous())
+        trees.SetEditTarget(trees.GetSessionLayer())
+        for loop in loops:
+            trees.GetPrimAtPath(loop.GetPath()).SetActive(False)
         found = builder.add_usd(
-            stage,
+            trees,
             root_path=root,
             schema_resolvers=[resolver()],
             load_visual_shapes=False,
             skip_mesh_approximation=True,
         )
+        anchors = dict(_close_loop(builder, loop, found["path_body_map"]) for loop in loops)
         for kind, dof in zip(builder.joint_type, builder.joint_qd_start, strict=True):
             if kind in (newton.JointType.REVOLUTE, newton.JointType.PRISMATIC):  # also drives with no gains yet
                 builder.joint_target_mode[dof] = newton.JointTargetMode.POSITION_VELOCITY
@@ -100,6 +127,10 @@ class Imported:
         self.joints = {
             path.rpartition("/")[2]: joints.index(i) for path, i in found["path_joint_map"].items() if i in joints
         }
+        for equality, body in anchors.items():
+            model.eq_obj2id[equality] = bodies.index(body) if body >= 0 else 0
+        model.eq_solref[:] = 0.01, 1  # PhysX's joints are rigid
+        model.eq_solimp[:, :2] = 0.99
         for path, body in self.bodies.items():
             model.body_gravcomp[body] = stage.GetPrimAtPath(path).GetAttribute("physxRigidBody:disableGravity").Get()
         mujoco.mj_setConst(model, mujoco.MjData(model))

@@ -2,25 +2,27 @@
 
 import itertools
 import math
+from collections import Counter, namedtuple
 
 import mujoco
 import numpy as np
 import pytest
 from pxr import Usd, UsdPhysics
 
-from helpers import position, refused
-from isaac_drivers import NullEngine, UsdEngine
+from helpers import position
+from isaac_drivers import UsdEngine
 from strands_robots.backends.isaac import robot_to_usd
-from strands_robots.backends.isaac.friction import scene_surfaces
-from strands_robots.core.errors import UnsupportedModelError
-from strands_robots.engine.translation import Mechanism
+from strands_robots.backends.isaac.usd import export_scene
+from strands_robots.engine.translation import Mechanism, SolverSettings
 from strands_robots.simulation import unwrap
 
 MODES = ["average", "min", "multiply", "max"]
 PLAIN = ""
 PADS = ['priority="1" friction=".7"', 'priority="1" friction=".6"']
+STICKY_PADS = ['priority="1" friction="2"', 'priority="1" friction="1.5"']
 GRIPPER = [[PLAIN], [PLAIN], PADS, PADS]
 DOG = [['condim="1" friction=".6"']] * 2 + [['priority="1" friction=".8"']] * 2
+Shape = namedtuple("Shape", "path geom link filtered surface")
 
 
 def mjcf(*robots, objects=(), ground=PLAIN):
@@ -29,7 +31,7 @@ def mjcf(*robots, objects=(), ground=PLAIN):
 
     def ball(name, attributes):
         number = next(numbers)
-        return f'<geom name="{name}_{number}" size=".3" pos="{number / 1000} 0 0" {attributes}/>'
+        return f'<geom name="{name}{number}" size=".3" pos="{number / 1000} 0 0" {attributes}/>'
 
     bodies = "" if ground is None else ball("ground", ground)
     for links in robots:
@@ -44,107 +46,99 @@ def physx(first, second):
     return [np.mean, min, math.prod, max][max(modes)](frictions)
 
 
-def differences(text, surfaces_of=lambda model: scene_surfaces(Mechanism(model))):
-    """What MuJoCo and PhysX give, for the contacts where they differ, with the kinds of their geoms."""
+def shapes_of(path):
+    """The spheres of a stage as OpenUSD's parser has them. A twin has its geom's name, with a suffix."""
+    stage = Usd.Stage.Open(str(path))
+    found = UsdPhysics.UsdPhysicsLoadStageFromPrimRange(stage, ["/"])
+    shapes = []
+    for path, shape in zip(*found[UsdPhysics.ObjectType.SphereShape], strict=True):
+        material = stage.GetPrimAtPath(shape.materials[0])
+        mode = MODES.index(material.GetAttribute("physxMaterial:frictionCombineMode").Get())
+        surface = material.GetAttribute("physics:dynamicFriction").Get(), mode
+        shapes.append(Shape(path, path.name.partition("_")[0], shape.rigidBody, set(shape.filteredCollisions), surface))
+    return shapes
+
+
+def differences(text, shapes):
+    """What MuJoCo and PhysX give where they differ. The same geoms must touch in both, and by one pair of shapes."""
     model = mujoco.MjModel.from_xml_string(text)
-    surfaces = surfaces_of(model)
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     mujoco.mj_collision(model, data)
-    assert data.ncon
-    found = set()
-    for contact in data.contact:
-        wanted = contact.friction[0] * (contact.dim > 1)
-        given = physx(*(surfaces[geom] for geom in contact.geom))
-        if abs(given - wanted) > 2e-5:
-            kinds = sorted(model.geom(geom).name.partition("_")[0] for geom in contact.geom)
-            found.add((*kinds, round(wanted, 4), round(given, 4)))
-    return found
+    wanted = {frozenset(model.geom(g).name for g in c.geom): c.friction[0] * (c.dim > 1) for c in data.contact}
+    given = [
+        (frozenset((a.geom, b.geom)), physx(a.surface, b.surface))
+        for a, b in itertools.combinations(shapes, 2)
+        if a.link != b.link and a.path not in b.filtered and b.path not in a.filtered
+    ]
+    assert Counter(pair for pair, _ in given) == Counter(wanted.keys())
+    return {
+        (round(wanted[pair], 4), round(friction, 4)) for pair, friction in given if abs(friction - wanted[pair]) > 2e-5
+    }
+
+
+def scene_shapes(text, folder):
+    mechanism = Mechanism(mujoco.MjModel.from_xml_string(text))
+    path = folder / f"{len(list(folder.iterdir()))}.usdc"
+    export_scene(mechanism, path, SolverSettings(), contacts=1, shadows=False)
+    return shapes_of(path)
 
 
 def rough(*frictions):
     return [f'friction="{friction}"' for friction in frictions]
 
 
-LOWER_PAD = {("link", "link", 0.7, 0.6)}
-
-
 @pytest.mark.parametrize(
-    ("text", "inexact"),
+    ("text", "twins"),
     [
-        (mjcf(GRIPPER, objects=rough(1, 1)), LOWER_PAD),
-        (mjcf(GRIPPER, GRIPPER, objects=rough(0.2, 0.2, 0.5, 1)), LOWER_PAD),
-        (mjcf(GRIPPER, objects=rough(0.65)), LOWER_PAD),
-        (mjcf(GRIPPER, objects=rough(0.8)), LOWER_PAD),
-        (mjcf(GRIPPER, objects=rough(1.5)), LOWER_PAD),
-        (mjcf([[PLAIN], [PLAIN], PADS], objects=rough(1)), set()),
-        (
-            mjcf([[PLAIN], *[['priority="1" friction="2"', 'priority="1" friction="1.5"']] * 2], objects=rough(0.5)),
-            set(),
-        ),
-        (mjcf(DOG, objects=rough(1, 1)), set()),
-        (mjcf(DOG, objects=rough(0.3)), set()),
-        (mjcf(DOG, objects=rough(0.3, 0.3)), {("link", "link", 0, 0.6)}),
-        (mjcf([[PLAIN], [PLAIN], ['priority="1" condim="1"']], objects=rough(1)), set()),
-        (mjcf([[PLAIN], [PLAIN]], objects=rough(0.5, 2), ground='priority="1" friction=".05"'), set()),
-        (mjcf([[PLAIN], [PLAIN]], objects=rough(*np.linspace(0.1, 2, 60))), set()),
-    ],
-    ids=[
-        *("pads", "two grippers and slippery objects", "between the pads", "above the pads", "sticky object"),
-        *("one finger", "sticky pads", "dog", "dog and a puck", "dog and two pucks", "caster", "ice", "no priority"),
+        pytest.param(mjcf(GRIPPER, objects=rough(1, 1)), 2, id="pads"),
+        pytest.param(mjcf(GRIPPER, GRIPPER, objects=rough(0.2, 0.2, 0.5, 1)), 4, id="two grippers"),
+        pytest.param(mjcf(GRIPPER, objects=rough(0.65, 0.8, 0.8, 1.5, 1.5)), 9, id="objects around the pads"),
+        pytest.param(mjcf([[PLAIN], [PLAIN], PADS], objects=rough(1)), 0, id="one finger"),
+        pytest.param(mjcf([[PLAIN], STICKY_PADS, STICKY_PADS], objects=rough(0.5)), 0, id="sticky pads"),
+        pytest.param(mjcf(DOG, objects=rough(1, 1)), 0, id="dog"),
+        pytest.param(mjcf(DOG, objects=rough(0.3, 0.3)), 2, id="dog and pucks"),
+        pytest.param(mjcf([[PLAIN], [PLAIN], ['priority="1" condim="1"']], objects=rough(1)), 0, id="caster"),
+        pytest.param(mjcf([[PLAIN]], objects=rough(0.5, 2), ground='priority="1" friction=".05"'), 2, id="ice"),
+        pytest.param(mjcf([[PLAIN]], objects=rough(*np.linspace(0.1, 2, 20))), 0, id="no priority"),
     ],
 )
-def test_realistic_scenes(text, inexact):
-    assert differences(text) == inexact
+def test_typical_scenes_are_exact_with_few_more_shapes(tmp_path, text, twins):
+    shapes = scene_shapes(text, tmp_path)
+    assert differences(text, shapes) == set()
+    assert len(shapes) == text.count("<geom") + twins
 
 
-def test_whatever_is_accepted_is_exact_but_between_links_of_robots():
+def test_random_scenes_are_exact(tmp_path):
     rng = np.random.default_rng(0)
 
     def geoms(count):
         return [
-            f'friction="{rng.choice([0.3, 0.6, 1, 1, 1, 1.5])}" priority="{rng.choice([0, 0, 0, 1, 2])}" '
-            f'condim="{rng.choice([1, 3, 3, 3, 3])}" contype="{rng.choice([1, 1, 1, 2])}"'
+            f'friction="{rng.choice([0, 0.3, 0.6, 1, 1, 1.5])}" priority="{rng.choice([0, 0, 0, 1, 2])}" '
+            f'condim="{rng.choice([1, 3, 3])}" contype="{rng.choice([1, 1, 2])}" conaffinity="{rng.choice([1, 1, 2])}"'
             for _ in range(count)
         ]
 
-    outcomes = []
     for _ in range(150):
-        text = mjcf([geoms(1), geoms(2), geoms(1)], objects=geoms(2))
-        try:
-            outcomes.append({difference[:2] for difference in differences(text)})
-        except UnsupportedModelError:
-            outcomes.append(None)
-    assert set().union(*filter(None, outcomes)) == {("link", "link")}
-    assert outcomes.count(set()) > 30
-    assert None in outcomes
+        text = mjcf([geoms(1), geoms(2), geoms(1)], objects=geoms(3), ground=geoms(1)[0])
+        assert differences(text, scene_shapes(text, tmp_path)) == set(), text
 
 
-@pytest.mark.parametrize(("links", "inexact"), [(GRIPPER, LOWER_PAD), ([PADS, PADS], LOWER_PAD), (DOG, set())])
+@pytest.mark.parametrize(
+    ("links", "inexact"),
+    [(GRIPPER, {(0.7, 0.6)}), ([PADS, PADS], {(0.7, 0.6)}), ([[PLAIN], STICKY_PADS, STICKY_PADS], set()), (DOG, set())],
+)
 def test_a_file_suits_an_object_with_the_default_friction(tmp_path, links, inexact):
     (tmp_path / "r.xml").write_text(mjcf(links, ground=None))
     robot_to_usd(tmp_path / "r.xml", tmp_path / "r.usda")
-    stage = Usd.Stage.Open(str(tmp_path / "r.usda"))
-    shapes = UsdPhysics.UsdPhysicsLoadStageFromPrimRange(stage, ["/"])[UsdPhysics.ObjectType.SphereShape]
-    written = {}
-    for path, shape in zip(*shapes, strict=True):
-        material = stage.GetPrimAtPath(shape.materials[0])
-        mode = MODES.index(material.GetAttribute("physxMaterial:frictionCombineMode").Get())
-        written[path.name] = material.GetAttribute("physics:dynamicFriction").Get(), mode
-
-    def surfaces_of(model):
-        return [written.get(model.geom(geom).name, (1, MODES.index("average"))) for geom in range(model.ngeom)]
-
-    assert differences(mjcf(links, objects=[PLAIN], ground=None), surfaces_of) == inexact
+    added = Shape(None, f"object{sum(map(len, links))}", None, set(), (1, MODES.index("average")))
+    assert differences(mjcf(links, objects=[PLAIN], ground=None), [*shapes_of(tmp_path / "r.usda"), added]) == inexact
 
 
-def test_a_robot_that_no_modes_suit_on_the_ground_is_refused_when_it_is_added(tmp_path):
-    (tmp_path / "r.xml").write_text(mjcf([rough(0.8), rough(0.8), PADS[:1], rough(1), rough(1)], ground=None))
-    with NullEngine() as sim:
-        unwrap(sim.create_world())
-        error = refused(sim.add_robot("r", str(tmp_path / "r.xml")), "friction_priority", "'link_2' (0.7, priority 1)")
-        assert (error["code"], error["features"]) == ("unsupported_model_feature", ["friction_priority"])
-        assert sim.list_robots() == []
+def test_a_file_is_refused_where_more_than_its_pads_would_be_wrong(tmp_path):
+    (tmp_path / "r.xml").write_text(mjcf([rough(0.8), PADS[:1], rough(1)], ground=None))
+    with pytest.raises(ValueError, match=r"friction_priority here: .* the geom 'link2' and the geom 'link0'"):
+        robot_to_usd(tmp_path / "r.xml", tmp_path / "r.usda")
 
 
 @pytest.mark.parametrize("factor", [None, 1, 0.5])
@@ -163,3 +157,15 @@ def test_a_pad_slides_by_its_own_friction_also_when_that_is_scaled(tmp_path, fac
             unwrap(sim.randomize(randomize_colors=False, randomize_lighting=False, randomize_physics=True, **ranges))
         unwrap(sim.step(500))
         assert position(sim, "r/sled")[0] == pytest.approx((6 - 4 * (factor or 1)) / 2, rel=0.05)
+
+
+def test_a_second_shape_gives_a_sled_its_friction_on_a_ground_that_a_pad_overrules(tmp_path):
+    """Both give way to the pad with `average`, which alone would make 0.9 of 0.8 and 1."""
+    sled = '<body name="{}" pos="0 {} .01"><freejoint/><geom type="box" size=".1 .1 .01" {}/></body>'
+    bodies = sled.format("pad", 0, PADS[1]) + sled.format("plain", 1, 'friction=".8"')
+    (tmp_path / "r.xml").write_text(f"<mujoco><worldbody>{bodies}</worldbody></mujoco>")
+    with UsdEngine() as sim:
+        unwrap(sim.create_world(gravity=[12, 0, -10]))
+        unwrap(sim.add_robot("r", str(tmp_path / "r.xml")))
+        unwrap(sim.step(500))
+        assert [position(sim, name)[0] for name in ("r/pad", "r/plain")] == pytest.approx([3, 1], rel=0.05)

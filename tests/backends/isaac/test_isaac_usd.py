@@ -242,7 +242,7 @@ SECOND = HINGE.format('<body name="c"><joint name="k"/><geom name="h" size=".1"/
             f'{HINGE}<body><freejoint/><geom name="sticky" size=".1" condim="1" friction="2"/></body>'
             '<body><freejoint/><geom size=".1" condim="1" friction="2"/></body>',
             "",
-            "frictionless_contacts with these frictions: 'sticky' (2, condim 1); 'g' (1)",
+            "no combine modes give the geom 'sticky' and the geom 'g'",
         ),
         (f'<body name="base"><geom type="plane" size="1 1 1"/>{HINGE}</body>', "", "a plane on the body 'base'"),
     ],

@@ -170,6 +170,17 @@ def test_what_the_backend_cannot_do_is_refused_and_changes_nothing(tmp_path):
         assert sim.get_observation()["j"] == pytest.approx(np.radians(30) + 0.25, abs=1e-3)
 
 
+def test_a_plane_on_an_arms_base_is_refused_when_the_arm_is_added(tmp_path):
+    (tmp_path / "r.xml").write_text(
+        '<mujoco><worldbody><body name="base"><geom type="plane" size="1 1 1"/>'
+        '<body pos="0 0 1"><joint/><geom size=".1"/></body></body></worldbody></mujoco>'
+    )
+    with NullEngine() as sim:
+        unwrap(sim.create_world())
+        refused(sim.add_robot("r", str(tmp_path / "r.xml")), "a plane on the body 'base'")
+        assert sim.list_robots() == []
+
+
 def test_each_gpu_has_its_own_workers():
     for device, gpu in (("cuda:2", 2), ("cpu", 0), ("cuda", 0)):
         with NullEngine(device=device) as sim:

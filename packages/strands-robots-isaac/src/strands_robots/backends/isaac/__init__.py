@@ -95,7 +95,7 @@ class IsaacSimEngine(PhysicsEngine):
         return process.borrow(self._python, self._DRIVER, gpu, self._start_timeout, self._call_timeout)
 
     def check_model(self, model: Any) -> None:
-        limits.check_robot(Mechanism(model))
+        limits.refuse_jointed_planes(Mechanism(model))
 
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         from strands_robots.backends.isaac.physics import IsaacPhysics, Options

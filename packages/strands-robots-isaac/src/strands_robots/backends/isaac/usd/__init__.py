@@ -9,10 +9,10 @@ import mujoco
 import numpy as np
 from pxr import Gf, Tf, Usd, UsdGeom, UsdLux, UsdPhysics
 
-from strands_robots.backends.isaac.friction import Surface, file_surfaces, scene_surfaces
 from strands_robots.backends.isaac.limits import refuse_jointed_planes
 from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.colliders import write_colliders
+from strands_robots.backends.isaac.usd.friction import Surface, file_frictions, scene_frictions
 from strands_robots.backends.isaac.usd.looks import Looks, lens
 from strands_robots.backends.isaac.usd.prims import Names, assign, extend, place
 from strands_robots.backends.isaac.usd.scene import make_room, write_physics_scene
@@ -54,7 +54,7 @@ def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None, solv
         mechanism = Mechanism(model)
         refuse_jointed_planes(mechanism)
         bodies = Bodies(stage, root, mechanism, names, solver)
-        write_colliders(bodies, file_surfaces(mechanism))
+        write_colliders(bodies, file_frictions(mechanism))
         _write_cameras(bodies)
     write_physics_scene(stage, "/physics", model.opt, solver)
     looks = Looks(stage, model, names, bodies.on_link, f"{usd_path.stem}_textures")
@@ -113,7 +113,7 @@ def export_scene(
     UsdGeom.Scope.Define(stage, ENVS)
     _posable(UsdGeom.Xform.Define(stage, SOURCE))
     bodies = Bodies(stage, SOURCE, mechanism, names, solver)
-    materials = write_colliders(bodies, scene_surfaces(mechanism))
+    materials = write_colliders(bodies, scene_frictions(mechanism))
     for link in bodies.links:
         extend(stage.GetPrimAtPath(link), "PhysxContactReportAPI", "physxContactReport", threshold=0.0)
     for joint in bodies.joints:

@@ -2,45 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from pxr import UsdGeom, UsdPhysics, UsdShade
 
-from strands_robots.backends.isaac.friction import Surface
 from strands_robots.backends.isaac.usd.bodies import Bodies
+from strands_robots.backends.isaac.usd.friction import Frictions, Surface
 from strands_robots.backends.isaac.usd.prims import define_mesh, define_primitive, extend, place
 from strands_robots.backends.isaac.worker.driver import COMBINE_MODES
 from strands_robots.engine.loader.inspection import geom_kind, hull
-from strands_robots.engine.translation import CONTACT_OFFSET, filtered_geoms
+from strands_robots.engine.translation import CONTACT_OFFSET, Mechanism, filtered_geoms
 
 _MOST_HULL_VERTICES = 255  # PhysX's own limit
 _NUDGE = 1e-6
 
 
-def write_colliders(bodies: Bodies, surfaces: Mapping[int, Surface]) -> list[Surface]:
+_Key = tuple[int, bool]
+"""A shape: its geom, and whether it is that geom's twin."""
+
+
+def write_colliders(bodies: Bodies, frictions: Frictions) -> list[Surface]:
     """Put each colliding geom under its link, hidden from cameras. Returns the materials, as they were written."""
-    model = bodies.mechanism.model
-    stage = bodies.stage
+    surfaces = {(geom, False): surface for geom, surface in frictions.surfaces.items()}
+    surfaces |= {(geom, True): twin.surface for geom, twin in frictions.twins.items()}
     written = _distinct(surfaces.values())
-    materials = {key: _material(stage, f"{bodies.root}/{bodies.names('friction')}", written[key]) for key in written}
-    prims = {}
-    for geom, surface in surfaces.items():
-        link, pose = bodies.on_link(model.geom_bodyid[geom], (model.geom_pos[geom], model.geom_quat[geom]))
-        shape = _shape(stage, f"{link}/{bodies.names(model.geom(geom).name)}", model, geom, pose)
-        shape.CreatePurposeAttr(UsdGeom.Tokens.guide)
-        prim = shape.GetPrim()
-        UsdPhysics.CollisionAPI.Apply(prim)
-        margin = float(model.geom_margin[geom])
-        reach = max(margin, 0.0) + CONTACT_OFFSET  # the loader drops a rest offset that is not under this
-        extend(prim, "PhysxCollisionAPI", "physxCollision", restOffset=margin, contactOffset=reach)
-        UsdShade.MaterialBindingAPI.Apply(prim).Bind(materials[surface], materialPurpose="physics")
-        prims[geom] = prim
-    for geom, others in filtered_geoms(bodies.mechanism):
-        pairs = UsdPhysics.FilteredPairsAPI.Apply(prims[geom]).CreateFilteredPairsRel()
-        pairs.SetTargets([prims[other].GetPath() for other in others])
+    materials = {key: _material(bodies, surface) for key, surface in written.items()}
+    prims = {key: _collider(bodies, key[0], materials[surface]) for key, surface in surfaces.items()}
+    for key, others in _filters(bodies.mechanism, frictions).items():
+        pairs = UsdPhysics.FilteredPairsAPI.Apply(prims[key]).CreateFilteredPairsRel()
+        pairs.SetTargets([prims[other].GetPath() for other in sorted(others)])
     return list(written.values())
+
+
+def _filters(mechanism: Mechanism, frictions: Frictions) -> dict[_Key, set[_Key]]:
+    """The shapes that each must not touch. Of two geoms that can touch, one pair of shapes is left."""
+    link_of = mechanism.link_of[mechanism.model.geom_bodyid]
+    apart: defaultdict[_Key, set[_Key]] = defaultdict(set)
+    for geom, others in filtered_geoms(mechanism):
+        apart[geom, False].update((other, False) for other in others)
+    ruled_out = {(geom, other) for (geom, _), others in apart.items() for other, _ in others}
+    shapes = [(geom, False) for geom in frictions.surfaces] + [(geom, True) for geom in frictions.twins]
+    for geom, twin in frictions.twins.items():
+        partners = {(other, False) for other in twin.partners if ruled_out.isdisjoint([(geom, other), (other, geom)])}
+        on_other_links = {shape for shape in shapes if link_of[shape[0]] != link_of[geom]}
+        apart[geom, False] |= on_other_links & partners
+        apart[geom, True] |= on_other_links - partners
+    return {key: others for key, others in apart.items() if others}
+
+
+def _collider(bodies: Bodies, geom: int, material: Any) -> Any:
+    model = bodies.mechanism.model
+    link, pose = bodies.on_link(model.geom_bodyid[geom], (model.geom_pos[geom], model.geom_quat[geom]))
+    shape = _shape(bodies.stage, f"{link}/{bodies.names(model.geom(geom).name)}", model, geom, pose)
+    shape.CreatePurposeAttr(UsdGeom.Tokens.guide)
+    prim = shape.GetPrim()
+    UsdPhysics.CollisionAPI.Apply(prim)
+    margin = float(model.geom_margin[geom])
+    reach = max(margin, 0.0) + CONTACT_OFFSET  # the loader drops a rest offset that is not under this
+    extend(prim, "PhysxCollisionAPI", "physxCollision", restOffset=margin, contactOffset=reach)
+    UsdShade.MaterialBindingAPI.Apply(prim).Bind(material, materialPurpose="physics")
+    return prim
 
 
 def _distinct(surfaces: Iterable[Surface]) -> dict[Surface, Surface]:
@@ -74,8 +98,8 @@ def _shape(stage: Any, path: str, model: Any, geom: int, pose: Any) -> Any:
     return mesh
 
 
-def _material(stage: Any, path: str, surface: Surface) -> Any:
-    material = UsdShade.Material.Define(stage, path)
+def _material(bodies: Bodies, surface: Surface) -> Any:
+    material = UsdShade.Material.Define(bodies.stage, f"{bodies.root}/{bodies.names('friction')}")
     physics = UsdPhysics.MaterialAPI.Apply(material.GetPrim())
     physics.CreateStaticFrictionAttr(surface.friction)
     physics.CreateDynamicFrictionAttr(surface.friction)
