@@ -49,7 +49,7 @@ def borrowed_members(folder):
             yield f"{path.name}: {node.attr}"
 
 
-@pytest.mark.parametrize("package", ["bench", "mujoco", "newton", "isaac"])
+@pytest.mark.parametrize("package", ["bench", "mujoco", "newton", "physx", "isaac"])
 def test_no_package_imports_a_private_name_from_core(package):
     assert list(private_imports(ROOT / f"packages/strands-robots-{package}/src")) == []
 

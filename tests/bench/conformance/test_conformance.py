@@ -7,12 +7,14 @@ import sys
 
 import pytest
 
-from backend_table import BACKENDS, PAGE, with_table
+from backend_table import BACKENDS, PAGE, with_tables
 from drone_sim import DroneEngine
 from strands_robots.cli import main
 from strands_robots.conformance import Outcome, check
 from strands_robots.conformance.catalogue import all_checks
 from strands_robots.core.errors import UnavailableError
+from strands_robots.engine.features import FEATURES
+from strands_robots.simulation.factory import load_backend
 
 report_of = functools.cache(check)
 
@@ -21,15 +23,28 @@ report_of = functools.cache(check)
 def test_backends_conform(backend):
     report = report_of(backend)
     assert report.ok, str(report)
-    assert report.counts["passed"] >= (50 if "drone" in backend else len(all_checks()))
+    if "drone" in backend:
+        assert report.counts["passed"] >= 50
+    else:
+        assert report.counts["unsupported"] == 0
+        assert set(report.features.values()) <= {"simulated", "refused"}
+        assert [
+            result.id for result in report.results if result.outcome is Outcome.REFUSED and not result.features
+        ] == []
+
+
+def test_a_backend_simulates_exactly_the_features_that_it_claims():
+    for backend in ("mujoco", "physx"):
+        simulated = {name for name, outcome in report_of(backend).features.items() if outcome == "simulated"}
+        assert simulated == set(load_backend(backend).MODEL_FEATURES or FEATURES)
 
 
 def test_the_docs_table_is_the_reports():
     page = PAGE.read_text()
-    assert page == with_table(page, {label: report_of(name) for label, name in BACKENDS.items()}), (
+    assert page == with_tables(page, {label: report_of(name) for label, name in BACKENDS.items()}), (
         "run tools/backend_table.py"
     )
-    assert page != with_table(page, {"Drone": report_of(BACKENDS["Drone example"])})
+    assert page != with_tables(page, {"Drone": report_of(BACKENDS["Drone example"])})
 
 
 def test_every_check_explains_itself():

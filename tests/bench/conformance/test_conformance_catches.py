@@ -1,58 +1,20 @@
 """Backends with one fault each, and the check that has to catch it."""
 
-import dataclasses
 import math
 import random
 import time
 
-import mujoco
 import numpy as np
 import pytest
 
+from broken_engines import engine, ignoring, model, port, reading, wrapping
 from drone_sim import DroneEngine
-from strands_robots.backends.mujoco import MuJoCoPhysics, MuJoCoSimEngine
+from strands_robots.backends.mujoco import MuJoCoPhysics
 from strands_robots.conformance import check
 from strands_robots.simulation import result_json
 from strands_robots.simulation.physics import State
 
 OK = {"status": "success", "content": [{"text": "ok"}]}
-
-
-def wrapping(base, member, wrapper):
-    """A subclass whose member is `wrapper(self, the original, ...)`."""
-
-    def method(self, *args, **kwargs):
-        return wrapper(self, getattr(base, member).__get__(self), *args, **kwargs)
-
-    return type("Broken", (base,), {member: method})
-
-
-def engine(member, wrapper):
-    return wrapping(MuJoCoSimEngine, member, wrapper)
-
-
-def port(member, wrapper):
-    return engine("build_physics", lambda _, __, *args: wrapping(MuJoCoPhysics, member, wrapper)(*args))
-
-
-def reading(member, change):
-    return port(member, lambda _, original, *args, **kwargs: change(original(*args, **kwargs)))
-
-
-def ignoring(parameter):
-    return port("write_parameter", lambda _, original, name, values: name == parameter or original(name, values))
-
-
-def model(change):
-    """An engine that mistranslates the scene."""
-
-    def build(_, original, scene, num_envs):
-        copy = scene.model.__copy__()
-        change(copy)
-        mujoco.mj_setConst(copy, mujoco.MjData(copy))
-        return original(dataclasses.replace(scene, model=copy), num_envs)
-
-    return engine("build_physics", build)
 
 
 def scaled(field, factor):
@@ -127,7 +89,44 @@ def only_first_env(self, original, state, envs=None):
     original(State(*(np.repeat(array[:1], len(array), axis=0) for array in state)), envs)
 
 
+def after_each_step(change):
+    def step(self, _, n_steps):
+        for _ in range(n_steps):
+            MuJoCoPhysics.step(self, 1)
+            self.write_state(change(self.read_state()))
+        return {}
+
+    return port("step", step)
+
+
+def remembers_contacts(self, original, env):
+    """As an engine that finds them only in a step."""
+    if self._stepped:
+        self.remembered = original(env)
+    return self.remembered
+
+
+def nudged_by_the_past(self, original, envs=None):
+    self.past = 1e-3 * self.read_state().qpos.sum()
+    self.write_controls = lambda _: self.write_state(
+        self.read_state()._replace(qvel=self.read_state().qvel + self.past)
+    )
+    original(envs)
+
+
 FAULTS = {
+    "bodies.angles_are_not_wrapped": after_each_step(lambda s: s._replace(qpos=(s.qpos + np.pi) % math.tau - np.pi)),
+    "bodies.joint_speeds_are_not_clamped": after_each_step(lambda s: s._replace(qvel=s.qvel.clip(-100, 100))),
+    "bodies.body_speeds_are_not_clamped": after_each_step(lambda s: s._replace(qvel=s.qvel.clip(-100, 100))),
+    "bodies.nothing_sleeps": after_each_step(lambda s: s._replace(qvel=s.qvel * (abs(s.qvel) > 1e-4))),
+    "contacts.do_not_outlive_a_reset": port("list_contacts", remembers_contacts),
+    "determinism.with_contacts_across_resets": port("reset", nudged_by_the_past),
+    "tasks.grasp_and_lift": scaled("geom_friction", 0.3),
+    "tasks.a_weak_grasp_slips": model(lambda m: m.actuator_forcelimited.fill(False)),
+    "tasks.a_stack_stands": model(lambda m: m.geom_solimp[:, :2].fill(0.3)),
+    "tasks.push": scaled("geom_friction", 0.001),
+    "tasks.stand": scaled("body_mass", 1.2),
+    "tasks.drive": scaled("geom_friction", 0.01),
     "lifecycle.constructor_timestep": engine("__init__", lambda _, original, timestep=None: original()),
     "lifecycle.unknown_option_is_refused": engine("__init__", lambda _, original, **options: original()),
     "lifecycle.zero_steps": engine("step", lambda _, original, n=1: original(n or 1)),

@@ -106,12 +106,12 @@ def _attempt(lab: Lab, chosen: Check) -> CheckResult:
     except (ImportError, UnavailableError) as error:
         return result_of(chosen, Outcome.NOT_RUN, str(error))
     except Broken as error:
-        behind = [cause for cause in logged if backend_line(cause, lab.backend)]
+        behind = [cause for cause in logged if backend_line(cause)]
         if behind and all(measurement.within for measurement in lab.measurements):
-            return _crashed(lab, chosen, str(error), behind[-1])
+            return _crashed(chosen, str(error), behind[-1])
         return result_of(chosen, Outcome.FAILED, str(error), hint=_hint(lab, chosen, error))
     except (Exception, SystemExit) as error:
-        return _crashed(lab, chosen, f"It raised {describe_error(error)}", error)
+        return _crashed(chosen, f"It raised {describe_error(error)}", error)
     if lacking := lab.lacks(chosen.features):
         hint = "Add it to MODEL_FEATURES, or refuse the model with strands_robots.engine.features.refuse_unsupported."
         return result_of(chosen, Outcome.FAILED, f"It took {lacking[0]}, which it does not claim.", hint=hint)
@@ -131,8 +131,8 @@ def _hint(lab: Lab, chosen: Check, error: Broken) -> str:
     return f"{chosen.hint} If the engine cannot, leave {features} out of MODEL_FEATURES."
 
 
-def _crashed(lab: Lab, chosen: Check, message: str, error: BaseException) -> CheckResult:
+def _crashed(chosen: Check, message: str, error: BaseException) -> CheckResult:
     """The check's own hint is for a wrong answer, and would mislead here."""
-    line = backend_line(error, lab.backend)
+    line = backend_line(error)
     hint = f"It came through the backend's {line}." if line else "The backend gave a value of the wrong type or shape."
     return result_of(chosen, Outcome.FAILED, message, hint=hint, traceback="".join(traceback.format_exception(error)))

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import logging
+import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-
-from strands_robots.simulation import PhysicsEngine, SimEngine
 
 
 class _Collector(logging.Handler):
@@ -45,14 +43,26 @@ def logged_errors() -> Iterator[list[BaseException]]:
         logger.removeHandler(collector)
 
 
-def backend_line(error: BaseException, backend: type[SimEngine]) -> str | None:
-    """Where the exception last passed through the backend's own files, such as `physics.py, line 7, in step`."""
-    own = [cls for cls in backend.__mro__ if cls not in PhysicsEngine.__mro__ and issubclass(cls, SimEngine)]
-    files = [Path(name) for cls in own if (name := getattr(inspect.getmodule(cls), "__file__", None))]
-    places = [file.parent if (file.parent / "__init__.py").exists() else file for file in files]
-    if error.__cause__ and (line := backend_line(error.__cause__, backend)):
+def _foreign_package(module: str) -> str | None:
+    """The package of a module that is neither core, nor the kit, nor a library that those call."""
+    if module.startswith("strands_robots.backends."):
+        return ".".join(module.split(".")[:3])
+    package = module.partition(".")[0]
+    return None if package in {"strands_robots", "numpy", "mujoco", *sys.stdlib_module_names} else package
+
+
+def backend_line(error: BaseException) -> str | None:
+    """Where the exception last passed through the backend's package, such as `physics.py, line 7, in step`.
+
+    The backend is the first foreign code that was called.
+    """
+    if error.__cause__ and (line := backend_line(error.__cause__)):
         return line
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if any(Path(frame.filename).is_relative_to(place) for place in places):
-            return f"{Path(frame.filename).name}, line {frame.lineno}, in {frame.name}"
-    return None
+    backend = None
+    line = None
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        package = _foreign_package(frame.f_globals.get("__name__", ""))
+        backend = backend or package
+        if backend and package == backend:
+            line = f"{Path(frame.f_code.co_filename).name}, line {number}, in {frame.f_code.co_name}"
+    return line

@@ -58,6 +58,15 @@ def mimic_on_a_moving_hand(lab: Lab) -> None:
     lab.near("their speeds", [rig.speed(joint) for joint in "xya"], [4 / (2 * MASS) * 0.3] * 2 + [0], 0.01)
 
 
+@rig_clause("mimic_joints", hint="The coupling must pass on the leader's force alone, with no torque on their parent.")
+def mimic_with_a_lever_arm(lab: Lab) -> None:
+    """A finger is held by its mimic's limit, on the other side of a wrist, and the wrist stays still."""
+    left = cart("x", body='pos="0 0.2 0"')
+    right = cart("y", 'range="-1 0"', body='pos="0 -0.2 0"')
+    rig = Rig(lab, rotor(inside=left + right), _coupled("y", "x", "0 1 0 0 0"), motors("x")).run(0.5, x=10.0)
+    lab.near("their positions", [rig.position(joint) for joint in "xya"], 0, 2e-3)
+
+
 @rig_clause("mimic_joints", hint="follower = polycoef[0] + polycoef[1] leader, each measured from its qpos0.")
 def mimic_offset(lab: Lab) -> None:
     """A follower keeps its offset from a leader that rests on its limit."""
@@ -107,6 +116,18 @@ def four_bar_linkage(lab: Lab) -> None:
     rig = Rig(lab, bodies, _equality("connect", 'body1="c" body2="b" anchor="0 0.2 0"'), motors("a")).run(0.5, a=1.0)
     angle = 0.5**2 / 2 / (2 * INERTIA + MASS * 0.2**2)
     lab.close("the three angles", [rig.position(joint) for joint in "abc"], [angle, -angle, angle], 0.03)
+
+
+@rig_clause("connect_equalities", hint="Most engines switch off contacts between two bodies that share a joint.")
+def connected_bodies_still_touch(lab: Lab) -> None:
+    """A body that is connected to the world, and another that is connected to a cart, swing down onto those."""
+    bob = f'{INERTIAL}<geom size="0.05"/>'
+    shelf = '<geom type="box" size="1 0.1 0.05" pos="0 0 -0.2"/>'
+    bodies = shelf + cart(axis="0 1 0", body='pos="0 1 0"', inside=shelf)
+    bodies += loose("b", body='pos="0.5 0 0"', inside=bob) + loose("c", body='pos="0.5 1 0"', inside=bob)
+    connects = [_equality("connect", f'{ends} anchor="-0.5 0 0"') for ends in ('body1="b"', 'body1="c" body2="x"')]
+    rig = Rig(lab, bodies, *connects).run(0.6)
+    lab.near("their heights", [rig.body("b")[2], rig.body("c")[2]], -0.1, 3e-3)
 
 
 @rig_clause("weld_equalities", hint="A weld is a fixed joint outside the tree. It keeps the pose in eq_data.")

@@ -43,6 +43,15 @@ def the_larger_wins(lab: Lab) -> None:
     _slides_with(lab, 0.4, 'friction="0.4"', 'friction="0.1"')
 
 
+@rig_clause(hint="With an elliptic opt.cone, friction must not depend on the direction of sliding.")
+def the_same_in_every_direction(lab: Lab) -> None:
+    """A slab slides down a slope that runs diagonally with the same coefficient as along an axis."""
+    gravity = [_DOWN * 0.8, _DOWN * 0.6, _NORMAL]
+    rig = Rig(lab, table('friction="0.6"') + _slab('friction="0.6"'), _ELLIPTIC, gravity=gravity).run(0.8)
+    distance = (_DOWN + 0.6 * _NORMAL) * 0.8**2 / 2
+    lab.close("its place", rig.body("slab")[:2], [0.8 * distance, 0.6 * distance], 0.1)
+
+
 @rig_clause("friction_priority", hint="The geom with the higher geom_priority alone decides a contact's friction.")
 def priority(lab: Lab) -> None:
     """A geom with `priority` imposes its friction, also when that is the smaller."""
@@ -116,13 +125,23 @@ def rolling(lab: Lab) -> None:
     lab.close("its speed", rig.body("ball", "linear_velocity")[0], 5 / 7 * (down + 0.005 / RADIUS * normal), 0.08)
 
 
-@rig_clause(hint="Keep a cylinder round. A hull with few sides bumps and stalls.")
-def a_cylinder_rolls(lab: Lab) -> None:
-    """A solid cylinder rolls down a slope at 2/3 g sin."""
-    wheel = f'<geom type="cylinder" size="{RADIUS} 0.05" zaxis="0 1 0" mass="{MASS}"/>'
+def _rolls(lab: Lab, half_length: float) -> None:
+    cylinder = f'<geom type="cylinder" size="{RADIUS} {half_length}" zaxis="0 1 0" mass="{MASS}"/>'
     gravity = slope(5)
-    rig = Rig(lab, loose(body=f'pos="0 0 {RADIUS}"', inside=wheel), gravity=gravity, ground=True).run(1)
+    rig = Rig(lab, loose(body=f'pos="0 0 {RADIUS}"', inside=cylinder), gravity=gravity, ground=True).run(1)
     lab.close("its speed", rig.body("b", "linear_velocity")[0], 2 / 3 * gravity[0], 0.05)
+
+
+@rig_clause(hint="Keep a cylinder round. A convex hull loses speed at each of its edges.")
+def a_can_rolls(lab: Lab) -> None:
+    """A long solid cylinder rolls down a slope at 2/3 g sin."""
+    _rolls(lab, 2 * RADIUS)
+
+
+@rig_clause(hint="Keep a cylinder round. A convex hull loses speed at each of its edges.")
+def a_wheel_rolls(lab: Lab) -> None:
+    """A short solid cylinder rolls down a slope at 2/3 g sin."""
+    _rolls(lab, RADIUS / 2)
 
 
 @rig_clause("surface_velocity", hint="geom_surfacevel moves a geom's surface, as its contacts see it.")

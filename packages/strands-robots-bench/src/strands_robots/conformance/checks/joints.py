@@ -22,6 +22,7 @@ from strands_robots.conformance.rig import (
     weight,
 )
 
+_EACH_DOF = "Armature, damping, friction and springs act on every dof of a ball or a free joint."
 _BOB = f'<inertial pos="0.3 0.4 0" mass="{MASS}" diaginertia="{INERTIA} {INERTIA} {INERTIA}"/>'
 
 
@@ -70,12 +71,21 @@ def springs(lab: Lab) -> None:
         )
 
 
-@rig_clause("free_joint_forces", hint="A free joint's six dofs can have damping and armature too.")
+@rig_clause("free_joint_forces", hint=_EACH_DOF)
 def free_joint_forces(lab: Lab) -> None:
     """A free joint with damping and armature falls towards m g over the damping."""
     rig = Rig(lab, f'<body name="b"><joint type="free" damping="8" armature="2"/>{INERTIAL}</body>').run(0.5)
     speed = MASS * G / 8 * (1 - math.exp(-8 / (MASS + 2) * 0.5))
     lab.close("its speed", rig.body("b", "linear_velocity")[2], -speed)
+
+
+@rig_clause("free_joint_forces", hint=_EACH_DOF)
+def free_joint_spring_and_friction(lab: Lab) -> None:
+    """A free joint's spring and its dry friction each resist the body's weight."""
+    speeds = {'stiffness="18"': G / 3 * math.sin(3 * 0.5), 'frictionloss="8"': (G - 8 / MASS) * 0.5}
+    for attribute, speed in speeds.items():
+        rig = Rig(lab, f'<body name="b"><joint type="free" {attribute}/>{INERTIAL}</body>').run(0.5)
+        lab.close(f"its speed with {attribute}", rig.body("b", "linear_velocity")[2], -speed)
 
 
 @rig_clause("ball_joints", hint="A ball joint has a quaternion in qpos, and its body's own angular velocity in qvel.")
@@ -86,7 +96,26 @@ def ball_joint(lab: Lab) -> None:
     lab.near("its spin", rig.body("b", "angular_velocity"), [-0.8 * spin, 0.6 * spin, 0], 0.02 * spin)
 
 
-@rig_clause("ball_joints", hint="A ball joint's range is the largest angle from its rest, about any axis.")
+@rig_clause("ball_joints", "joint_armature", "joint_damping", "joint_friction", "joint_springs", hint=_EACH_DOF)
+def ball_joint_forces(lab: Lab) -> None:
+    """A ball joint's armature, damping, friction and spring each resist a level arm's weight."""
+    torque = MASS * G * 0.3
+    inertia = INERTIA + MASS * 0.3**2
+    arm = f'<inertial pos="0.3 0 0" mass="{MASS}" diaginertia="{INERTIA} {INERTIA} {INERTIA}"/>'
+    spins = {
+        'armature="0.5"': torque / (inertia + 0.5) * 0.1,
+        'damping="30"': torque / 30,
+        'frictionloss="4"': (torque - 4) / inertia * 0.1,
+        'stiffness="28"': torque / math.sqrt(28 * inertia) * math.sin(math.sqrt(28 / inertia) * 0.1),
+    }
+    for attribute, spin in spins.items():
+        rig = Rig(lab, f'<body name="b"><joint type="ball" {attribute}/>{arm}</body>').run(0.1)
+        lab.close(f"its spin with {attribute}", rig.body("b", "angular_velocity")[1], spin)
+
+
+@rig_clause(
+    "ball_joints", "ball_joint_limits", hint="A ball joint's range is the largest angle from its rest, about any axis."
+)
 def ball_joint_limit(lab: Lab) -> None:
     """A ball joint stops at its limit."""
     rig = Rig(lab, f'<body name="b"><joint type="ball" range="0 0.3"/>{_BOB}</body>').run(0.6)

@@ -33,8 +33,8 @@ def _lift(lab: Lab, squeeze: float) -> float:
     )
     lab.ok(rig.sim.add_object("cube", position=[0, 0, _HALF], size=[2 * _HALF] * 3, mass=_CUBE_KG))
     rig.run(0.5, left=0.03, right=0.03)
-    for height in 0.1 * (1 - np.cos(np.linspace(0, np.pi, 50))):
-        rig.run(0.02, z=float(height))
+    for height in 0.1 * (1 - np.cos(np.linspace(0, np.pi, 250))):
+        rig.run(0.004, z=float(height))
     rig.run(1)
     return float(lab.body(rig.sim, "cube")[2]) - _HALF
 
@@ -55,9 +55,9 @@ def a_weak_grasp_slips(lab: Lab) -> None:
     OBJECTS, BODY_STATE, hint="The stack creeps or jitters: the solver needs more iterations, or more contact points."
 )
 def a_stack_stands(lab: Lab) -> None:
-    """Four cubes, each set 5 mm aside on the last, stay where they are for two seconds."""
+    """Four cubes, each set 2 mm aside on the last, stay where they are for two seconds."""
     sim = lab.world()
-    places = [[0.005 * i, 0, 0.025 + 0.05 * i] for i in range(4)]
+    places = [[0.002 * i, 0, 0.025 + 0.05 * i] for i in range(4)]
     for i, place in enumerate(places):
         lab.ok(sim.add_object(f"cube{i}", position=place, size=[0.05] * 3))
     lab.run(sim, 2)

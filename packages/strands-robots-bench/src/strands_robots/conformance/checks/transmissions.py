@@ -62,8 +62,15 @@ def thruster(lab: Lab) -> None:
     lab.close("its speed", rig.speed("a"), 3 * 0.2 / INERTIA)
 
 
-@rig_clause("site_servos", hint="With a refsite, the length is the site's position in that site's frame.")
+@rig_clause("site_servos", hint="A site actuator's speed is the site's velocity along its gear.")
 def site_servo(lab: Lab) -> None:
+    """A velocity servo on a site brings that site to its target speed."""
+    servo = actuators('<velocity name="u" site="tool" gear="1 0 0 0 0 0" kv="40"/>')
+    lab.close("its speed", Rig(lab, cart(inside='<site name="tool"/>'), servo).run(0.5, u=0.2).speed("x"), 0.2)
+
+
+@rig_clause("reference_sites", hint="With a refsite, the length is the site's position in that site's frame.")
+def reference_site(lab: Lab) -> None:
     """A servo between two sites holds one at its target from the other."""
     bodies = '<site name="origin" pos="0.1 0 0"/>' + cart(inside='<site name="tool"/>')
     servo = actuators('<position name="u" site="tool" refsite="origin" gear="1 0 0 0 0 0" kp="200" kv="40"/>')
@@ -78,10 +85,20 @@ def slider_crank(lab: Lab) -> None:
     lab.close("its speed", Rig(lab, bodies, piston).run(0.1, u=1.0).speed("x"), math.tan(math.asin(0.6)) / MASS * 0.1)
 
 
+def _sucks(lab: Lab, of_ball: str, *sections: str) -> None:
+    cup = actuators('<adhesion name="u" body="ball" ctrlrange="0 1" gain="60"/>')
+    rig = Rig(lab, table() + ball(of_ball, RADIUS + 0.01), cup, *sections, gravity=G).run(0.5, u=1.0)
+    lab.near("its distance from the ceiling", rig.body("ball")[2], RADIUS, 2e-3)
+    lab.close("its speed when let go", rig.run(0.5, u=0.0).body("ball", "linear_velocity")[2], G * 0.5, 0.04)
+
+
 @rig_clause("adhesion_actuators", hint="The force pulls along the body's contacts, also those within geom_gap.")
 def adhesion(lab: Lab) -> None:
     """A suction cup pulls itself to a ceiling across its `gap`, and drops when it is switched off."""
-    cup = actuators('<adhesion name="u" body="ball" ctrlrange="0 1" gain="60"/>')
-    rig = Rig(lab, table() + ball('gap="0.02"', RADIUS + 0.01), cup, gravity=G).run(0.5, u=1.0)
-    lab.near("its distance from the ceiling", rig.body("ball")[2], RADIUS, 2e-3)
-    lab.close("its speed when let go", rig.run(0.5, u=0.0).body("ball", "linear_velocity")[2], G * 0.5, 0.04)
+    _sucks(lab, 'gap="0.02"')
+
+
+@rig_clause("adhesion_actuators", "contact_pairs", hint="pair_gap replaces the geoms' gaps.")
+def adhesion_of_a_pair(lab: Lab) -> None:
+    """A suction cup pulls itself to a ceiling across the `gap` of their pair."""
+    _sucks(lab, "", '<contact><pair geom1="table" geom2="ball" gap="0.02"/></contact>')

@@ -36,9 +36,8 @@ def _is_servo(model: Any, actuator: int) -> bool:
     return is_affine and bool(model.actuator_biasprm[actuator, 1:3].any())
 
 
-def _is_thruster(model: Any, actuator: int) -> bool:
-    has_reference = model.actuator_trnid[actuator, 1] >= 0
-    return _target(model, actuator) == "site" and not has_reference and not _is_servo(model, actuator)
+def _is_on_a_lone_site(model: Any, actuator: int) -> bool:
+    return _target(model, actuator) == "site" and bool(model.actuator_trnid[actuator, 1] < 0)
 
 
 @feature
@@ -90,13 +89,19 @@ def multi_axis_actuators(model: Any) -> Iterator[Use]:
 @feature
 def thrusters(model: Any) -> Iterator[Use]:
     """A motor on a site, such as a drone's rotor."""
-    return _where(model, lambda i: _is_thruster(model, i))
+    return _where(model, lambda i: _is_on_a_lone_site(model, i) and not _is_servo(model, i))
 
 
 @feature
 def site_servos(model: Any) -> Iterator[Use]:
-    """A servo on a site, or an actuator with a `refsite`."""
-    return _where(model, lambda i: _target(model, i) == "site" and not _is_thruster(model, i))
+    """A servo on a site."""
+    return _where(model, lambda i: _is_on_a_lone_site(model, i) and _is_servo(model, i))
+
+
+@feature
+def reference_sites(model: Any) -> Iterator[Use]:
+    """An actuator with a `refsite`."""
+    return _where(model, lambda i: _target(model, i) == "site" and not _is_on_a_lone_site(model, i))
 
 
 @feature

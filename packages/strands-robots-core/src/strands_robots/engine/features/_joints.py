@@ -24,8 +24,14 @@ def rigid_within(model: Any, joint: int) -> float:
 
 @feature
 def ball_joints(model: Any) -> Iterator[Use]:
-    """A `ball` joint, and its limit."""
+    """A `ball` joint."""
     return parts(model, "joint", model.jnt_type == int(mujoco.mjtJoint.mjJNT_BALL))
+
+
+@feature
+def ball_joint_limits(model: Any) -> Iterator[Use]:
+    """A ball joint's `range`."""
+    return parts(model, "joint", (model.jnt_type == int(mujoco.mjtJoint.mjJNT_BALL)) & (model.jnt_limited != 0))
 
 
 @feature

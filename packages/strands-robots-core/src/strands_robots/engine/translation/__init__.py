@@ -7,6 +7,8 @@ from strands_robots.engine.translation._actuation import UNLIMITED, Actuation, b
 from strands_robots.engine.translation._contact_rules import Material, excluded_bodies, filtered_geoms
 from strands_robots.engine.translation._coordinates import Coordinates, LinkState
 from strands_robots.engine.translation._mechanism import (
+    FILLER_INERTIA,
+    FILLER_MASS,
     Link,
     Loop,
     Mechanism,
@@ -23,6 +25,8 @@ from strands_robots.engine.translation._solver import CONTACT_OFFSET, MAX_DEPENE
 __all__ = [
     "CONTACT_OFFSET",
     "FASTEST",
+    "FILLER_INERTIA",
+    "FILLER_MASS",
     "MAX_DEPENETRATION_SPEED",
     "TRANSLATED_FEATURES",
     "UNLIMITED",

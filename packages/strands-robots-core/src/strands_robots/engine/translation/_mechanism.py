@@ -17,8 +17,10 @@ from strands_robots.simulation.physics import colliding_geoms
 Pose = tuple[Any, Any]
 """A position in metres, and a wxyz quaternion."""
 
-_FILLER_MASS = 1e-6
-_FILLER_INERTIA = 1e-10
+FILLER_MASS = 1e-6
+"""In kg. Engines refuse a link with none."""
+FILLER_INERTIA = 1e-10
+"""In kg m^2."""
 
 
 def relative(frame: Pose, pose: Pose) -> Pose:
@@ -213,9 +215,9 @@ class Mechanism:
         mass = float((model.body_mass if masses is None else masses)[body])
         moments = (model.body_inertia if inertias is None else inertias)[body]
         if self.links[link].filler or mass <= 0:
-            mass = _FILLER_MASS
+            mass = FILLER_MASS
             moments = np.zeros(3)
-        return mass, np.where(moments > 0, moments, _FILLER_INERTIA), (model.body_ipos[body], model.body_iquat[body])
+        return mass, np.where(moments > 0, moments, FILLER_INERTIA), (model.body_ipos[body], model.body_iquat[body])
 
     def joint_frames(self, link: int, axis: Any) -> tuple[Pose, Pose]:
         """Where the joint above a link is: in its parent's frame, and in its own.

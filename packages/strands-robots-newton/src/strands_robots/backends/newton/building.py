@@ -32,11 +32,30 @@ def build_model(scene_model: Any, num_envs: int, device: str) -> Any:
     template.add_mjcf(
         write_mjcf(scene_model), ctrl_direct=True, parse_mujoco_options=False, convert_mjc_equality_constraints=False
     )
+    _let_bases_touch(template, scene_model)
     builder = newton.ModelBuilder(gravity=tuple(scene_model.opt.gravity))
     builder.rigid_gap = 0.0
     SolverMuJoCo.register_custom_attributes(builder)
     builder.replicate(template, num_envs)
     return builder.finalize(device, skip_validation_inertia=True)
+
+
+def _let_bases_touch(template: Any, scene_model: Any) -> None:
+    """Newton keeps a body from its parent even where that cannot move. MJCF lets those two touch."""
+    geoms = [label.rpartition("/")[2] for label in template.shape_label]
+    can_move = scene_model.body_dofnum[scene_model.body_weldid] > 0
+    excluded = set(scene_model.exclude_signature.tolist())
+
+    def touches_its_base(shapes: tuple[int, int]) -> bool:
+        if not all(geoms[shape].startswith("g") for shape in shapes):
+            return False
+        pair = [int(geoms[shape][1:]) for shape in shapes]
+        upper, lower = sorted(scene_model.geom_bodyid[pair].tolist())
+        masks_match = np.any(scene_model.geom_contype[pair] & scene_model.geom_conaffinity[pair[::-1]])
+        return bool(masks_match and can_move[upper] != can_move[lower] and (upper << 16) + lower not in excluded)
+
+    pairs = template.shape_collision_filter_pairs
+    template.shape_collision_filter_pairs = [pair for pair in pairs if not touches_its_base(pair)]
 
 
 def build_solver(model: Any, scene_model: Any, max_contacts: int | None, *, deterministic: bool) -> Any:

@@ -18,6 +18,9 @@ from strands_robots.simulation.physics import colliding_geoms
 
 UNLIMITED = 1e10
 
+_APART = np.array([1.001, 1.0, 0.999])
+"""Drag acts along a body's principal axes. Newton finds those again, and picks any where two moments are equal."""
+
 _JOINT = {"pos": "jnt_pos", "axis": "jnt_axis", "stiffness": "jnt_stiffness", "margin": "jnt_margin"}
 _JOINT |= {"solreflimit": "jnt_solref", "solimplimit": "jnt_solimp"}
 _DOF = {"armature": "dof_armature", "damping": "dof_damping", "frictionloss": "dof_frictionloss"}
@@ -76,8 +79,9 @@ def _body(model: Any, i: int, parent: Element) -> Element:
     joints = range(model.body_jntadr[i], model.body_jntadr[i] + model.body_jntnum[i])
     kinds = [keyword(mujoco.mjtJoint, model.jnt_type[j]) for j in joints]
     body = _add(parent, "body", name=f"b{i}", **_prefixed(model, i, "body", ("pos", "quat", "gravcomp")))
-    inertial = {"pos": "body_ipos", "quat": "body_iquat", "mass": "body_mass", "diaginertia": "body_inertia"}
-    _add(body, "inertial", **_fields(model, i, inertial))
+    inertial = {"pos": "body_ipos", "quat": "body_iquat", "mass": "body_mass"}
+    moments = model.body_inertia[i] * (_APART if model.opt.density else 1)
+    _add(body, "inertial", **_fields(model, i, inertial), diaginertia=moments)
     for j, kind in zip(joints, kinds, strict=True):
         _joint(model, j, kind, body)
     return body

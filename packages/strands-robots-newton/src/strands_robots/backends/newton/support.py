@@ -55,5 +55,3 @@ def _parts(model: Any) -> Iterator[str]:
         anchors = {tuple(model.jnt_pos[j]) for j, kind in zip(joints, kinds, strict=True) if kind == "hinge"}
         if "ball" in kinds or len(anchors) > 1 or kinds != sorted(kinds, reverse=True):
             yield f"the joints of {model.body(body).name!r}, which must be slides and then hinges at one point"
-    for actuator in np.flatnonzero(model.actuator_trnid[:, 1] >= 0):
-        yield f"the reference site of the actuator {model.actuator(actuator).name!r}"

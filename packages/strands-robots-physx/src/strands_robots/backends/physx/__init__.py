@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from strands_robots.backends.physx.support import FEATURES, check_support
 from strands_robots.engine.translation import SolverSettings
@@ -24,6 +24,9 @@ class PhysXSimEngine(PhysicsEngine):
     NAME = "physx"
     MODEL_FEATURES = FEATURES
     EVALUATION_ENVS = 16
+    KNOWN_FAILURES: ClassVar = {
+        "friction.a_wheel_rolls": "SAPIEN's cylinder is a convex hull, and PhysX keeps at most 64 of its sides."
+    }
 
     def __init__(
         self,

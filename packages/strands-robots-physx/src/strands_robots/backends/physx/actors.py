@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from strands_robots.backends.physx.couplings import Tendon, find_tendons, jointed_parent
 from strands_robots.backends.physx.filters import Surface
 from strands_robots.backends.physx.runtime import physx, pose, sapien
-from strands_robots.backends.physx.shapes import make_shape
+from strands_robots.backends.physx.shapes import make_shapes
+from strands_robots.core.robots import IDENTITY
 from strands_robots.engine.loader.inspection import joint_kind
 from strands_robots.engine.translation import (
     FASTEST,
+    FILLER_INERTIA,
+    FILLER_MASS,
     MAX_DEPENETRATION_SPEED,
     Actuation,
     Loop,
     Mechanism,
-    Mimic,
     Pose,
     SolverSettings,
     Tree,
     compose,
-    mimics,
+    relative,
 )
 
 _X = (1, 0, 0)
 _NO_LIMIT = 3e38
 _STUCK = 1e8
-"""The damping of a joint that dry friction holds."""
-_MIMIC_STIFFNESS = 1e7
+"""The damping of a joint that must not move."""
 
 
 class Actors:
@@ -53,14 +54,17 @@ class Actors:
         """For each of the mechanism's links, its component."""
         self.joints: dict[int, Any] = {}
         """By id, the hinges and slides."""
+        self._tendons = find_tendons(mechanism)
+        self._carriers: dict[int, Any] = {}
+        """For each link that a tendon moves, the massless one that has its joint."""
         for tree in mechanism.trees:
             self._add_tree(tree)
         for column, joint in enumerate(mechanism.joints):
             self._add_forces(joint, actuation.stiffness[column], actuation.damping[column], actuation.limit[column])
-        for follower, mimic in mimics(self._model).items():
-            self._add_mimic(follower, mimic)
         for loop in mechanism.loops():
             self._close_loop(loop)
+        for tendon in self._tendons:
+            self._add_tendon(tendon)
         self.geoms: dict[Any, int] = {}
         """By shape."""
         self._add_shapes(surfaces)
@@ -94,35 +98,55 @@ class Actors:
 
     def _add_link(self, component: Any) -> Any:
         """As the mechanism's next link."""
+        mechanism = self._mechanism
         link = len(self.links)
-        parameters = self._parameters
-        mass, moments, centre = self._mechanism.inertial(link, parameters["body_mass"], parameters["body_inertia"])
-        component.mass = mass
-        component.inertia = moments
-        component.cmass_local_pose = pose(centre)
-        component.disable_gravity = bool(self._model.body_gravcomp[self._mechanism.links[link].body])
-        component.linear_damping = 0.0
-        component.angular_damping = 0.0
-        component.max_linear_velocity = FASTEST
-        component.max_angular_velocity = FASTEST
-        component.max_depenetration_velocity = MAX_DEPENETRATION_SPEED
-        self.links.append(self._with_entity(component, self._mechanism.frame(link)))
+        inertial = mechanism.inertial(link, self._parameters["body_mass"], self._parameters["body_inertia"])
+        _set_dynamics(component, *inertial)
+        component.disable_gravity = bool(self._model.body_gravcomp[mechanism.links[link].body])
+        self.links.append(self._with_entity(component, mechanism.frame(link)))
         return component
 
+    def _add_massless(self, parent: Any, link: int, centre: Any) -> Any:
+        """A further link below `parent`, in the frame of one of the mechanism's."""
+        component = physx.PhysxArticulationLinkComponent(parent)
+        _set_dynamics(component, FILLER_MASS, [FILLER_INERTIA] * 3, (centre, IDENTITY))
+        component.joint.type = "fixed"
+        return self._with_entity(component, self._mechanism.frame(link))
+
     def _add_joint(self, link: int) -> None:
-        _, parent, index, _ = self._mechanism.links[link]
+        mechanism = self._mechanism
+        _, parent, index, _ = mechanism.links[link]
         assert parent is not None
-        joint = self._add_link(physx.PhysxArticulationLinkComponent(self.links[parent])).joint
-        joint.pose_in_parent, joint.pose_in_child = map(pose, self._mechanism.joint_frames(link, _X))
+        in_parent, in_child = mechanism.joint_frames(link, _X)
+        if tendon := next((tendon for tendon in self._tendons if link in tendon.links), None):
+            above = jointed_parent(mechanism, link)
+            centre = relative(mechanism.frame(link), self._centre(tendon.start))[0]
+            if index is not None and joint_kind(self._model, index) == "slide":
+                in_child = (centre, in_child[1])
+            in_parent = relative(mechanism.frame(above), compose(mechanism.frame(link), in_child))
+            moved = self._carriers[link] = self._add_massless(self._tendon_end(above), link, centre)
+            self._add_link(physx.PhysxArticulationLinkComponent(moved)).joint.type = "fixed"
+        else:
+            moved = self._add_link(physx.PhysxArticulationLinkComponent(self.links[parent]))
+        joint = moved.joint
+        joint.pose_in_parent = pose(in_parent)
+        joint.pose_in_child = pose(in_child)
         if index is None:
             joint.type = "fixed"
             return
         joint.type = "prismatic" if joint_kind(self._model, index) == "slide" else "revolute_unwrapped"
-        joint.limits = [self._mechanism.joint_limits(index)]
+        joint.limits = [mechanism.joint_limits(index)]
         joint.armature = [self._model.dof_armature[self._model.jnt_dofadr[index]]]
         joint.friction = 0.0
         joint.max_velocity = FASTEST
         self.joints[index] = joint
+
+    def _tendon_end(self, link: int) -> Any:
+        return self._carriers.get(link) or self.links[link]
+
+    def _centre(self, link: int) -> Pose:
+        """The centre of mass of its `_tendon_end`, in the world."""
+        return compose(self._mechanism.frame(link), (self._tendon_end(link).cmass_local_pose.p, IDENTITY))
 
     def _add_forces(self, index: int, stiffness: float, damping: float, limit: float) -> None:
         """A joint has one drive. Its own damping and friction lie outside that drive's limit, so they go beside it."""
@@ -143,40 +167,30 @@ class Actors:
         set_drive = brake.set_drive_property_x if joint.type == "prismatic" else brake.set_drive_property_twist
         set_drive(0.0, damping, most_impulse)
 
-    def _add_mimic(self, follower: int, mimic: Mimic) -> None:
-        """A stiff tendon. It runs from the nearest link that is above both joints, through every link on the way."""
-        links = self._mechanism.links
-        shares = {follower: 1.0, mimic.leader: -mimic.ratio}
-        paths = [self._path_to(index) for index, link in enumerate(links) if link.joint in shares]
-        top = max(set(paths[0][:-1]) & set(paths[1][:-1]))
-        chain = sorted({link for path in paths for link in path if link >= top})
-        coefficients = [0.0, *(shares.get(links[link].joint or 0, 0.0) if links[link].joint is not None else 0.0 for link in chain[1:])]
-        self.links[top].articulation.create_fixed_tendon(
-            [self.links[link] for link in chain],
-            coefficients,
-            coefficients,
-            rest_length=mimic.offset,
-            stiffness=_MIMIC_STIFFNESS,
+    def _add_tendon(self, tendon: Tendon) -> None:
+        chain = [self._tendon_end(link) for link in (tendon.start, *tendon.links)]
+        chain[0].articulation.create_fixed_tendon(
+            chain, [0.0, *tendon.shares], [0.0, *tendon.pushes], rest_length=tendon.length, stiffness=tendon.stiffness
         )
 
-    def _path_to(self, link: int) -> list[int]:
-        """From its tree's root."""
-        parent = self._mechanism.links[link].parent
-        return [link] if parent is None else [*self._path_to(parent), link]
-
     def _close_loop(self, loop: Loop) -> None:
+        """Two actors that share a joint never touch. So one end goes on a spare link, or on no actor at all."""
         mechanism = self._mechanism
-        moving = [end for end in loop.ends if end[0] >= 0 and mechanism.can_move[mechanism.links[end[0]].body]]
-        if not moving or loop.ends[0][0] == loop.ends[1][0]:
+        jointed = {link for tree in mechanism.articulations for link in tree.links}
+
+        def suits_as_child(end: tuple[int, Pose]) -> tuple[bool, bool]:
+            return end[0] >= 0 and bool(mechanism.can_move[mechanism.links[end[0]].body]), end[0] in jointed
+
+        (parent, in_parent), (child, in_child) = ends = sorted(loop.ends, key=suits_as_child)
+        if parent == child or not suits_as_child(ends[1])[0]:
             return
-        child, in_child = moving[0]
-        [(parent, in_parent)] = [end for end in loop.ends if end[0] != child]
-        other = self.links[parent] if parent >= 0 else self._ground
-        joint = _six_axis_joint(other, pose(in_parent), self.links[child], pose(in_child))
+        moved = self._add_massless(self.links[child], child, in_child[0]) if child in jointed else self.links[child]
+        other = None if parent < 0 or self.links[parent] is self._ground else self.links[parent]
+        joint = _six_axis_joint(other, pose(in_parent), moved, pose(in_child))
         for lock in (joint.set_limit_x, joint.set_limit_y, joint.set_limit_z):
             lock(0.0, 0.0)
-        if loop.kind == "weld":
-            joint.set_drive_property_slerp(1e10, 1e6)
+        if loop.kind == "weld":  # SAPIEN cannot lock a swing
+            joint.set_drive_property_slerp(_STUCK / self._model.opt.timestep, _STUCK)
 
     def _add_shapes(self, surfaces: Sequence[Surface]) -> None:
         mechanism = self._mechanism
@@ -189,9 +203,20 @@ class Actors:
             if not mechanism.can_move[body] and model.body_mocapid[model.body_rootid[body]] < 0:
                 actor = self._ground
                 place = compose(mechanism.frame(link), place)
-            shape = make_shape(model, part, place, materials[part.friction])
-            actor.attach(shape)
-            self.geoms[shape] = part.geom
+            for shape in make_shapes(model, part, place, materials[part.friction]):
+                actor.attach(shape)
+                self.geoms[shape] = part.geom
+
+
+def _set_dynamics(component: Any, mass: float, moments: Any, centre: Pose) -> None:
+    component.mass = mass
+    component.inertia = moments
+    component.cmass_local_pose = pose(centre)
+    component.linear_damping = 0.0
+    component.angular_damping = 0.0
+    component.max_linear_velocity = FASTEST
+    component.max_angular_velocity = FASTEST
+    component.max_depenetration_velocity = MAX_DEPENETRATION_SPEED
 
 
 def _six_axis_joint(parent: Any, in_parent: Any, child: Any, in_child: Any) -> Any:

@@ -13,6 +13,7 @@ from strands_robots.core import rotations
 from strands_robots.engine.translation import LinkContacts, LinkState, Mechanism, SolverSettings
 from strands_robots.simulation.physics import Contacts
 
+_TOUCHING = 1e-4  # m
 _BODY_WIDTH = 13
 _POSE = [4, 5, 6, 0, 1, 2, 3]
 _TWIST = [7, 8, 9, 10, 11, 12]
@@ -126,16 +127,18 @@ class Environment:
             self.step(1)
 
     def contacts(self) -> LinkContacts:
-        """The points of the last step that carried a force or overlapped, in the order of their geoms."""
+        """The points of the last step that carried a force or touched, in the order of their geoms."""
         geoms = self._actors.geoms
         rows = []
         for contact in self.system.get_contacts():
             first, second = contact.shapes
             for point in contact.points:
                 impulse = point.impulse.tolist()
-                if any(impulse) or point.separation < 0:
+                if any(impulse) or point.separation < _TOUCHING:
                     place = point.position.tolist()
-                    rows.append((geoms[first], geoms[second], *place, *point.normal.tolist(), *impulse, point.separation))
+                    rows.append(
+                        (geoms[first], geoms[second], *place, *point.normal.tolist(), *impulse, point.separation)
+                    )
         table = np.array(sorted(rows)).reshape(-1, 12)
         normals = table[:, 5:8]
         forces = np.einsum("ki,ki->k", table[:, 8:11], normals) / self._timestep

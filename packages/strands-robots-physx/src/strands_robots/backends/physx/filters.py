@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from strands_robots.backends.physx.couplings import find_tendons
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.translation import Material, Mechanism, excluded_bodies
 
@@ -141,9 +141,11 @@ def _exclusion_words(mechanism: Mechanism) -> dict[int, tuple[int, int]]:
     """By body, the last two words. A bit stands for a set of bodies of which no two touch."""
     excluded = excluded_bodies(mechanism)
     link_of = mechanism.link_of
+    carried = {link for tendon in find_tendons(mechanism) for link in tendon.links}
 
     def is_automatic(first: int, second: int) -> bool:
-        return bool(mechanism.can_move[[first, second]].all()) and mechanism.adjoin(link_of[first], link_of[second])
+        links = link_of[[first, second]].tolist()
+        return mechanism.can_move[[first, second]].all() and mechanism.adjoin(*links) and max(links) not in carried
 
     def never_touch(first: int, second: int) -> bool:
         return (min(first, second), max(first, second)) in excluded or link_of[first] == link_of[second]
@@ -165,10 +167,11 @@ def _exclusion_words(mechanism: Mechanism) -> dict[int, tuple[int, int]]:
     return words
 
 
-def _connected(pairs: list[tuple[int, int]]) -> Iterator[list[tuple[int, int]]]:
+def _connected(pairs: list[tuple[int, int]]) -> list[list[tuple[int, int]]]:
     """The pairs, in groups that share no body."""
-    import networkx
-
-    graph = networkx.Graph(pairs)
-    for bodies in networkx.connected_components(graph):
-        yield sorted(graph.edges(bodies))
+    groups: list[list[tuple[int, int]]] = []
+    for pair in pairs:
+        met = [group for group in groups if any(body in other for other in group for body in pair)]
+        groups = [group for group in groups if group not in met]
+        groups.append(sorted([pair, *itertools.chain(*met)]))
+    return groups

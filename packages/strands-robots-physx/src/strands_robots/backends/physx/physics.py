@@ -12,7 +12,7 @@ from strands_robots.backends.physx.environment import Environment
 from strands_robots.backends.physx.filters import find_surfaces
 from strands_robots.core.rotations import Floats
 from strands_robots.engine.translation import LinkContacts, LinkState, SolverSettings, TranslatedPhysics
-from strands_robots.simulation.physics import Array, Envs, Parameter, Scene
+from strands_robots.simulation.physics import Array, Parameter, Scene
 
 
 class PhysXPhysics(TranslatedPhysics):
@@ -97,7 +97,7 @@ class PhysXPhysics(TranslatedPhysics):
         return LinkState(*[rows.take(indices, axis=1) for indices in self._indices])
 
     def find_contacts(self, env: int) -> LinkContacts:
-        if env not in self._placed:
+        if env not in self._placed or env not in self._awake:
             return self.environments[env].contacts()
         self._step([env], 1, has_news=True)
         found = self.environments[env].contacts()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from strands_robots.backends.physx.filters import find_surfaces
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.inspection import geom_kind
-from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, filtered_geoms
+from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, excluded_bodies
 
 FEATURES = TRANSLATED_FEATURES | {"contact_pairs"}
 
@@ -16,11 +17,28 @@ def check_support(model: Any) -> None:
     """Raise for a model that has only those features, and is still past a limit of SAPIEN's."""
     mechanism = Mechanism(model)
     find_surfaces(mechanism, model.geom_friction)
-    links = mechanism.link_of[model.geom_bodyid]
+    if found := [*_geoms(mechanism), *_loops(mechanism)]:
+        raise ArgumentError(f"PhysX cannot simulate {'; '.join(found)}.")
+
+
+def _geoms(mechanism: Mechanism) -> Iterator[str]:
+    model = mechanism.model
     for first, second in zip(model.pair_geom1, model.pair_geom2, strict=True):
-        if mechanism.can_move[model.geom_bodyid[[first, second]]].all() and mechanism.adjoin(*links[[first, second]]):
+        bodies = model.geom_bodyid[[first, second]]
+        if mechanism.can_move[bodies].all() and mechanism.adjoin(*mechanism.link_of[bodies]):
             names = f"{model.geom(first).name!r} and {model.geom(second).name!r}"
-            raise ArgumentError(f"PhysX cannot simulate the contact pair of {names}, whose links share a joint.")
+            yield f"the contact pair of {names}, whose links share a joint"
     for geom in mechanism.colliders.tolist():
         if geom_kind(model, geom) == "plane" and mechanism.can_move[model.geom_bodyid[geom]]:
-            raise ArgumentError(f"PhysX cannot simulate the plane {model.geom(geom).name!r}, which can move.")
+            yield f"the plane {model.geom(geom).name!r}, which can move"
+
+
+def _loops(mechanism: Mechanism) -> Iterator[str]:
+    """Two actors that share a joint never touch, and only an articulation can have a spare link to take the joint."""
+    solid = set(mechanism.link_of[mechanism.model.geom_bodyid[mechanism.colliders]].tolist())
+    loose = solid & {*mechanism.loose("free"), *mechanism.loose("carried")}
+    for loop in mechanism.loops():
+        links = sorted(link for link, _ in loop.ends)
+        bodies = tuple(mechanism.links[link].body for link in links)
+        if loop.kind == "connect" and loose >= set(links) and bodies not in excluded_bodies(mechanism):
+            yield f"the connect {loop.name!r} between two loose bodies that can also touch each other"
