@@ -28,6 +28,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+import benchmark_physx
 import benchmark_workloads as workloads
 import strands_robots
 from benchmark_parts import Case, bare_camera, bare_scene, mock_controls, timed
@@ -284,6 +285,7 @@ CASES = {
         newton,
         newton_64,
         isaac_worker,
+        *benchmark_physx.CASES,
         *workloads.CASES,
     )
 }

@@ -74,7 +74,8 @@ def test_random_mechanisms_move_as_in_mujoco(seed):
     rng = np.random.default_rng(seed)
 
     def geom():
-        return f'type="box" size="{words(rng.uniform(0.05, 0.2, 3))}" pos="{words(rng.normal(0, 0.1, 3))}" contype="0" conaffinity="0"'
+        size = words(rng.uniform(0.05, 0.2, 3))
+        return f'type="box" size="{size}" pos="{words(rng.normal(0, 0.1, 3))}" contype="0" conaffinity="0"'
 
     def joint():
         damping, stiffness, armature, friction, ref = rng.uniform(0, 0.5, 5) * rng.integers(2, size=5)

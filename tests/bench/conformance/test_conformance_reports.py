@@ -57,7 +57,7 @@ def test_refusing_a_feature_that_it_claims_fails():
 
 
 def test_a_misspelt_feature_is_an_error():
-    with pytest.raises(ValueError, match="MODEL_FEATURES.*joint_springs"):
+    with pytest.raises(ValueError, match=r"MODEL_FEATURES.*joint_springs"):
         check(claiming(["joint_spring"]), only=["physics.motor"])
 
 

@@ -214,7 +214,7 @@ REASONS = {
         body_simple body_subtreemass body_contype body_conaffinity body_margin dof_M0 dof_length dof_simplenum
         geom_aabb geom_rbound pair_signature actuator_acc0 mesh_face mesh_graph mesh_poly* mesh_extrema mesh_pos
         mesh_quat mesh_scale""",
-    "It chooses how MuJoCo approximates rigid motion, so a correct engine has its own way, and no closed form tells.": """
+    "It chooses how MuJoCo approximates rigid motion. A correct engine has its own way, and no closed form tells.": """
         opt.integrator opt.solver opt.jacobian opt.*iterations opt.tolerance opt.ls_tolerance opt.noslip_tolerance
         opt.ccd_tolerance opt.sdf_initpoints dof_solref dof_solimp tendon_solref_fri tendon_solimp_fri mjDSBL_WARMSTART
         mjDSBL_REFSAFE mjDSBL_MIDPHASE mjDSBL_EULERDAMP mjDSBL_AUTORESET mjDSBL_NATIVECCD mjDSBL_ISLAND mjDSBL_MULTICCD

@@ -73,7 +73,8 @@ def sleep(lab: Lab) -> None:
 @rig_clause("flexes", hint="A flex's edges are springs between its bodies.")
 def flex(lab: Lab) -> None:
     """A weight on an elastic cord hangs by its weight over the cord's stiffness."""
-    cord = '<flex name="cord" dim="1" body="top z" vertex="0 0 0 0 0 0" element="0 1"><edge stiffness="200" damping="40"/></flex>'
+    edge = '<edge stiffness="200" damping="40"/>'
+    cord = f'<flex name="cord" dim="1" body="top z" vertex="0 0 0 0 0 0" element="0 1">{edge}</flex>'
     rig = Rig(lab, '<body name="top" pos="0 0 1"/>' + weight(), f"<deformable>{cord}</deformable>").run(1.5)
     lab.close("where it hangs", rig.position("z"), -_WEIGHT / 200)
 

@@ -13,7 +13,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import Floats
 from strands_robots.engine.loader.inspection import joint_kind, keyword, tendon_shares
 from strands_robots.engine.translation._mechanism import Mechanism, mimics
-from strands_robots.simulation.physics import Drive
+from strands_robots.simulation.physics import Drive, State
 
 UNLIMITED = 1e10
 """The effort that stands for no limit."""
@@ -98,6 +98,17 @@ class Actuation:
         self._find_gains()
         motor_gears = self._gears * ~self._servos[:, None]
         self._motor_gears = motor_gears if motor_gears.any() else None
+        self._find_force_law()
+
+    def _find_force_law(self) -> None:
+        """Before its limits, a force is linear in the controls, the joints' positions and their velocities."""
+        model = self._model
+        self._qpos = model.jnt_qposadr[self._mechanism.joints].astype(np.intp)
+        self._qvel = model.jnt_dofadr[self._mechanism.joints].astype(np.intp)
+        constant, stiffness, damping = self._bias.T
+        self._force_slopes = np.vstack([np.diag(self._gain), self._gears.T * stiffness, self._gears.T * damping])
+        self._force_offsets = constant + stiffness * (self._offsets - self._gears @ model.qpos0[self._qpos])
+        self._lowest, self._highest = self._range.T.copy()
 
     def _find_gains(self) -> None:
         model = self._model
@@ -137,16 +148,16 @@ class Actuation:
         Args:
             controls: (N, nu)
         """
-        commands = {quantity: controls @ slope + start for quantity, (slope, start) in self._targets.items()}
+        commands = {quantity: controls.dot(slope) + start for quantity, (slope, start) in self._targets.items()}
         if self._motor_gears is not None:
-            commands["effort"] = self._open_loop(controls) @ self._motor_gears
+            commands["effort"] = self._open_loop(controls).dot(self._motor_gears)
         return commands
 
     def _open_loop(self, controls: Any) -> Any:
         return self._limited(self._gain * controls + self._bias[:, 0])
 
-    def _limited(self, forces: Any) -> Any:
-        return np.minimum(np.maximum(forces, self._range[:, 0]), self._range[:, 1])
+    def _limited(self, forces: Floats) -> Floats:
+        return np.minimum(np.maximum(forces, self._lowest), self._highest)
 
     def thrust(self, controls: Any) -> Any | None:
         """The (N, links, 6) wrench of the thrusters on each link's centre of mass, in its own frame; or None.
@@ -171,15 +182,12 @@ class Actuation:
             wrenches[:, link] += forces[:, i, None] * unit
         return wrenches
 
-    def forces(self, controls: Any, positions: Any, velocities: Any) -> Any:
+    def forces(self, controls: Floats, state: State) -> Floats:
         """Each actuator's (N, nu) force, before its gear.
 
         Args:
             controls: (N, nu)
-            positions: The joints' (N, D).
-            velocities: The same.
+            state: The port's.
         """
-        lengths = positions @ self._gears.T + self._offsets
-        speeds = velocities @ self._gears.T
-        constant, stiffness, damping = self._bias.T
-        return self._limited(self._gain * controls + constant + stiffness * lengths + damping * speeds)
+        inputs = np.concatenate([controls, state.qpos.take(self._qpos, 1), state.qvel.take(self._qvel, 1)], axis=1)
+        return self._limited(inputs.dot(self._force_slopes) + self._force_offsets)

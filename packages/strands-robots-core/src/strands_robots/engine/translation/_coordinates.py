@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import mujoco
@@ -59,14 +58,6 @@ class Coordinates:
         self._qvel_order = np.argsort(np.concatenate([self._velocities, self._twists.ravel()]))
         self._data = mujoco.MjData(model)
 
-    def joints(self, state: State) -> tuple[Floats, Floats]:
-        """The `positions` and `velocities` of `for_engine`.
-
-        Args:
-            state: The port's.
-        """
-        return state.qpos.take(self._positions, axis=1) - self._references, state.qvel.take(self._velocities, axis=1)
-
     def for_engine(self, state: State) -> LinkState:
         """The engine's state, in single precision.
 
@@ -78,7 +69,9 @@ class Coordinates:
         poses[..., 3:] /= np.linalg.norm(poses[..., 3:], axis=-1, keepdims=True)
         twists[..., 3:] = rotations.rotate(poses[..., 3:], twists[..., 3:])
         twists[..., :3] += np.cross(twists[..., 3:], rotations.rotate(poses[..., 3:], self._centres))
-        return LinkState(*(array.astype(np.float32) for array in (*self.joints(state), poses, twists)))
+        positions = state.qpos[:, self._positions] - self._references
+        velocities = state.qvel[:, self._velocities]
+        return LinkState(*(array.astype(np.float32) for array in (positions, velocities, poses, twists)))
 
     def from_engine(self, links: LinkState, before: State) -> State:
         """The port's state.
@@ -105,17 +98,15 @@ class Coordinates:
         rows = zip(turns.tolist(), links.twists.tolist(), strict=True)
         return np.array([list(map(_port_twist, *row, centres)) for row in rows])
 
-    def _each(self, state: State) -> Iterator[tuple[int, Any]]:
-        """MuJoCo 3, which Isaac Sim pins, has no batches."""
+    def _posed(self, state: State, env: int) -> Any:
+        """One environment at a time, because MuJoCo 3, which Isaac Sim pins, has no batches."""
         data = self._data
-        for env, (qpos, qvel, _, mocap) in enumerate(zip(*state, strict=True)):
-            data.qpos = qpos
-            data.qvel = qvel
-            if mocap.size:
-                data.mocap_pos = mocap[:, :3]
-                data.mocap_quat = mocap[:, 3:]
-            mujoco.mj_kinematics(self._model, data)
-            yield env, data
+        data.qpos = state.qpos[env]
+        if state.mocap.size:
+            data.mocap_pos = state.mocap[env, :, :3]
+            data.mocap_quat = state.mocap[env, :, 3:]
+        mujoco.mj_kinematics(self._model, data)
+        return data
 
     def poses(self, state: State) -> tuple[Floats, Floats]:
         """What `Physics.read_poses` gives.
@@ -123,8 +114,10 @@ class Coordinates:
         Args:
             state: The port's.
         """
-        positions, orientations = (np.empty((len(state.qpos), self._model.nbody, width)) for width in (3, 4))
-        for env, data in self._each(state):
+        positions = np.empty((len(state.qpos), self._model.nbody, 3))
+        orientations = np.empty((len(state.qpos), self._model.nbody, 4))
+        for env in range(len(positions)):
+            data = self._posed(state, env)
             positions[env] = data.xpos
             orientations[env] = data.xquat
         return positions, orientations
@@ -137,7 +130,9 @@ class Coordinates:
         """
         model = self._model
         twists, arms = (np.empty((len(state.qpos), model.nbody, width)) for width in (6, 3))
-        for env, data in self._each(state):
+        for env in range(len(twists)):
+            data = self._posed(state, env)
+            data.qvel = state.qvel[env]
             mujoco.mj_comPos(model, data)
             mujoco.mj_comVel(model, data)
             twists[env] = data.cvel

@@ -225,7 +225,7 @@ class TranslatedPhysics(Physics):
         return linear, angular
 
     def read_efforts(self) -> Array:
-        return self.actuation.forces(self.controls, *self._coordinates.joints(self.read_state()))
+        return self.actuation.forces(self.controls, self.read_state())
 
     def _contacts(self, env: int) -> LinkContacts:
         found: LinkContacts = self._once(env, self.find_contacts, env)

@@ -31,6 +31,10 @@ class Environment:
         self._scene: Any = None
         self._enter_new_scene()
         self._joints = [actors.joints[joint] for joint in mechanism.joints]
+        self._setters = {
+            "position": [joint.set_drive_target for joint in self._joints],
+            "velocity": [joint.set_drive_velocity_target for joint in self._joints],
+        }
         self._articulations = []
         """Each with the columns of `Mechanism.joints` that its own joints are, in its own order."""
         for tree in mechanism.articulations:
@@ -99,12 +103,9 @@ class Environment:
             if quantity == "effort":
                 for articulation, columns in self._articulations:
                     articulation.set_qf(values[env].take(columns))
-            elif quantity == "position":
-                for joint, target in zip(self._joints, values[env].tolist(), strict=True):
-                    joint.set_drive_target(target)
             else:
-                for joint, target in zip(self._joints, values[env].tolist(), strict=True):
-                    joint.set_drive_velocity_target(target)
+                for set_target, target in zip(self._setters[quantity], values[env].tolist(), strict=True):
+                    set_target(target)
 
     def step(self, n_steps: int) -> None:
         """Advance."""

@@ -27,8 +27,9 @@ class PhysXPhysics(TranslatedPhysics):
         self._surfaces = find_surfaces(self.mechanism, model.geom_friction)
         self.environments = [self._build(parameters) for parameters in self._parameters]
         self._indices = self.environments[0].packed_indices()
-        self._packed = [environment.system.pack() for environment in self.environments]
+        self._packed = np.tile(np.frombuffer(self.environments[0].system.pack(), np.float32), (num_envs, 1))
         """Each environment's state after its last step or placing."""
+        self._packed_bytes = [row.view(np.uint8).data for row in self._packed]
         self._awake: Sequence[int] = range(num_envs)
         self._placed: set[int] = set()
         """The environments that have not stepped since they were placed."""
@@ -64,12 +65,12 @@ class PhysXPhysics(TranslatedPhysics):
         for row, env in enumerate(envs):
             environment = self.environments[env]
             environment.place(LinkState(*(array[row] for array in state)), carried[row])
-            self._packed[env] = environment.system.pack()
+            self._packed_bytes[env][:] = environment.system.pack()
         self._placed.update(envs)
         self._has_news = True
 
     def write_controls(self, controls: Array) -> None:
-        super().write_controls(controls)
+        self.controls[...] = controls
         self._has_news = True
 
     def rest(self, envs: Sequence[int]) -> None:
@@ -87,14 +88,16 @@ class PhysXPhysics(TranslatedPhysics):
             else:
                 none = np.zeros((0, 6))
                 environment.step_pushed(n_steps, *(none if w is None else w[env] for w in (self.wrenches, thrust)))
-            self._packed[env] = environment.system.pack()
+            self._packed_bytes[env][:] = environment.system.pack()
 
     def advance(self, n_steps: int) -> LinkState:
         self._step(self._awake, n_steps, has_news=self._has_news)
         self._has_news = False
-        self._placed.difference_update(self._awake)
-        rows = np.frombuffer(b"".join(self._packed), np.float32).reshape(self.num_envs, -1)
-        return LinkState(*[rows.take(indices, axis=1) for indices in self._indices])
+        if self._placed:
+            self._placed.difference_update(self._awake)
+        take = self._packed.take
+        positions, velocities, poses, twists = self._indices
+        return LinkState(take(positions, 1), take(velocities, 1), take(poses, 1), take(twists, 1))
 
     def find_contacts(self, env: int) -> LinkContacts:
         if env not in self._placed or env not in self._awake:
