@@ -36,10 +36,15 @@ def test_core_refuses_a_feature_that_is_not_claimed(feature):
     }
 
 
-def test_a_backend_with_no_features_is_still_held_to_rigid_bodies():
-    groups = ["bodies", "collisions", "friction", "actuators", "equalities", "tasks"]
-    results = check(claiming([]), only=[f"{group}.*" for group in groups]).results
-    assert all(result.outcome is (Outcome.REFUSED if result.features else Outcome.PASSED) for result in results)
+def test_a_backend_with_no_features_is_still_held_to_all_the_rest():
+    report = check(claiming([]))
+    assert [r.id for r in report.results if r.outcome is not (Outcome.REFUSED if r.features else Outcome.PASSED)] == []
+    assert set(report.features.values()) == {"refused"}
+
+
+def test_a_claim_whose_check_needs_another_feature_is_not_called_simulated():
+    report = check(claiming(["spatial_tendons"]), only=checks_about("spatial_tendons"))
+    assert report.features == {"spatial_tendons": "not checked"}
 
 
 def test_taking_a_model_that_it_does_not_claim_fails():
@@ -99,7 +104,7 @@ def mixed():
 
     backend = claiming(set(FEATURES) - {"muscles"}, port("step", step))
     backend.KNOWN_FAILURES = {"physics.drive_on_a_motor": "It is moody."}
-    return check(backend, only=["physics.servo_*", "physics.drive_on_a_motor", "actuators.muscle", "joints.armature"])
+    return check(backend, only=["physics.servo_*", "physics.drive_on_a_motor", "actuators.muscle", "joints.friction"])
 
 
 def test_markdown(mixed):
@@ -122,7 +127,7 @@ def test_junit(mixed):
 
 
 def test_the_command_writes_both(tmp_path, capfd):
-    command = ["conformance", "mujoco", "--only", "joints.armature"]
+    command = ["conformance", "mujoco", "--only", "joints.friction"]
     assert main([*command, "--markdown", str(tmp_path / "r.md"), "--junit", str(tmp_path / "r.xml")]) == 0
     assert "mujoco conforms: 1 passed." in (tmp_path / "r.md").read_text()
     assert ElementTree.parse(tmp_path / "r.xml").find("*/testcase").get("classname") == "joints"

@@ -29,7 +29,8 @@ def feature_outcomes(results: Iterable[CheckResult]) -> dict[str, str]:
     outcomes: defaultdict[str, set[Outcome]] = defaultdict(set)
     for result in results:
         for feature in result.features:
-            outcomes[feature].add(result.outcome)
+            is_for_another = result.outcome is Outcome.REFUSED and feature not in result.refused
+            outcomes[feature].add(Outcome.UNSUPPORTED if is_for_another else result.outcome)
     words = {
         Outcome.FAILED: "wrong",
         Outcome.KNOWN_FAILURE: "wrong",

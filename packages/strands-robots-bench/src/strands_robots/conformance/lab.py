@@ -65,6 +65,8 @@ class Lab:
 
     def add(self, sim: SimEngine, name: str = "bot", model: str = "tree", **arguments: Any) -> Result:
         """Try to add one of the kit's robots; on a backend without `model_files`, its own."""
+        if model == "flyer" and self.lacks(["thrusters"]):
+            model = "glider"
         if MODEL_FILES in sim.capabilities():
             return sim.add_robot(name, urdf_path=str(ROBOTS / f"{model}.xml"), **arguments)
         return sim.add_robot(name, data_config=sim.CONFORMANCE_ROBOT, **arguments)
@@ -126,7 +128,7 @@ class Lab:
         if result_json(result).get("code") == UnsupportedModelError.CODE:
             named = [name for name in self.lacks(result_json(result).get("features", ())) if name in text]
             if named:
-                raise Refused(", ".join(named))
+                raise Refused(*named)
         raise ErrorResult(f"a valid call was refused: {text}")
 
     def lacks(self, features: Iterable[str]) -> list[str]:

@@ -51,6 +51,8 @@ class CheckResult:
     seconds: float = 0.0
     features: tuple[str, ...] = ()
     """The model features that the check is about."""
+    refused: tuple[str, ...] = ()
+    """The model features for which the backend refused the check's model."""
     traceback: str = ""
     """Of the exception that made it fail, if one did."""
 
@@ -64,6 +66,7 @@ class CheckResult:
         typed: dict[str, Any] = {
             "capabilities": tuple(fields["capabilities"]),
             "features": tuple(fields.get("features", ())),
+            "refused": tuple(fields.get("refused", ())),
             "outcome": Outcome(fields["outcome"]),
             "measurements": tuple(Measurement(**m) for m in fields["measurements"]),
         }

@@ -101,8 +101,8 @@ def _attempt(lab: Lab, chosen: Check) -> CheckResult:
             chosen.body(lab)
     except NotApplicable as reason:
         return result_of(chosen, Outcome.UNSUPPORTED, f"It does not apply: {reason}.")
-    except Refused as features:
-        return result_of(chosen, Outcome.REFUSED, f"It refuses {features}.")
+    except Refused as refusal:
+        return result_of(chosen, Outcome.REFUSED, f"It refuses {', '.join(refusal.args)}.", refused=refusal.args)
     except (ImportError, UnavailableError) as error:
         return result_of(chosen, Outcome.NOT_RUN, str(error))
     except Broken as error:
@@ -121,14 +121,15 @@ def _attempt(lab: Lab, chosen: Check) -> CheckResult:
 
 
 def _hint(lab: Lab, chosen: Check, error: Broken) -> str:
+    hint = (issubclass(lab.backend, PhysicsEngine) and port_hint(chosen.id)) or chosen.hint
     if not chosen.features:
-        return (issubclass(lab.backend, PhysicsEngine) and port_hint(chosen.id)) or chosen.hint
+        return hint
     features = " or ".join(chosen.features)
     if lacking := lab.lacks(chosen.features):
         return f"Refuse {lacking[0]} by name, with strands_robots.engine.features.refuse_unsupported."
     if isinstance(error, ErrorResult):
         return f"If the engine lacks {features}, leave that out of MODEL_FEATURES."
-    return f"{chosen.hint} If the engine cannot, leave {features} out of MODEL_FEATURES."
+    return f"{hint} If the engine cannot, leave {features} out of MODEL_FEATURES."
 
 
 def _crashed(chosen: Check, message: str, error: BaseException) -> CheckResult:

@@ -25,6 +25,9 @@ from strands_robots.simulation.capabilities import (
     TEXTURES,
 )
 
+_PINCER = ("mimic_joints", "joint_force_limits")
+"""The model features of the kit's URDF."""
+
 
 def _pincer(lab: Lab, *, fixed: bool) -> SimEngine:
     sim = lab.world()
@@ -33,7 +36,7 @@ def _pincer(lab: Lab, *, fixed: bool) -> SimEngine:
     return sim
 
 
-@clause(MODEL_FILES, JOINTS, hint="A mimic joint needs a constraint, and no actuator of its own.")
+@clause(MODEL_FILES, JOINTS, features=_PINCER, hint="A mimic joint needs a constraint, and no actuator of its own.")
 def urdf_mimic(lab: Lab) -> None:
     """A URDF's joints track position targets, and a mimic joint follows by its multiplier."""
     sim = _pincer(lab, fixed=True)
@@ -42,7 +45,7 @@ def urdf_mimic(lab: Lab) -> None:
     lab.near("the two fingers", [lab.observe(sim)[joint] for joint in ("grip", "follow")], [0.08, -0.04], 1e-3)
 
 
-@clause(MODEL_FILES, JOINTS, hint="Rotate the inertia by the <inertial> origin's rpy.")
+@clause(MODEL_FILES, JOINTS, features=_PINCER, hint="Rotate the inertia by the <inertial> origin's rpy.")
 def urdf_rotated_inertia(lab: Lab) -> None:
     """A link accelerates at its effort limit over the moment of inertia that its rotated frame puts on the axis."""
     sim = _pincer(lab, fixed=True)
@@ -50,7 +53,13 @@ def urdf_rotated_inertia(lab: Lab) -> None:
     lab.near("the disc's speed after 0.2 s", lab.observe(sim)["spin.vel"], 0.4 / 0.08 * 0.2, 0.02)
 
 
-@clause(MODEL_FILES, BODY_STATE, INVENTORY, hint="Importers weld the base and merge fixed links, losing their mass.")
+@clause(
+    MODEL_FILES,
+    BODY_STATE,
+    INVENTORY,
+    features=_PINCER,
+    hint="Importers weld the base and merge fixed links, losing their mass.",
+)
 def urdf_floating_base(lab: Lab) -> None:
     """A floating URDF keeps every link and its whole mass, and falls."""
     sim = _pincer(lab, fixed=False)

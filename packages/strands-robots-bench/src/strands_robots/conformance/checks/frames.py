@@ -7,13 +7,14 @@ import math
 import numpy as np
 
 from strands_robots.conformance.catalogue import clause
-from strands_robots.conformance.lab import QUARTER_TURN, Lab
+from strands_robots.conformance.lab import QUARTER_TURN, Lab, NotApplicable
 from strands_robots.core import rotations
 from strands_robots.simulation import (
     SimEngine,
 )
 from strands_robots.simulation.capabilities import (
     BODY_STATE,
+    FORCES,
     MODEL_FILES,
     OBJECTS,
 )
@@ -23,8 +24,15 @@ _SPIN = 0.5 / 0.05 * 0.1  # rad/s about the flyer's own x, after 0.1 s of 0.5 N 
 
 def _spinning(lab: Lab) -> SimEngine:
     sim = lab.with_robot("flyer", world={"gravity": 0.0}, position=[0, 0, 1], orientation=QUARTER_TURN)
-    lab.ok(sim.send_action({"roll": 0.5}, "bot", 50))
-    lab.ok(sim.send_action({"roll": 0.0}, "bot"))
+    if sim.robot_action_keys("bot"):
+        lab.ok(sim.send_action({"roll": 0.5}, "bot", 50))
+        lab.ok(sim.send_action({"roll": 0.0}, "bot"))
+    elif FORCES in sim.capabilities():
+        lab.ok(sim.apply_force("bot/hull", [0, 0, 0], [0, 0.5, 0]))
+        lab.run(sim, 0.1)
+        lab.ok(sim.apply_force("bot/hull", [0, 0, 0], [0, 0, 0]))
+    else:
+        raise NotApplicable("it has neither thrusters nor forces with which to spin a body")
     return sim
 
 

@@ -26,14 +26,14 @@ _EACH_DOF = "Armature, damping, friction and springs act on every dof of a ball 
 _BOB = f'<inertial pos="0.3 0.4 0" mass="{MASS}" diaginertia="{INERTIA} {INERTIA} {INERTIA}"/>'
 
 
-@rig_clause("joint_armature", hint="Add dof_armature to the joint's own inertia.")
+@rig_clause(hint="Add dof_armature to the joint's own inertia.")
 def armature(lab: Lab) -> None:
     """Armature adds to a hinge's inertia and to a slide's mass, but not to its weight."""
     rig = Rig(lab, rotor(joint='armature="0.3"') + weight(joint='armature="2"'), motors("a")).run(0.5, a=1.0)
     lab.close("their speeds", [rig.speed("a"), rig.speed("z")], [0.5 / (INERTIA + 0.3), -G / 2 * 0.5])
 
 
-@rig_clause("joint_damping", hint="dof_damping is per radian or metre a second, and acts with or without an actuator.")
+@rig_clause(hint="dof_damping is per radian or metre a second, and acts with or without an actuator.")
 def damping(lab: Lab) -> None:
     """A damped joint settles at its load over its damping."""
     rig = Rig(lab, rotor(joint='damping="2"') + weight(joint='damping="40"'), motors("a")).run(0.5, a=1.0)
@@ -50,7 +50,7 @@ def friction(lab: Lab) -> None:
     lab.close("their speeds", [rig.speed("a"), rig.speed("x")], [-0.5 / INERTIA * 0.5, 6 / MASS * 0.5])
 
 
-@rig_clause("joint_friction", "joint_damping", hint="Friction and damping lie outside the servo's force limit.")
+@rig_clause("joint_friction", hint="Friction and damping lie outside the servo's force limit.")
 def friction_under_a_servo(lab: Lab) -> None:
     """A saturated servo settles at its limit, less the friction, over the damping."""
     servo = actuators('<position name="a" joint="a" kp="10" forcerange="-3 3"/>')
@@ -96,7 +96,7 @@ def ball_joint(lab: Lab) -> None:
     lab.near("its spin", rig.body("b", "angular_velocity"), [-0.8 * spin, 0.6 * spin, 0], 0.02 * spin)
 
 
-@rig_clause("ball_joints", "joint_armature", "joint_damping", "joint_friction", "joint_springs", hint=_EACH_DOF)
+@rig_clause("ball_joints", "joint_friction", "joint_springs", hint=_EACH_DOF)
 def ball_joint_forces(lab: Lab) -> None:
     """A ball joint's armature, damping, friction and spring each resist a level arm's weight."""
     torque = MASS * G * 0.3

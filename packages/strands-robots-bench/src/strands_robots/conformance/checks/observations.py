@@ -90,7 +90,7 @@ def robot_state_agrees(lab: Lab) -> None:
     arm = lab.with_robot()
     flyer = lab.with_robot("flyer", orientation=QUARTER_TURN)
     for sim in (arm, flyer):
-        lab.ok(sim.send_action(lab.action(sim), "bot", 20))
+        lab.ok(sim.send_action(lab.action(sim), "bot", 20) if sim.robot_action_keys("bot") else sim.step(20))
     neck = lab.ok(arm.get_robot_state())["state"]["neck"]
     seen = lab.observe(arm)
     lab.near("a joint", [neck["position"], neck["velocity"]], [seen["neck"], seen["neck.vel"]])

@@ -47,18 +47,6 @@ def joints_on_mocap_bodies(model: Any) -> Iterator[Use]:
 
 
 @feature
-def joint_armature(model: Any) -> Iterator[Use]:
-    """A joint's `armature`."""
-    return parts(model, "joint", model.dof_armature[model.jnt_dofadr])
-
-
-@feature
-def joint_damping(model: Any) -> Iterator[Use]:
-    """A joint's `damping`."""
-    return parts(model, "joint", model.dof_damping[model.jnt_dofadr])
-
-
-@feature
 def joint_friction(model: Any) -> Iterator[Use]:
     """A joint's `frictionloss`."""
     return parts(model, "joint", model.dof_frictionloss[model.jnt_dofadr])

@@ -33,7 +33,7 @@ from strands_robots.simulation.physics import (
 
 TRANSLATED_FEATURES = frozenset(
     {
-        *("compound_joints", "joint_armature", "joint_damping", "joint_friction", "joint_springs", "limit_margins"),
+        *("compound_joints", "joint_friction", "joint_springs", "limit_margins"),
         *("gravity_compensation", "mimic_joints", "connect_equalities", "weld_equalities"),
         *("collision_masks", "contact_exclusions", "friction_priority", "frictionless_contacts", "contact_margins"),
         *("joint_force_limits", "gripper_tendons", "thrusters"),

@@ -43,6 +43,7 @@ class IsaacSimEngine(PhysicsEngine):
     )
     GPU = "required"
     NAME = "isaac"
+    REPEATABLE = False  # a reset leaves what PhysX has cached of contacts
     MODEL_FEATURES = TRANSLATED_FEATURES
     EVALUATION_ENVS = 1  # copies live in a second Isaac Sim, which only `num_envs` asks for
     _DRIVER: ClassVar[str] = process.KIT_DRIVER

@@ -15,7 +15,7 @@ from strands_robots.simulation.physics import colliding_geoms
 FEATURES = frozenset(
     {
         *("ball_joints", "compound_joints", "joints_on_mocap_bodies", "limit_margins", "soft_limits"),
-        *("joint_armature", "joint_damping", "joint_friction", "joint_springs", "free_joint_forces"),
+        *("joint_friction", "joint_springs", "free_joint_forces"),
         *("gravity_compensation", "partial_gravity_compensation", "actuator_gravity_compensation"),
         *("collision_masks", "contact_exclusions", "contact_pairs", "contact_margins"),
         *("friction_priority", "frictionless_contacts", "anisotropic_friction", "elastic_friction"),
