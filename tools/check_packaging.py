@@ -20,7 +20,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 UV = os.environ.get("UV") or shutil.which("uv") or "uv"
-ENGINES = {"mujoco", "mujoco-core", "newton", "warp-lang", "torch"}
+ENGINES = {"mujoco", "mujoco-core", "newton", "warp-lang", "sapien", "torch"}
 
 USER_SCRIPT = """
 from strands_robots.policies import MockPolicy
@@ -47,6 +47,14 @@ pathlib.Path("r.xml").write_text(
 )
 report = unwrap(Robot("r", sys.argv[1], "r.xml").run_policy(n_steps=10))
 print(report["actions_applied"], *list_backends())
+"""
+
+BESIDE_LEROBOT = """
+from importlib.metadata import version
+import cv2, lerobot.policies.factory, sapien
+from lerobot.datasets.lerobot_dataset import LeRobotDataset
+dataset = LeRobotDataset("local/reach", root="reach", video_backend="pyav")
+print(dataset.num_episodes, version("opencv-python"), version("opencv-python-headless"))
 """
 
 ISAAC_PINS = ("numpy==2.3.1", "mujoco==3.12.0")
@@ -126,6 +134,17 @@ def check_types(environment: Environment) -> None:
     require("n_episodes" in environment.run(*mypy, status=1), "a user's mistake does not")
 
 
+def check_physx(folder: Path, wheels: dict[str, Path]) -> None:
+    environment = Environment(folder, wheels["core"], wheels["physx"])
+    printed = environment.run(environment.python, "-c", ONE_BACKEND, "physx")
+    require(printed.split() == ["10", "physx", "sapien"], "core with PhysX runs a rollout, and lists no other")
+    environment.install(wheels["core"], f"{wheels['bench']}[lerobot]")
+    line = ("record", "reach", "--backend", "physx", "--policy", "scripted", "--episodes", "2", "--out", "reach")
+    environment.run(folder / "venv/bin/strands-robots", *line)
+    episodes, *opencvs = environment.run(environment.python, "-c", BESIDE_LEROBOT).split()
+    require(episodes == "2" and len(set(opencvs)) == 1, "beside LeRobot it records, and the two OpenCVs agree")
+
+
 def check_isaac(folder: Path, wheels: dict[str, Path]) -> None:
     environment = Environment(folder, wheels["core"], wheels["isaac"], *ISAAC_PINS)
     shutil.copy(next(ROOT.glob("packages/*/src/strands_robots/benchmarks/robots/demo_arm.xml")), folder)
@@ -162,6 +181,7 @@ def main() -> None:
             printed.split() == ["10", "newton", "nt", "warp"], "core with Newton runs a rollout, and lists no other"
         )
 
+        check_physx(folder / "physx", wheels)
         check_isaac(folder / "isaac", wheels)
 
         example = shutil.copytree(ROOT / "examples/drone", folder / "drone")

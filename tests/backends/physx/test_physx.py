@@ -48,6 +48,14 @@ def test_the_expert_picks_and_holding_still_does_not(real, arm):
     assert holds["success_rate"] == 0
 
 
+@pytest.mark.parametrize("task", ["go2_walk_forward", "go2_strafe_left", "go2_turn_left", "g1_walk_forward"])
+def test_the_published_policies_walk(real, pretrained, task):
+    name = task.partition("_")[0]
+    policy = {"policy_provider": "onnx", "policy_config": {"path": str(pretrained(name))}}
+    with Robot(real(name), backend="physx", keyframe="$home") as sim:
+        assert unwrap(sim.evaluate_benchmark(task, n_episodes=3, seed=0, **policy))["success_rate"] == 1
+
+
 def test_an_episode_is_the_same_alone_and_beside_others():
     def episodes(num_envs):
         with Robot("demo_arm", backend="physx", num_envs=num_envs) as sim:
@@ -106,6 +114,16 @@ def test_what_is_past_a_limit_of_sapiens_is_refused_by_name(tmp_path, bodies, re
         unwrap(sim.create_world())
         refused(sim.add_robot("r", urdf_path=str(tmp_path / "r.xml")), named)
         assert sim.list_robots() == []
+
+
+def test_why_a_wheel_is_a_known_failure():
+    """A finer prism loses its sides."""
+    from strands_robots.backends.physx.runtime import physx
+
+    material = physx.PhysxMaterial(1, 1, 0)
+    angles = np.linspace(0, 2 * np.pi, 120, endpoint=False)
+    prism = [[np.cos(angle), np.sin(angle), z] for angle in angles for z in (-1, 1)]
+    assert len(physx.PhysxCollisionShapeConvexMesh(prism, [1, 1, 1], material).vertices) == 2 * 64
 
 
 def test_it_is_quiet_and_leaves_the_environment_and_opencv_alone():
