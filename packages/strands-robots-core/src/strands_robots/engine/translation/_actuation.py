@@ -157,7 +157,8 @@ class Actuation:
         return self._limited(self._gain * controls + self._bias[:, 0])
 
     def _limited(self, forces: Floats) -> Floats:
-        return np.minimum(np.maximum(forces, self._lowest), self._highest)
+        limited: Floats = np.minimum(np.maximum(forces, self._lowest), self._highest)
+        return limited
 
     def thrust(self, controls: Any) -> Any | None:
         """The (N, links, 6) wrench of the thrusters on each link's centre of mass, in its own frame; or None.

@@ -117,20 +117,11 @@ class Actors:
         mechanism = self._mechanism
         _, parent, index, _ = mechanism.links[link]
         assert parent is not None
-        in_parent, in_child = mechanism.joint_frames(link, _X)
         if tendon := next((tendon for tendon in self._tendons if link in tendon.links), None):
-            above = jointed_parent(mechanism, link)
-            centre = relative(mechanism.frame(link), self._centre(tendon.start))[0]
-            if index is not None and joint_kind(self._model, index) == "slide":
-                in_child = (centre, in_child[1])
-            in_parent = relative(mechanism.frame(above), compose(mechanism.frame(link), in_child))
-            moved = self._carriers[link] = self._add_massless(self._tendon_end(above), link, centre)
-            self._add_link(physx.PhysxArticulationLinkComponent(moved)).joint.type = "fixed"
+            joint = self._add_carried_link(link, tendon)
         else:
-            moved = self._add_link(physx.PhysxArticulationLinkComponent(self.links[parent]))
-        joint = moved.joint
-        joint.pose_in_parent = pose(in_parent)
-        joint.pose_in_child = pose(in_child)
+            joint = self._add_link(physx.PhysxArticulationLinkComponent(self.links[parent])).joint
+            joint.pose_in_parent, joint.pose_in_child = map(pose, mechanism.joint_frames(link, _X))
         if index is None:
             joint.type = "fixed"
             return
@@ -140,6 +131,21 @@ class Actors:
         joint.friction = 0.0
         joint.max_velocity = FASTEST
         self.joints[index] = joint
+
+    def _add_carried_link(self, link: int, tendon: Tendon) -> Any:
+        """Fix the link to a carrier, as `couplings` explains. Returns the carrier's joint."""
+        mechanism = self._mechanism
+        above = jointed_parent(mechanism, link)
+        centre = relative(mechanism.frame(link), self._centre(tendon.start))[0]
+        anchor, axes = mechanism.joint_frames(link, _X)[1]
+        if tendon.slides:
+            anchor = centre  # a tendon's pushes have lever arms from the anchors too
+        carrier = self._carriers[link] = self._add_massless(self._tendon_end(above), link, centre)
+        self._add_link(physx.PhysxArticulationLinkComponent(carrier)).joint.type = "fixed"
+        in_world = compose(mechanism.frame(link), (anchor, axes))
+        carrier.joint.pose_in_parent = pose(relative(mechanism.frame(above), in_world))
+        carrier.joint.pose_in_child = pose((anchor, axes))
+        return carrier.joint
 
     def _tendon_end(self, link: int) -> Any:
         return self._carriers.get(link) or self.links[link]
@@ -163,6 +169,7 @@ class Actors:
             self._add_brake(joint, _STUCK, friction * self._model.opt.timestep)
 
     def _add_brake(self, joint: Any, damping: float, most_impulse: float) -> None:
+        """SAPIEN calls such a joint's limit a force, but PhysX takes it for an impulse."""
         brake = _six_axis_joint(joint.parent_link, joint.pose_in_parent, joint.child_link, joint.pose_in_child)
         set_drive = brake.set_drive_property_x if joint.type == "prismatic" else brake.set_drive_property_twist
         set_drive(0.0, damping, most_impulse)
@@ -177,12 +184,10 @@ class Actors:
         """Two actors that share a joint never touch. So one end goes on a spare link, or on no actor at all."""
         mechanism = self._mechanism
         jointed = {link for tree in mechanism.articulations for link in tree.links}
-
-        def suits_as_child(end: tuple[int, Pose]) -> tuple[bool, bool]:
-            return end[0] >= 0 and bool(mechanism.can_move[mechanism.links[end[0]].body]), end[0] in jointed
-
-        (parent, in_parent), (child, in_child) = ends = sorted(loop.ends, key=suits_as_child)
-        if parent == child or not suits_as_child(ends[1])[0]:
+        moving = {index for index, link in enumerate(mechanism.links) if mechanism.can_move[link.body]}
+        ends = sorted(loop.ends, key=lambda end: (end[0] in moving, end[0] in jointed))
+        (parent, in_parent), (child, in_child) = ends
+        if parent == child or child not in moving:
             return
         moved = self._add_massless(self.links[child], child, in_child[0]) if child in jointed else self.links[child]
         other = None if parent < 0 or self.links[parent] is self._ground else self.links[parent]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError
+from strands_robots.engine.loader.inspection import joint_kind
 from strands_robots.engine.translation import Mechanism, Mimic, mimics
 
 _STIFFNESS = 3.0
@@ -30,6 +31,8 @@ class Tendon(NamedTuple):
     pushes: list[float]
     length: float
     stiffness: float
+    slides: bool
+    """Its joints are slides, and not hinges."""
 
 
 def jointed_parent(mechanism: Mechanism, link: int) -> int:
@@ -75,4 +78,12 @@ def _tendon(mechanism: Mechanism, follower: int, mimic: Mimic) -> Tendon:
             pushes[parent] -= shares[link]
     lightest = 1 / model.dof_invweight0[model.jnt_dofadr[[follower, mimic.leader]]].max()
     stiffness = _STIFFNESS * len(links) * lightest / model.opt.timestep**2
-    return Tendon(start, links, list(shares.values()), list(pushes.values()), mimic.offset / largest, stiffness)
+    return Tendon(
+        start=start,
+        links=links,
+        shares=list(shares.values()),
+        pushes=list(pushes.values()),
+        length=mimic.offset / largest,
+        stiffness=stiffness,
+        slides=joint_kind(model, follower) == "slide",
+    )

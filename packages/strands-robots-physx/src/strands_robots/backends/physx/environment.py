@@ -55,8 +55,8 @@ class Environment:
             self._scene.clear()
             self._scene = None
 
-    def packed_indices(self) -> LinkState:
-        """Where one environment's state is in what `system.pack()` gives, as single-precision numbers.
+    def packed_indices(self) -> tuple[Any, ...]:
+        """Where each array of a `LinkState` is in what `system.pack()` gives, as single-precision numbers.
 
         That has each loose body and then each articulation, in the order in which they were made. A body is its
         quaternion, position and twist. An articulation is its root, its positions, its velocities, and two targets for
@@ -73,7 +73,7 @@ class Environment:
             end += _BODY_WIDTH + 4 * len(columns)
         assert 4 * end == len(self.system.pack())
         roots = np.array([starts[link] for link in mechanism.roots], dtype=np.intp)[:, None]
-        return LinkState(positions, velocities, roots + _POSE, roots + _TWIST)
+        return positions, velocities, roots + _POSE, roots + _TWIST
 
     def place(self, state: LinkState, carried: Any) -> None:
         """Start over from one environment's state."""
@@ -133,13 +133,11 @@ class Environment:
         rows = []
         for contact in self.system.get_contacts():
             first, second = contact.shapes
+            pair = (geoms[first], geoms[second])
             for point in contact.points:
                 impulse = point.impulse.tolist()
                 if any(impulse) or point.separation < _TOUCHING:
-                    place = point.position.tolist()
-                    rows.append(
-                        (geoms[first], geoms[second], *place, *point.normal.tolist(), *impulse, point.separation)
-                    )
+                    rows.append((*pair, *point.position.tolist(), *point.normal.tolist(), *impulse, point.separation))
         table = np.array(sorted(rows)).reshape(-1, 12)
         normals = table[:, 5:8]
         forces = np.einsum("ki,ki->k", table[:, 8:11], normals) / self._timestep

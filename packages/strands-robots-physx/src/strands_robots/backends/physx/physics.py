@@ -14,6 +14,8 @@ from strands_robots.core.rotations import Floats
 from strands_robots.engine.translation import LinkContacts, LinkState, SolverSettings, TranslatedPhysics
 from strands_robots.simulation.physics import Array, Parameter, Scene
 
+_NO_WRENCHES = np.zeros((0, 6))
+
 
 class PhysXPhysics(TranslatedPhysics):
     """An environment is built anew when its parameters or the drives change."""
@@ -79,15 +81,17 @@ class PhysXPhysics(TranslatedPhysics):
 
     def _step(self, envs: Sequence[int], n_steps: int, *, has_news: bool) -> None:
         commands = self.actuation.commands(self.controls) if has_news else {}
+        pushes = self.wrenches
         thrust = self.actuation.thrust(self.controls)
         for env in envs:
             environment = self.environments[env]
             environment.command(commands, env)
-            if thrust is None and self.wrenches is None:
+            if pushes is None and thrust is None:
                 environment.step(n_steps)
             else:
-                none = np.zeros((0, 6))
-                environment.step_pushed(n_steps, *(none if w is None else w[env] for w in (self.wrenches, thrust)))
+                world = _NO_WRENCHES if pushes is None else pushes[env]
+                local = _NO_WRENCHES if thrust is None else thrust[env]
+                environment.step_pushed(n_steps, world, local)
             self._packed_bytes[env][:] = environment.system.pack()
 
     def advance(self, n_steps: int) -> LinkState:
