@@ -24,7 +24,7 @@ FEATURES = frozenset(
         *("connect_equalities", "weld_equalities", "soft_equalities"),
         *("joint_force_limits", "shared_joints", "lopsided_servos", "gripper_tendons", "tendon_actuators"),
         *("multi_axis_actuators", "thrusters", "site_servos", "adhesion_actuators"),
-        *("actuator_dynamics", "affine_gains", "muscles", "fluid_forces", "disabled_physics"),
+        *("actuator_dynamics", "affine_gains", "muscles", "dc_motors", "fluid_forces", "disabled_physics"),
     }
 )
 
@@ -55,3 +55,7 @@ def _parts(model: Any) -> Iterator[str]:
         anchors = {tuple(model.jnt_pos[j]) for j, kind in zip(joints, kinds, strict=True) if kind == "hinge"}
         if "ball" in kinds or len(anchors) > 1 or kinds != sorted(kinds, reverse=True):
             yield f"the joints of {model.body(body).name!r}, which must be slides and then hinges at one point"
+    for actuator in range(model.nu):
+        is_dc_motor = keyword(mujoco.mjtGain, model.actuator_gaintype[actuator]) == "dcmotor"
+        if is_dc_motor and model.actuator_ctrlspec[actuator] != int(mujoco.mjtCtrlInput.mjINPUT_VOLTAGE):
+            yield f"the DC motor {model.actuator(actuator).name!r}, whose input is no voltage"
