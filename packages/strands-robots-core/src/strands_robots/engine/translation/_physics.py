@@ -76,7 +76,7 @@ class TranslatedPhysics(Physics):
         self.controls: Floats = np.zeros((num_envs, scene.model.nu))
         """(N, nu)"""
         self.wrenches: Floats | None = None
-        """(N, links, 6): a force and a torque in the world frame, at each link's centre of mass. None for none."""
+        """The (N, links, 6) force and torque at each centre of mass, in the world frame. It is None for none."""
         self.looks: dict[str, Floats] = {}
         """Each environment's own values of the fields that only cameras notice."""
         self._coordinates = Coordinates(self.mechanism)
