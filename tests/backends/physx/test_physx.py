@@ -19,7 +19,7 @@ def wander(sim, name, seed):
         keys = [joint for joint in joints if "finger" not in joint]
         nudges = rng.uniform(-0.1, 0.1, len(keys))
         action = {
-            k: 4 * x if name == "go2" else start[k] + x for k, x in zip(keys, nudges, strict=True)
+            k: 20 * x if name == "go2" else start[k] + x for k, x in zip(keys, nudges, strict=True)
         }  # it has motors
         unwrap(sim.send_action(action, name, round(0.1 / sim.physics_timestep())))
         observation = sim.get_observation(name, skip_images=True)
