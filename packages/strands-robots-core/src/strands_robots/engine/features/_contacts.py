@@ -10,7 +10,7 @@ import numpy as np
 
 from strands_robots.engine.features._registry import Use, feature, label, newer, parts
 from strands_robots.engine.features._softness import RIGID_WITHIN_M, bounces, is_soft
-from strands_robots.engine.loader.inspection import geom_kind, joint_kind, keyword, tendon_shares
+from strands_robots.engine.loader.inspection import exclusions, geom_kind, joint_kind, keyword, tendon_shares
 from strands_robots.simulation.physics import colliding_geoms
 
 _ROUND = ("sphere", "capsule", "cylinder", "ellipsoid")
@@ -76,7 +76,7 @@ def collision_masks(model: Any) -> Iterator[Use]:
 @feature
 def contact_exclusions(model: Any) -> Iterator[Use]:
     """An `exclude` of two bodies."""
-    return parts(model, "body", np.isin(np.arange(model.nbody), model.exclude_signature & 0xFFFF))
+    return parts(model, "body", np.isin(np.arange(model.nbody), [second for _, second in exclusions(model)]))
 
 
 @feature

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import mujoco
-import numpy as np
 
 from strands_robots.engine.features._actuators import laws
 from strands_robots.engine.features._registry import Use, feature, label, parts
@@ -62,6 +61,6 @@ def flexes(model: Any) -> Iterator[Use]:
 def plugins(model: Any) -> Iterator[Use]:
     """A plugin, or a `user` callback, on a body or an actuator."""
     yield from parts(model, "body", model.body_plugin >= 0)
-    for actuator in np.arange(model.nu).tolist():
+    for actuator in range(model.nu):
         if model.actuator_plugin[actuator] >= 0 or "user" in laws(model, actuator):
             yield Use(label(model, "actuator", actuator))

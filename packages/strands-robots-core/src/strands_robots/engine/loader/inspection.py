@@ -35,6 +35,16 @@ def joint_kind(model: Any, joint: int) -> str:
     return keyword(mujoco.mjtJoint, model.jnt_type[joint])
 
 
+def movable_bodies(model: Any) -> Any:
+    """For each body, whether forces move it. A mocap body moves only when told."""
+    return model.body_dofnum[model.body_weldid] > 0
+
+
+def exclusions(model: Any) -> list[tuple[int, int]]:
+    """The two bodies of each `exclude`. The lower id comes first."""
+    return [(signature >> 16, signature & 0xFFFF) for signature in model.exclude_signature.tolist()]
+
+
 def active_equalities(model: Any, kind: str) -> list[int]:
     """The equalities of one kind, such as `weld`, that are switched on."""
     return [i for i in np.flatnonzero(model.eq_active0).tolist() if keyword(mujoco.mjtEq, model.eq_type[i]) == kind]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from strands_robots.engine.renderer import gl
 from strands_robots.rendering import CameraParams
+from strands_robots.simulation.physics import State
 
 _POSING = (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon)
 _SHADOW_PIXELS = 2048
@@ -47,22 +48,23 @@ class Renderer:
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
 
     def render(
-        self, qpos: Any, mocap: Any, camera: CameraParams, *, depth: bool, looks: Mapping[str, Any]
+        self, state: State, env: int, camera: CameraParams, *, depth: bool, looks: Mapping[str, Any]
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
         """What `Physics.render` gives.
 
         Args:
-            qpos: One environment's row of `State.qpos`.
-            mocap: Its row of `State.mocap`.
+            state: Of every environment, on the host.
+            env: The index of the one to draw.
             camera: Its pose, its lens and the image's size.
             depth: Whether to give the depth too.
-            looks: Values that stand in for fields of the model, such as `geom_rgba`, in this frame.
+            looks: Each environment's own values of fields of the model, such as `geom_rgba`.
         """
         width = camera.width
         height = camera.height
         context = self._context
         self._aim(camera)
-        self._update_scene(qpos, mocap, looks)
+        own_looks = {name: values[env] for name, values in looks.items()}
+        self._update_scene(state.qpos[env], state.mocap[env], own_looks)
         rgb = np.empty((height, width, 3), dtype=np.uint8)
         nearness = np.empty((height, width), dtype=np.float32) if depth else None
         viewport = mujoco.MjrRect(0, 0, width, height)

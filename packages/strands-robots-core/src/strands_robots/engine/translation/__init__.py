@@ -20,7 +20,12 @@ from strands_robots.engine.translation._mechanism import (
     relative,
 )
 from strands_robots.engine.translation._physics import FASTEST, TRANSLATED_FEATURES, LinkContacts, TranslatedPhysics
-from strands_robots.engine.translation._solver import CONTACT_OFFSET, MAX_DEPENETRATION_SPEED, SolverSettings
+from strands_robots.engine.translation._solver import (
+    CONTACT_OFFSET,
+    MAX_DEPENETRATION_SPEED,
+    SolverSettings,
+    contact_offset,
+)
 
 __all__ = [
     "CONTACT_OFFSET",
@@ -45,6 +50,7 @@ __all__ = [
     "Tree",
     "biases",
     "compose",
+    "contact_offset",
     "excluded_bodies",
     "filtered_geoms",
     "force_range",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from strands_robots.engine.loader.inspection import exclusions
 from strands_robots.engine.translation._mechanism import Mechanism
 
 
@@ -63,7 +64,7 @@ def excluded_bodies(mechanism: Mechanism) -> set[tuple[int, int]]:
     for body in sorted(owners):
         if mechanism.can_move[body]:
             welded[int(model.body_weldid[body])].append(body)
-    pairs = {(signature >> 16, signature & 0xFFFF) for signature in model.exclude_signature.tolist()}
+    pairs = set(exclusions(model))
     for top, bodies in welded.items():
         above = welded.get(model.body_weldid[model.body_parentid[top]], [])
         pairs.update(itertools.combinations(bodies, 2))
@@ -91,7 +92,7 @@ def filtered_geoms(mechanism: Mechanism) -> Iterator[tuple[int, list[int]]]:
         excluded[first].append(second)
         excluded[second].append(first)
     is_still = ~mechanism.can_move[owners]
-    is_base = is_still & np.isin(links, [link for tree in mechanism.articulations for link in tree.links])
+    is_base = is_still & np.isin(links, list(mechanism.articulated))
     has_rule = (kinds != 1) | (affinities != 1) | is_base | np.isin(owners, list(excluded))
     for i in np.flatnonzero(has_rule):
         apart = (kinds[i] & affinities) | (affinities[i] & kinds) == 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from strands_robots.core import rotations
 from strands_robots.core.robots import IDENTITY
 from strands_robots.core.rotations import Floats
-from strands_robots.engine.loader.inspection import active_equalities, joint_kind, keyword
+from strands_robots.engine.loader.inspection import active_equalities, exclusions, joint_kind, keyword, movable_bodies
 from strands_robots.simulation.physics import colliding_geoms
 
 Pose = tuple[Any, Any]
@@ -105,7 +106,7 @@ class Mechanism:
         """For each body, the link that it is or is part of. -1 is the world, where that has no link."""
         self.colliders = np.array(colliding_geoms(model), dtype=int)
         """The geoms that can touch something."""
-        self.can_move = model.body_dofnum[model.body_weldid] > 0
+        self.can_move = movable_bodies(model)
         """For each body, whether forces move it. Two that cannot never touch."""
         moving = np.isin(model.body_rootid, model.body_rootid[(model.body_jntnum > 0) | (model.body_mocapid >= 0)])
         if not moving[model.geom_bodyid[self.colliders]].all():
@@ -115,6 +116,8 @@ class Mechanism:
             self._add_body(body)
         self.articulations = [tree for tree in self.trees if len(tree.links) > 1]
         """The trees that have several links."""
+        self.articulated = {link for tree in self.articulations for link in tree.links}
+        """Their links."""
         self.joints = [j for tree in self.articulations for j in self.joints_of(tree)]
         """The D hinges and slides, articulation after articulation. Every array of joints is in this order."""
         self.roots = [tree.links[0] for tree in self.articulations if tree.root == "free"] + self.loose("free")
@@ -154,8 +157,7 @@ class Mechanism:
         owners = np.unique(model.geom_bodyid[self.colliders])
         own = owners[model.body_weldid[owners] == body]
         below = owners[self.link_of[owners] == base]
-        signatures = (below[:, None] << 16) + own
-        return not np.isin(signatures, model.exclude_signature).all()
+        return not set(itertools.product(below.tolist(), own.tolist())) <= set(exclusions(model))
 
     def joints_of(self, tree: Tree) -> list[int]:
         """A tree's hinges and slides.

@@ -15,6 +15,11 @@ CONTACT_OFFSET = 0.005
 _MOST_ITERATIONS = 255
 
 
+def contact_offset(margin: float) -> float:
+    """A shape's, in metres. PhysX needs it to be positive, and above the shape's rest offset, which is its margin."""
+    return max(margin, 0.0) + CONTACT_OFFSET
+
+
 @dataclass(frozen=True, kw_only=True)
 class SolverSettings:
     """The defaults are those with which the built-in benchmarks pass on the PhysX backend.

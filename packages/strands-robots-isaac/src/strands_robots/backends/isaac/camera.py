@@ -6,12 +6,12 @@ import dataclasses
 import math
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from strands_robots.backends.isaac.process import Worker
 from strands_robots.backends.isaac.usd import SUN, Written
 from strands_robots.backends.isaac.usd.looks import lens
+from strands_robots.backends.isaac.usd.prims import quaternion_of
 from strands_robots.backends.isaac.worker.driver import CAMERA
 from strands_robots.engine.loader.inspection import colors, texture_of
 from strands_robots.rendering import CameraParams, look_at
@@ -23,12 +23,6 @@ _MARGIN_STEP = 16  # px, so that a jittering camera keeps one size of render pro
 def _pose(prim: str, position: Any, orientation: Any) -> dict[str, list[float]]:
     """Isaac Sim replaces any other operations of a camera with these and a scale."""
     return {f"{prim}.xformOp:translate": list(map(float, position)), f"{prim}.xformOp:orient": orientation.tolist()}
-
-
-def _quaternion(rotation: Any) -> Any:
-    quaternion = np.empty(4)
-    mujoco.mju_mat2Quat(quaternion, np.ravel(rotation).astype(float))
-    return quaternion
 
 
 def _span(pixels: int, centre: float, focal: float, rendered_focal: float) -> tuple[int, Any]:
@@ -57,7 +51,7 @@ class Camera:
         intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
         centred = dataclasses.replace(camera, K=intrinsics, width=width, height=height)
         values = self._scenery(poses, looks) | {f"{CAMERA}.{name}": value for name, value in lens(centred).items()}
-        values |= _pose(CAMERA, camera.T_world_cam[:3, 3], _quaternion(camera.T_world_cam[:3, :3]))
+        values |= _pose(CAMERA, camera.T_world_cam[:3, 3], quaternion_of(camera.T_world_cam[:3, :3]))
         self._worker.call("edit", {path: value for path, value in values.items() if self._sent.get(path) != value})
         self._sent = values
         rgb, depth = (image[np.ix_(rows, columns)] for image in self._worker.call("capture", width, height))
@@ -67,7 +61,7 @@ class Camera:
         model = self._model
         (positions, orientations) = poses
         rgba, direction, diffuse = (looks.get(name, getattr(model, name)) for name in LOOKS)
-        values = _pose(SUN, [0, 0, 0], _quaternion(look_at([0, 0, 0], direction[0])))
+        values = _pose(SUN, [0, 0, 0], quaternion_of(look_at([0, 0, 0], direction[0])))
         values[f"{SUN}.inputs:color"] = diffuse[0].tolist()
         for body, path in self._written.puppets.items():
             values |= _pose(path, positions[body], orientations[body])

@@ -10,10 +10,9 @@ from strands_robots.engine.translation import Mechanism
 def refuse_jointed_planes(mechanism: Mechanism) -> None:
     """PhysX drops a plane from a link of an articulation, even from a fixed base."""
     model = mechanism.model
-    articulated = {link for tree in mechanism.articulations for link in tree.links}
     for geom in mechanism.colliders.tolist():
         body = model.body(model.geom_bodyid[geom])
-        if geom_kind(model, geom) == "plane" and mechanism.link_of[body.id] in articulated:
+        if geom_kind(model, geom) == "plane" and mechanism.link_of[body.id] in mechanism.articulated:
             raise UnsupportedModelError(
                 f"USD physics cannot simulate a plane on the body {body.name!r}, which has joints below it. "
                 "Put the plane in the worldbody, or use a box."

@@ -223,9 +223,7 @@ class MuJoCoPhysics(Physics):
         self, env: int, camera: CameraParams, *, depth: bool
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
         self._renderer = self._renderer or Renderer(self._model, shadows=self.scene.shadows)
-        state = self.read_state()
-        looks = {name: values[env] for name, values in self._looks.items()}
-        return self._renderer.render(state.qpos[env], state.mocap[env], camera, depth=depth, looks=looks)
+        return self._renderer.render(self.read_state(), env, camera, depth=depth, looks=self._looks)
 
     def close(self) -> None:
         if self._renderer:

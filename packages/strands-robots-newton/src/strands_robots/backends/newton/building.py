@@ -12,7 +12,7 @@ import newton
 from newton.solvers import SolverMuJoCo
 from strands_robots.backends.newton.mjcf import write_mjcf
 from strands_robots.backends.newton.room import room_for
-from strands_robots.engine.loader.inspection import keyword
+from strands_robots.engine.loader.inspection import exclusions, keyword, movable_bodies
 
 _NUMBERS = (
     *("iterations", "ls_iterations", "ccd_iterations", "noslip_iterations"),
@@ -43,8 +43,8 @@ def build_model(scene_model: Any, num_envs: int, device: str) -> Any:
 def _let_bases_touch(template: Any, scene_model: Any) -> None:
     """Newton keeps a body from its parent even where that cannot move. MJCF lets those two touch."""
     geoms = [label.rpartition("/")[2] for label in template.shape_label]
-    can_move = scene_model.body_dofnum[scene_model.body_weldid] > 0
-    excluded = set(scene_model.exclude_signature.tolist())
+    can_move = movable_bodies(scene_model)
+    excluded = set(exclusions(scene_model))
 
     def touches_its_base(shapes: tuple[int, int]) -> bool:
         if not all(geoms[shape].startswith("g") for shape in shapes):
@@ -52,7 +52,7 @@ def _let_bases_touch(template: Any, scene_model: Any) -> None:
         pair = [int(geoms[shape][1:]) for shape in shapes]
         upper, lower = sorted(scene_model.geom_bodyid[pair].tolist())
         masks_match = np.any(scene_model.geom_contype[pair] & scene_model.geom_conaffinity[pair[::-1]])
-        return bool(masks_match and can_move[upper] != can_move[lower] and (upper << 16) + lower not in excluded)
+        return bool(masks_match and can_move[upper] != can_move[lower] and (upper, lower) not in excluded)
 
     pairs = template.shape_collision_filter_pairs
     template.shape_collision_filter_pairs = [pair for pair in pairs if not touches_its_base(pair)]

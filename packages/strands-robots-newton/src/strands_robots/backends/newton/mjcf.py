@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
-from strands_robots.engine.loader.inspection import acting_tendons, geom_kind, hull, keyword
+from strands_robots.engine.loader.inspection import acting_tendons, exclusions, geom_kind, hull, joint_kind, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
 UNLIMITED = 1e10
@@ -77,7 +77,7 @@ def _prefixed(model: Any, i: int, prefix: str, names: Iterable[str]) -> dict[str
 
 def _body(model: Any, i: int, parent: Element) -> Element:
     joints = range(model.body_jntadr[i], model.body_jntadr[i] + model.body_jntnum[i])
-    kinds = [keyword(mujoco.mjtJoint, model.jnt_type[j]) for j in joints]
+    kinds = [joint_kind(model, j) for j in joints]
     body = _add(parent, "body", name=f"b{i}", **_prefixed(model, i, "body", ("pos", "quat", "gravcomp")))
     inertial = {"pos": "body_ipos", "quat": "body_iquat", "mass": "body_mass"}
     moments = model.body_inertia[i] * (_APART if model.opt.density else 1)
@@ -115,8 +115,8 @@ def _geoms(model: Any, bodies: list[Element], assets: Element) -> None:
 
 
 def _contact_rules(model: Any, section: Element) -> None:
-    for signature in model.exclude_signature.tolist():
-        _add(section, "exclude", body1=_body_name(signature >> 16), body2=_body_name(signature & 0xFFFF))
+    for first, second in exclusions(model):
+        _add(section, "exclude", body1=_body_name(first), body2=_body_name(second))
     for i in range(model.npair):
         values = _prefixed(model, i, "pair", (*_CONTACT, "solreffriction")) | {"condim": model.pair_dim[i]}
         _add(section, "pair", geom1=f"g{model.pair_geom1[i]}", geom2=f"g{model.pair_geom2[i]}", **values)

@@ -183,7 +183,7 @@ class Actors:
     def _close_loop(self, loop: Loop) -> None:
         """Two actors that share a joint never touch. So one end goes on a spare link, or on no actor at all."""
         mechanism = self._mechanism
-        jointed = {link for tree in mechanism.articulations for link in tree.links}
+        jointed = mechanism.articulated
         moving = {index for index, link in enumerate(mechanism.links) if mechanism.can_move[link.body]}
         ends = sorted(loop.ends, key=lambda end: (end[0] in moving, end[0] in jointed))
         (parent, in_parent), (child, in_child) = ends

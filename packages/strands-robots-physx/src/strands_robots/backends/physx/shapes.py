@@ -11,7 +11,7 @@ from strands_robots.backends.physx.filters import Surface
 from strands_robots.backends.physx.runtime import physx, pose
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.inspection import geom_kind, hull, surface
-from strands_robots.engine.translation import CONTACT_OFFSET, Pose, compose
+from strands_robots.engine.translation import Pose, compose, contact_offset
 
 _X_TO_Z = ((0, 0, 0), (math.sqrt(0.5), 0, -math.sqrt(0.5), 0))
 """PhysX's capsules and plane normals lie along x, and MJCF's along z."""
@@ -51,8 +51,7 @@ def _is_roller(model: Any, geom: int) -> bool:
 
 def _fitted(shape: Any, part: Surface, place: Pose) -> Any:
     shape.local_pose = pose(place)
-    shape.rest_offset = min(part.margin, 0.0)  # it must stay below the contact offset at all times
-    shape.contact_offset = max(part.margin, 0.0) + CONTACT_OFFSET
+    shape.contact_offset = contact_offset(part.margin)
     shape.rest_offset = part.margin
     shape.set_collision_groups(list(part.words))
     return shape

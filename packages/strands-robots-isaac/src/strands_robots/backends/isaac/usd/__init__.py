@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import mujoco
 import numpy as np
 from pxr import Gf, Tf, Usd, UsdGeom, UsdLux, UsdPhysics
 
@@ -14,7 +13,7 @@ from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.colliders import write_colliders
 from strands_robots.backends.isaac.usd.friction import Surface, file_frictions, scene_frictions
 from strands_robots.backends.isaac.usd.looks import Looks, lens
-from strands_robots.backends.isaac.usd.prims import Names, assign, extend, place
+from strands_robots.backends.isaac.usd.prims import Names, assign, extend, place, quaternion_of
 from strands_robots.backends.isaac.usd.scene import make_room, write_physics_scene
 from strands_robots.backends.isaac.worker.driver import CAMERA, ENVS, SCENE, SOURCE, VIEW
 from strands_robots.core.datafile import located
@@ -73,14 +72,11 @@ def _write_cameras(bodies: Bodies) -> None:
     rest = bodies.mechanism.rest
     cameras = ModelCameras(model)
     mocap = np.hstack([rest.mocap_pos, rest.mocap_quat])
-    turn = np.empty(4)
     for i, body in enumerate(model.cam_bodyid):
         size = model.cam_resolution[i].tolist() if model.cam_resolution[i].min() > 1 else DEFAULT_IMAGE_SIZE
         view = cameras.view(model.camera(i).name, model.qpos0, mocap, *size)
-        mujoco.mju_mat2Quat(turn, view.T_world_cam[:3, :3].ravel())
-        link, pose = bodies.on_link(
-            body, relative((rest.xpos[body], rest.xquat[body]), (view.T_world_cam[:3, 3], turn))
-        )
+        in_world = (view.T_world_cam[:3, 3], quaternion_of(view.T_world_cam[:3, :3]))
+        link, pose = bodies.on_link(body, relative((rest.xpos[body], rest.xquat[body]), in_world))
         camera = UsdGeom.Camera.Define(bodies.stage, f"{link}/{bodies.names(model.camera(i).name)}")
         place(camera, pose)
         assign(camera.GetPrim(), lens(view))

@@ -14,7 +14,7 @@ from strands_robots.backends.isaac.usd.friction import Frictions, Surface
 from strands_robots.backends.isaac.usd.prims import define_mesh, define_primitive, extend, place
 from strands_robots.backends.isaac.worker.driver import COMBINE_MODES
 from strands_robots.engine.loader.inspection import geom_kind, hull
-from strands_robots.engine.translation import CONTACT_OFFSET, Mechanism, filtered_geoms
+from strands_robots.engine.translation import Mechanism, contact_offset, filtered_geoms
 
 _MOST_HULL_VERTICES = 255  # PhysX's own limit
 _NUDGE = 1e-6
@@ -61,8 +61,7 @@ def _collider(bodies: Bodies, geom: int, material: Any) -> Any:
     prim = shape.GetPrim()
     UsdPhysics.CollisionAPI.Apply(prim)
     margin = float(model.geom_margin[geom])
-    reach = max(margin, 0.0) + CONTACT_OFFSET  # the loader drops a rest offset that is not under this
-    extend(prim, "PhysxCollisionAPI", "physxCollision", restOffset=margin, contactOffset=reach)
+    extend(prim, "PhysxCollisionAPI", "physxCollision", restOffset=margin, contactOffset=contact_offset(margin))
     UsdShade.MaterialBindingAPI.Apply(prim).Bind(material, materialPurpose="physics")
     return prim
 

@@ -87,12 +87,12 @@ def file_frictions(mechanism: Mechanism) -> Frictions:
     )
 
 
-def _group(mechanism: Mechanism, articulated: set[int], geom: int) -> _Group:
+def _group(mechanism: Mechanism, geom: int) -> _Group:
     material = Material.of(mechanism.model, geom)
     body = mechanism.model.geom_bodyid[geom]
     if not mechanism.can_move[body]:
         return _Group(material, "still")
-    return _Group(material, "articulated" if mechanism.link_of[body] in articulated else "loose")
+    return _Group(material, "articulated" if mechanism.link_of[body] in mechanism.articulated else "loose")
 
 
 class _Pairs:
@@ -100,8 +100,7 @@ class _Pairs:
 
     def __init__(self, mechanism: Mechanism, *, outside: bool) -> None:
         self._mechanism = mechanism
-        articulated = {link for tree in mechanism.articulations for link in tree.links}
-        by_geom = {geom: _group(mechanism, articulated, geom) for geom in mechanism.colliders.tolist()}
+        by_geom = {geom: _group(mechanism, geom) for geom in mechanism.colliders.tolist()}
         self.groups = list(dict.fromkeys(by_geom.values())) + [_OUTSIDE] * outside
         numbers = {group: number for number, group in enumerate(self.groups)}
         self.group_of = {geom: numbers[group] for geom, group in by_geom.items()}

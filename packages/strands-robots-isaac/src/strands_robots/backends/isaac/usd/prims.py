@@ -6,6 +6,7 @@ import itertools
 import re
 from typing import Any
 
+import mujoco
 import numpy as np
 from pxr import Gf, Sdf, UsdGeom, Vt
 
@@ -26,6 +27,13 @@ class Names:
         numbered = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(len(self._taken))))
         self._taken.add(unique := next(candidate for candidate in numbered if candidate not in self._taken))
         return unique
+
+
+def quaternion_of(rotation: Any) -> Any:
+    """A rotation matrix as wxyz."""
+    quaternion = np.empty(4)
+    mujoco.mju_mat2Quat(quaternion, np.ravel(rotation).astype(float))
+    return quaternion
 
 
 def place(schema: Any, pose: Pose, scale: Any = (1, 1, 1)) -> None:
