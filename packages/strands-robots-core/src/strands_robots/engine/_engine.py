@@ -26,6 +26,7 @@ from strands_robots.engine._members import (
     control,
     dynamics,
     ground,
+    lighting,
     objects,
     queries,
     randomization,
@@ -41,11 +42,12 @@ from strands_robots.engine._world import World
 from strands_robots.policies import PolicyLike
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.base import SimEngine
+from strands_robots.simulation.cameras import make_camera
 from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES, TERRAIN, CapabilityNotSupported
 from strands_robots.simulation.entities import (
+    DEFAULT_MASS,
     RESERVED_NAMES,
     check_timestep,
-    make_camera,
     make_object,
     make_world,
     pick_robot,
@@ -379,14 +381,18 @@ class PhysicsEngine(SimEngine):
         orientation: list[float] | None = None,
         size: list[float] | None = None,
         color: list[float] | None = None,
-        mass: float = 0.1,
+        mass: float = DEFAULT_MASS,
         is_static: bool | None = None,
         mesh_path: str | None = None,
         material: dict[str, Any] | None = None,
         *,
         collides: bool = True,
+        model_path: str | None = None,
+        friction: float | None = None,
+        scale: float | None = None,
+        convex_hull: bool = False,
     ) -> Result:
-        """Add an object. A mesh collides as its convex hull, and is stretched to `size` if that is given.
+        """Add an object: a simple shape, a mesh, or an MJCF or URDF model.
 
         Args:
             name: What the object and its body are called.
@@ -401,13 +407,31 @@ class PhysicsEngine(SimEngine):
             mesh_path: The file of a `mesh`.
             material: A `texture` file or a `builtin` pattern, and its gloss.
             collides: False makes a marker, which is only seen.
+            model_path: An MJCF or URDF file, in place of a shape. Its joints are passive.
+            friction: The sliding friction of its contacts, whatever it touches.
+            scale: What a mesh file's coordinates are multiplied by, such as 0.001 for millimetres.
+            convex_hull: Whether a concave mesh collides as its convex hull, which is quicker, and not as it looks.
         """
         item = make_object(
-            name, shape, position, orientation, size, color, mass, is_static, mesh_path, material, collides
+            name,
+            shape,
+            position,
+            orientation,
+            size,
+            color,
+            mass,
+            is_static,
+            mesh_path,
+            material,
+            collides=collides,
+            model_path=model_path,
+            friction=friction,
+            scale=scale,
+            convex_hull=convex_hull,
         )
-        objects.read_files(item, self.capabilities(), keep_size=size is None)
+        notes = objects.read_files(item, self.capabilities(), keep_size=size is None)
         with self._lock:
-            return objects.add(self._require_world(), item)
+            return objects.add(self._require_world(), item, notes)
 
     @enveloped
     def remove_object(self, name: str) -> Result:
@@ -559,8 +583,24 @@ class PhysicsEngine(SimEngine):
         width: int = 640,
         height: int = 480,
         parent_body: str | None = None,
+        *,
+        up: list[float] | None = None,
+        orientation: list[float] | None = None,
     ) -> Result:
-        camera = make_camera(name, position, target, fov, width, height, parent_body)
+        """Add a camera. Observations then have its image.
+
+        Args:
+            name: Its key in observations.
+            position: In metres.
+            target: The point that it looks at, in metres.
+            fov: The vertical field of view, in degrees.
+            width: In pixels.
+            height: In pixels.
+            parent_body: A body or a site that carries it. The points and directions are then in that frame.
+            up: The direction that is up in its image. By default z.
+            orientation: A wxyz quaternion, in place of `target` and `up`. The camera looks along its own -z, with y up.
+        """
+        camera = make_camera(name, position, target, fov, width, height, parent_body, up, orientation)
         with self._lock:
             return self._announced(cameras.add(self._require_world(), camera))
 
@@ -592,6 +632,13 @@ class PhysicsEngine(SimEngine):
     def _camera_names(self) -> list[str]:
         with self._lock:
             return cameras.names(self._world) if self._world else []
+
+    @enveloped
+    def set_lights(
+        self, lights: Mapping[str, Mapping[str, Any]] | None = None, ambient: float | list[float] | None = None
+    ) -> Result:
+        with self._lock:
+            return lighting.set_lights(self._require_world(), lights, ambient)
 
     # Changing the physics
 

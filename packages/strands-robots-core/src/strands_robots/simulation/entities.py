@@ -1,19 +1,16 @@
-"""Checks the arguments that describe a world, an object or a camera, for the API and for spec files alike."""
+"""Checks the arguments that describe a world or an object, for the API and for spec files alike."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.core.robots import IDENTITY
-from strands_robots.simulation.models import SimCamera, SimObject, SimWorld
+from strands_robots.simulation.models import SimObject, SimWorld
 from strands_robots.simulation.terrain import MAX_DIFFICULTY, SUPPORTED_TERRAINS
 
-DEFAULT_CAMERA = "default"
-FREE_CAMERA_NAMES = (None, "", DEFAULT_CAMERA, "free")
 RESERVED_NAMES = ("world", "ground")
 
 # For each shape: the lengths that `size` may have, and which of its entries count.
@@ -32,8 +29,17 @@ _PATTERN_KEYS = ("rgb1", "rgb2", "texdim")
 _TIMESTEPS = (1e-7, 1.0)  # s
 _STRONGEST_GRAVITY = 1e4  # m/s^2
 _EXTENTS = (1e-4, 1e4)  # m
+_MOST_FRICTION = 100.0
 MASSES = (1e-9, 1e9)  # kg
 _LEAST_INERTIA = 1e-13  # kg m^2, as mass times the smallest extent squared
+
+
+class _Unstated(float):
+    """A default that can be told from the same number when the caller gives it."""
+
+
+DEFAULT_MASS = _Unstated(0.1)
+"""In kilograms. An object from a model file keeps the file's mass instead."""
 
 
 def pick_robot(name: object, robots: Sequence[str]) -> str:
@@ -88,11 +94,15 @@ def make_object(
     orientation: object = None,
     size: object = None,
     color: object = None,
-    mass: object = 0.1,
+    mass: object = DEFAULT_MASS,
     is_static: object = None,
     mesh_path: object = None,
     material: object = None,
     collides: object = True,
+    model_path: object = None,
+    friction: object = None,
+    scale: object = None,
+    convex_hull: object = False,
 ) -> SimObject:
     """The record of an object, with every argument inside its domain."""
     if checks.new_name("name", name) in RESERVED_NAMES:
@@ -125,6 +135,9 @@ def make_object(
         material=look,
         is_static=static,
         collides=checks.flag("collides", collides),
+        friction=checks.optional(checks.number, "friction", friction, 0, _MOST_FRICTION),
+        scale=checks.optional(checks.positive, "scale", scale),
+        convex_hull=checks.flag("convex_hull", convex_hull),
     )
 
 
@@ -163,32 +176,3 @@ def place(label: str, position: object) -> list[float]:
 def turn(label: str, orientation: object) -> list[float]:
     """A wxyz orientation; none for None."""
     return list(IDENTITY) if orientation is None else checks.quaternion(label, orientation)
-
-
-def make_camera(
-    name: str,
-    position: object = None,
-    target: object = None,
-    fov: object = 60.0,
-    width: object = 640,
-    height: object = 480,
-    parent_body: object = None,
-) -> SimCamera:
-    """The record of a camera, with every argument inside its domain."""
-    if checks.new_name("name", name) in FREE_CAMERA_NAMES:
-        raise ArgumentError(f"The name {name!r} belongs to the free camera.")
-    parent = checks.optional(checks.name, "parent_body", parent_body)
-    if parent and (position is None or target is None):
-        raise ArgumentError("A camera on a parent_body needs a position and a target, in that body's frame.")
-    camera = SimCamera(
-        name=name,
-        position=[1.0, 1.0, 1.0] if position is None else place("position", position),
-        target=place("target", target),
-        fov=checks.number("fov", fov, 0.01, 179),
-        width=checks.image_side("width", width),
-        height=checks.image_side("height", height),
-        parent_body=parent or "",
-    )
-    if math.dist(camera.position, camera.target) < 1e-9:
-        raise ArgumentError("The camera's position and target are the same point, so it faces nowhere.")
-    return camera

@@ -68,6 +68,12 @@ class SimObject:
     body_id: int = -1
     is_static: bool = False
     collides: bool = True
+    model_path: str | None = None
+    """The MJCF or URDF file of an object whose shape is `model`."""
+    friction: float | None = None
+    scale: float | None = None
+    """What a mesh file's coordinates were multiplied by."""
+    convex_hull: bool = False
     _assets: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
 

@@ -11,9 +11,10 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.core.robots import BASE_KEYS, TOOL
 from strands_robots.engine._camera_poses import camera_params, own_name
+from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._world import World
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.entities import DEFAULT_CAMERA, FREE_CAMERA_NAMES
+from strands_robots.simulation.cameras import DEFAULT_CAMERA, FREE_CAMERA_NAMES
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE, SimCamera
 from strands_robots.simulation.results import Result, success
 
@@ -37,6 +38,13 @@ def add(world: World, camera: SimCamera) -> Result:
         camera.parent_body = f"{full_name.partition('/')[0]}/{TOOL}" if tool else full_name
     world.record.cameras[name] = camera
     return success(f"Added the camera {name!r}.", {"name": name, "width": camera.width, "height": camera.height})
+
+
+def add_own(world: World, entity: ModelEntity) -> list[str]:
+    """Record the cameras that a model's file brings. Returns their names."""
+    own = [f"{entity.name}/{camera}" for camera in entity.model.cameras]
+    world.record.cameras.update({name: SimCamera(name, origin_robot=entity.name) for name in own})
+    return own
 
 
 def remove(world: World, name: str) -> Result:

@@ -13,10 +13,10 @@ from strands_robots.simulation.models import SimObject
 from strands_robots.simulation.results import Result, success
 
 
-def read_files(item: SimObject, capabilities: frozenset[str], *, keep_size: bool) -> None:
-    """Read its mesh and its texture, if it has any and the engine can show them. It is slow, and needs no lock."""
+def read_files(item: SimObject, capabilities: frozenset[str], *, keep_size: bool) -> list[str]:
+    """Read its mesh and its texture, if the engine can show them, and return notes. It is slow, and needs no lock."""
     if not (item.mesh_path or item.material):
-        return
+        return []
     from strands_robots.engine.loader import load_object_files
 
     material_keys = set(item.material or ())
@@ -24,14 +24,15 @@ def read_files(item: SimObject, capabilities: frozenset[str], *, keep_size: bool
     for capability, is_needed in needs.items():
         if is_needed and capability not in capabilities:
             raise CapabilityNotSupported(capability, "add_object")
-    load_object_files(item, keep_size=keep_size)
+    return load_object_files(item, keep_size=keep_size)
 
 
-def add(world: World, item: SimObject) -> Result:
+def add(world: World, item: SimObject, notes: list[str]) -> Result:
     """See `add_object`."""
     world.require_free_name(item.name)
     world.add("add_object", ObjectEntity(item))
-    return success(f"Added the {item.shape} {item.name!r}.", {"name": item.name, **_facts(item)})
+    text = " ".join([f"Added the {item.shape} {item.name!r}.", *notes])
+    return success(text, {"name": item.name, **_facts(item), "notes": notes})
 
 
 def remove(world: World, name: str) -> Result:

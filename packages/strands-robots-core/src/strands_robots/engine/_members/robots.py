@@ -10,11 +10,12 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.core.robots import RobotDescription, Roles
 from strands_robots.engine._entities import ModelEntity
+from strands_robots.engine._members.cameras import add_own as add_own_cameras
 from strands_robots.engine._recorder import require_no_recording
 from strands_robots.engine._world import World
 from strands_robots.simulation import entities
 from strands_robots.simulation.model_registry import RobotEntry, find_robot
-from strands_robots.simulation.models import SimCamera, SimRobot
+from strands_robots.simulation.models import SimRobot
 from strands_robots.simulation.results import Result, success
 
 logger = logging.getLogger(__name__)
@@ -82,8 +83,7 @@ def _add(world: World, call: str, entity: ModelEntity) -> dict[str, Any]:
         raise ArgumentError(f"The camera {clash!r} would hide this robot's joint of that name. Rename it.")
     _require_changeable(world, call, entity, [*world.models.values(), entity])
     world.add(call, entity)
-    cameras = [f"{entity.name}/{camera}" for camera in entity.model.cameras]
-    world.record.cameras.update({camera: SimCamera(camera, origin_robot=entity.name) for camera in cameras})
+    cameras = add_own_cameras(world, entity)
     notes = list(entity.model.notes)
     if world.conflicts:
         differences = (f"{option} is {c['used']}, of {c['wanted']}" for option, c in world.conflicts.items())

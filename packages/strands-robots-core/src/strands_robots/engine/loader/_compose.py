@@ -8,6 +8,7 @@ from typing import Any
 
 import mujoco
 
+from strands_robots.engine.loader._looks import add_look
 from strands_robots.engine.loader._objects import add_object, add_pattern
 from strands_robots.engine.loader._options import Options
 from strands_robots.engine.loader._robot import RobotModel
@@ -27,7 +28,7 @@ def compose(world: SimWorld, models: Iterable[tuple[SimRobot, RobotModel]], opti
         spec.attach(model.spec.copy(), prefix=robot.namespace, frame=frame)
     for item in world.objects.values():
         add_object(spec, item)
-    _add_sky_and_light(spec)
+    add_look(spec, world, [(robot.namespace, model.look) for robot, model in placed if model.look])
     if world.ground_plane and not any(model.has_floor for _, model in placed):
         ground = _add_ground(spec, terrain.Terrain(world.terrain, world.terrain_difficulty))
         for robot, model in placed:
@@ -38,21 +39,6 @@ def compose(world: SimWorld, models: Iterable[tuple[SimRobot, RobotModel]], opti
         setattr(spec.option, name, value)
     spec.option.gravity = world.gravity
     return Scene(spec, spec.compile())
-
-
-def _add_sky_and_light(spec: Any) -> None:
-    add_pattern(spec, "sky", "SKYBOX", "GRADIENT", [[0.55, 0.68, 0.82], [0.88, 0.9, 0.93]], (16, 96))
-    spec.worldbody.add_light(
-        name="sun",
-        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
-        pos=[0.9, -0.6, 3],
-        dir=[-0.3, 0.2, -1],
-        diffuse=[0.5, 0.5, 0.5],
-        specular=[0.1, 0.1, 0.1],
-    )
-    spec.visual.headlight.ambient = [0.3, 0.3, 0.3]
-    spec.visual.headlight.diffuse = [0.2, 0.2, 0.2]  # any more would saturate, and hide changes of the sun
-    spec.visual.headlight.specular = [0, 0, 0]
 
 
 def _add_ground(spec: Any, surface: terrain.Terrain) -> list[str]:

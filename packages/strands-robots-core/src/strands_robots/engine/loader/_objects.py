@@ -14,7 +14,7 @@ from strands_robots.simulation.entities import GLOSS_KEYS, MAX_TEXTURE_SIDE
 from strands_robots.simulation.models import SimObject
 
 
-def load_object_files(item: SimObject, *, keep_size: bool) -> None:
+def load_object_files(item: SimObject, *, keep_size: bool) -> list[str]:
     """Read its mesh and its texture into the record, and try them, so that later builds need no file."""
     if item.mesh_path:
         mesh = merged(read_meshes(Path(item.mesh_path)))
@@ -31,6 +31,7 @@ def load_object_files(item: SimObject, *, keep_size: bool) -> None:
         spec.compile()
     except ValueError as error:
         raise ArgumentError(f"The object {item.name!r} cannot be built. {' '.join(str(error).split())}") from None
+    return []
 
 
 def _read_texture(path: Path) -> Any:

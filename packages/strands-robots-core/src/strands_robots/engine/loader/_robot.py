@@ -20,6 +20,7 @@ from strands_robots.core.robots import HOME, Actuator, Roles
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._description import Joint, Keyframe, Sizes
 from strands_robots.engine.loader._actuators import read_actuators
+from strands_robots.engine.loader._looks import Look, take_look
 from strands_robots.engine.loader._options import Options, read_options
 from strands_robots.engine.loader.urdf import build_urdf, pose_within_limits
 from strands_robots.engine.loader.urdf.document import read_urdf, referred_files
@@ -49,7 +50,10 @@ class RobotModel:
     floor_pairs: list[tuple[str, dict[str, Any]]]
     """The geoms that the file paired with its own floor, each with that contact's parameters."""
     notes: list[str]
-    """What had to be assumed or left out."""
+    """What had to be assumed or repaired."""
+    unused: list[str]
+    """What the file has that the world does not use, such as `2 lights`."""
+    look: Look | None
 
     @property
     def sizes(self) -> Sizes:
@@ -162,8 +166,9 @@ def _reading(path: Path) -> Iterator[None]:
 
 def _load(path: Path, roles: Roles, fixed_base: bool | None, as_scene: bool) -> RobotModel:
     notes: list[str] = []
+    unused: list[str] = []
     urdf = read_urdf(path)
-    spec = _read_mjcf(path) if urdf is None else build_urdf(urdf, path, fixed_base, notes)
+    spec = _read_mjcf(path) if urdf is None else build_urdf(urdf, path, fixed_base, notes, unused)
     _name_parts(spec)
     planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
     floor_pairs = [] if as_scene else _remove_floor(spec, planes, notes)
@@ -188,6 +193,8 @@ def _load(path: Path, roles: Roles, fixed_base: bool | None, as_scene: bool) -> 
         has_floor=as_scene and bool(planes),
         floor_pairs=floor_pairs,
         notes=notes,
+        unused=unused,
+        look=take_look(spec, model, notes, unused, is_scene=as_scene),
     )
     if fixed_base == (robot.base is not None):
         raise ArgumentError(f"its base is {'floating' if robot.base else 'fixed'}; fixed_base changes only a URDF's.")
@@ -236,11 +243,10 @@ def _name_parts(spec: Any) -> None:
 
 def _strip_scenery(spec: Any) -> None:
     """The world has its own lights and settings, and keyframes would tie the spec to one layout."""
-    skies = [texture for texture in spec.textures if texture.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX]
-    for element in [*spec.keys, *spec.lights, *skies]:
+    for element in spec.keys:
         spec.delete(element)
     blank = mujoco.MjSpec()
-    for setting in ("option", "visual", "stat", "memory", "nkey", "njmax", "nconmax", "nstack"):
+    for setting in ("option", "memory", "nkey", "njmax", "nconmax", "nstack"):
         setattr(spec, setting, getattr(blank, setting))
 
 

@@ -10,7 +10,8 @@ from pydantic import Field, WithJsonSchema
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.fields import Check, Frequency, Model, Name, Number, Positive, Text
-from strands_robots.simulation.entities import SHAPES, make_camera, make_object, make_world
+from strands_robots.simulation.cameras import make_camera
+from strands_robots.simulation.entities import SHAPES, make_object, make_world
 from strands_robots.simulation.model_registry import canonical_name
 from strands_robots.simulation.terrain import SUPPORTED_TERRAINS
 

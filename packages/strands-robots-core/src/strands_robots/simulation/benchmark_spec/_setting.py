@@ -14,7 +14,8 @@ from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import IDENTITY, RobotDescription
 from strands_robots.core.rotations import Floats
-from strands_robots.simulation.entities import make_camera, make_object
+from strands_robots.simulation.cameras import make_camera
+from strands_robots.simulation.entities import make_object
 from strands_robots.simulation.results import unwrap
 from strands_robots.simulation.simulator import Simulator
 

@@ -16,7 +16,7 @@ from strands_robots.core import checks, plugins
 from strands_robots.core.errors import ArgumentError, StateError, missing_package
 from strands_robots.core.files import PendingFile
 from strands_robots.rendering import VideoWriter
-from strands_robots.simulation.entities import DEFAULT_CAMERA
+from strands_robots.simulation.cameras import DEFAULT_CAMERA
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 from strands_robots.simulation.policy_runner._episode import Episode, Video
 from strands_robots.simulation.policy_runner._playback import Spectator

@@ -23,7 +23,16 @@ _TOKEN_MASS = 1e-4
 _TOKEN_INERTIA = 1e-9
 
 
-def build_urdf(robot: Element, path: Path, fixed_base: bool | None, notes: list[str]) -> Any:
+def build_urdf(
+    robot: Element,
+    path: Path,
+    fixed_base: bool | None,
+    notes: list[str],
+    unused: list[str],
+    *,
+    passive: bool = False,
+    decompose: bool = False,
+) -> Any:
     """A spec with the file's links, shapes and masses, and a servo on each joint. `notes` gets what was assumed."""
     floats = settle_joints(robot, fixed_base, notes)
     shapes = LinkShapes(robot, path, notes)
@@ -47,7 +56,8 @@ def build_urdf(robot: Element, path: Path, fixed_base: bool | None, notes: list[
     _exclude_overlaps(spec, model, data)
     if floats:
         root.pos[2] -= _lowest_point(model, data)
-    add_servos(spec, model, robot)
+    if not passive:
+        add_servos(spec, model, robot)
     return spec
 
 
