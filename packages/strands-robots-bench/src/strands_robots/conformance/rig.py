@@ -81,9 +81,11 @@ def slope(degrees: float) -> list[float]:
 class Rig:
     """A world with one robot, `bot`, made of these bodies and further sections. By default it has no ground."""
 
-    def __init__(self, lab: Lab, bodies: str, *sections: str, gravity: Any = -G, ground: bool = False) -> None:
+    def __init__(
+        self, lab: Lab, bodies: str, *sections: str, gravity: Any = -G, ground: bool = False, **options: Any
+    ) -> None:
         self._lab = lab
-        self.sim = lab.world(gravity=gravity, ground_plane=ground)
+        self.sim = lab.world(lab.engine(**options), gravity=gravity, ground_plane=ground)
         path = Path(lab.cleanups.enter_context(tempfile.TemporaryDirectory()), "rig.xml")
         xml = f'<mujoco><compiler angle="radian"/><worldbody>{bodies}</worldbody>{"".join(sections)}</mujoco>'
         path.write_text(xml, encoding="utf-8")

@@ -62,7 +62,7 @@ def excluded_bodies(mechanism: Mechanism) -> set[tuple[int, int]]:
     owners = set(model.geom_bodyid[mechanism.colliders].tolist())
     welded: defaultdict[int, list[int]] = defaultdict(list)
     for body in sorted(owners):
-        if mechanism.can_move[body]:
+        if model.body_weldid[body]:
             welded[int(model.body_weldid[body])].append(body)
     pairs = set(exclusions(model))
     for top, bodies in welded.items():

@@ -63,7 +63,7 @@ class Tree:
     """Links that are joined to each other. With more than one, it is an articulation."""
 
     root: Literal["fixed", "free", "carried", "world"]
-    """A `carried` link is a mocap body, which moves only when told. The `world` link holds all that never moves."""
+    """A `carried` root is a mocap body, which moves only when told. The `world` link holds all that never moves."""
     links: list[int] = field(default_factory=list)
     """Their indices. Each comes after its parent."""
 
@@ -108,6 +108,8 @@ class Mechanism:
         """The geoms that can touch something."""
         self.can_move = movable_bodies(model)
         """For each body, whether forces move it. Two that cannot never touch."""
+        self.is_grounded = ~self.can_move & (model.body_mocapid[model.body_rootid] < 0)
+        """For each body, whether it stays where it is for good. A mocap body does not."""
         moving = np.isin(model.body_rootid, model.body_rootid[(model.body_jntnum > 0) | (model.body_mocapid >= 0)])
         if not moving[model.geom_bodyid[self.colliders]].all():
             self.trees.append(Tree("world"))
@@ -122,6 +124,8 @@ class Mechanism:
         """The D hinges and slides, articulation after articulation. Every array of joints is in this order."""
         self.roots = [tree.links[0] for tree in self.articulations if tree.root == "free"] + self.loose("free")
         """The R links that move freely: the articulations' first, and then the loose ones."""
+        self.carried = [tree.links[0] for tree in self.trees if tree.root == "carried"]
+        """The C links that are mocap bodies, in the model's order. One with joints below it is a fixed root."""
 
     def _add(self, link: Link) -> int:
         self.trees[-1].links.append(len(self.links))
@@ -133,7 +137,8 @@ class Mechanism:
         joints = list(range(model.body_jntadr[body], model.body_jntadr[body] + model.body_jntnum[body]))
         if parent := model.body_parentid[body]:
             link = int(self.link_of[parent])
-            if not joints and model.body_mass[body] and self.trees[-1].root != "carried":
+            is_part_of_mocap = self.trees[-1].root == "carried" and not self.can_move[body]
+            if not joints and model.body_mass[body] and not is_part_of_mocap:
                 link = self._add(Link(body, link))
             elif joints and self._can_hit_its_base(body, link):
                 link = self._add(Link(body, link, filler=True))
@@ -150,9 +155,9 @@ class Mechanism:
         self.link_of[body] = link
 
     def _can_hit_its_base(self, body: int, base: int) -> bool:
-        """In MJCF a body touches a parent that cannot move. Engines never let two links that share a joint touch."""
+        """In MJCF a body touches a parent that is welded to the world. In engines, links that share a joint never do."""
         model = self.model
-        if self.can_move[model.body_parentid[body]]:
+        if model.body_weldid[model.body_parentid[body]]:
             return False
         owners = np.unique(model.geom_bodyid[self.colliders])
         own = owners[model.body_weldid[owners] == body]

@@ -39,7 +39,10 @@ TRANSLATED_FEATURES = frozenset(
         *("joint_force_limits", "gripper_tendons", "thrusters"),
     }
 )
-"""The model features that an engine with links, drives and filters can have through this package."""
+"""The model features that an engine with links, drives and filters can have through this package.
+
+One that can move the root of a fixed articulation has `joints_on_mocap_bodies` too.
+"""
 
 FASTEST = 1e6
 """In m/s or rad/s. Set an engine's speed clamps to this: their defaults are speeds that real robots reach."""
@@ -96,7 +99,7 @@ class TranslatedPhysics(Physics):
         Args:
             envs: Their indices, in rising order.
             state: With a row for each.
-            carried: (len(envs), C, 7): the poses of the links in `mechanism.loose("carried")`.
+            carried: (len(envs), C, 7): the poses of the links in `mechanism.carried`.
         """
 
     @abstractmethod

@@ -41,7 +41,7 @@ def build_model(scene_model: Any, num_envs: int, device: str) -> Any:
 
 
 def _let_bases_touch(template: Any, scene_model: Any) -> None:
-    """Newton keeps a body from its parent even where that cannot move. MJCF lets those two touch."""
+    """Newton keeps a body from its parent even where that is welded to the world. MJCF lets those two touch."""
     geoms = [label.rpartition("/")[2] for label in template.shape_label]
     can_move = movable_bodies(scene_model)
     excluded = set(exclusions(scene_model))
@@ -52,7 +52,8 @@ def _let_bases_touch(template: Any, scene_model: Any) -> None:
         pair = [int(geoms[shape][1:]) for shape in shapes]
         upper, lower = sorted(scene_model.geom_bodyid[pair].tolist())
         masks_match = np.any(scene_model.geom_contype[pair] & scene_model.geom_conaffinity[pair[::-1]])
-        return bool(masks_match and can_move[upper] != can_move[lower] and (upper, lower) not in excluded)
+        is_base = scene_model.body_weldid[upper] == 0 and can_move[lower]
+        return bool(masks_match and is_base and (upper, lower) not in excluded)
 
     pairs = template.shape_collision_filter_pairs
     template.shape_collision_filter_pairs = [pair for pair in pairs if not touches_its_base(pair)]

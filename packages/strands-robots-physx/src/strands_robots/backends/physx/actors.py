@@ -81,14 +81,14 @@ class Actors:
         if tree.root == "world":
             self.links.append(self._ground)
             return
-        if tree.root == "carried":
+        if tree.root == "carried" and len(tree.links) == 1:
             self.links.append(self._with_entity(physx.PhysxRigidStaticComponent(), frame))
             return
         if len(tree.links) == 1:
             solved = self._add_link(physx.PhysxRigidDynamicComponent())
         else:
             root = self._add_link(physx.PhysxArticulationLinkComponent())
-            root.joint.type = "fixed" if tree.root == "fixed" else "undefined"
+            root.joint.type = "undefined" if tree.root == "free" else "fixed"
             for link in tree.links[1:]:
                 self._add_joint(link)
             solved = root.articulation
@@ -205,7 +205,7 @@ class Actors:
             body = model.geom_bodyid[part.geom]
             link, place = mechanism.on_link(body, (model.geom_pos[part.geom], model.geom_quat[part.geom]))
             actor = self.links[link]
-            if not mechanism.can_move[body] and model.body_mocapid[model.body_rootid[body]] < 0:
+            if mechanism.is_grounded[body]:
                 actor = self._ground
                 place = compose(mechanism.frame(link), place)
             for shape in make_shapes(model, part, place, materials[part.friction]):

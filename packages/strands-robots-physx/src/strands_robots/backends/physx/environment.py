@@ -19,6 +19,14 @@ _POSE = [4, 5, 6, 0, 1, 2, 3]
 _TWIST = [7, 8, 9, 10, 11, 12]
 
 
+def _move(root: Any, pose: Any) -> None:
+    """Put a loose body, or an articulation by its root, at a position and a quaternion."""
+    if articulation := getattr(root, "articulation", None):
+        articulation.root_pose = sapien.Pose(pose[:3], pose[3:])
+    else:
+        root.entity.pose = sapien.Pose(pose[:3], pose[3:])
+
+
 class Environment:
     """A PhysX scene remembers contacts and impulses, so every placing moves the actors to a new one."""
 
@@ -82,15 +90,14 @@ class Environment:
         if self._has_run:
             self._enter_new_scene()
             self._has_run = False
-        for link, pose in zip(mechanism.loose("carried"), carried, strict=True):
-            links[link].entity.pose = sapien.Pose(pose[:3], pose[3:])
+        for link, pose in zip(mechanism.carried, carried, strict=True):
+            _move(links[link], pose)
         for link, pose, twist in zip(mechanism.roots, state.poses, state.twists, strict=True):
+            _move(links[link], pose)
             if articulation := getattr(links[link], "articulation", None):
-                articulation.root_pose = sapien.Pose(pose[:3], pose[3:])
                 articulation.root_linear_velocity = twist[:3]
                 articulation.root_angular_velocity = twist[3:]
             else:
-                links[link].entity.pose = sapien.Pose(pose[:3], pose[3:])
                 links[link].linear_velocity = twist[:3]
                 links[link].angular_velocity = twist[3:]
         for articulation, columns in self._articulations:

@@ -145,7 +145,8 @@ def _exclusion_words(mechanism: Mechanism) -> dict[int, tuple[int, int]]:
 
     def is_automatic(first: int, second: int) -> bool:
         links = link_of[[first, second]].tolist()
-        return mechanism.can_move[[first, second]].all() and mechanism.adjoin(*links) and max(links) not in carried
+        is_on_ground = mechanism.is_grounded[[first, second]].any()
+        return not is_on_ground and mechanism.adjoin(*links) and max(links) not in carried
 
     def never_touch(first: int, second: int) -> bool:
         return (min(first, second), max(first, second)) in excluded or link_of[first] == link_of[second]

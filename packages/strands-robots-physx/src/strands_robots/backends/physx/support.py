@@ -10,7 +10,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.inspection import geom_kind
 from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, excluded_bodies
 
-FEATURES = TRANSLATED_FEATURES | {"contact_pairs"}
+FEATURES = TRANSLATED_FEATURES | {"contact_pairs", "joints_on_mocap_bodies"}
 
 
 def check_support(model: Any) -> None:
@@ -25,12 +25,14 @@ def _geoms(mechanism: Mechanism) -> Iterator[str]:
     model = mechanism.model
     for first, second in zip(model.pair_geom1, model.pair_geom2, strict=True):
         bodies = model.geom_bodyid[[first, second]]
-        if mechanism.can_move[bodies].all() and mechanism.adjoin(*mechanism.link_of[bodies]):
+        if not mechanism.is_grounded[bodies].any() and mechanism.adjoin(*mechanism.link_of[bodies]):
             names = f"{model.geom(first).name!r} and {model.geom(second).name!r}"
             yield f"the contact pair of {names}, whose links share a joint"
     for geom in mechanism.colliders.tolist():
-        if geom_kind(model, geom) == "plane" and mechanism.can_move[model.geom_bodyid[geom]]:
-            yield f"the plane {model.geom(geom).name!r}, which can move"
+        body = model.geom_bodyid[geom]
+        is_on_a_link = mechanism.can_move[body] or mechanism.link_of[body] in mechanism.articulated
+        if geom_kind(model, geom) == "plane" and is_on_a_link and not mechanism.is_grounded[body]:
+            yield f"the plane {model.geom(geom).name!r}, which can move and has joints"
 
 
 def _loops(mechanism: Mechanism) -> Iterator[str]:
