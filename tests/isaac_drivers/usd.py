@@ -178,6 +178,10 @@ def combine(frictions, modes):
     return np.choose(modes.max(axis=1), rules)
 
 
+def _first_link(layout, tree):
+    return next(i for i, link in enumerate(layout["links"]) if link.startswith(f"{tree['path']}/"))
+
+
 class UsdDriver(Driver):
     def __init__(self, gpu):
         pass
@@ -197,7 +201,9 @@ class UsdDriver(Driver):
         self._drives = [imported.drives[joint] for joint in joints]
         floating = [imported.bodies[f"{SOURCE}/{tree['path']}"] for tree in layout["trees"] if tree["floating"]]
         self._roots = floating + [self._links[link] for link in layout["free"]]
-        self._carried = model.body_mocapid[[self._links[link] for link in layout["carried"]]]
+        bases = [_first_link(layout, tree) for tree in layout["trees"] if tree["carried"]]
+        self._carried = model.body_mocapid[[self._links[link] for link in bases + layout["carried"]]]
+        assert (self._carried >= 0).all()  # Newton makes a mocap body of every fixed root
         self._worlds = [(own := copy.copy(model), mujoco.MjData(own)) for _ in range(layout["num_envs"])]
         self._commands = {
             name: np.zeros((len(self._worlds), len(joints))) for name in ("position", "velocity", "effort")

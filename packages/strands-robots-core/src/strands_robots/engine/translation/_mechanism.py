@@ -155,7 +155,7 @@ class Mechanism:
         self.link_of[body] = link
 
     def _can_hit_its_base(self, body: int, base: int) -> bool:
-        """In MJCF a body touches a parent that is welded to the world. In engines, links that share a joint never do."""
+        """In MJCF a body touches a parent that is welded to the world. Engines keep a joint's two links apart."""
         model = self.model
         if model.body_weldid[model.body_parentid[body]]:
             return False

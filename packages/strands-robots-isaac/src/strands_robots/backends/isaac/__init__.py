@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from strands_robots.backends.isaac import limits, process
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, UnavailableError
-from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, SolverSettings
+from strands_robots.engine.translation import Mechanism, SolverSettings
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
 
 __all__ = ["IsaacSimEngine", "robot_to_usd"]
@@ -44,7 +44,7 @@ class IsaacSimEngine(PhysicsEngine):
     GPU = "required"
     NAME = "isaac"
     REPEATABLE = False  # a reset leaves what PhysX has cached of contacts
-    MODEL_FEATURES = TRANSLATED_FEATURES
+    MODEL_FEATURES = limits.FEATURES
     EVALUATION_ENVS = 1  # copies live in a second Isaac Sim, which only `num_envs` asks for
     _DRIVER: ClassVar[str] = process.KIT_DRIVER
 

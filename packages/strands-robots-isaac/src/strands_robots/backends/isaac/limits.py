@@ -1,10 +1,14 @@
-"""What PhysX cannot do, though the model's features are ones that it has."""
+"""The model features that USD physics has, and what PhysX cannot do within them."""
 
 from __future__ import annotations
 
 from strands_robots.core.errors import UnsupportedModelError
 from strands_robots.engine.loader.inspection import geom_kind
-from strands_robots.engine.translation import Mechanism
+from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism
+
+FEATURES = TRANSLATED_FEATURES | {"joints_on_mocap_bodies"}
+FILE_FEATURES = FEATURES - {"thrusters"}
+"""Those that a stage holds by itself, with no program to apply forces."""
 
 
 def refuse_jointed_planes(mechanism: Mechanism) -> None:

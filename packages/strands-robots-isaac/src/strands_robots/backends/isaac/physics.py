@@ -50,6 +50,9 @@ class IsaacPhysics(TranslatedPhysics):
         self._all_contacts: tuple[Any, Any, Contacts] | None = None
         self._maybe_set: set[str] = set()
         """The kinds of command that may not be zero in the simulator. A step zeroes those that it does not give."""
+        is_loose = [link not in self.mechanism.articulated for link in self.mechanism.carried]
+        self._carried_order = np.argsort(is_loose, kind="stable")
+        """The driver takes the articulations' poses first."""
         with contextlib.ExitStack() as self._cleanups:
             usd = Path(self._cleanups.enter_context(tempfile.TemporaryDirectory(prefix="strands-isaac-")), "scene.usdc")
             room = options.max_contacts * num_envs
@@ -78,6 +81,7 @@ class IsaacPhysics(TranslatedPhysics):
                 {
                     "path": path[start:],
                     "floating": tree.root == "free",
+                    "carried": tree.root == "carried",
                     "joints": [bodies.joints[joint].rpartition("/")[2] for joint in mechanism.joints_of(tree)],
                 }
                 for tree, path in zip(mechanism.articulations, bodies.articulations, strict=True)
@@ -99,7 +103,7 @@ class IsaacPhysics(TranslatedPhysics):
         self._has_stepped = False
         self._all_contacts = None
         self._maybe_set |= {"position", "velocity"}
-        self._worker.call("write", np.array(envs, np.int32), list(state), carried)
+        self._worker.call("write", np.array(envs, np.int32), list(state), carried[:, self._carried_order])
 
     def update_drives(self) -> None:
         actuation = self.actuation

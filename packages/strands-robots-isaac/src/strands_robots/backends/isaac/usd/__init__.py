@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pxr import Gf, Tf, Usd, UsdGeom, UsdLux, UsdPhysics
 
-from strands_robots.backends.isaac.limits import refuse_jointed_planes
+from strands_robots.backends.isaac.limits import FILE_FEATURES, refuse_jointed_planes
 from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.colliders import write_colliders
 from strands_robots.backends.isaac.usd.friction import Surface, file_frictions, scene_frictions
@@ -22,7 +22,7 @@ from strands_robots.core.files import whole_file
 from strands_robots.core.robots import IDENTITY, Roles
 from strands_robots.engine.features import refuse_unsupported
 from strands_robots.engine.loader import ModelCameras, load_robot
-from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, Pose, SolverSettings, relative
+from strands_robots.engine.translation import Mechanism, Pose, SolverSettings, relative
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
 SUN = "/World/sun"
@@ -49,7 +49,7 @@ def export_robot(model_path: Path, usd_path: Path, fixed_base: bool | None, solv
     names = Names("joints")
     stage = _new_stage(root)
     with located(model_path):
-        refuse_unsupported(model, TRANSLATED_FEATURES - {"thrusters"}, "USD physics")
+        refuse_unsupported(model, FILE_FEATURES, "USD physics")
         mechanism = Mechanism(model)
         refuse_jointed_planes(mechanism)
         bodies = Bodies(stage, root, mechanism, names, solver)

@@ -69,18 +69,20 @@ class Bodies:
         place(UsdGeom.Xform.Define(self.stage, folder), ((0, 0, 0), IDENTITY))
         joints = f"{folder}/joints"
         joint_names = Names()  # a scope of their own, since a link may have a joint's name
-        if len(tree.links) > 1 or tree.root == "fixed":
+        is_kinematic = tree.root in ("carried", "world") and len(tree.links) == 1
+        is_welded = tree.root != "free" and not is_kinematic  # an articulation's link cannot be kinematic
+        if len(tree.links) > 1 or is_welded:
             UsdGeom.Scope.Define(self.stage, joints)
         for index in tree.links:
             body, parent, joint, filler = links[index]
             name = model.body(body).name + ("_filler" if filler else "")
             path = f"{folder}/{self.names(name)}"
             self.links.append(path)
-            self._write_link(path, index, kinematic=tree.root in ("carried", "world"))
+            self._write_link(path, index, kinematic=is_kinematic)
             if joint is not None and parent is not None:
                 self.joints[joint] = f"{joints}/{joint_names(model.joint(joint).name)}"
                 self._write_joint(joint, parent, index)
-            elif parent is not None or tree.root == "fixed":
+            elif parent is not None or is_welded:
                 weld = UsdPhysics.FixedJoint.Define(self.stage, f"{joints}/{joint_names(name + '_weld')}")
                 if parent is None:
                     self._join(weld, (-1, self.mechanism.frame(index)), (index, ((0, 0, 0), IDENTITY)))

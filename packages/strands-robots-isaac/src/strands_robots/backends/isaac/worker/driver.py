@@ -30,6 +30,8 @@ class Tree(TypedDict):
 
     path: str
     floating: bool
+    carried: bool
+    """Its root is fixed, where `write` last put it."""
     joints: list[str]
     """The names of its joints' prims."""
 
@@ -37,7 +39,8 @@ class Tree(TypedDict):
 class Stage(TypedDict):
     """A USD file and what is in it. Paths are relative to an environment's prim.
 
-    The D joints are the trees', in order. The R roots are the floating trees and then the free links.
+    The D joints are the trees', in order. The R roots are the floating trees and then the free links. The C
+    carried poses are those of the carried trees and then of the carried links.
     """
 
     usd: str
@@ -83,7 +86,7 @@ class Driver(ABC):
 
     @abstractmethod
     def write(self, envs: Array, state: list[Array], carried: Array) -> None:
-        """Set what `read` gives, and the poses of the carried links, with a row for each of `envs`.
+        """Set what `read` gives, and the (C, 7) carried poses, with a row for each of `envs`.
 
         It leaves the drives' targets undefined, since Isaac Sim sets them to the joints' new state.
         """

@@ -46,6 +46,7 @@ class KitDriver(Driver):
         self._jointed: list[tuple[Articulation, Any, slice]] = []
         """Each articulation with joints: its own indices of them, and their columns in our arrays."""
         self._floating: list[Articulation] = []
+        self._carried: list[Articulation] = []
         self._links: RigidPrim | None = None
         self._link_numbers: dict[str, int] = {}
         self._nominal: dict[str, Array] = {}
@@ -88,6 +89,8 @@ class KitDriver(Driver):
                 self._jointed.append((view, view.get_dof_indices(tree["joints"]), columns))
             if tree["floating"]:
                 self._floating.append(view)
+            if tree["carried"]:
+                self._carried.append(view)
 
     def _clone(self) -> list[str]:
         """On the GPU, PhysX keeps environments apart by their ids. On the CPU it takes collision groups."""
@@ -136,10 +139,12 @@ class KitDriver(Driver):
         for root, view in enumerate(self._floating):
             view.set_world_poses(poses[:, root, :3], poses[:, root, 3:], indices=envs)
             view.set_velocities(twists[:, root, :3], twists[:, root, 3:], indices=envs)
+        for root, view in enumerate(self._carried):  # PhysX sets a root's transform whether it is fixed or not
+            view.set_world_poses(carried[:, root, :3], carried[:, root, 3:], indices=envs)
         free = self.layout["free"]
         first = len(self._floating)
         if self._links and (moved := free + self.layout["carried"]):
-            flat = np.concatenate([poses[:, first:], carried], axis=1).reshape(-1, 7)
+            flat = np.concatenate([poses[:, first:], carried[:, len(self._carried) :]], axis=1).reshape(-1, 7)
             self._links.set_world_poses(flat[:, :3], flat[:, 3:], indices=self._rows(envs, moved))
         if self._links and free:
             flat = twists[:, first:].reshape(-1, 6)
