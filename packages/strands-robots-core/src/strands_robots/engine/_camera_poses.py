@@ -38,7 +38,7 @@ def camera_params(state: SceneState, camera: SimCamera | None, width: int, heigh
     if camera.origin_robot:
         return _model_camera(state, camera.name, width, height, state.env or 0)
     position = np.array(camera.position)
-    rotation = look_at(camera.position, camera.target)
+    rotation = look_at(camera.position, camera.target, camera.up)
     if camera.parent_body:
         parent = rotations.matrix(state.orientation_of(camera.parent_body))
         position = np.array(state.position_of(camera.parent_body)) + parent @ position

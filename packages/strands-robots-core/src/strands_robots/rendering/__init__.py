@@ -48,15 +48,21 @@ def pinhole(position: ArrayLike, rotation: ArrayLike, fov: float, width: int, he
     return CameraParams(intrinsics, pose, width, height, ZNEAR, ZFAR)
 
 
-def look_at(position: ArrayLike, target: ArrayLike) -> NDArray[np.float64]:
-    """The rotation of a camera that faces `target` with z up; looking straight down or up, +x is right.
+def look_at(position: ArrayLike, target: ArrayLike, up: ArrayLike | None = None) -> NDArray[np.float64]:
+    """The rotation of a camera that faces `target`.
 
     Args:
         position: The camera's, in metres.
         target: The point that it looks at, in metres.
+        up: The direction that is up in its image, which must not be along the view. By default z; looking straight
+            down or up, +x is then right.
     """
     back = np.subtract(position, target, dtype=float)
     back /= np.linalg.norm(back)
+    if up is not None:
+        across = np.cross(np.asarray(up, dtype=float), back)
+        across /= np.linalg.norm(across)
+        return np.column_stack([across, np.cross(back, across), back])
     level = math.hypot(back[0], back[1])
     right = np.array([-back[1], back[0], 0]) / level if level > 1e-9 else np.array([1.0, 0, 0])
     return np.column_stack([right, np.cross(back, right), back])

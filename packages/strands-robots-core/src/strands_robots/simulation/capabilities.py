@@ -26,6 +26,7 @@ BODY_STATE = "body_state"
 ROBOT_STATE = "robot_state"
 INVENTORY = "inventory"
 CAMERAS = "cameras"
+LIGHTS = "lights"
 TELEPORT = "teleport"
 JOINT_DRIVES = "joint_drives"
 BATCH = "batch"
@@ -61,6 +62,7 @@ OPTIONAL_MEMBERS = {
     ROBOT_STATE: ("get_robot_state",),
     INVENTORY: ("list_bodies", "list_objects"),
     CAMERAS: ("add_camera", "remove_camera"),
+    LIGHTS: ("set_lights",),
     TELEPORT: ("move_object", "set_joint_positions", "apply_keyframe"),
     JOINT_DRIVES: ("set_joint_drives",),
     BATCH: ("get_observation_batch", "send_action_batch", "reset_envs"),

@@ -91,6 +91,20 @@ class SimCamera:
     origin_robot: str = ""
     """The robot whose model brought this camera and defines its view; empty for `add_camera`'s."""
     parent_body: str = ""
+    up: list[float] | None = None
+    """The direction that is up in its image. None is z."""
+
+
+@dataclass(frozen=True)
+class SimLight:
+    """A light that `set_lights` made. Its fields are the keys that `set_lights` takes; None is one that it lacks."""
+
+    kind: str
+    position: list[float] | None
+    direction: list[float] | None
+    color: list[float]
+    shadows: bool
+    cutoff: float | None
 
 
 @dataclass
@@ -113,6 +127,10 @@ class SimWorld:
     _backend_state: dict[str, Any] = field(default_factory=dict)
     _checkpoints: dict[str, Any] = field(default_factory=dict)
     _recompile_generation: int = 0
+    lights: dict[str, SimLight] | None = None
+    """What `set_lights` put in place of the default or the scene's lights. It is replaced, and never changed."""
+    ambient: list[float] | None = None
+    """The same for the ambient light, as RGB."""
 
 
 @dataclass

@@ -140,6 +140,21 @@ class OptionalMembers:
         """
         raise _lacking("remove_camera")
 
+    def set_lights(
+        self, lights: Mapping[str, Mapping[str, Any]] | None = None, ambient: float | list[float] | None = None
+    ) -> Result:
+        """Replace the default or the scene's lighting. `previous` holds the arguments that undo the call.
+
+        A light's `kind` is `directional`, `spot` or `point`. The last two need a `position`, in metres. The first two
+        shine along `direction` or at `target`, by default straight down, and have `shadows` unless that is False.
+        `color` is RGB from 0 to 1. A spot's `cutoff` is the angle from its axis to its edge, in degrees.
+
+        Args:
+            lights: Up to 7, by name. They replace the headlight too. None brings back the world's own.
+            ambient: The light that reaches every surface: a level or RGB, from 0 to 1. None brings back the world's own.
+        """
+        raise _lacking("set_lights")
+
     def move_object(
         self, name: str, position: list[float] | None = None, orientation: list[float] | None = None
     ) -> Result:
