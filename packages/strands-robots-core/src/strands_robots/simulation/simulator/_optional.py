@@ -151,7 +151,7 @@ class OptionalMembers:
 
         Args:
             lights: Up to 7, by name. They replace the headlight too. None brings back the world's own.
-            ambient: The light that reaches every surface: a level or RGB, from 0 to 1. None brings back the world's own.
+            ambient: The light that reaches every surface: a level or RGB, from 0 to 1. None is the world's own.
         """
         raise _lacking("set_lights")
 
