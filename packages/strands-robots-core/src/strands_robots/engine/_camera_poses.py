@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from strands_robots.simulation.models import SimCamera
 
 _FREE_FOV = 45.0
 _FREE_DIRECTION = np.array([0.62, -0.62, 0.48])  # from the subject to the camera, in the subject's frame
+_SCENE_DISTANCE = 1.5  # of MuJoCo's free camera, in extents
 
 
 class _Subject(NamedTuple):
@@ -32,11 +34,24 @@ def own_name(camera: SimCamera) -> str:
 
 
 def camera_params(state: SceneState, camera: SimCamera | None, width: int, height: int) -> CameraParams:
-    """A camera's pose and intrinsics in one environment. None is the free camera."""
+    """A camera's pose, intrinsics and clip planes in one environment. None is the free camera."""
+    from strands_robots.engine.loader.inspection import clip_planes, has_scenes_look
+
     if camera is None:
-        return _free_camera(state, width, height)
-    if camera.origin_robot:
-        return _model_camera(state, camera.name, width, height, state.env or 0)
+        params = _scenes_free_camera(state, width, height) or _free_camera(state, width, height)
+    elif camera.origin_robot:
+        params = _model_camera(state, camera, width, height)
+    else:
+        params = _added_camera(state, camera, width, height)
+    if not has_scenes_look(state.layout.model):
+        return params
+    near, far = clip_planes(state.layout.model)
+    if camera and camera.origin_robot and state.layout.models[camera.origin_robot].model.look:
+        return dataclasses.replace(params, znear=near, zfar=far)
+    return dataclasses.replace(params, znear=min(near, params.znear), zfar=max(far, params.zfar))
+
+
+def _added_camera(state: SceneState, camera: SimCamera, width: int, height: int) -> CameraParams:
     position = np.array(camera.position)
     rotation = look_at(camera.position, camera.target, camera.up)
     if camera.parent_body:
@@ -46,14 +61,35 @@ def camera_params(state: SceneState, camera: SimCamera | None, width: int, heigh
     return pinhole(position, rotation, camera.fov, width, height)
 
 
-def _model_camera(state: SceneState, name: str, width: int, height: int, env: int) -> CameraParams:
+def _model_camera(state: SceneState, camera: SimCamera, width: int, height: int) -> CameraParams:
     from strands_robots.engine.loader import ModelCameras
 
     built = state.built
     if ModelCameras not in built.cache:
         built.cache[ModelCameras] = ModelCameras(built.layout.model)
     cameras: ModelCameras = built.cache[ModelCameras]
-    return cameras.view(name, built.state().qpos[env], built.state().mocap[env], width, height)
+    bodies = built.layout.spans[camera.origin_robot].bodies
+    env = state.env or 0
+    return cameras.view(camera.name, bodies, built.state().qpos[env], built.state().mocap[env], width, height)
+
+
+def _scenes_free_camera(state: SceneState, width: int, height: int) -> CameraParams | None:
+    """The view that MuJoCo opens a scene with, while the world holds nothing else. It follows a floating robot."""
+    layout = state.layout
+    scene = next(iter(layout.models.values()), None)
+    if scene is None or scene.model.look is None or len(layout.entities) > 1:
+        return None
+    settings = scene.model.model.vis.global_
+    azimuth, elevation = math.radians(settings.azimuth), math.radians(settings.elevation)
+    level = np.array([math.cos(azimuth), math.sin(azimuth), 0])
+    forward = math.cos(elevation) * level + [0, 0, math.sin(elevation)]
+    up = [0, 0, math.cos(elevation)] - math.sin(elevation) * level
+    centre = scene.model.centre + scene.record.position
+    if scene.base:
+        start = scene.base.qpos
+        centre[:2] += state.base_of(scene.name).position[:2] - scene.model.zero_pose[start : start + 2]
+    position = centre - _SCENE_DISTANCE * scene.model.extent * forward
+    return pinhole(position, look_at(position, centre, up), settings.fovy, width, height)
 
 
 def _free_camera(state: SceneState, width: int, height: int) -> CameraParams:

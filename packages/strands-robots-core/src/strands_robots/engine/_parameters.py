@@ -32,7 +32,7 @@ class Parameters:
     colors: Table = field(default_factory=dict)
     """By geom."""
     light: Table = field(default_factory=dict)
-    """The sun's `direction` and `color`."""
+    """The sun's `direction` and `color`. Other lights change as the sun would."""
     shifts: Table = field(default_factory=dict)
     """By object: the x and y, in metres, that are added to its start position."""
 
@@ -91,10 +91,10 @@ class Parameters:
             for geom, color in self.colors.items():
                 changed["geom_rgba"][:, layout.geoms[geom], :3] = color
         if self.light:
-            changed["light_dir"] = nominal("light_dir")
-            changed["light_dir"][:, 0] = self.light["direction"]
-            changed["light_diffuse"] = nominal("light_diffuse")
-            changed["light_diffuse"][:, 0] = self.light["color"]
+            from strands_robots.engine.loader.lights import varied_lights
+
+            draws = self.light["direction"], self.light["color"]
+            changed["light_dir"], changed["light_diffuse"] = varied_lights(layout.model, *draws)
         return changed
 
     def _total_mass_scales(self, layout: Layout, num_envs: int) -> Floats:

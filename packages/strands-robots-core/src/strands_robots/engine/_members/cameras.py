@@ -41,10 +41,19 @@ def add(world: World, camera: SimCamera) -> Result:
 
 
 def add_own(world: World, entity: ModelEntity) -> list[str]:
-    """Record the cameras that a model's file brings. Returns their names."""
-    own = [f"{entity.name}/{camera}" for camera in entity.model.cameras]
-    world.record.cameras.update({name: SimCamera(name, origin_robot=entity.name) for name in own})
-    return own
+    """Record the pinhole cameras that a model's file brings. Returns their names."""
+    from strands_robots.engine.loader._cameras import image_size, why_no_pinhole
+
+    model = entity.model.model
+    own = {}
+    for index, camera in enumerate(entity.model.cameras):
+        if not why_no_pinhole(model, index):
+            name = f"{entity.name}/{camera}"
+            width, height = image_size(model, index)
+            fov = float(model.cam_fovy[index])
+            own[name] = SimCamera(name, fov=fov, width=width, height=height, origin_robot=entity.name)
+    world.record.cameras.update(own)
+    return list(own)
 
 
 def remove(world: World, name: str) -> Result:

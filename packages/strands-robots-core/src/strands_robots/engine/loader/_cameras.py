@@ -1,15 +1,57 @@
-"""The cameras that robots' files bring, whatever engine renders them."""
+"""The cameras that files bring, whatever engine renders them."""
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from strands_robots.core.errors import ArgumentError
+from strands_robots.core.checks import MAX_IMAGE_SIDE
 from strands_robots.core.rotations import Floats
+from strands_robots.engine.loader.inspection import keyword
 from strands_robots.rendering import CameraParams, pinhole
+from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
+
+_RENDERED_OUTPUTS = int(mujoco.mjtCamOutBit.mjCAMOUT_RGB) | int(mujoco.mjtCamOutBit.mjCAMOUT_DEPTH)
+
+
+def why_no_pinhole(model: Any, camera: int) -> str | None:
+    """What keeps a camera from being rendered, as the end of a sentence about it."""
+    if model.cam_projection[camera]:
+        return f"has the {keyword(mujoco.mjtProjection, model.cam_projection[camera])} projection"
+    if hasattr(model, "cam_distortion") and model.cam_distortion[camera].any():
+        return "has lens distortion"
+    return None
+
+
+def image_size(model: Any, camera: int) -> tuple[int, int]:
+    """A camera's own width and height: its `resolution` within the limit, or else one of its sensor's shape."""
+    size = np.array(DEFAULT_IMAGE_SIZE, dtype=float)
+    if _has_resolution(model, camera):
+        size = model.cam_resolution[camera].astype(float)
+    elif model.cam_sensorsize[camera].all():
+        size = model.cam_sensorsize[camera] / model.cam_sensorsize[camera, 1] * size[1]
+    width, height = np.maximum(np.round(size * min(1, MAX_IMAGE_SIDE / size.max())), 1)
+    return int(width), int(height)
+
+
+def _has_resolution(model: Any, camera: int) -> bool:
+    return bool(model.cam_resolution[camera].max() > 1 and model.cam_resolution[camera].all())
+
+
+def report_cameras(model: Any, notes: list[str], unused: list[str]) -> None:
+    """Say which of a file's cameras are not rendered as it states."""
+    for camera in range(model.ncam):
+        name = model.camera(camera).name
+        if why := why_no_pinhole(model, camera):
+            notes.append(f"The camera {name!r} was left out: it {why}, and only pinhole cameras are rendered.")
+        elif model.cam_resolution[camera].max() > MAX_IMAGE_SIDE:
+            width, height = image_size(model, camera)
+            notes.append(f"The camera {name!r} was scaled to {width} by {height}, the largest image of its shape.")
+        if model.cam_output[camera] & ~_RENDERED_OUTPUTS:
+            unused.append(f"the outputs of the camera {name!r} other than colour and depth")
 
 
 class ModelCameras:
@@ -18,22 +60,39 @@ class ModelCameras:
     def __init__(self, model: Any) -> None:
         self._model = model
         self._data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, self._data)
+        self._start_centres = self._data.xipos.copy()
 
-    def view(self, name: str, qpos: Floats, mocap: Floats, width: int, height: int) -> CameraParams:
-        """The named camera, with the world at one environment's state."""
+    def view(self, name: str, bodies: slice, qpos: Floats, mocap: Floats, width: int, height: int) -> CameraParams:
+        """The named camera, with the world at one environment's state. `bodies` are those of the camera's file."""
         model = self._model
         data = self._data
-        i = self._model.camera(name).id
-        if model.cam_projection[i] or np.any(getattr(model, "cam_distortion", np.zeros(model.ncam))[i]):
-            raise ArgumentError(f"The camera {name!r} is orthographic or has a lens model; it is no pinhole.")
+        i = model.camera(name).id
         data.qpos = qpos
         data.mocap_pos = mocap[:, :3]
         data.mocap_quat = mocap[:, 3:]
         for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
             stage(model, data)
-        camera = pinhole(data.cam_xpos[i], data.cam_xmat[i].reshape(3, 3), model.cam_fovy[i], width, height)
+        position = data.cam_xpos[i]
+        if model.cam_bodyid[i] == 0 and model.cam_mode[i] == int(mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM):
+            position = model.cam_pos[i] + self._travel(bodies)
+        camera = pinhole(position, data.cam_xmat[i].reshape(3, 3), model.cam_fovy[i], width, height)
         if model.cam_sensorsize[i].all():
-            pixels_per_metre = np.array([width, height]) / model.cam_sensorsize[i]
-            camera.K[[0, 1], [0, 1]] = model.cam_intrinsic[i, :2] * pixels_per_metre
-            camera.K[:2, 2] -= model.cam_intrinsic[i, 2:] * pixels_per_metre
+            return dataclasses.replace(camera, K=_intrinsics(model, i, width, height))
         return camera
+
+    def _travel(self, bodies: slice) -> Floats:
+        """How far a file's centre of mass has moved. In the world's body, MuJoCo would follow the whole world's."""
+        masses = self._model.body_mass[bodies]
+        moved: Floats = masses @ (self._data.xipos - self._start_centres)[bodies] / (masses.sum() or 1)
+        return moved
+
+
+def _intrinsics(model: Any, camera: int, width: int, height: int) -> Floats:
+    """The sensor's height fills the image's, and pixels keep their shape. So a wider image shows more to the sides."""
+    sensor = model.cam_sensorsize[camera].astype(float)
+    pixels = model.cam_resolution[camera] if _has_resolution(model, camera) else sensor
+    pixels_per_metre = pixels / sensor * height / pixels[1]
+    fx, fy = model.cam_intrinsic[camera, :2] * pixels_per_metre
+    cx, cy = np.array([width, height]) / 2 - model.cam_intrinsic[camera, 2:] * pixels_per_metre
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])

@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import mujoco
 
+from strands_robots.engine.loader._cameras import report_cameras
+from strands_robots.engine.loader._collision_shapes import doubled_shapes
+from strands_robots.engine.loader._files import counted
 from strands_robots.engine.loader._objects import add_pattern
+from strands_robots.engine.loader.inspection import DEFAULT_SKY, UNSEEN_GROUP, skybox
+from strands_robots.engine.loader.lights import add_default_lights, apply_lights
+from strands_robots.simulation.lights import MAX_LIGHTS
 from strands_robots.simulation.models import SimWorld
+
+_SKYBOX = mujoco.mjtTexture.mjTEXTURE_SKYBOX
+_STATISTICS = ("extent", "center", "meansize")
+"""Those that scale the picture. The others are about masses."""
+_DEFAULT_SHADOW_PIXELS = 2048
 
 
 @dataclass(frozen=True)
 class Look:
     """What a scene's file says of the whole picture."""
+
+    settings: Any
+    """An empty `mujoco.MjSpec` with the file's `visual` and `statistic`."""
+    is_stated: bool
+    """Whether the file has a light, a sky or a headlight of its own."""
 
 
 def take_look(spec: Any, model: Any, notes: list[str], unused: list[str], *, is_scene: bool) -> Look | None:
@@ -22,26 +38,109 @@ def take_look(spec: Any, model: Any, notes: list[str], unused: list[str], *, is_
 
     `model` is the spec as it was compiled. `notes` gets what was assumed, and `unused` what was left out.
     """
-    skies = [texture for texture in spec.textures if texture.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX]
-    for element in [*spec.lights, *skies]:
-        spec.delete(element)
+    _hide_collision_shapes(spec, model, unused)
+    report_cameras(model, notes, unused)
+    is_drawn_site = (model.site_group < UNSEEN_GROUP) & (model.site_rgba[:, 3] > 0)
+    unused += [f"the look of {sites}" for sites in counted(int(is_drawn_site.sum()), "site")]
+    look = _keep_scenery(spec, model, notes, unused) if is_scene else _drop_scenery(spec, model, unused)
     blank = mujoco.MjSpec()
     spec.visual = blank.visual
     spec.stat = blank.stat
-    return None
+    return look
 
 
 def add_look(spec: Any, world: SimWorld, looks: Sequence[tuple[str, Look]]) -> None:
-    """Light a world whose models are attached. `looks` has each scene's, with the prefix of its names."""
-    add_pattern(spec, "sky", "SKYBOX", "GRADIENT", [[0.55, 0.68, 0.82], [0.88, 0.9, 0.93]], (16, 96))
-    spec.worldbody.add_light(
-        name="sun",
-        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
-        pos=[0.9, -0.6, 3],
-        dir=[-0.3, 0.2, -1],
-        diffuse=[0.5, 0.5, 0.5],
-        specular=[0.1, 0.1, 0.1],
-    )
-    spec.visual.headlight.ambient = [0.3, 0.3, 0.3]
-    spec.visual.headlight.diffuse = [0.2, 0.2, 0.2]  # any more would saturate, and hide changes of the sun
-    spec.visual.headlight.specular = [0, 0, 0]
+    """Light a world whose models are attached. `looks` has each scene's, with the prefix of its names.
+
+    The last scene that states a look gives it. One that states none looks as it does in MuJoCo where it is the whole
+    world, and leaves a world that has its own ground as it was.
+    """
+    stated = [(prefix, look) for prefix, look in looks if look.is_stated]
+    if candidates := stated or ([] if world.ground_plane else looks):
+        _add_scenes_look(spec, *candidates[-1])
+    else:
+        _add_default_look(spec)
+    apply_lights(spec, world)
+
+
+def _add_scenes_look(spec: Any, prefix: str, look: Look) -> None:
+    spec.visual = look.settings.visual
+    spec.stat = look.settings.stat
+    for texture in spec.textures:
+        if texture.type == _SKYBOX and not texture.name.startswith(prefix):
+            texture.type = mujoco.mjtTexture.mjTEXTURE_CUBE
+
+
+def _add_default_look(spec: Any) -> None:
+    add_pattern(spec, DEFAULT_SKY, "SKYBOX", "GRADIENT", [[0.55, 0.68, 0.82], [0.88, 0.9, 0.93]], (16, 96))
+    add_default_lights(spec)
+    spec.visual.map.haze = 0
+    spec.visual.quality.offsamples = 0
+    spec.visual.quality.shadowsize = _DEFAULT_SHADOW_PIXELS
+
+
+def _hide_collision_shapes(spec: Any, model: Any, unused: list[str]) -> None:
+    doubled = {model.geom(geom).name for geom in doubled_shapes(model)}
+    for geom in spec.geoms:
+        if geom.name in doubled:
+            geom.group = UNSEEN_GROUP
+    unused += [f"the look of {shapes} with separate visuals" for shapes in counted(len(doubled), "collision shape")]
+
+
+def _keep_scenery(spec: Any, model: Any, notes: list[str], unused: list[str]) -> Look:
+    _drop_lights_that_cannot_shine(spec, notes, unused)
+    if (sky := skybox(model)) is not None and not model.texture(sky).name:
+        spec.textures[sky].name = "the skybox"  # so that it gets the scene's prefix
+    unused.extend(_undrawn_settings(model.vis))
+    has_own_headlight = model.vis.headlight != _mujocos_visual().headlight
+    settings = mujoco.MjSpec()
+    settings.visual = spec.visual
+    for name in _STATISTICS:
+        setattr(settings.stat, name, getattr(spec.stat, name))
+    return Look(settings, is_stated=bool(spec.lights) or sky is not None or has_own_headlight)
+
+
+def _drop_lights_that_cannot_shine(spec: Any, notes: list[str], unused: list[str]) -> None:
+    image_lights = [light for light in spec.lights if light.type == mujoco.mjtLightType.mjLIGHT_IMAGE]
+    surplus = [light for light in spec.lights if light.active and light not in image_lights][MAX_LIGHTS:]
+    unused += counted(len(image_lights), "image-based light")
+    if surplus:
+        notes.append(f"A world takes {MAX_LIGHTS} lights, so the file's last {len(surplus)} were left out.")
+    for light in [*image_lights, *surplus]:
+        spec.delete(light)
+    if any(light.intensity for light in spec.lights):
+        unused.append("the lights' intensity in candelas")
+
+
+def _mujocos_visual() -> Any:
+    """The `visual` of a file that has none."""
+    return mujoco.MjSpec().compile().vis
+
+
+def _undrawn_settings(visual: Any) -> Iterator[str]:
+    """What only MuJoCo's viewer would show. Its settings for arrows, frames and the like are no part of a look."""
+    fog, default_fog = ([v.map.fogstart, v.map.fogend, *v.rgba.fog] for v in (visual, _mujocos_visual()))
+    if fog != default_fog:
+        yield "its fog"
+    if visual.global_.orthographic:
+        yield "the orthographic projection of its default view"
+    if visual.global_.cameraid >= 0:
+        yield "the camera that its viewer opens with"
+
+
+def _drop_scenery(spec: Any, model: Any, unused: list[str]) -> None:
+    """A robot or an object is seen in the world's light. A sky that a material wears stays, as the cube that it is."""
+    unused += counted(len(spec.lights), "light")
+    if model.vis != _mujocos_visual():
+        unused.append("its visual settings")
+    if skybox(model) is not None:
+        unused.append("its sky")
+    for light in spec.lights:
+        spec.delete(light)
+    for index, texture in enumerate(spec.textures):
+        if texture.type != _SKYBOX:
+            continue
+        if index in model.mat_texid:
+            texture.type = mujoco.mjtTexture.mjTEXTURE_CUBE
+        else:
+            spec.delete(texture)

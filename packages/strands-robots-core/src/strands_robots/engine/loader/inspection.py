@@ -7,7 +7,11 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-_VISIBLE_GROUPS = 3  # MJCF files keep collision shapes in the groups above
+UNSEEN_GROUP = 3
+"""The first of the groups that are not drawn, where MJCF files keep collision shapes."""
+DEFAULT_SKY = "sky"
+"""The name of the texture that a world has unless a scene gives it its look."""
+
 _FLOOR_HALF_SIZE = 100.0  # m
 _TENDON_FORCES = ("stiffness", "damping", "frictionloss", "armature", "limited")
 
@@ -79,8 +83,25 @@ def colors(model: Any, rgba: Any) -> Any:
 
 def visible_geoms(model: Any) -> list[int]:
     """The geoms that are drawn."""
-    drawn = (model.geom_group < _VISIBLE_GROUPS) & (colors(model, model.geom_rgba)[:, 3] > 0)
+    drawn = (model.geom_group < UNSEEN_GROUP) & (colors(model, model.geom_rgba)[:, 3] > 0)
     return list(np.flatnonzero(drawn).tolist())
+
+
+def has_scenes_look(model: Any) -> bool:
+    """Whether a world's sky, haze and clip planes are a scene's, and not the default ones."""
+    return bool(mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_TEXTURE, DEFAULT_SKY) < 0)
+
+
+def skybox(model: Any) -> int | None:
+    """The id of the texture that is drawn as the sky. Without one the background is black."""
+    skies = np.flatnonzero(model.tex_type == int(mujoco.mjtTexture.mjTEXTURE_SKYBOX))
+    return int(skies[0]) if len(skies) else None
+
+
+def clip_planes(model: Any) -> tuple[float, float]:
+    """The near and far distances that a model states, in metres."""
+    extent = float(model.stat.extent)
+    return model.vis.map.znear * extent, model.vis.map.zfar * extent
 
 
 def texture_of(model: Any, geom: int) -> int | None:

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from strands_robots.engine.loader.inspection import clip_planes, has_scenes_look, visible_geoms
 from strands_robots.engine.renderer import gl
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import State
 
 _POSING = (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon)
-_SHADOW_PIXELS = 2048
 _BEYOND = 2
 """MuJoCo draws the sky inside its far plane, with a depth. That plane is this many times as far as the camera's.
 
 Much more makes shadows speckle, because they share its range.
 """
+_SKY_DISTANCE = 0.7
+"""Of that plane's. The sky hides whatever is farther."""
+_OPAQUE = 0.995
+"""The least alpha at which MuJoCo takes a geom as solid."""
+_POINT_LIGHT = int(mujoco.mjtLightType.mjLIGHT_POINT)
+_ALL_ROUND = 180
+"""OpenGL's cutoff for a light that shines every way."""
 
 
 class Renderer:
@@ -27,23 +36,25 @@ class Renderer:
 
     Args:
         model: A `mujoco.MjModel`.
-        shadows: Whether to draw them. In software they cost many times the frame.
+        shadows: Whether to draw them, and to multisample if the model asks for that. In software they cost many
+            times the frame.
     """
 
     def __init__(self, model: Any, *, shadows: bool) -> None:
         self._context: Any = None
         self._model = model
         self._data = mujoco.MjData(model)
-        model.vis.quality.offsamples = 0  # it would blend depths at edges
-        model.vis.quality.shadowsize = _SHADOW_PIXELS if shadows else 0
+        self._has_scenes_look = has_scenes_look(model)
+        self._has_point_lights = _POINT_LIGHT in model.light_type
+        self._solids = [geom for geom in visible_geoms(model) if model.geom_rbound[geom]]
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 1000)
-        self._scene.flags[mujoco.mjtRndFlag.mjRND_HAZE] = False
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_HAZE] = model.vis.map.haze > 0
         self._options = mujoco.MjvOption()
         self._options.sitegroup[:] = 0
         self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_USER
-        with gl.current():
+        with gl.current(), _replaced(model.vis.quality, {} if shadows else {"offsamples": 0, "shadowsize": 0}):
             self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
 
@@ -59,14 +70,54 @@ class Renderer:
             depth: Whether to give the depth too.
             looks: Each environment's own values of fields of the model, such as `geom_rgba`.
         """
+        own_looks = {name: values[env] for name, values in looks.items()}
+        rgb = np.empty((camera.height, camera.width, 3), dtype=np.uint8)
+        nearness = np.empty((camera.height, camera.width), dtype=np.float32) if depth else None
+        far = _BEYOND * camera.zfar
+        self._aim(camera, far)
+        self._update_scene(state.qpos[env], state.mocap[env], own_looks)
+        if self._has_scenes_look:
+            self._draw_scene(camera, rgb, nearness)
+        else:
+            self._draw(camera, rgb, nearness)
+        if nearness is None:
+            return rgb[::-1].copy(), None
+        # The buffer is linear in 1 / depth: 1 at the near plane, 0 at the far one.
+        metres = 1 / (1 / far + nearness[::-1] * (1 / camera.znear - 1 / far))
+        return rgb[::-1].copy(), np.minimum(metres, camera.zfar, dtype=np.float32)
+
+    def _draw_scene(self, camera: CameraParams, rgb: Any, nearness: Any) -> None:
+        """A scene's sky and haze are in the camera's range, and edges may be blended. So depth is drawn apart."""
+        if nearness is not None:
+            self._draw_depth(camera, nearness)
+        self._aim(camera, self._scenes_far_plane(camera))
+        self._draw(camera, rgb, None)
+
+    def _draw_depth(self, camera: CameraParams, nearness: Any) -> None:
+        """MuJoCo's segmentation pass draws the bare geoms. As in any depth image, the see-through are left out."""
+        scene = self._scene
+        for geom in scene.geoms[: scene.ngeom]:
+            if geom.rgba[3] < _OPAQUE:
+                geom.segid = -1
+        scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = True
+        try:
+            self._draw(camera, None, nearness)
+        finally:
+            scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = False
+
+    def _scenes_far_plane(self, camera: CameraParams) -> float:
+        """The file's own. For a camera that sees farther, it moves out until the sky hides no geom."""
+        _, stated = clip_planes(self._model)
+        if camera.zfar <= stated:
+            return stated
+        distances = np.linalg.norm(self._data.geom_xpos[self._solids] - camera.T_world_cam[:3, 3], axis=1)
+        farthest = np.max(distances + self._model.geom_rbound[self._solids], initial=0)
+        return float(np.clip(farthest / _SKY_DISTANCE, stated, _BEYOND * camera.zfar))
+
+    def _draw(self, camera: CameraParams, rgb: Any, nearness: Any) -> None:
         width = camera.width
         height = camera.height
         context = self._context
-        self._aim(camera)
-        own_looks = {name: values[env] for name, values in looks.items()}
-        self._update_scene(state.qpos[env], state.mocap[env], own_looks)
-        rgb = np.empty((height, width, 3), dtype=np.uint8)
-        nearness = np.empty((height, width), dtype=np.float32) if depth else None
         viewport = mujoco.MjrRect(0, 0, width, height)
         with gl.current():
             if width > context.offWidth or height > context.offHeight:
@@ -74,12 +125,6 @@ class Renderer:
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
             mujoco.mjr_render(viewport, self._scene, context)
             mujoco.mjr_readPixels(rgb, nearness, viewport, context)
-        if nearness is None:
-            return rgb[::-1].copy(), None
-        near = camera.znear
-        far = _BEYOND * camera.zfar  # the buffer is linear in 1 / depth: 1 at near, 0 at far
-        metres = 1 / (1 / far + nearness[::-1] * (1 / near - 1 / far))
-        return rgb[::-1].copy(), np.minimum(metres, camera.zfar, dtype=np.float32)
 
     def _update_scene(self, qpos: Any, mocap: Any, looks: Mapping[str, Any]) -> None:
         model = self._model
@@ -87,19 +132,24 @@ class Renderer:
         data.qpos = qpos
         data.mocap_pos = mocap[:, :3]
         data.mocap_quat = mocap[:, 3:]
-        nominal = {name: getattr(model, name).copy() for name in looks}
-        try:
-            for name, values in looks.items():
-                setattr(model, name, values)
+        with _replaced(model, looks):
             for stage in _POSING:
                 stage(model, data)
             everything = mujoco.mjtCatBit.mjCAT_ALL
             mujoco.mjv_updateScene(model, data, self._options, None, self._camera, everything, self._scene)
-        finally:
-            for name, values in nominal.items():
-                setattr(model, name, values)
+        if self._has_point_lights:
+            self._open_point_lights()
 
-    def _aim(self, camera: CameraParams) -> None:
+    def _open_point_lights(self) -> None:
+        """MuJoCo passes point lights by. OpenGL draws them as spot lights with no cone."""
+        for light in self._scene.lights[: self._scene.nlight]:
+            if light.type == _POINT_LIGHT:
+                light.type = int(mujoco.mjtLightType.mjLIGHT_SPOT)
+                light.cutoff = _ALL_ROUND
+                light.exponent = 0
+                light.castshadow = False
+
+    def _aim(self, camera: CameraParams, far: float) -> None:
         (fx, _, cx), (_, fy, cy), _ = camera.K
         near = camera.znear
         pose = camera.T_world_cam
@@ -108,7 +158,7 @@ class Renderer:
             eye.forward = -pose[:3, 2]
             eye.up = pose[:3, 1]
             eye.frustum_near = near
-            eye.frustum_far = _BEYOND * camera.zfar
+            eye.frustum_far = far
             eye.frustum_top = near * cy / fy
             eye.frustum_bottom = near * (cy - camera.height) / fy
             eye.frustum_center = near * (camera.width / 2 - cx) / fx
@@ -124,3 +174,16 @@ class Renderer:
 
     def __del__(self) -> None:
         self.close()
+
+
+@contextlib.contextmanager
+def _replaced(owner: Any, fields: Mapping[str, Any]) -> Iterator[None]:
+    """Give part of a model these values for a while."""
+    nominal = {name: copy.copy(getattr(owner, name)) for name in fields}
+    try:
+        for name, value in fields.items():
+            setattr(owner, name, value)
+        yield
+    finally:
+        for name, value in nominal.items():
+            setattr(owner, name, value)
