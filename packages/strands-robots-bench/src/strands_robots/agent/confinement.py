@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,7 +12,9 @@ from xml.etree import ElementTree
 from strands_robots.core import checks
 from strands_robots.core.datafile import read_data
 from strands_robots.core.errors import ArgumentError
+from strands_robots.engine.loader.meshes import mesh_files
 from strands_robots.engine.loader.urdf.document import is_xacro, referred_path
+from strands_robots.simulation.benchmark_spec import file_references, is_file_reference
 from strands_robots.simulation.model_registry import canonical_name, list_models
 
 _MJCF_FOLDERS = ("assetdir", "meshdir", "texturedir")
@@ -81,24 +83,41 @@ class Folders:
                         pending.append(target)
         return main
 
-    def admit_benchmark(self, value: object) -> Path:
-        """A spec file, with its scene, meshes and textures."""
+    def admit_mesh(self, value: object) -> Path:
+        """A mesh file, with the materials, textures and buffers that it refers to."""
         path = self.admit(value)
-        spec = checks.mapping("The file", read_data(path))
-        if spec.get("scene") is not None:
-            self.admit_model(path.parent / checks.path("scene", spec["scene"]))
-        for item in checks.mapping("objects", spec.get("objects", {})).values():
-            self.admit_object(checks.mapping("object", item), path.parent)
-        known_model(spec.get("default_robot"))
+        for companion in mesh_files(path):
+            self.admit(companion)
         return path
 
-    def admit_object(self, fields: dict[str, Any], start: Path | None = None) -> None:
-        """Put real paths in place of an object's mesh and texture."""
+    def _admitters(self) -> dict[str, Callable[[object], Path]]:
+        """By the key under which a spec or `add_object` names a file."""
+        models = dict.fromkeys(("scene", "model_path"), self.admit_model)
+        return {**models, "mesh_path": self.admit_mesh, "texture": self.admit}
+
+    def admit_benchmark(self, value: object) -> Path:
+        """A spec file, with those that it extends, and all their scenes, models, meshes and textures."""
+        path = self.admit(value)
+        seen = []
+        pending: Path | None = path
+        while pending and self.admit(pending) not in seen:
+            seen.append(self.admit(pending))
+            spec = checks.mapping("The file", read_data(pending))
+            for holder, key in file_references(spec):
+                self._admitters()[key](pending.parent / checks.path(key, holder[key]))
+            if "default_robot" in spec:
+                known_model(spec["default_robot"])
+            parent = checks.text("extends", spec.get("extends", ""))
+            pending = pending.parent / checks.path("extends", parent) if is_file_reference(parent) else None
+        return path
+
+    def admit_object(self, fields: dict[str, Any]) -> None:
+        """Put real paths in place of an object's model, mesh and texture."""
         if isinstance(fields.get("material"), dict):
             fields["material"] = dict(fields["material"])
-        for holder, key in ((fields, "mesh_path"), (fields.get("material"), "texture")):
+        for holder, key in ((fields, "model_path"), (fields, "mesh_path"), (fields.get("material"), "texture")):
             if isinstance(holder, dict) and holder.get(key) is not None:
-                holder[key] = str(self.admit((start or Path()) / checks.path(key, holder[key])))
+                holder[key] = str(self._admitters()[key](holder[key]))
 
 
 def known_model(name: object) -> None:

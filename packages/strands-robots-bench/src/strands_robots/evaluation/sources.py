@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
-from strands_robots.core.robots import Roles
-from strands_robots.engine.loader import load_robot, model_files
+from strands_robots.engine.loader import load_scene, model_files
+from strands_robots.engine.loader.meshes import mesh_files
 from strands_robots.evaluation import references
 from strands_robots.evaluation.evidence import is_installed
 from strands_robots.policies import Policy
@@ -22,7 +22,8 @@ from strands_robots.policies.factory import provider_class
 from strands_robots.providers.lerobot import checkpoint
 from strands_robots.recording import require_lerobot
 from strands_robots.simulation import BenchmarkProtocol, DeclarativeBenchmark
-from strands_robots.simulation.model_registry import find_robot
+from strands_robots.simulation.benchmark_spec import file_references
+from strands_robots.simulation.model_registry import find_robot, resolve_model
 from strands_robots.simulation.policy_runner import PolicyRequest
 
 _NO_INPUT = re.compile(
@@ -45,23 +46,32 @@ def existing(paths: Iterable[str | Path]) -> frozenset[Path]:
 
 
 def of_benchmark(benchmark: BenchmarkProtocol) -> Sources:
-    """Its scene and its objects' files, or its code."""
+    """The specs that it extends, its scene and its objects' files; or its code."""
     if not isinstance(benchmark, DeclarativeBenchmark):
         return Sources(existing(_defining_files(type(benchmark))))
     named = [benchmark.folder / path for path in _paths(benchmark.spec) if path.suffix]
-    return Sources(existing([*named, *(model_files(benchmark.scene) if benchmark.scene else ())]))
+    return Sources(existing([*named, *benchmark.ancestors, *_companions(benchmark)]))
+
+
+def _companions(benchmark: DeclarativeBenchmark) -> Iterator[Path]:
+    """The files that a spec's models and meshes refer to."""
+    for holder, key in file_references(benchmark.spec):
+        path = benchmark.folder / checks.path(key, holder[key])
+        if key != "texture":
+            yield from mesh_files(path) if key == "mesh_path" else model_files(path)
 
 
 def of_robot(reference: str | None, benchmark: BenchmarkProtocol) -> Sources:
-    """By default the benchmark's, unless its scene has actuators and so is the robot."""
+    """By default the benchmark's, unless its scene holds a robot that has no file of its own here."""
     if reference and (path := references.resolve_robot(reference, None).get("urdf_path")):
         return Sources(existing(model_files(checks.path("--robot", path).absolute())))
     scene = benchmark.scene if isinstance(benchmark, DeclarativeBenchmark) else None
-    if not reference and scene and load_robot(scene, Roles(), as_scene=True).actuators:
+    name = reference or benchmark.default_robot
+    if not reference and scene and load_scene(scene, name).actuators and not resolve_model(name, allow_download=False):
         return Sources()
-    model = find_robot(reference or benchmark.default_robot).path
-    files = existing(model_files(model))
-    return Sources(files) if model.is_relative_to(Path.cwd()) else Sources(public=files)
+    entry = find_robot(name)
+    files = existing([*model_files(entry.path), *([entry.scene] if entry.scene else ())])
+    return Sources(files) if entry.path.is_relative_to(Path.cwd()) else Sources(public=files)
 
 
 def of_policy(reference: str, policy: PolicyRequest | Policy) -> Sources:

@@ -11,6 +11,7 @@ import torch
 
 from strands_robots.core.arrays import NUMPY
 from strands_robots.core.errors import ArgumentError
+from strands_robots.core.rotations import multiply_parts, rotate_parts
 from strands_robots.engine import WorldCopies
 from strands_robots.policies import HoldPolicy, PDGains, RobotDescription
 from strands_robots.safety.config import TaskCfg
@@ -46,7 +47,8 @@ class Stage:
             self.sim = stack.enter_context(create_engine(backend, backend_options, wanted and str(wanted)))
             self._set_scene(cfg, terms)
             stack.callback(self.copies.close)
-            self._bodies = [self.copies.state.frame(body).body for body in cfg.bodies]
+            self._frames = [self.copies.state.frame(body) for body in cfg.bodies]
+            self._bodies = [frame.body for frame in self._frames]
             home = self._posed(_Centred(), centred=True)
             self.close = stack.pop_all().close
         copies = self.copies
@@ -110,9 +112,18 @@ class Stage:
         robot = self.copies.observe_arrays(self.tensor)
         if self._bodies:
             body_pos, body_quat = (self.tensor(array)[:, self._bodies] for array in self._physics.read_poses())
+            self._move_to_sites(body_pos, body_quat)
         else:
             body_pos = body_quat = robot.joint_pos[:, :0]
         return Readings(*robot, body_pos, body_quat, command.clone())
+
+    def _move_to_sites(self, positions: Tensor, orientations: Tensor) -> None:
+        """In place, turn a body's pose into that of the site or the tool on it, where one was asked for."""
+        for column, (_, offset) in enumerate(self._frames):
+            if offset:
+                turn = orientations[:, column].unbind(-1)
+                positions[:, column] += torch.stack([*rotate_parts(turn, offset.position)], -1)
+                orientations[:, column] = torch.stack([*multiply_parts(turn, offset.orientation)], -1)
 
     def actions(self, controls: Tensor) -> ActionBatch:
         """A row of controls for each environment, as the engine takes them."""

@@ -132,7 +132,7 @@ class Roles:
     """A keyframe's name or joint positions. By default the keyframe `home`, or else the first."""
     gripper: Gripper | None = None
     workspace: Vector3 | None = None
-    """(x, y, heading) in the robot's frame: the middle of the floor area that it reaches well."""
+    """(x, y, heading) in the robot's frame: the middle of the area of the floor or the table that it reaches well."""
     joint_labels: Mapping[str, str] = field(default_factory=dict)
     """Label to joint: more names that `send_action` accepts."""
 
@@ -161,3 +161,5 @@ class RobotDescription:
     position: Vector3 = (0.0, 0.0, 0.0)
     orientation: Quaternion = IDENTITY
     roles: Roles = field(default_factory=Roles)
+    workspace_height: float = 0.0
+    """The z, in metres, of what its workspace lies on: a table, or else the ground."""

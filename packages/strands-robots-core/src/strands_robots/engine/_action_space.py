@@ -19,7 +19,7 @@ from strands_robots.simulation.env import Excess
 from strands_robots.simulation.physics import Drive
 
 if TYPE_CHECKING:
-    from strands_robots.engine.loader import RobotModel
+    from strands_robots.engine.loader import FileModel
 
 _AT_LIMIT = 1 - 1e-5  # single-precision engines stop just short of a limit
 _LARGEST = sys.float_info.max
@@ -94,7 +94,7 @@ class Command:
 class ActionSpace:
     """A robot's actuators under its present joint drives. Indices are those of the robot's own controls."""
 
-    def __init__(self, robot: str, model: RobotModel) -> None:
+    def __init__(self, robot: str, model: FileModel) -> None:
         self._robot = robot
         self._model = model
         self.keys = [actuator.key for actuator in model.actuators.values()]

@@ -85,6 +85,15 @@ class BuiltScene:
         origin, orientation = (array[envs, body] for array in self.poses())
         return np.asarray(origin + rotations.rotate(orientation, self.layout.centres_of_mass[body]))
 
+    def mass_shares(self, bodies: range) -> Floats:
+        """Each one's part of their whole mass in environment 0. If they have none, the first has it all."""
+        masses = self.parameter("body_mass")[bodies]
+        return np.asarray(masses / masses.sum() if masses.any() else np.arange(len(bodies)) == 0, dtype=float)
+
+    def centre_of_bodies(self, bodies: range) -> Floats:
+        """The centre of mass of several together, in environment 0."""
+        return self.mass_shares(bodies) @ np.array([self.centre_of_mass(body) for body in bodies])
+
     def velocities(self) -> tuple[Floats, Floats]:
         """Every body's linear and angular velocity."""
         if self._velocities is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from strands_robots.core.rotations import Floats
@@ -25,6 +26,32 @@ class Keyframe(NamedTuple):
     qpos: Floats
     ctrl: Floats | None = None
     act: Floats | None = None
+    qvel: Floats | None = None
+    mocap: Floats | None = None
+    """Each mocap body's position and quaternion. None leaves them where they are."""
+
+
+class Coupling(NamedTuple):
+    """A joint that follows another: each counts from its reference, and the follower is a polynomial of the leader."""
+
+    follower: str
+    leader: str
+    coefficients: tuple[float, ...]
+    """From the constant up."""
+    follower_reference: float
+    leader_reference: float
+
+    def solve(self, known: Mapping[str, float]) -> tuple[str, float] | None:
+        """One of its joints and that one's position, if only the other's is known and that decides it."""
+        if self.leader in known and self.follower not in known:
+            lead = known[self.leader] - self.leader_reference
+            return self.follower, self.follower_reference + sum(c * lead**n for n, c in enumerate(self.coefficients))
+        constant, slope, *higher = self.coefficients
+        if self.follower in known and self.leader not in known and slope and not any(higher):
+            return self.leader, self.leader_reference + (
+                known[self.follower] - self.follower_reference - constant
+            ) / slope
+        return None
 
 
 class Sizes(NamedTuple):

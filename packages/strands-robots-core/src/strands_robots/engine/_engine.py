@@ -47,6 +47,7 @@ from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES, TERRAIN, 
 from strands_robots.simulation.entities import (
     DEFAULT_MASS,
     RESERVED_NAMES,
+    ModelRequest,
     check_timestep,
     make_object,
     make_world,
@@ -56,7 +57,7 @@ from strands_robots.simulation.env import host_of
 from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.physics import MAX_ENVS, Physics, Scene
 from strands_robots.simulation.policy_runner import PolicyRunner, run_together
-from strands_robots.simulation.results import Result, enveloped, result_json, result_text, success
+from strands_robots.simulation.results import Result, enveloped, result_json, result_text, success, unwrap
 from strands_robots.simulation.simulator import refuse_undeclared
 
 logger = logging.getLogger(__name__)
@@ -131,7 +132,7 @@ class PhysicsEngine(SimEngine):
         """
 
     def _admit(self, entity: ModelEntity) -> None:
-        """Refuse a robot or a scene that the engine cannot simulate, and note what it only approximates."""
+        """Refuse a robot, a scene or an object that the engine cannot simulate, and note what it only approximates."""
         model = entity.model.with_floor_pairs
         if self.MODEL_FEATURES is not None:
             from strands_robots.engine.features import approximated, refuse_unsupported
@@ -288,13 +289,20 @@ class PhysicsEngine(SimEngine):
             world = self._open_world(SimWorld(gravity=list(scene.model.gravity), ground_plane=False), self._timestep)
             return self._announced(robots.add_scene(world, scene))
 
-    def _stage_scene(self, scene_path: str) -> None:
-        """A benchmark's scene goes around the robots and the objects that are there."""
-        scene = robots.read_scene(scene_path)
+    def _stage_scene(self, scene_path: str, robot: str) -> None:
+        """A benchmark's scene goes around the robots and the objects that are there.
+
+        A `robot` that is to be added comes first, since only the benchmark's start has to be clear of the scene.
+        """
+        scene = robots.read_scene(scene_path, robot)
         self._admit(scene)
+        if scene.kind != "robot" and not self.list_robots():
+            unwrap(self.add_robot(robot, data_config=robot))
         with self._lock:
-            self._announced(robots.add_scene(self._require_world(), scene))
-            self._benchmark_props["scene", scene.name] = lambda sim: robots.remove(sim._require_world(), scene)
+            take_out = robots.stage_scene(self._require_world(), scene)
+            self._benchmark_props["scene", scene.name] = lambda sim: take_out(sim._require_world())
+            if self._viewer:
+                self._viewer.announce()
 
     # Robots
 
@@ -316,7 +324,7 @@ class PhysicsEngine(SimEngine):
             name: What the robot is called in this world.
             urdf_path: An MJCF, URDF or xacro file.
             data_config: The name of a model, such as `so100`.
-            position: Of its base, in metres. By default the origin.
+            position: Of its base, in metres, counting from the floor of its own file. By default the origin.
             orientation: Of its base, as a wxyz quaternion.
             keyframe: A keyframe's name or index, or `$home`. By default it starts at its zero pose.
             fixed_base: Whether a URDF's base is bolted down. It may be left out for a plain arm.
@@ -327,7 +335,7 @@ class PhysicsEngine(SimEngine):
         robot = robots.read_robot(name, urdf_path, data_config, position, orientation, keyframe, fixed_base)
         self._admit(robot)
         with self._lock:
-            return self._announced(robots.add_robot(self._require_world(), robot))
+            return self._announced(robots.add_robot(self._require_world(), robot, is_placed=position is not None))
 
     @enveloped
     def remove_robot(self, name: str) -> Result:
@@ -341,7 +349,7 @@ class PhysicsEngine(SimEngine):
         return list(world.robots) if world else []
 
     def robot_joint_names(self, robot_name: str) -> list[str]:
-        return list(self._named_robot(robot_name).joints)
+        return list(self._named_robot(robot_name).record.joint_names)
 
     def robot_action_keys(self, robot_name: str) -> list[str]:
         return list(self._named_robot(robot_name).actions.keys)
@@ -402,13 +410,13 @@ class PhysicsEngine(SimEngine):
             size: The full extent in metres: a box's edges, a sphere's diameter, or for a cylinder or a capsule
                 `[diameter, unused, length]`.
             color: RGB or RGBA, from 0 to 1.
-            mass: In kilograms.
-            is_static: Whether it stays where it is put. By default only a plane does.
+            mass: In kilograms. A model has its file's by default.
+            is_static: Whether it stays where it is put. By default only a plane and jointed furniture do.
             mesh_path: The file of a `mesh`.
             material: A `texture` file or a `builtin` pattern, and its gloss.
             collides: False makes a marker, which is only seen.
             model_path: An MJCF or URDF file, in place of a shape. Its joints are passive.
-            friction: The sliding friction of its contacts, whatever it touches.
+            friction: The sliding friction of its contacts. It overrules that of the ground and of ordinary geoms.
             scale: What a mesh file's coordinates are multiplied by, such as 0.001 for millimetres.
             convex_hull: Whether a concave mesh collides as its convex hull, which is quicker, and not as it looks.
         """
@@ -429,6 +437,12 @@ class PhysicsEngine(SimEngine):
             scale=scale,
             convex_hull=convex_hull,
         )
+        if item.model_path:
+            self._require_world().require_free_name(name)  # before a slow read
+            entity = objects.read_model(item, ModelRequest.of(item, is_static, mass))
+            self._admit(entity)
+            with self._lock:
+                return self._announced(objects.add_from_model(self._require_world(), entity))
         notes = objects.read_files(item, self.capabilities(), keep_size=size is None)
         with self._lock:
             return objects.add(self._require_world(), item, notes)

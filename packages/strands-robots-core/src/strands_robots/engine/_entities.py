@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+import copy
+import functools
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,13 +14,16 @@ from strands_robots.core.errors import unknown_name
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._action_space import ActionSpace
 from strands_robots.engine._description import Joint, Keyframe, Sizes
+from strands_robots.engine._elevation import Elevation
 from strands_robots.simulation.models import SimObject, SimRobot
-from strands_robots.simulation.terrain import Terrain
 
 if TYPE_CHECKING:
-    from strands_robots.engine.loader import RobotModel
+    from strands_robots.engine.loader import FileModel
 
 Kind = Literal["robot", "scene", "object"]
+
+_MOST_SLACK = 0.02  # m
+_SLACK_SHARE = 0.03  # of a model's size
 
 
 class Entity:
@@ -38,10 +43,14 @@ class Entity:
         self.sizes = sizes
         self.joints = joints
         self.scalar_joints = [joint for joint in joints.values() if joint.kind == "scalar"]
-        """Its hinges and slides."""
+        """Its hinges and slides, without those of the furniture that a scene brings along with its robot."""
         self.base = base
         """The free joint at its root, if it floats."""
         self._joint_labels = joint_labels
+        self.item: SimObject | None = None
+        """An object's record."""
+        self.is_in_workspace = False
+        """Whether a benchmark put it in an arm's workspace, which therefore does not lie on it."""
 
     def find_joint(self, name: str) -> Joint | None:
         """A hinge or a slide, by its name or its label, with or without the entity's name in front."""
@@ -55,7 +64,7 @@ class Entity:
         """`find_joint`, which raises for a wrong name."""
         if isinstance(name, str) and (joint := self.find_joint(name)):
             return joint
-        raise unknown_name("joint", name, [joint.name for joint in self.scalar_joints])
+        raise unknown_name("joint", name, [joint.name for joint in self.joints.values() if joint.kind == "scalar"])
 
     def joint_positions(self, qpos: Floats) -> dict[str, Any]:
         """The hinges' and slides' positions and the ball joints' quaternions, from the entity's own `qpos`."""
@@ -71,7 +80,7 @@ class ObjectEntity(Entity):
     """One body from `add_object`. A static one is a mocap body, and any other has a free joint."""
 
     def __init__(self, record: SimObject) -> None:
-        self.record = record
+        self.item = record
         if record.is_static:
             super().__init__(record.name, "object", Sizes(mocap=1, bodies=1), {}, None, {})
         else:
@@ -80,32 +89,83 @@ class ObjectEntity(Entity):
             super().__init__(record.name, "object", sizes, {joint.name: joint}, joint, {})
 
 
-class ModelEntity(Entity):
-    """What a file brought: a robot, or a scene that has no actuator. `start` is the pose that `reset` gives a robot."""
+class Posture(NamedTuple):
+    """A keyframe in the world's frame."""
 
-    def __init__(self, kind: Kind, record: SimRobot, model: RobotModel, start: Keyframe) -> None:
+    qpos: Floats
+    mocap: Floats | None
+    qvel: Floats | None
+    buried: float = 0.0
+    """How far it was raised out of the ground, in metres."""
+
+
+class ModelEntity(Entity):
+    """What a file brought: a robot, a scene that has none, or an object. `start` is the pose that `reset` gives it."""
+
+    def __init__(self, kind: Kind, record: SimRobot, model: FileModel, start: Keyframe) -> None:
         super().__init__(record.name, kind, model.sizes, model.joints, model.base, model.roles.joint_labels)
+        self.scalar_joints = [joint for joint in model.own_joints if joint.kind == "scalar"]
         self.record = record
         self.model = model
         self.start = start
         self.actions = ActionSpace(record.name, model)
-        record.joint_names = list(model.joints)
+        self._postures: dict[tuple[Any, ...], Posture] = {}
+        record.joint_names = [joint.name for joint in model.own_joints]
         record.home_qpos = {joint.name: [float(start.qpos[joint.qpos])] for joint in self.scalar_joints}
 
-    def in_keyframe(self, keyframe: Keyframe, terrain: Terrain) -> tuple[Floats, Floats]:
-        """A keyframe's `qpos` in the world, and its controls. A floating base is raised by the terrain under it."""
-        qpos = keyframe.qpos.copy()
-        for joint in self.joints.values():
-            if joint.kind == "free":
-                pose = qpos[joint.qpos : joint.qpos + 7]
-                pose[:3] = rotations.rotate(self.record.orientation, pose[:3]) + self.record.position
-                pose[3:] = rotations.multiply(self.record.orientation, pose[3:])
-        if terrain.kind and self.base:
-            qpos[self.base.qpos + 2] += terrain.height(*self.model.footprint(qpos).T).max()
-        return qpos, self._controls_in(keyframe, self.joint_positions(qpos))
+    def place(self, position: Sequence[float], orientation: Sequence[float]) -> None:
+        """Put the point of its file's floor that is under the file's origin at a position."""
+        raised = rotations.rotate(orientation, [0, 0, -self.model.footing.height])
+        self.record.position = (raised + position).tolist()
+        self.record.orientation = list(orientation)
 
-    def _controls_in(self, keyframe: Keyframe, positions: Mapping[str, Any]) -> Floats:
+    @functools.cached_property
+    def slack(self) -> float:
+        """How deep it may start in anything, in metres. Files pose feet as deep as soft contacts let them sink."""
+        lowest, highest = self.model.corners(self.start.qpos)
+        return min(_MOST_SLACK, _SLACK_SHARE * float(np.linalg.norm(highest - lowest)))
+
+    def posture(self, keyframe: Keyframe, ground: Elevation) -> Posture:
+        """A floating robot's z counts from the ground under it, and it is raised out of that. Do not change it."""
+        arrays = (keyframe.qpos, keyframe.qvel, keyframe.mocap)
+        numbers = tuple(None if array is None else array.tobytes() for array in arrays)
+        key = (numbers, ground, *self.record.position, *self.record.orientation)
+        if key not in self._postures:
+            posture = self._in_world(keyframe)
+            stands_on_it = self.kind == "robot" and self.base and ground.exists and not self.model.floors
+            self._postures[key] = self._on_ground(posture, ground) if stands_on_it else posture
+        return self._postures[key]
+
+    def _in_world(self, keyframe: Keyframe) -> Posture:
+        posture = Posture(*(copy.copy(array) for array in (keyframe.qpos, keyframe.mocap, keyframe.qvel)))
+        orientation = self.record.orientation
+        for pose in self._free_poses(posture):
+            pose[:3] = rotations.rotate(orientation, pose[:3]) + self.record.position
+            pose[3:] = rotations.multiply(orientation, pose[3:])
+        for joint in self.joints.values():
+            if joint.kind == "free" and posture.qvel is not None:
+                linear = posture.qvel[joint.qvel : joint.qvel + 3]
+                linear[:] = rotations.rotate(orientation, linear)
+        return posture
+
+    def _free_poses(self, posture: Posture) -> list[Floats]:
+        """Views of the poses of its free bodies and its mocap bodies."""
+        free = [posture.qpos[joint.qpos : joint.qpos + 7] for joint in self.joints.values() if joint.kind == "free"]
+        return [*free, *(() if posture.mocap is None else posture.mocap)]
+
+    def _on_ground(self, posture: Posture, ground: Elevation) -> Posture:
+        height = ground.level
+        if height is None:
+            height = float(ground.height(*self.model.footprint(posture.qpos).T).max())
+        depth = self.model.depth(posture.qpos)
+        buried = depth if depth > self.slack else 0.0
+        for pose in self._free_poses(posture):
+            pose[2] += height + buried
+        return posture._replace(buried=buried)
+
+    def controls_in(self, keyframe: Keyframe, qpos: Floats) -> Floats:
         """Torque motors start at zero, since files put joint angles in their keyframes' controls."""
+        positions = self.joint_positions(qpos)
         controls = np.zeros(self.sizes.ctrl)
         for index, actuator in self.actions.actuators.items():
             if keyframe.ctrl is None or actuator.kind == "motor" or actuator.key in self.actions.gains:
@@ -114,3 +174,12 @@ class ModelEntity(Entity):
                 low, high = actuator.control_range
                 controls[index] = min(max(keyframe.ctrl[index], low), high)
         return controls
+
+
+class ModelObjectEntity(ModelEntity):
+    """An object from a model file. Its first body has the object's name, and is a mocap body or a free one."""
+
+    def __init__(self, item: SimObject, model: FileModel) -> None:
+        record = SimRobot(item.name, str(item.model_path), item.position, item.orientation, namespace=f"{item.name}/")
+        super().__init__("object", record, model, model.keyframe(None))
+        self.item = item

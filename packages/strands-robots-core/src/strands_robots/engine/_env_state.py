@@ -37,8 +37,8 @@ class EnvState:
         """What `reset` restores, before any object is shifted."""
         state = State(*(array[0].astype(float) for array in layout.default_state(1)))
         initial = cls(layout, state, np.zeros(layout.sizes.ctrl))
-        for robot in layout.robots.values():
-            initial._put_in_keyframe(robot, robot.start)
+        for entity in layout.models.values():
+            initial.put_in_keyframe(entity, entity.start)
         return initial
 
     def shifted(self, shifts: Mapping[str, Any], robot: str | None = None) -> EnvState:
@@ -66,14 +66,19 @@ class EnvState:
         velocity[:] = 0.0
 
     def apply_keyframe(self, keyframe: str | int) -> None:
-        """Put the robot at rest in a keyframe."""
+        """Put the robot in a keyframe."""
         robot = self.layout.robots[pick_robot(self._robot, list(self.layout.robots))]
-        self._put_in_keyframe(robot, robot.model.keyframe(keyframe))
+        self.put_in_keyframe(robot, robot.model.keyframe(keyframe))
 
-    def _put_in_keyframe(self, robot: ModelEntity, keyframe: Keyframe) -> None:
-        span = self.layout.spans[robot.name]
-        self.state.qpos[span.qpos], self.controls[span.ctrl] = robot.in_keyframe(keyframe, self.layout.terrain)
-        self.state.qvel[span.qvel] = 0.0
+    def put_in_keyframe(self, entity: ModelEntity, keyframe: Keyframe) -> None:
+        """Give a robot or a scene all that one of its keyframes says, but for the time."""
+        span = self.layout.spans[entity.name]
+        posture = entity.posture(keyframe, self.layout.elevation)
+        self.state.qpos[span.qpos] = posture.qpos
+        self.state.qvel[span.qvel] = 0.0 if posture.qvel is None else posture.qvel
+        if posture.mocap is not None:
+            self.state.mocap[span.mocap] = posture.mocap
+        self.controls[span.ctrl] = entity.controls_in(keyframe, posture.qpos)
         self.state.act[span.act] = 0.0 if keyframe.act is None else keyframe.act
 
     def set_joint_positions(self, positions: Mapping[str, float]) -> None:
@@ -81,15 +86,20 @@ class EnvState:
         self.hold(self.move_joints(positions))
 
     def move_joints(self, positions: Mapping[str, float]) -> dict[ModelEntity, dict[str, float]]:
-        """Put hinges and slides of any entity at rest in these positions. Returns them by entity and proper name."""
-        moved: dict[ModelEntity, dict[str, float]] = {}
+        """Put hinges and slides of any entity at rest in these positions, and joints that are coupled to them too.
+
+        Returns them all, by entity and proper name.
+        """
+        given: dict[ModelEntity, dict[str, float]] = {}
         for name, value in positions.items():
             entity, joint = self.layout.joint(name, self._robot)
-            position = _within_limits(entity, joint, name, value)
+            given.setdefault(entity, {})[joint.name] = _within_limits(entity, joint, name, value)
+        moved = {entity: entity.model.with_coupled(joints) for entity, joints in given.items()}
+        for entity, joints in moved.items():
             span = self.layout.spans[entity.name]
-            self.state.qpos[span.qpos.start + joint.qpos] = position
-            self.state.qvel[span.qvel.start + joint.qvel] = 0.0
-            moved.setdefault(entity, {})[joint.name] = position
+            for name, position in joints.items():
+                self.state.qpos[span.qpos.start + entity.joints[name].qpos] = position
+                self.state.qvel[span.qvel.start + entity.joints[name].qvel] = 0.0
         return moved
 
     def hold(self, joints: Mapping[ModelEntity, Mapping[str, float]]) -> None:

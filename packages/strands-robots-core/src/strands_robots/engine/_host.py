@@ -8,9 +8,10 @@ from typing import Any, Protocol
 
 from strands_robots.engine._copies import WorldCopies
 from strands_robots.engine._env_state import EnvState
-from strands_robots.engine._members import randomization
+from strands_robots.engine._members import randomization, robots
 from strands_robots.engine._overlaps import find_overlaps
 from strands_robots.engine._own_world import DirectWorld, OwnWorld
+from strands_robots.engine._placement import require_clear
 from strands_robots.engine._recorder import WorldRecorder, recorder_of
 from strands_robots.engine._stored_states import restore_entities, states_in_row
 from strands_robots.engine._world import World
@@ -39,7 +40,7 @@ class Engine(Protocol):
     def _replaced(self, *members: str) -> str | None: ...
     def free_bytes(self) -> float: ...
     def bytes_per_copy(self, model: Any) -> float: ...
-    def _stage_scene(self, scene_path: str) -> None: ...
+    def _stage_scene(self, scene_path: str, robot: str) -> None: ...
 
 
 class EngineHost(Host):
@@ -98,8 +99,22 @@ class EngineHost(Host):
             built = self._world.built()
             return find_overlaps(built, EnvState.initial(built.layout).at_start(robot, start), objects)
 
-    def add_scene(self, scene_path: str) -> None:
-        self._engine._stage_scene(scene_path)
+    def require_clear(self, robot: str, start: EpisodeStart, ignored: Collection[str], cure: str) -> None:
+        with self._lock:
+            layout = self._world.built().layout
+            require_clear(layout.robots[robot], EnvState.initial(layout).at_start(robot, start), ignored, cure)
+
+    def add_scene(self, scene_path: str, robot: str) -> None:
+        self._engine._stage_scene(scene_path, robot)
+
+    def move_robot(self, robot: str, position: Sequence[float] | None, orientation: Sequence[float] | None) -> None:
+        with self._lock:
+            put_back = robots.move_robot(self._world, robot, position, orientation)
+            self.sim._benchmark_props.setdefault(("robot", robot), lambda sim: put_back(sim._require_world()))
+
+    def mark_in_workspace(self, name: str) -> None:
+        with self._lock:
+            self._world.entities[name].is_in_workspace = True
 
     def shelve_parameters(self) -> None:
         with self._lock:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +12,11 @@ import numpy as np
 from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._description import Joint, Sizes
-from strands_robots.engine._entities import Entity, ModelEntity, ObjectEntity
+from strands_robots.engine._elevation import Elevation
+from strands_robots.engine._entities import Entity, ModelEntity
 from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.physics import Parameter, State, colliding_geoms, default_state
-from strands_robots.simulation.terrain import Terrain
 
-_PLANE = 0  # of mjtGeom
 _FREE = 0  # of mjtJoint
 _POSE = (".x", ".y", ".z", ".qw", ".qx", ".qy", ".qz")
 _COORDINATES_BY_JOINT_TYPE = (_POSE, _POSE[3:], ("",), ("",))  # free, ball, slide, hinge
@@ -35,17 +34,32 @@ class Span(NamedTuple):
     joints: slice
 
 
+class Offset(NamedTuple):
+    """A pose in a body's frame."""
+
+    position: Sequence[float]
+    orientation: Sequence[float]
+
+
+class Frame(NamedTuple):
+    """A body, or with an `offset` a site or a tool frame that is fixed to it."""
+
+    body: int
+    offset: Offset | None = None
+
+
 class Layout:
     """Names and indices. It holds for one build. `entities` are in the order in which they were compiled."""
 
-    def __init__(self, model: Any, entities: Sequence[Entity], terrain: Terrain) -> None:
+    def __init__(self, model: Any, entities: Sequence[Entity], elevation: Elevation) -> None:
         self.model = model
         """The `MjModel`, for the loader, a viewer, or a policy that asks for it."""
-        self.terrain = terrain
+        self.elevation = elevation
+        self.terrain = elevation.terrain
         self.entities = {entity.name: entity for entity in entities}
         self.models = {entity.name: entity for entity in entities if isinstance(entity, ModelEntity)}
         self.robots = {name: entity for name, entity in self.models.items() if entity.kind == "robot"}
-        self.objects = {entity.name: entity.record for entity in entities if isinstance(entity, ObjectEntity)}
+        self.objects = {entity.name: entity.item for entity in entities if entity.item}
         self.spans: dict[str, Span] = {}
         self.sizes = Sizes(bodies=1)  # body 0 is the world
         for entity in entities:
@@ -57,13 +71,18 @@ class Layout:
     def _place(self, entity: Entity) -> None:
         starts = self.sizes
         self.sizes = Sizes(*(start + size for start, size in zip(starts, entity.sizes, strict=True)))
-        self.spans[entity.name] = span = Span(*map(slice, starts, self.sizes))
-        if isinstance(entity, ObjectEntity):
-            entity.record.body_id = starts.bodies
-        elif isinstance(entity, ModelEntity):
-            entity.record.body_id = starts.bodies
-            entity.record.joint_ids = list(range(span.joints.start, span.joints.stop))
-            entity.record.actuator_ids = [starts.ctrl + index for index in entity.actions.actuators]
+        self.spans[entity.name] = Span(*map(slice, starts, self.sizes))
+
+    def write_ids(self) -> None:
+        """Tell the entities' records where they are. That is for the layout of the world's own scene."""
+        for name, item in self.objects.items():
+            item.body_id = self.spans[name].bodies.start
+        for name, entity in self.models.items():
+            span = self.spans[name]
+            joint_ids = dict(zip(entity.joints, range(span.joints.start, span.joints.stop), strict=True))
+            entity.record.body_id = span.bodies.start
+            entity.record.joint_ids = [joint_ids[joint] for joint in entity.record.joint_names]
+            entity.record.actuator_ids = [span.ctrl.start + index for index in entity.actions.actuators]
 
     @functools.cached_property
     def bodies(self) -> dict[str, int]:
@@ -76,6 +95,35 @@ class Layout:
         return {self.model.geom(i).name: i for i in range(self.model.ngeom)}
 
     @functools.cached_property
+    def sites(self) -> dict[str, Frame]:
+        """The sites that have a name, by their full names."""
+        named = (site for site in map(self.model.site, range(self.model.nsite)) if site.name)
+        return {site.name: Frame(int(site.bodyid[0]), Offset(site.pos.tolist(), site.quat.tolist())) for site in named}
+
+    @functools.cached_property
+    def geom_owners(self) -> list[str | None]:
+        """Each geom's entity. The ground has none, and a scene's robot is not the owner of the scene's furniture."""
+        owners: list[str | None] = []
+        for name, geom in self.geoms.items():
+            owner = None if self.ground[geom] else self.owner(name)
+            if owner in self.models and self._is_furniture(self.models[owner], self.geom_bodies[geom]):
+                owner = f"{owner}'s furniture"
+            owners.append(owner)
+        return owners
+
+    def _is_furniture(self, entity: ModelEntity, body: int) -> bool:
+        return (body - self.spans[entity.name].bodies.start + 1 if body else 0) in entity.model.furniture
+
+    def geoms_owned(self, entities: Collection[str | None]) -> Any:
+        """A mask of the geoms of these entities."""
+        return np.array([owner in entities for owner in self.geom_owners], dtype=bool)
+
+    def bodies_called(self, name: str, body: int) -> range:
+        """All of an object's bodies, if the name is an object's. Otherwise only the `body` that it was found to be."""
+        span = self.spans[name].bodies if name in self.objects else slice(body, body + 1)
+        return range(span.start, span.stop)
+
+    @functools.cached_property
     def colliding_geoms(self) -> list[int]:
         """Those that can touch something."""
         return colliding_geoms(self.model)
@@ -83,8 +131,8 @@ class Layout:
     @functools.cached_property
     def ground(self) -> Any:
         """A mask of the geoms that `ground` stands for: the floor, the terrain's parts, and a scene's own floor."""
-        own = np.array([name.partition("/")[0] == "ground" for name in self.geoms], dtype=bool)
-        return own | ((self.geom_bodies == 0) & (self.model.geom_type == _PLANE))
+        floors = {f"{name}/{floor.geom}" for name, entity in self.models.items() for floor in entity.model.floors}
+        return np.array([name in floors or name.partition("/")[0] == "ground" for name in self.geoms], dtype=bool)
 
     @functools.cached_property
     def lineages(self) -> list[list[str]]:
@@ -123,7 +171,7 @@ class Layout:
         names = (part.partition("/")[0], part.removesuffix("_geom"))
         return next((name for name in names if name in self.entities), None)
 
-    def full_name(self, name: str, driven: str | None, *tables: Mapping[str, int]) -> str | None:
+    def full_name(self, name: str, driven: str | None, *tables: Mapping[str, object]) -> str | None:
         """A name as it is, or the driven robot's part of that name, or the one model's that has it."""
         for spelling in (name, f"{driven}/{name}"):
             if any(spelling in table for table in tables):
@@ -132,21 +180,26 @@ class Layout:
         _require_unique(name, found)
         return found[0] if found else None
 
-    def body(self, name: str, driven: str | None = None) -> int:
-        """A body's id."""
-        full = self.full_name(name, driven, self.bodies)
+    def frame_name(self, name: str, driven: str | None) -> str:
+        """The full name of a body, or else of a site."""
+        full = self.full_name(name, driven, self.bodies) or self.full_name(name, driven, self.sites)
         if full is None:
-            raise unknown_name("body", name, self.bodies)
-        return self.bodies[full]
+            raise unknown_name("body", name, [*self.bodies, *self.sites])
+        return full
+
+    def frame(self, name: str, driven: str | None) -> Frame:
+        """A body, or else a site."""
+        full = self.frame_name(name, driven)
+        return Frame(self.bodies[full]) if full in self.bodies else self.sites[full]
 
     def joint(self, name: object, driven: str | None) -> tuple[ModelEntity, Joint]:
-        """A hinge or a slide: `<entity>/<joint>`, or else the driven robot's, or else the one scene's that has it."""
+        """A hinge or a slide: `<entity>/<joint>`, or else the driven robot's, or else the one scene's or object's."""
         text = name if isinstance(name, str) else ""
         owner, slash, _ = text.partition("/")
         if slash and owner in self.models:
             return self.models[owner], self.models[owner].joint(name)
         robots = [self.models[driven]] if driven else list(self.robots.values())
-        scenes = [entity for entity in self.models.values() if entity.kind == "scene"]
+        scenes = [entity for entity in self.models.values() if entity.kind != "robot"]
         if any(robot.find_joint(text) for robot in robots):
             robot = self.models[driven or pick_robot(None, list(self.robots))]
             return robot, robot.joint(name)
@@ -163,8 +216,7 @@ class Layout:
     def free_coordinates(self, name: str, state: State) -> tuple[Floats, Floats]:
         """Views of the pose and the velocity, in one environment's state, of an object or any free or mocap body."""
         model = self.model
-        item = self.objects.get(name)
-        body = item.body_id if item else self.bodies.get(self.full_name(name, None, self.bodies) or "", 0)
+        body = self.bodies.get(self.full_name(name, None, self.bodies) or "", 0)
         joint = model.body_jntadr[body]
         if model.body_mocapid[body] >= 0:
             return state.mocap[model.body_mocapid[body]], np.zeros(0)

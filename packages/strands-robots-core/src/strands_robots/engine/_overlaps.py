@@ -18,8 +18,7 @@ def find_overlaps(built: BuiltScene, env: EnvState, objects: Collection[str]) ->
 
     layout = built.layout
     if PenetrationFinder not in built.cache:
-        owners = [None if layout.ground[geom] else layout.owner(name) for name, geom in layout.geoms.items()]
-        built.cache[PenetrationFinder] = PenetrationFinder(layout.model, owners)
+        built.cache[PenetrationFinder] = PenetrationFinder(layout.model, layout.geom_owners)
     finder: PenetrationFinder = built.cache[PenetrationFinder]
     overlaps = []
     for geoms, depth in finder.find(env.state.qpos, env.state.mocap, objects, _TOUCHING):

@@ -13,7 +13,7 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.engine._camera_poses import own_name
 from strands_robots.engine._observations import observe_state, render
-from strands_robots.engine._stored_states import entity_states
+from strands_robots.engine._stored_states import entity_states, object_columns
 from strands_robots.engine._world import World
 from strands_robots.simulation import datasets
 from strands_robots.simulation.datasets import DatasetWriter, RecordingFrameError, Schema
@@ -101,8 +101,8 @@ class WorldRecorder:
         objects = self._present_objects()
         columns = self._robot_columns()
         if objects:
-            parts = datasets.columns_of(datasets.POSE_COLUMNS)
-            columns[datasets.ENVIRONMENT] = [f"{name}.{part}" for name in objects for part in parts]
+            entities = [self._world.entities[name] for name in objects]
+            columns[datasets.ENVIRONMENT] = [column for entity in entities for column in object_columns(entity)]
         images = {key: (camera.height, camera.width) for key, camera in cameras.items()}
         robots = self._world.robots.values()
         drives = {self._prefix(r.name) + key: gains for r in robots for key, gains in r.actions.gains.items()}
@@ -164,7 +164,9 @@ class WorldRecorder:
             vectors[datasets.STATE] += [observed[key] for key in datasets.BASE_COLUMNS if robot.base]
             vectors[datasets.ACTION].append(state.built.controls[0, robot.record.actuator_ids])
         for name in self._objects:
-            vectors.setdefault(datasets.ENVIRONMENT, []).extend([state.position_of(name), state.orientation_of(name)])
+            joints = [state.joint(f"{name}/{joint.name}") for joint in self._world.entities[name].scalar_joints]
+            pose = [state.position_of(name), state.orientation_of(name)]
+            vectors.setdefault(datasets.ENVIRONMENT, []).extend([*pose, *joints])
         row = {key: np.hstack(parts).astype(np.float32) for key, parts in vectors.items()}
         return row | {key: render(state, camera) for key, camera in self._cameras.items()}
 

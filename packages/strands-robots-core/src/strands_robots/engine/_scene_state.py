@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from strands_robots.core import rotations
 from strands_robots.core.arrays import NUMPY, SCALARS, Value, Vector
 from strands_robots.core.errors import ArgumentError, unknown_name
-from strands_robots.core.robots import GRIPPER, TOOL, Gripper
+from strands_robots.core.robots import GRIPPER, TOOL, RobotDescription
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._built_scene import BuiltScene
+from strands_robots.engine._layout import Frame, Offset
 from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.physics import ContactPair, Part, Physics
 from strands_robots.simulation.predicates import Base, Bools, Side, Term
@@ -27,13 +28,6 @@ _MOST_PAIRS = 64
 
 WatchedColumns = dict[tuple[Side, Side], slice]
 """For two sides of a contact, their pairs among those that a scene watches."""
-
-
-class Frame(NamedTuple):
-    """A body, or with `tool` the tool frame that is fixed to it."""
-
-    body: int
-    tool: Gripper | None = None
 
 
 class SceneState:
@@ -83,7 +77,7 @@ class SceneState:
         return array[:, index].T if self.env is None else array[self.env, index].tolist()
 
     def frame(self, name: str) -> Frame:
-        """What a body's name, `$tool` or `$gripper` stands for. A role may have a robot's prefix."""
+        """What a body's or a site's name, `$tool` or `$gripper` stands for. A role may have a robot's prefix."""
         frame: Frame = self._resolve("frame", name, self._find_frame)
         if name in self.layout.bodies:
             self._frames[name] = frame
@@ -92,12 +86,27 @@ class SceneState:
     def _find_frame(self, name: str) -> Frame:
         prefix, _, role = name.rpartition("/")
         if role not in (TOOL, GRIPPER):
-            return Frame(self.layout.body(name, self._driven()))
+            return self.layout.frame(name, self._driven())
         robot = self._robot(prefix)
         gripper = self.layout.robots[robot].model.roles.gripper
         if gripper is None:
             raise ArgumentError(f"{role} needs a robot with a gripper role, and {robot!r} has none.")
-        return Frame(self.layout.bodies[f"{robot}/{gripper.body}"], gripper if role == TOOL else None)
+        offset = Offset(gripper.tool_position, gripper.tool_orientation) if role == TOOL else None
+        return Frame(self.layout.bodies[f"{robot}/{gripper.body}"], offset)
+
+    def full_name(self, name: str) -> str:
+        """A name for the same frame that stays right whichever robot is driven, and whatever is added."""
+        prefix, _, role = name.rpartition("/")
+        if role == GRIPPER:
+            return self.layout.lineages[self.frame(name).body][0]
+        if role == TOOL:
+            self.frame(name)
+            return f"{self._robot(prefix)}/{TOOL}"
+        return self.layout.frame_name(name, self._driven())
+
+    def robot(self) -> RobotDescription:
+        robot: RobotDescription = self._resolve("robot", None, lambda _: self.sim.describe_robot(self._robot()))
+        return robot
 
     def position_of(self, body: str) -> Vector:
         key = self.env, "position", body, getattr(self._binding, "robot", None)
@@ -108,11 +117,11 @@ class SceneState:
 
     def _read_position(self, body: str) -> Vector:
         positions, orientations = self.built.poses()
-        index, tool = self._frames.get(body) or self.frame(body)
+        index, offset = self._frames.get(body) or self.frame(body)
         x, y, z = self._take(positions, index)
-        if tool is None:
+        if offset is None:
             return x, y, z
-        dx, dy, dz = rotations.rotate_parts(self._take(orientations, index), tool.tool_position)
+        dx, dy, dz = rotations.rotate_parts(self._take(orientations, index), offset.position)
         return x + dx, y + dy, z + dz
 
     def height(self, body: str) -> Value:
@@ -129,24 +138,24 @@ class SceneState:
         return np.asarray(self.built.poses()[0][self._rows].take(indices, axis=1))
 
     def _find_bodies(self, bodies: tuple[str, ...]) -> NDArray[np.intp] | None:
-        """None if one of them is a tool's point."""
+        """None if one of them is a site or a tool's point."""
         frames = [self.frame(body) for body in bodies]
-        return None if any(frame.tool for frame in frames) else np.array([frame.body for frame in frames])
+        return None if any(frame.offset for frame in frames) else np.array([frame.body for frame in frames])
 
     def orientation_of(self, body: str) -> Vector:
-        index, tool = self._frames.get(body) or self.frame(body)
+        index, offset = self._frames.get(body) or self.frame(body)
         orientation: Vector = self._take(self.built.poses()[1], index)
-        return rotations.multiply_parts(orientation, tool.tool_orientation) if tool else orientation
+        return rotations.multiply_parts(orientation, offset.orientation) if offset else orientation
 
     def velocity_of(self, body: str) -> tuple[Vector, Vector]:
-        """Linear, at the centre of mass or at the tool; and angular."""
-        index, tool = self._frames.get(body) or self.frame(body)
+        """Linear, at the centre of mass or at a site or the tool; and angular."""
+        index, offset = self._frames.get(body) or self.frame(body)
         linear, angular = self.built.velocities()
-        if tool is None:
+        if offset is None:
             return self._take(linear, index), self._take(angular, index)
         lever = self.positions((body,))[:, 0] - self.built.centre_of_mass(index, self._rows)
-        at_tool = linear[self._rows, index] + np.cross(angular[self._rows, index], lever)
-        return [self.xp.asarray(part) for part in at_tool.T], self._take(angular, index)
+        at_offset = linear[self._rows, index] + np.cross(angular[self._rows, index], lever)
+        return [self.xp.asarray(part) for part in at_offset.T], self._take(angular, index)
 
     def joint(self, name: str) -> Value:
         return self._take(self.built.state().qpos, self._resolve("joint", name, self._find_joint))
@@ -177,8 +186,8 @@ class SceneState:
         return slice(qpos, qpos + 7), slice(qvel, qvel + 6)
 
     def ground_height(self, x: Value, y: Value) -> Value:
-        terrain = self.layout.terrain
-        return self.xp.asarray(terrain.height(x, y)) if terrain.kind else 0.0
+        ground = self.layout.elevation
+        return self.xp.asarray(ground.height(x, y)) if ground.level is None else ground.level
 
     def touching(self, first: Side, second: Side) -> Value:
         if columns := self._watched.get((first, second)):
@@ -213,26 +222,24 @@ class SceneState:
         if name == "ground":
             return layout.ground
         if kind == "robot":
-            return layout.geoms_of(self._bodies_of([self._robot()]))
+            return layout.geoms_owned([self._robot()])
         if kind == "objects":
             planes = {name for name, item in layout.objects.items() if item.shape == "plane"}
-            return layout.geoms_of(self._bodies_of(list(layout.entities.keys() - layout.robots.keys() - planes)))
+            return ~layout.geoms_owned({None, *layout.robots, *planes})
         if name.rpartition("/")[2] in (TOOL, GRIPPER):
             palm = layout.lineages[self.frame(name).body][0]
             return layout.geoms_of([body for body, lineage in enumerate(layout.lineages) if palm in lineage])
         if kind == "prefix":
             return layout.geoms_of(self._under_prefix(name))
         if kind == "geom":
-            full = layout.full_name(name, self._driven(), layout.geoms, layout.bodies)
-            if full is None:
+            name = name.removesuffix("_geom") if name.removesuffix("_geom") in layout.objects else name
+            driven = self._driven()
+            full = layout.full_name(name, driven, layout.geoms, layout.bodies)
+            if full is None and layout.full_name(name, driven, layout.sites) is None:
                 raise unknown_name("geom or body", name, [*layout.bodies, *layout.geoms])
             if full in layout.geoms:
                 return np.arange(len(layout.geoms)) == layout.geoms[full]
-        return layout.geoms_of([self.frame(name).body])
-
-    def _bodies_of(self, entities: Sequence[str]) -> list[int]:
-        spans = (self.layout.spans[name].bodies for name in entities)
-        return [body for span in spans for body in range(span.start, span.stop)]
+        return layout.geoms_of(layout.bodies_called(name, self.frame(name).body))
 
     def _under_prefix(self, prefix: str) -> list[int]:
         driven = self._driven()

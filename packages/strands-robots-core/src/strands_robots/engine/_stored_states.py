@@ -21,6 +21,12 @@ def _parts(env: EnvState, entity: str) -> list[Any]:
     return [array[part] for array, part in zip(env.state, env.layout.spans[entity], strict=False)]
 
 
+def object_columns(entity: Entity) -> list[str]:
+    """An object's columns in a dataset's environment state: its pose, and then its joints."""
+    pose = [f"{entity.name}.{part}" for part in columns_of(POSE_COLUMNS)]
+    return [*pose, *(f"{entity.name}/{joint.name}" for joint in entity.scalar_joints)]
+
+
 def entity_states(built: BuiltScene) -> dict[str, EntityState]:
     """Environment 0's state by entity, as JSON values."""
     env = built.env_state(0)
@@ -48,7 +54,7 @@ def restore_entities(built: BuiltScene, states: Mapping[str, EntityState]) -> li
 def states_in_row(built: BuiltScene, robot: Entity, row: Mapping[str, float]) -> dict[str, EntityState]:
     """Those of the robot and the objects that a dataset's row gives in full. It has no joint velocities."""
     present = entity_states(built)
-    states = {name: _object_in(row, name, present[name]) for name in built.layout.objects}
+    states = {name: _object_in(row, built.layout.entities[name], present[name]) for name in built.layout.objects}
     states[robot.name] = _robot_in(row, robot, present[robot.name])
     return {name: state for name, state in states.items() if state}
 
@@ -58,10 +64,17 @@ def _values(row: Mapping[str, float], columns: Iterable[str]) -> list[float] | N
     return [row[name] for name in names] if all(name in row for name in names) else None
 
 
-def _object_in(row: Mapping[str, float], name: str, present: EntityState) -> EntityState | None:
-    pose = _values(row, (f"{name}.{part}" for part in columns_of(POSE_COLUMNS)))
-    field = "qpos" if present["qpos"] else "mocap"
-    return present | {field: pose, "qvel": np.zeros(len(present["qvel"]))} if pose else None
+def _object_in(row: Mapping[str, float], entity: Entity, present: EntityState) -> EntityState | None:
+    values = _values(row, object_columns(entity))
+    if values is None:
+        return None
+    pose = values[:7]
+    qpos = np.array(present["qpos"])
+    qpos[[joint.qpos for joint in entity.scalar_joints]] = values[7:]
+    if entity.base:
+        qpos[:7] = pose
+    mocap = present["mocap"] if entity.base else pose
+    return present | {"qpos": qpos, "qvel": np.zeros(len(present["qvel"])), "mocap": mocap}
 
 
 def _robot_in(row: Mapping[str, float], robot: Entity, present: EntityState) -> EntityState | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import logging
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +13,8 @@ import numpy as np
 from strands_robots.core.errors import ArgumentError, DivergenceError, StateError, describe_error
 from strands_robots.engine._built_scene import BuiltScene
 from strands_robots.engine._camera_poses import own_name
-from strands_robots.engine._entities import Entity, ModelEntity, ObjectEntity
+from strands_robots.engine._elevation import Elevation
+from strands_robots.engine._entities import Entity, ModelEntity
 from strands_robots.engine._layout import Layout
 from strands_robots.engine._noise import Noise
 from strands_robots.engine._parameters import Parameters, is_part_of
@@ -84,6 +85,8 @@ class World:
         self._episode_parameters: Parameters | None = None
         self.current: SceneState | None = None
         """The built scene's state. It is None while the scene is stale."""
+        self.workspace_heights: dict[str, float] = {}
+        """By robot, those that were found since the last edit."""
         self._last_built: BuiltScene | None = None
         self._edits: list[str] = []
         self._unreported: StateError | None = None
@@ -108,17 +111,16 @@ class World:
         """`call` is the member that adds it, for the message if the scene then cannot be built."""
         self.edit(call, entity.name)
         self.entities[entity.name] = entity
-        if isinstance(entity, ObjectEntity):
-            self.record.objects[entity.name] = entity.record
-        else:
+        if entity.item:
+            self.record.objects[entity.name] = entity.item
+        if isinstance(entity, ModelEntity):
             self.settle()
 
     def remove(self, call: str, name: str) -> list[str]:
         """Remove an entity, with its parameters and its cameras. Returns those cameras' names."""
         self.edit(call, name)
-        if isinstance(self.entities.pop(name), ObjectEntity):
-            del self.record.objects[name]
-        else:
+        self.record.objects.pop(name, None)
+        if isinstance(self.entities.pop(name), ModelEntity):
             self.settle()
         self._change_parameters(lambda parameters: parameters.only(lambda part: not is_part_of(name, part)))
         cameras = self.record.cameras
@@ -137,10 +139,31 @@ class World:
         return found
 
     def solver_options(self, models: Iterable[ModelEntity]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Those that the world would have with these models, and their conflicts."""
+        """Those that the world would have with these models, and their conflicts. Objects have no say."""
         from strands_robots.engine.loader import settle_options
 
-        return settle_options({entity.name: entity.model.options for entity in models}, self.chosen_timestep)
+        wanted = {entity.name: entity.model.options for entity in models if entity.kind != "object"}
+        return settle_options(wanted, self.chosen_timestep)
+
+    @property
+    def elevation(self) -> Elevation:
+        """Its ground."""
+        record = self.record
+        floors = tuple(floor for entity in self.models.values() for floor in entity.model.floors)
+        return Elevation(
+            Terrain(record.terrain, record.terrain_difficulty), floors, record.ground_plane or bool(floors)
+        )
+
+    def compile(self, entities: Collection[Entity]) -> tuple[Scene, Layout]:
+        """The scene of a world with these entities. No engine builds it."""
+        from strands_robots.engine.loader import compose
+
+        models = [entity for entity in entities if isinstance(entity, ModelEntity)]
+        simple = [entity for entity in entities if not isinstance(entity, ModelEntity)]
+        objects = {entity.name: entity.item for entity in entities if entity.item}
+        record = dataclasses.replace(self.record, objects=objects)
+        scene = compose(record, [(entity.record, entity.model) for entity in models], self.options)
+        return scene, Layout(scene.model, [*models, *simple], self.elevation)
 
     def settle(self) -> None:
         """Work out what follows from the models: the robots, the solver options and the timestep."""
@@ -240,6 +263,7 @@ class World:
                 record, dict(self.entities), self.parameters, self._episode_parameters, self.chosen_timestep
             )
         self.current = None
+        self.workspace_heights.clear()
         self._edits.append(f"{call}({', '.join(map(repr, arguments))})")
 
     def state(self) -> SceneState:
@@ -313,14 +337,10 @@ class World:
             self._build(saved)
 
     def _build(self, saved: Snapshot | None, survey: ContactSurvey | None = None) -> SceneState:
-        from strands_robots.engine.loader import compose
-
-        record = self.record
-        scene = compose(record, [(entity.record, entity.model) for entity in self.models.values()], self.options)
+        scene, layout = self.compile(self.entities.values())
+        layout.write_ids()
         if survey:
             scene = dataclasses.replace(scene, watched=tuple(survey.pairs))
-        in_order = [self.entities[name] for name in (*self.models, *record.objects)]
-        layout = Layout(scene.model, in_order, Terrain(record.terrain, record.terrain_difficulty))
         built = BuiltScene(self.build_physics(scene, self.num_envs), layout)
         built.equip(self.present_parameters.for_port(layout, self.num_envs))
         start = self.initial_snapshot(layout)
@@ -330,5 +350,5 @@ class World:
         self._last_built = built
         self.current = SceneState(self.sim, built, 0, survey.columns if survey else None)
         self._edits = []
-        record._recompile_generation += 1
+        self.record._recompile_generation += 1
         return self.current

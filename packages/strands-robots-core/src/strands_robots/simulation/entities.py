@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, unknown_name
@@ -23,6 +24,8 @@ SHAPES = {
     "plane": ((2, 3), (0, 1)),
     "mesh": ((3,), (0, 1, 2)),
 }
+MODEL = "model"
+"""The `shape` in the record of an object from a model file."""
 GLOSS_KEYS = ("reflectance", "shininess", "specular")
 MAX_TEXTURE_SIDE = 4096
 _PATTERN_KEYS = ("rgb1", "rgb2", "texdim")
@@ -30,6 +33,7 @@ _TIMESTEPS = (1e-7, 1.0)  # s
 _STRONGEST_GRAVITY = 1e4  # m/s^2
 _EXTENTS = (1e-4, 1e4)  # m
 _MOST_FRICTION = 100.0
+_LARGEST_LOOSE = 10.0  # m
 MASSES = (1e-9, 1e9)  # kg
 _LEAST_INERTIA = 1e-13  # kg m^2, as mass times the smallest extent squared
 
@@ -108,8 +112,13 @@ def make_object(
     if checks.new_name("name", name) in RESERVED_NAMES:
         raise ArgumentError(f"The name {name!r} belongs to the world itself.")
     kind = checks.choice("shape", shape, SHAPES)
+    if model_path is not None:
+        of_shapes = {"shape": None if kind == "box" else kind, "size": size, "mesh_path": mesh_path}
+        _refuse_beside_model(of_shapes | {"material": material, "scale": scale})
     if (kind == "mesh") != (mesh_path is not None):
         raise ArgumentError("shape='mesh' and mesh_path go together.")
+    if scale is not None and (size is not None or kind != "mesh"):
+        raise ArgumentError("scale multiplies a mesh file's coordinates, so it needs a mesh_path, and no size.")
     look = None if material is None else _material(material)
     static = checks.optional(checks.flag, "is_static", is_static)
     if kind == "plane" and static is False:
@@ -121,11 +130,13 @@ def make_object(
         checks.number("mass", weight, *MASSES)
     if not static and weight * min(extents) ** 2 < _LEAST_INERTIA:
         raise ArgumentError(f"A mass of {weight:g} kg at a size of {min(extents):g} m is too little to simulate.")
+    if not static:
+        refuse_millimetres(extents, weight, "Give the size in metres, or the mass of a thing so large.")
     plain = [1.0] * 3 if look and {"builtin", "texture"} & set(look) else [0.5] * 3  # a colour tints a texture
     rgba = plain if color is None else checks.vector("color", color, 3, 4, low=0, high=1)
-    return SimObject(
+    item = SimObject(
         name=name,
-        shape=kind,
+        shape=kind if model_path is None else MODEL,
         position=place("position", position),
         orientation=turn("orientation", orientation),
         size=extents,
@@ -138,7 +149,40 @@ def make_object(
         friction=checks.optional(checks.number, "friction", friction, 0, _MOST_FRICTION),
         scale=checks.optional(checks.positive, "scale", scale),
         convex_hull=checks.flag("convex_hull", convex_hull),
+        model_path=None if model_path is None else str(checks.path("model_path", model_path)),
     )
+    item._assets["color_given"] = color is not None
+    return item
+
+
+class ModelRequest(NamedTuple):
+    """What the caller of `add_object` said, of the things that a model file also says. None leaves it to the file."""
+
+    is_static: bool | None
+    mass: float | None
+    color: list[float] | None
+
+    @classmethod
+    def of(cls, item: SimObject, is_static: object, mass: object) -> ModelRequest:
+        """From the record, and the two arguments that it was made from."""
+        return cls(
+            is_static=None if is_static is None else item.is_static,
+            mass=None if mass is DEFAULT_MASS else item.mass,
+            color=item.color if item._assets["color_given"] else None,
+        )
+
+
+def _refuse_beside_model(arguments: dict[str, object]) -> None:
+    if given := [name for name, value in arguments.items() if value is not None]:
+        raise ArgumentError(f"A model_path says what the object is, so it cannot have a {given[0]} too.")
+
+
+def refuse_millimetres(extents: Sequence[float], mass: float | None, cure: str) -> None:
+    """Raise for a loose thing that is as large as a house, unless it is given a mass to match."""
+    is_lighter_than_air = mass is None or mass < math.prod(extents)
+    if max(extents) >= _LARGEST_LOOSE and is_lighter_than_air:
+        size = " by ".join(f"{extent:.4g}" for extent in extents)
+        raise ArgumentError(f"A loose object of {size} m is probably in millimetres. {cure}")
 
 
 def _material(material: object) -> dict[str, Any]:

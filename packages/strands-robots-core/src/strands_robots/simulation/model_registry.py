@@ -25,6 +25,8 @@ class RobotEntry:
     path: Path
     roles: Roles = field(default_factory=Roles)
     fixed_base: bool | None = None
+    scene: Path | None = None
+    """An MJCF file that stands the robot on a floor, from which its height and its contacts with that are taken."""
 
 
 _ALIASES = {
@@ -186,7 +188,12 @@ def _find_local(name: str) -> RobotEntry | None:
     if Path(name).suffix:
         places.insert(0, name)
     paths = (folder / checks.path("The robot's name", p) for folder in _search_folders() for p in places)
-    return next((RobotEntry(path) for path in paths if os.path.isfile(path)), None)  # noqa: PTH113 (long names)
+    path = next((path for path in paths if os.path.isfile(path)), None)  # noqa: PTH113 (long names)
+    if path is None:
+        return None
+    scene = path.with_name("scene.xml")
+    is_laid_out_as_menagerie = path.parent.name == path.stem and path.suffix == ".xml" and scene.is_file()
+    return RobotEntry(path, scene=scene if is_laid_out_as_menagerie else None)
 
 
 def _menagerie() -> Any:
@@ -216,7 +223,9 @@ def _find_in_menagerie(key: str, prefer_scene: bool, allow_download: bool) -> Ro
     if folder is None:
         return None
     file = robot.entry(None if prefer_scene else robot.default_model).file
-    return RobotEntry(folder / file, _MENAGERIE_ROLES.get(name, Roles()))
+    scene = folder / robot.entry(None).file
+    has_scene = scene != folder / file and scene.is_file()
+    return RobotEntry(folder / file, _MENAGERIE_ROLES.get(name, Roles()), scene=scene if has_scene else None)
 
 
 def _download(robot: Any) -> Path:

@@ -16,7 +16,7 @@ objects:
     randomize: {x: [-0.05, 0.05], y: [-0.05, 0.05], yaw: [-3.1416, 3.1416]}
 success:
   all:
-    - {predicate: body_above_z, body: cube, z: 0.065}  # 5 cm above where it rests
+    - {predicate: body_above_z, body: cube, z: 0.065, relative_to: workspace}  # 5 cm above where it rests
     - {predicate: grasped, body: cube, gripper_prefix: $gripper}
     - {predicate: distance_less_than, body_a: $tool, body_b: cube, threshold: 0.03}  # between the fingers
 hold_seconds: 0.5

@@ -26,14 +26,14 @@ objects:
 success:
   all:
     - {predicate: body_on, body_a: cube, body_b: target, z_offset: 0, xy_tol: 0.02}
-    - {predicate: body_below_z, body: cube, z: 0.017}  # flat on the floor
+    - {predicate: body_below_z, body: cube, z: 0.017, relative_to: workspace}  # lying flat
     - {predicate: body_slower_than, body: cube, speed: 0.02}
 hold_seconds: 0.5
 failure:
   any:
-    - {predicate: body_above_z, body: cube, z: 0.03}  # higher than it gets by tumbling
+    - {predicate: body_above_z, body: cube, z: 0.03, relative_to: workspace}  # higher than it gets by tumbling
     - all:  # carried
-        - {predicate: body_above_z, body: cube, z: 0.018}
+        - {predicate: body_above_z, body: cube, z: 0.018, relative_to: workspace}
         - {predicate: grasped, body: cube, gripper_prefix: $gripper}
         - {predicate: body_upright, body: cube, tol: 0.005}  # within 6 degrees, so it is not on an edge
     - all:  # gripped, or dragged from above

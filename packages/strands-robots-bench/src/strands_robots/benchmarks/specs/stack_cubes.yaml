@@ -26,13 +26,13 @@ success:
     - {predicate: body_on, body_a: red_cube, body_b: blue_cube, z_offset: 0.025, xy_tol: 0.015, require_contact: true}
     - not: {predicate: grasped, body: red_cube, gripper_prefix: $gripper}
     - not: {predicate: grasped, body: blue_cube, gripper_prefix: $gripper}
-    - {predicate: body_below_z, body: blue_cube, z: 0.017}  # flat on the floor
+    - {predicate: body_below_z, body: blue_cube, z: 0.017, relative_to: workspace}  # lying flat
     - {predicate: body_slower_than, body: red_cube, speed: 0.02}
 hold_seconds: 0.5
 dense_reward:
   - predicate: staged_reward
     stages:
       - reward: {predicate: distance_neg, body_a: $tool, body_b: red_cube}
-        advance_when: {predicate: body_above_z, body: red_cube, z: 0.04}
+        advance_when: {predicate: body_above_z, body: red_cube, z: 0.04, relative_to: workspace}
         bonus: 1.0
       - reward: {predicate: distance_neg, body_a: red_cube, body_b: blue_cube}

@@ -18,7 +18,7 @@ __all__ = ["ScriptedPolicy"]
 
 
 class ScriptedPolicy(StatePolicy):
-    """Does one skill from above, with cubes that rest on the floor. What is left out comes from the benchmark's goal.
+    """Does one skill from above, with cubes that rest in the workspace. The benchmark's goal gives what is left out.
 
     Args:
         skill: `reach`, `pick`, `push` or `stack`.

@@ -23,6 +23,7 @@ class Arm:
             raise ArgumentError(f"The scripted policy drives arms with a gripper role, and {robot.name!r} has none.")
         self.gripper = gripper = robot.roles.gripper
         self.position = robot.position
+        self.workspace_height = robot.workspace_height
         self._servos = [a for a in robot.actuators if a.key != gripper.action_key]
         if others := [a.key for a in self._servos if a.kind != "servo"]:
             raise ArgumentError(f"The scripted policy needs position servos, and these are not: {', '.join(others)}.")

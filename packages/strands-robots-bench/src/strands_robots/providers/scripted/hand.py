@@ -40,6 +40,10 @@ class Hand:
         """A body's position."""
         return np.array(self.observation[f"body.{body}.pos"], dtype=float)
 
+    def height(self, body: str) -> float:
+        """Of a body's origin above the floor or the table."""
+        return float(self.where(body)[2]) - self.arm.workspace_height
+
     def _quaternion(self, body: str) -> Floats:
         return np.array(self.observation[f"body.{body}.quat"], dtype=float)
 

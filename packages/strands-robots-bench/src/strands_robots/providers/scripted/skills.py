@@ -33,8 +33,8 @@ def reach(hand: Hand, target: str) -> Motion:
 
 def pick(hand: Hand, cube: str) -> Motion:
     """Grasp a cube across two faces and lift it. If it stays behind, try again."""
-    half = hand.where(cube)[2]
-    while hand.where(cube)[2] < half + _LIFT / 2:
+    half = hand.height(cube)
+    while hand.height(cube) < half + _LIFT / 2:
         centre = hand.where(cube)
         yaw = hand.easy_yaw(centre, hand.yaw_of(cube))
         jaw = hand.arm.gripper.fixed_jaw
@@ -50,9 +50,9 @@ def pick(hand: Hand, cube: str) -> Motion:
 
 def stack(hand: Hand, cube: str, base: str) -> Motion:
     """Pick a cube, set it down on another with their faces in line, and let go."""
-    half = hand.where(cube)[2]
+    half = hand.height(cube)
     yield from pick(hand, cube)
-    seat = hand.where(base) + (hand.where(base)[2] + half + 0.001) * _UP
+    seat = hand.where(base) + (hand.height(base) + half + 0.001) * _UP
     yield from hand.move(seat + 0.025 * _UP, hand.easy_yaw(seat, hand.yaw_of(base)))
     yield from hand.settle()
     yield from hand.move(hand.where(TOOL) + seat - hand.where(cube), speed=0.06)
@@ -63,7 +63,7 @@ def stack(hand: Hand, cube: str, base: str) -> Motion:
 
 def push(hand: Hand, cube: str, target: str) -> Motion:
     """Push square on one face at a time, where the cube does not spin, until it is on the target."""
-    half = hand.where(cube)[2]
+    half = hand.height(cube)
 
     def left() -> Floats:
         return np.append((hand.where(target) - hand.where(cube))[:2], 0.0)

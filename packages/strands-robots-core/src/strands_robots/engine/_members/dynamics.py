@@ -37,15 +37,19 @@ def set_mass(world: World, body_name: object, mass: object) -> Result:
     """See `set_body_properties`. It applies to every environment, and ends the body's random draws."""
     kilograms = checks.number("mass", checks.positive("mass", mass), *MASSES)
     state = world.state()
+    layout = state.layout
     body = state.frame(checks.name("body_name", body_name)).body
-    name = state.layout.lineages[body][0]
-    if not state.layout.nominal("body_mass")[body]:
+    name = layout.lineages[body][0]
+    nominal = layout.nominal("body_mass")
+    parts = {layout.lineages[part][0]: nominal[part] for part in layout.bodies_called(name, body) if nominal[part]}
+    if not parts:
         raise ArgumentError(f"{name!r} has no mass, so it has no inertia to scale.")
+    total = sum(parts.values())
+    shares = {part: np.full(world.num_envs, kilograms * (own / total)) for part, own in parts.items()}
 
     def with_mass(parameters: Parameters) -> Parameters:
-        masses = {**parameters.masses, name: np.full(world.num_envs, kilograms)}
-        scales = {other: scale for other, scale in parameters.mass_scales.items() if other != name}
-        return dataclasses.replace(parameters, masses=masses, mass_scales=scales)
+        scales = {other: scale for other, scale in parameters.mass_scales.items() if other not in shares}
+        return dataclasses.replace(parameters, masses={**parameters.masses, **shares}, mass_scales=scales)
 
     world.change_parameters(with_mass)
     return success(f"The mass of {name!r} is {kilograms:g} kg.", {"body": name, "mass": kilograms})
@@ -60,9 +64,14 @@ def apply_force(world: World, body_name: object, force: object, torque: object, 
     wrench[3:] = checks.optional(checks.vector, "torque", torque, 3) or 0.0
     place = checks.optional(checks.vector, "point", point, 3)
     state = world.state()
-    body = state.frame(checks.name("body_name", body_name)).body
+    name = checks.name("body_name", body_name)
+    body, offset = state.frame(name)
     if not state.layout.can_move(body):
         raise ArgumentError(f"{body_name!r} cannot move, so a force on it would do nothing.")
+    if place is None and offset:
+        place = list(state.position_of(name))
+    elif place is None and len(parts := state.layout.bodies_called(name, body)) > 1:
+        place = state.built.centre_of_bodies(parts).tolist()
     if place:
         wrench[3:] += np.cross(place - state.built.centre_of_mass(body), wrench[:3])
     state.built.wrenches[0, body] = wrench

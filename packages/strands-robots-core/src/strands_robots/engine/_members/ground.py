@@ -5,18 +5,17 @@ from __future__ import annotations
 from strands_robots.engine._world import World
 from strands_robots.simulation.entities import make_world
 from strands_robots.simulation.results import Result, success
-from strands_robots.simulation.terrain import Terrain
 
 
 def height(world: World, x: float, y: float) -> float:
     """The ground's z at a point."""
-    return float(Terrain(world.record.terrain, world.record.terrain_difficulty).height(x, y))
+    return float(world.elevation.height(x, y))
 
 
 def set_terrain(world: World, terrain: str | None, difficulty: object) -> Result:
     """See `set_terrain`."""
     record = world.record
-    has_own_floor = record.ground_plane and not any(entity.model.has_floor for entity in world.models.values())
+    has_own_floor = record.ground_plane and not world.elevation.floors
     wanted = make_world(None, None, has_own_floor, terrain, difficulty)
     world.edit("set_terrain", terrain)
     record.terrain = wanted.terrain

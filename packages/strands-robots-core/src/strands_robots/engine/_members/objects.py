@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from strands_robots.core import checks
-from strands_robots.engine._entities import ObjectEntity
+from strands_robots.engine._entities import ModelObjectEntity, ObjectEntity
+from strands_robots.engine._members.robots import add_model, with_remarks
 from strands_robots.engine._world import World
 from strands_robots.simulation.capabilities import GLOSS, MESHES, TEXTURES, CapabilityNotSupported
-from strands_robots.simulation.entities import GLOSS_KEYS
+from strands_robots.simulation.entities import GLOSS_KEYS, ModelRequest
 from strands_robots.simulation.models import SimObject
 from strands_robots.simulation.results import Result, success
 
@@ -35,6 +36,24 @@ def add(world: World, item: SimObject, notes: list[str]) -> Result:
     return success(text, {"name": item.name, **_facts(item), "notes": notes})
 
 
+def read_model(item: SimObject, request: ModelRequest) -> ModelObjectEntity:
+    """An object from its MJCF or URDF file. It is slow, and needs no lock."""
+    from strands_robots.engine.loader import load_object
+
+    return ModelObjectEntity(item, load_object(item, request))
+
+
+def add_from_model(world: World, entity: ModelObjectEntity) -> Result:
+    """See `add_object`."""
+    assert entity.item
+    of_model = add_model(world, "add_object", entity)
+    facts = {key: of_model[key] for key in ("name", "model_path", "cameras", "notes", "unused")} | _facts(entity.item)
+    facts["joints"] = [f"{entity.name}/{joint.name}" for joint in entity.scalar_joints]
+    held = "static" if entity.item.is_static else "loose"
+    added = f"Added the {held} object {entity.name!r}. Its joints: {', '.join(facts['joints']) or 'none'}."
+    return success(with_remarks(added, facts), facts)
+
+
 def remove(world: World, name: str) -> Result:
     """See `remove_object`."""
     checks.choice("object", name, world.record.objects)
@@ -52,7 +71,7 @@ def listing(world: World) -> Result:
         facts = objects[name] = _facts(item)
         facts["position"] = positions[0, item.body_id].tolist()
         if "body_mass" in built.parameters:
-            facts["mass"] = float(built.parameter("body_mass")[item.body_id])
+            facts["mass"] = float(built.parameter("body_mass")[built.layout.spans[name].bodies].sum())
         if f"{name}_geom" in colors:
             facts["color"][:3] = colors[f"{name}_geom"][0].tolist()
     return success(f"Objects: {', '.join(objects) or 'none'}.", {"objects": objects})

@@ -34,21 +34,25 @@ def summary(world: World) -> Result:
 
 
 def body_state(world: World, body_name: str) -> Result:
-    """See `get_body_state`. `$tool` is a point, with no mass."""
+    """See `get_body_state`. A site or `$tool` is a point, with no mass. An object's mass is that of all its bodies."""
     checks.name("body_name", body_name)
     state = world.state()
-    body, tool = state.frame(body_name)
+    body, offset = state.frame(body_name)
+    built = state.built
+    parts = state.layout.bodies_called(body_name, body)
     position = list(state.position_of(body_name))
     quaternion = list(state.orientation_of(body_name))
     linear, angular = state.velocity_of(body_name)
+    if len(parts) > 1:
+        linear = (built.mass_shares(parts) @ built.velocities()[0][0, parts]).tolist()
     facts = {
         "position": position,
         "quaternion": quaternion,
         "rotation_matrix": rotations.matrix(quaternion).tolist(),
         "linear_velocity": list(linear),
         "angular_velocity": list(angular),
-        "mass": 0.0 if tool else float(state.built.parameter("body_mass")[body]),
-        "center_of_mass": list(position) if tool else state.built.centre_of_mass(body).tolist(),
+        "mass": 0.0 if offset else float(built.parameter("body_mass")[parts].sum()),
+        "center_of_mass": list(position) if offset else built.centre_of_bodies(parts).tolist(),
     }
     x, y, z = position
     return success(f"{body_name!r} is at ({x:.4f}, {y:.4f}, {z:.4f}).", facts)
@@ -75,14 +79,17 @@ def bodies(world: World, robot_name: str | None) -> Result:
     layout = world.built().layout
     body_names = [name for name in layout.bodies if name.startswith(prefix)]
     geom_names = [name for name in layout.geoms if name.startswith(prefix)]
-    return success(f"Bodies: {', '.join(body_names)}.", {"bodies": body_names, "geoms": geom_names})
+    site_names = [name for name in layout.sites if name.startswith(prefix)]
+    facts = {"bodies": body_names, "geoms": geom_names, "sites": site_names}
+    return success(f"Bodies: {', '.join(body_names)}.", facts)
 
 
 def contacts(world: World) -> Result:
     """See `get_contacts`. `force` is along the normal, and `bodies1` and `bodies2` run from the leaf to the root."""
     built = world.built()
     layout = built.layout
-    names = ["ground" if name.startswith("ground/") else name for name in layout.geoms]
+    wholes = {"ground": "ground"} | {name: f"{name}_geom" for name in layout.objects.keys() - layout.models.keys()}
+    names = [wholes.get(name.partition("/")[0], name) for name in layout.geoms]
     columns = (array.tolist() for array in built.contacts(0))
     listed = [
         {

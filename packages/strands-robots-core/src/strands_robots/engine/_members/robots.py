@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import logging
-import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from strands_robots.core import checks
+import numpy as np
+
+from strands_robots.core import checks, rotations
 from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.core.robots import RobotDescription, Roles
+from strands_robots.core.robots import RobotDescription
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._members.cameras import add_own as add_own_cameras
+from strands_robots.engine._placement import seat, workspace_height
 from strands_robots.engine._recorder import require_no_recording
 from strands_robots.engine._world import World
 from strands_robots.simulation import entities
 from strands_robots.simulation.model_registry import RobotEntry, find_robot
-from strands_robots.simulation.models import SimRobot
+from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.results import Result, success
 
 logger = logging.getLogger(__name__)
@@ -41,51 +44,112 @@ def read_robot(
     place = entities.place("position", position)
     turn = entities.turn("orientation", orientation)
     entry = RobotEntry(path.absolute()) if path else find_robot(config or name)
-    model = load_robot(entry.path, entry.roles, fixed_base=entry.fixed_base if fixed is None else fixed)
-    record = SimRobot(name, str(entry.path), place, turn, data_config=config, namespace=f"{name}/")
-    return ModelEntity("robot", record, model, model.keyframe(keyframe))
+    fixed = entry.fixed_base if fixed is None else fixed
+    model = load_robot(entry.path, entry.roles, fixed_base=fixed, scene=entry.scene)
+    record = SimRobot(name, str(entry.path), data_config=config, namespace=f"{name}/")
+    robot = ModelEntity("robot", record, model, model.keyframe(keyframe))
+    robot.place(place, turn)
+    return robot
 
 
-def read_scene(scene_path: object) -> ModelEntity:
-    """A scene with actuators is a robot, named after the file's model. It is slow, and needs no lock."""
-    from strands_robots.engine.loader import load_robot
+def read_scene(scene_path: object, robot: str | None = None) -> ModelEntity:
+    """A scene that holds a robot is named after the file's model. It is slow, and needs no lock.
+
+    `robot` is a benchmark's, the only one that its scene may hold.
+    """
+    from strands_robots.engine.loader import load_scene, scene_name
 
     path = checks.path("scene_path", scene_path).absolute()
-    model = load_robot(path, Roles(), as_scene=True)
-    name = re.sub(r"[^\w-]+", "_", model.spec.modelname.removesuffix(" scene")) if model.actuators else _SCENE_NAME
+    model = load_scene(path, robot)
+    name = scene_name(model.spec) if model.actuators else _SCENE_NAME
     if name in ("", *entities.RESERVED_NAMES):
         name = "robot"
     record = SimRobot(name, str(path), namespace=f"{name}/")
     return ModelEntity("robot" if model.actuators else "scene", record, model, model.keyframe(None))
 
 
-def add_robot(world: World, robot: ModelEntity) -> Result:
-    """See `add_robot`."""
-    facts = _add(world, "add_robot", robot)
+def add_robot(world: World, robot: ModelEntity, *, is_placed: bool) -> Result:
+    """See `add_robot`. `is_placed` says whether the caller chose its position."""
+    world.require_free_name(robot.name)
+    robot.model.notes.extend(seat(world, robot, is_placed=is_placed))
+    facts = add_model(world, "add_robot", robot)
     added = f"Added the robot {robot.name!r}. Its action keys: {', '.join(robot.actions.keys) or 'none'}."
-    return success(" ".join([added, *facts["notes"]]), facts)
+    return success(with_remarks(added, facts), facts)
 
 
 def add_scene(world: World, scene: ModelEntity) -> Result:
-    """Put a scene around the robots and the objects that are there."""
+    """Put a scene around the robots and the objects that are there. A gravity that it states becomes the world's."""
     world.require_free_name(scene.name)
-    if scene.model.has_floor and world.record.terrain:
+    if scene.model.floors and world.record.terrain:
         raise ArgumentError("The scene has its own floor, so the world cannot have a terrain too.")
-    facts = _add(world, "load_scene", scene)
+    facts = add_model(world, "load_scene", scene, own_gravity=True)
     robots = list(world.robots)
     text = f"Loaded {scene.record.urdf_path}. Robots: {', '.join(robots) or 'none'}."
-    return success(text, facts | {"robots": robots})
+    return success(with_remarks(text, facts), facts | {"robots": robots})
 
 
-def _add(world: World, call: str, entity: ModelEntity) -> dict[str, Any]:
+def stage_scene(world: World, scene: ModelEntity) -> Callable[[World], None]:
+    """Add a benchmark's scene. Returns what takes it out again."""
+    gravity = world.record.gravity
+    add_scene(world, scene)
+
+    def take_out(world: World) -> None:
+        if world.models.get(scene.name) is scene:
+            remove(world, scene)
+            if _states_gravity(scene):
+                world.record.gravity = gravity
+
+    return take_out
+
+
+def move_robot(
+    world: World, name: str, position: Sequence[float] | None, orientation: Sequence[float] | None
+) -> Callable[[World], None]:
+    """Stand a robot somewhere else from the next reset on. None keeps that part. Returns what puts it back."""
+    robot = world.robot(name)
+    if robot.model.floors or robot.model.furniture:
+        raise ArgumentError(f"The robot {name!r} is a part of its scene, so it stays where that file has it.")
+    record = robot.record
+    before = record.position, record.orientation
+    footing = rotations.rotate(record.orientation, [0, 0, robot.model.footing.height]) + record.position
+    world.edit("move_robot", name)
+    robot.place(position or footing.tolist(), orientation or record.orientation)
+
+    def put_back(world: World) -> None:
+        world.edit("move_robot", name)
+        record.position, record.orientation = before
+
+    return put_back
+
+
+def _states_gravity(entity: ModelEntity) -> bool:
+    return list(entity.model.gravity) != SimWorld().gravity
+
+
+def with_remarks(text: str, facts: Mapping[str, Any]) -> str:
+    """A result's text, followed by a file's notes and what of it is unused."""
+    unused = [f"Not used: {', '.join(facts['unused'])}."] if facts["unused"] else []
+    return " ".join([text, *facts["notes"], *unused])
+
+
+def add_model(world: World, call: str, entity: ModelEntity, *, own_gravity: bool = False) -> dict[str, Any]:
+    """Add what a file brought, and return the facts of it. With `own_gravity`, one that it states is the world's."""
     world.require_free_name(entity.name)
-    if clash := next((camera for camera in world.record.cameras if camera in entity.joints), None):
+    observed = entity.joints if entity.kind == "robot" else {}
+    if clash := next((camera for camera in world.record.cameras if camera in observed), None):
         raise ArgumentError(f"The camera {clash!r} would hide this robot's joint of that name. Rename it.")
     _require_changeable(world, call, entity, [*world.models.values(), entity])
     world.add(call, entity)
     cameras = add_own_cameras(world, entity)
     notes = list(entity.model.notes)
-    if world.conflicts:
+    if _states_gravity(entity) and own_gravity:
+        world.record.gravity = list(entity.model.gravity)
+    elif _states_gravity(entity) and not np.allclose(entity.model.gravity, world.record.gravity, rtol=0.01):
+        notes.append(
+            f"The file's gravity is {list(entity.model.gravity)}, and the world's {world.record.gravity} applies. "
+            "If the file is in other units, call set_gravity, or use load_scene."
+        )
+    if world.conflicts and entity.kind != "object":
         differences = (f"{option} is {c['used']}, of {c['wanted']}" for option, c in world.conflicts.items())
         notes.append(f"The robots' solver options differ: {'; '.join(differences)}.")
     for note in notes:
@@ -93,13 +157,15 @@ def _add(world: World, call: str, entity: ModelEntity) -> dict[str, Any]:
     return {
         "name": entity.name,
         "model_path": entity.record.urdf_path,
-        "joints": list(entity.joints),
+        "position": list(entity.record.position),
+        "joints": list(entity.record.joint_names),
         "action_keys": list(entity.actions.keys),
         "floating_base": entity.base is not None,
         "cameras": cameras,
         "timestep": world.record.timestep,
         "option_conflicts": dict(world.conflicts),
         "notes": notes,
+        "unused": list(entity.model.unused),
     }
 
 
@@ -144,4 +210,5 @@ def describe(world: World, robot: ModelEntity) -> RobotDescription:
         position=(x, y, z),
         orientation=(qw, qx, qy, qz),
         roles=robot.model.roles,
+        workspace_height=workspace_height(world, robot),
     )

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
+from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._world import World
 from strands_robots.simulation.results import Result, success
 
@@ -24,12 +25,15 @@ def move_object(
     return success(f"Moved {name!r}.", {"position": pose[:3].tolist(), "orientation": pose[3:].tolist()})
 
 
+def _named_model(world: World, name: object) -> ModelEntity | None:
+    return world.models.get(name) if isinstance(name, str) else None
+
+
 def set_joint_positions(world: World, positions: object, robot_name: str | None, hold: bool) -> Result:
-    """See `set_joint_positions`. A scene's name does for a robot's."""
+    """See `set_joint_positions`. A scene's or an object's name does for a robot's."""
     holds = checks.flag("hold", hold)
     is_by_name = isinstance(positions, Mapping) and len(positions) > 0
-    scene = world.models.get(robot_name) if isinstance(robot_name, str) else None
-    entity = None if robot_name is None and is_by_name else scene or world.robot(robot_name)
+    entity = None if robot_name is None and is_by_name else _named_model(world, robot_name) or world.robot(robot_name)
     if entity and not isinstance(positions, Mapping):
         values = checks.vector("positions (a mapping or a list)", positions, len(entity.scalar_joints))
         positions = {joint.name: value for joint, value in zip(entity.scalar_joints, values, strict=True)}
@@ -47,13 +51,13 @@ def set_joint_positions(world: World, positions: object, robot_name: str | None,
 
 
 def apply_keyframe(world: World, keyframe: str | int, robot_name: str | None) -> Result:
-    """See `apply_keyframe`."""
-    robot = world.robot(robot_name)
+    """See `apply_keyframe`. A scene's name does for a robot's."""
+    entity = _named_model(world, robot_name) or world.robot(robot_name)
     built = world.built()
-    env = built.env_state(0, robot.name)
-    env.apply_keyframe(keyframe)
+    env = built.env_state(0)
+    env.put_in_keyframe(entity, entity.model.keyframe(keyframe))
     built.teleport(0, env)
-    return success(f"Put {robot.name!r} at the keyframe {keyframe!r}.")
+    return success(f"Put {entity.name!r} at the keyframe {keyframe!r}.")
 
 
 def reset_envs(world: World, envs: object) -> Result:

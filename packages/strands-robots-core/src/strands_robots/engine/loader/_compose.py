@@ -8,37 +8,58 @@ from typing import Any
 
 import mujoco
 
+from strands_robots.engine.loader._anchors import WORLD, carry_anchors, ties_between_bodies
+from strands_robots.engine.loader._floors import meet_floors
 from strands_robots.engine.loader._looks import add_look
+from strands_robots.engine.loader._model import FileModel
+from strands_robots.engine.loader._model_objects import MOUNT
 from strands_robots.engine.loader._objects import add_object, add_pattern
 from strands_robots.engine.loader._options import Options
-from strands_robots.engine.loader._robot import RobotModel
 from strands_robots.simulation import terrain
 from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.physics import Scene
 
 
-def compose(world: SimWorld, models: Iterable[tuple[SimRobot, RobotModel]], options: Options) -> Scene:
-    """Compile the world. The models come first and then the objects, each contiguous and in order."""
+def compose(world: SimWorld, models: Iterable[tuple[SimRobot, FileModel]], options: Options) -> Scene:
+    """Compile the world. The models come first and then the simple objects, each contiguous and in order."""
     spec = mujoco.MjSpec()
     placed = list(models)
     spec.modelname = "world"
     spec.compiler.degree = False
-    for robot, model in placed:
-        frame = spec.worldbody.add_frame(pos=robot.position, quat=robot.orientation)
-        spec.attach(model.spec.copy(), prefix=robot.namespace, frame=frame)
+    for record, model in placed:
+        _attach(spec, record, model, is_object=record.name in world.objects)
     for item in world.objects.values():
-        add_object(spec, item)
-    add_look(spec, world, [(robot.namespace, model.look) for robot, model in placed if model.look])
-    if world.ground_plane and not any(model.has_floor for _, model in placed):
+        if not item.model_path:
+            add_object(spec, item)
+    add_look(spec, world, [(record.namespace, model.look) for record, model in placed if model.look])
+    footings = [(record.namespace, model.footing) for record, model in placed]
+    scenes = [(record.namespace, model.floors) for record, model in placed if model.floors]
+    for prefix, floors in scenes:
+        meet_floors(spec, [prefix + floor.geom for floor in floors], footings, prefix)
+    if world.ground_plane and not scenes:
         ground = _add_ground(spec, terrain.Terrain(world.terrain, world.terrain_difficulty))
-        for robot, model in placed:
-            for geom, contact in model.floor_pairs:
-                for part in ground:
-                    spec.add_pair(geomname1=part, geomname2=robot.namespace + geom, **contact)
+        meet_floors(spec, ground, footings, None)
     for name, value in options.items():
         setattr(spec.option, name, value)
     spec.option.gravity = world.gravity
     return Scene(spec, spec.compile())
+
+
+def _attach(spec: Any, record: SimRobot, model: FileModel, *, is_object: bool) -> None:
+    """What an object's file ties to the world is tied to the object's own body, so that it moves with that."""
+    part = model.spec.copy()
+    if not is_object:
+        carry_anchors(part, record.position, record.orientation)
+    frame = spec.worldbody.add_frame(pos=record.position, quat=record.orientation)
+    spec.attach(part, prefix=record.namespace, frame=frame)
+    if not is_object:
+        return
+    spec.body(record.namespace + MOUNT).name = record.name
+    for tie in ties_between_bodies(spec):
+        if tie.name1 in WORLD and tie.name2.startswith(record.namespace):
+            tie.name1 = record.name
+        elif tie.name2 in WORLD and tie.name1.startswith(record.namespace):
+            tie.name2 = record.name
 
 
 def _add_ground(spec: Any, surface: terrain.Terrain) -> list[str]:

@@ -56,3 +56,31 @@ class PenetrationFinder:
             rows, columns = np.nonzero(collide & is_new & (owners[first] != owners[second]))
             self._candidates[subjects] = first[rows, 0], second[0, columns]
         return self._candidates[subjects]
+
+
+def surface_below(model: Any, geoms: Any, point: Sequence[float]) -> float | None:
+    """The z at which a line down from a point first enters a fixed, colliding geom among those of a mask."""
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    start = np.array(point, dtype=float)
+    is_fixed = model.body_dofnum[model.body_weldid[model.geom_bodyid]] == 0
+    is_solid = (model.geom_contype | model.geom_conaffinity) != 0
+    tops = []
+    for geom in np.flatnonzero(geoms & is_fixed & is_solid).tolist():
+        drop = _ray(model, data, geom, start, [0, 0, -1.0])
+        if drop >= 0 and _ray(model, data, geom, start, [0, 0, 1.0]) < 0:
+            tops.append(round(start[2] - drop, 9))
+    return max(tops, default=None)
+
+
+def _ray(model: Any, data: Any, geom: int, start: Floats, direction: Sequence[float]) -> float:
+    """The distance to one geom, or -1. Unlike `mj_ray`, it also meets one that is not seen."""
+    kind = mujoco.mjtGeom(model.geom_type[geom])
+    along = np.array(direction, dtype=float)
+    if kind in (mujoco.mjtGeom.mjGEOM_MESH, mujoco.mjtGeom.mjGEOM_SDF):
+        return float(mujoco.mj_rayMesh(model, data, geom, start, along))
+    if kind == mujoco.mjtGeom.mjGEOM_HFIELD:
+        return float(mujoco.mj_rayHfield(model, data, geom, start, along))
+    return float(
+        mujoco.mju_rayGeom(data.geom_xpos[geom], data.geom_xmat[geom], model.geom_size[geom], start, along, kind)
+    )

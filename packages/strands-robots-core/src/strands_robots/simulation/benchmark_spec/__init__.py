@@ -9,6 +9,7 @@ from strands_robots.core import checks
 from strands_robots.core.datafile import located, read_data
 from strands_robots.simulation.benchmark import register_benchmark
 from strands_robots.simulation.benchmark_spec._declarative import DeclarativeBenchmark
+from strands_robots.simulation.benchmark_spec._extending import file_references, is_file_reference
 from strands_robots.simulation.benchmark_spec._staging import StagedBenchmark, stage
 from strands_robots.simulation.predicates import Condition, compile_clause
 
@@ -16,6 +17,8 @@ __all__ = [
     "DeclarativeBenchmark",
     "StagedBenchmark",
     "compile_stop_when",
+    "file_references",
+    "is_file_reference",
     "load_benchmark",
     "register_benchmark_from_file",
     "spec_schema",

@@ -14,6 +14,7 @@ from strands_robots.core import checks
 from strands_robots.core.datafile import check_size, located
 from strands_robots.core.robots import RobotDescription
 from strands_robots.simulation.benchmark import BenchmarkProtocol, StepInfo
+from strands_robots.simulation.benchmark_spec._extending import extend
 from strands_robots.simulation.benchmark_spec._sampler import StartSampler
 from strands_robots.simulation.benchmark_spec._setting import Setting
 from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY, steps_in
@@ -27,8 +28,10 @@ from strands_robots.simulation.simulator import Simulator
 class DeclarativeBenchmark(BenchmarkProtocol):
     """A benchmark compiled from a spec. `success`, `failure` and `rewards` are its terms.
 
+    The attribute `spec` has all that it inherits through `extends`, and `ancestors` the files that gave that.
+
     Args:
-        spec: The keys of a spec file. `name` and `default_robot` are required.
+        spec: The keys of a spec file. `name` is required, and so is `default_robot` unless it is inherited.
         folder: What its paths are relative to. By default, the working directory.
 
     Raises:
@@ -39,8 +42,8 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         from strands_robots.simulation.benchmark_spec._model import BenchmarkSpec
 
         check_size(spec)
-        self.spec = copy.deepcopy(checks.mapping("benchmark", spec))
         self.folder = folder or Path.cwd()
+        self.spec, self.ancestors = extend(copy.deepcopy(checks.mapping("benchmark", spec)), self.folder)
         self._model = model = BenchmarkSpec.parse(self.spec)
         self.name = model.name
         self.version = model.version
@@ -107,18 +110,28 @@ class DeclarativeBenchmark(BenchmarkProtocol):
 
     def prepare_world(self, sim: Simulator) -> None:
         if self.scene:
-            host_of(sim).add_scene(str(self.scene))
+            host_of(sim).add_scene(str(self.scene), self.default_robot)
         if "terrain" in self.spec:
             before = unwrap(sim.get_state())
             unwrap(sim.set_terrain(self._model.terrain, self._model.difficulty))
             sim._benchmark_props["terrain", ""] = methodcaller("set_terrain", before["terrain"], before["difficulty"])
 
     def prepare(self, sim: Simulator) -> BenchmarkProtocol:
-        self._setting.add_to(sim, _driven_robot(sim))
+        self._setting.add_to(sim, _driven_robot(sim).name)
+        self._require_clear_robot(sim)
         for place, term in self._terms().items():
             with located(place):
                 read_state(sim, term.probe)
         return self.fresh()
+
+    def _require_clear_robot(self, sim: Simulator) -> None:
+        """Of what the spec has put around it, or it among. Each draw keeps the objects apart from it."""
+        model = self._model
+        if model.scene or model.table or "robot" in self.spec:
+            start = EpisodeStart(keyframe=model.start.keyframe, joints=model.start.joints)
+            drawn = [prop.name for prop in self._setting.props]
+            cure = "Move it with the spec's robot: {position: [x, y, z]}, or give it another start."
+            host_of(sim).require_clear(_driven_robot(sim).name, start, drawn, cure)
 
     def fresh(self, **changes: Any) -> DeclarativeBenchmark:
         """The same benchmark, with terms of its own, such as the stage of a staged reward.
@@ -128,6 +141,7 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         """
         own = copy.copy(self)
         DeclarativeBenchmark.__init__(own, self.spec | changes, self.folder)
+        own.ancestors = self.ancestors
         return own
 
     def _start_sampler(self, sim: Simulator) -> StartSampler:

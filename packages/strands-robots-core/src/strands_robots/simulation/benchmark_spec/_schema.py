@@ -22,13 +22,22 @@ class _WithoutTitles(GenerateJsonSchema):
 def make_schema() -> dict[str, Any]:
     """See `spec_schema`."""
     schema = BenchmarkSpec.model_json_schema(schema_generator=_WithoutTitles)
-    schema["required"].remove("name")  # a file has its own
+    del schema["required"]  # a file has a name of its own
+    schema["anyOf"] = [{"required": ["default_robot"]}, {"required": ["extends"]}]
     keys = schema["properties"]
-    for key in ("success", "failure"):
-        keys[key] = _CLAUSE | {"description": keys[key]["description"]}
     keys["dense_reward"]["items"] = {"$ref": "#/$defs/Call"}
+    lights, _ = keys["lights"]["anyOf"]
+    for holder in (keys["objects"], keys["cameras"], lights):
+        holder["additionalProperties"] = _removable(holder["additionalProperties"])
+    for key in ("success", "failure"):
+        keys[key] = _removable(_CLAUSE) | {"description": keys[key]["description"]}
     schema["$defs"] |= {"Clause": _clause(), "Call": _call()}
     return {"$schema": _WithoutTitles.schema_dialect} | schema
+
+
+def _removable(schema: dict[str, Any]) -> dict[str, Any]:
+    """In a spec that extends another, a null takes an inherited key out."""
+    return {"anyOf": [schema, {"type": "null"}]}
 
 
 def _clause() -> dict[str, Any]:

@@ -85,13 +85,13 @@ def stage(sim: Simulator, benchmark: BenchmarkProtocol, robot_name: str | None =
         robot_name: The robot to drive. With None it is the world's only one, or else the benchmark's is added.
     """
     checks.integer("The benchmark's max_steps", benchmark.max_steps)
-    added_robot = False
+    had_robots = True
     try:
         _remove_props(sim)
+        had_robots = bool(sim.list_robots())
         benchmark.prepare_world(sim)
         if robot_name is None and not sim.list_robots():
             unwrap(sim.add_robot(benchmark.default_robot, data_config=benchmark.default_robot))
-            added_robot = True
         robot = pick_robot(robot_name, sim.list_robots())
         sim.bind_predicate_robot(robot)
         benchmark.check_robot(sim)
@@ -100,7 +100,7 @@ def stage(sim: Simulator, benchmark: BenchmarkProtocol, robot_name: str | None =
         yield staged
     except Exception:
         _remove_props(sim)
-        if added_robot:
+        if not had_robots and benchmark.default_robot in sim.list_robots():
             sim.remove_robot(benchmark.default_robot)
         raise
 

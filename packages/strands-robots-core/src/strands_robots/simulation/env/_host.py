@@ -6,6 +6,7 @@ import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
+from strands_robots.core.errors import ArgumentError
 from strands_robots.simulation.capabilities import BATCH, CapabilityNotSupported
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.env._public_world import PublicWorld
@@ -91,9 +92,19 @@ class Host:
         """Where one of these objects would start inside something. It finds none without the engine's shapes."""
         return []
 
-    def add_scene(self, scene_path: str) -> None:
-        """Load a benchmark's scene."""
+    def require_clear(self, robot: str, start: EpisodeStart, ignored: Collection[str], cure: str) -> None:
+        """Raise if the robot would start inside any but the `ignored` objects. It needs the engine's shapes."""
+
+    def add_scene(self, scene_path: str, robot: str) -> None:
+        """Load a benchmark's scene, which may hold its default `robot`."""
         unwrap(self.sim.load_scene(scene_path))
+
+    def move_robot(self, robot: str, position: Sequence[float] | None, orientation: Sequence[float] | None) -> None:
+        """Stand a robot where a benchmark wants it, until the next one is staged. None keeps that part of its pose."""
+        raise ArgumentError("The benchmark places its robot, and this backend cannot move one that it has added.")
+
+    def mark_in_workspace(self, name: str) -> None:
+        """A benchmark has put this object in an arm's workspace, so the workspace does not lie on it."""
 
     def shelve_parameters(self) -> None:
         """A benchmark's props are about to be removed. Keep what the user has set on them."""

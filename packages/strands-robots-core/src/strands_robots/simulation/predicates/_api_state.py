@@ -10,7 +10,7 @@ import numpy as np
 
 from strands_robots.core.arrays import SCALARS, Value, Vector
 from strands_robots.core.errors import unknown_name
-from strands_robots.core.robots import BASE_KEYS
+from strands_robots.core.robots import BASE_KEYS, RobotDescription
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.capabilities import INVENTORY
 from strands_robots.simulation.predicates.state import (
@@ -71,6 +71,9 @@ class ApiState:
             raise no_floating_base(name)
         return Base(*(_floats(observation[key]) for key in BASE_KEYS))
 
+    def robot(self) -> RobotDescription:
+        return self.sim.describe_robot(pick_robot(self.sim.predicate_robot, self.sim.list_robots()))
+
     def ground_height(self, x: Value, y: Value) -> Value:
         return float(unwrap(self.sim.get_ground_height(x, y))["height"])
 
@@ -108,7 +111,7 @@ class ApiState:
         listed = unwrap(self.sim.list_bodies())
         if kind == "geom" and "geoms" not in listed:
             return
-        known = [*listed["bodies"], *(listed["geoms"] if kind == "geom" else ())]
+        known = [*listed["bodies"], *listed.get("sites", ()), *(listed["geoms"] if kind == "geom" else ())]
         if not any(k.startswith(name) if kind == "prefix" else name in (k, k.partition("/")[2]) for k in known):
             raise unknown_name(kind, name, known)
 

@@ -7,12 +7,14 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.core.arrays import Value
 from strands_robots.core.errors import ArgumentError
-from strands_robots.core.rotations import heading_parts, tilt_parts
+from strands_robots.core.rotations import heading_parts, tilt_parts, unrotate
+from strands_robots.simulation.frames import frame_pose
 from strands_robots.simulation.predicates._measures import (
     base_clearance,
     body_list,
     depth_in_box,
     distance,
+    height_in,
     length,
     offset,
     planar_error,
@@ -34,15 +36,15 @@ BELOW = -1
 
 
 @built_in
-def body_above_z(body: str, z: float) -> Condition:
-    """The body's origin is above `z`."""
-    return Threshold(lambda s: s.height(body), ABOVE, z, LENGTH)
+def body_above_z(body: str, z: float, relative_to: str = "world") -> Condition:
+    """The body's origin is above `z`, in the `world` or in the arm's `workspace`."""
+    return Threshold(height_in(relative_to, body), ABOVE, z, LENGTH)
 
 
 @built_in
-def body_below_z(body: str, z: float) -> Condition:
-    """The body's origin is below `z`."""
-    return Threshold(lambda s: s.height(body), BELOW, z, LENGTH)
+def body_below_z(body: str, z: float, relative_to: str = "world") -> Condition:
+    """The body's origin is below `z`, in the `world` or in the arm's `workspace`."""
+    return Threshold(height_in(relative_to, body), BELOW, z, LENGTH)
 
 
 @built_in
@@ -70,14 +72,17 @@ def distance_less_than(body_a: str, body_b: str, threshold: float) -> Condition:
 
 
 @built_in
-def inside_region(body: str, min: list[float], max: list[float]) -> Condition:
-    """The body's origin is in an axis-aligned box, faces included."""
+def inside_region(body: str, min: list[float], max: list[float], relative_to: str = "world") -> Condition:
+    """The body's origin is in a box, faces included, along the axes of the `world` or of the arm's `workspace`."""
     low, high = (np.array(checks.vector(k, v, 3, low=-np.inf, high=np.inf)) for k, v in (("min", min), ("max", max)))
     if np.any(low > high):
         raise ArgumentError(f"min {low.tolist()} exceeds max {high.tolist()}, so the region is empty.")
 
     def depth(state: StateView) -> Value:
         position = state.positions((body,))[:, 0]
+        if relative_to != "world":
+            origin, facing = frame_pose(relative_to, state.robot())
+            position = unrotate(facing, position - origin)
         return state.xp.asarray(np.minimum(position - low, high - position).min(axis=-1))
 
     return Threshold(depth, ABOVE, 0, LENGTH, inclusive=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from strands_robots.core import checks
@@ -22,6 +24,13 @@ def length(state: StateView, vector: Vector) -> Value:
     """Of a vector of three."""
     x, y, z = vector
     return state.xp.sqrt(x * x + y * y + z * z)
+
+
+def height_in(frame: str, body: str) -> Callable[[StateView], Value]:
+    """A reader of a body's z in the `world` or in the `workspace`."""
+    if frame == "world":
+        return lambda state: state.height(body)
+    return lambda state: state.height(body) - state.robot().workspace_height
 
 
 def offset(state: StateView, body_a: str, body_b: str) -> Vector:

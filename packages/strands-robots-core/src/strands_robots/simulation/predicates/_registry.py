@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from strands_robots.core import checks, plugins
 from strands_robots.core.datafile import check_size, located
 from strands_robots.core.errors import ArgumentError, unknown_name
+from strands_robots.simulation.frames import FRAMES
 from strands_robots.simulation.simulator import Simulator
 
 PredicateFactory = Callable[..., Callable[[Simulator], Any]]
@@ -97,5 +98,7 @@ def _check_by_name(key: str, value: Any, parameter: inspect.Parameter) -> None:
         checks.name(key, value)
     elif key in ("tol", "threshold", "speed") or key.endswith("_tol"):
         checks.number(key, value, 0)
+    elif key == "relative_to":
+        checks.choice(key, value, FRAMES)
     elif key == "yaw" and abs(value) >= math.pi:
         raise checks.refuse(key, "inside (-pi, pi), where a heading is measured", value)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from strands_robots.core.arrays import Arrays, Value, Vector
 from strands_robots.core.errors import ArgumentError
+from strands_robots.core.robots import RobotDescription
 from strands_robots.core.rotations import Floats
 from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.simulator import Simulator
@@ -72,6 +73,9 @@ class StateView(Protocol):
 
     def base_of(self, robot: str | None) -> Base:
         """A robot's base; the driven robot's for None."""
+
+    def robot(self) -> RobotDescription:
+        """The driven robot, with its place and its workspace."""
 
     def ground_height(self, x: Value, y: Value) -> Value:
         """The z of the ground at a point."""

@@ -1,0 +1,133 @@
+"""Where a robot stands: out of the ground, clear of other things, and with its workspace on what is there."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from strands_robots.core import rotations
+from strands_robots.core.errors import ArgumentError
+from strands_robots.core.rotations import Floats
+from strands_robots.engine._elevation import Elevation
+from strands_robots.engine._entities import Entity, ModelEntity
+from strands_robots.engine._env_state import EnvState
+
+if TYPE_CHECKING:
+    from strands_robots.engine._world import World
+
+_ABOVE_BASE = 0.05
+"""In metres. A table whose top is higher than this above an arm's base is in its way, and is not its workspace."""
+
+
+def seat(world: World, robot: ModelEntity, *, is_placed: bool) -> list[str]:
+    """Before a robot is added, move it where that is plainly meant, and refuse it where it would be inside something.
+
+    `is_placed` says whether the caller chose its position. Returns notes.
+    """
+    notes = _raise_out_of_ground(world, robot)
+    neighbours = [entity for entity in world.entities.values() if _may_touch(entity, robot)]
+    other_robots = [entity for entity in neighbours if entity.kind == "robot"]
+    if other_robots and not is_placed and (found := _deepest(world, robot, other_robots)):
+        edge = max(other.record.position[1] + _radius(other) for other in world.robots.values())
+        robot.record.position[1] = round(edge + _radius(robot), 2)
+        notes.append(f"At the origin it would be inside {found[0]!r}, so it was put at y = {robot.record.position[1]}.")
+        neighbours = [entity for entity in world.entities.values() if _may_touch(entity, robot)]
+    if neighbours and (found := _deepest(world, robot, neighbours)):
+        raise _inside(robot, *found, "Give it another position or keyframe.")
+    return notes
+
+
+def _raise_out_of_ground(world: World, robot: ModelEntity) -> list[str]:
+    ground = world.elevation
+    depth = robot.posture(robot.start, ground).buried
+    if not robot.base:
+        depth = _depth_of_fixed(robot, robot.start.qpos, ground)
+        if depth <= robot.slack:
+            return []
+        if abs(robot.record.position[2] + robot.model.footing.height) > 1e-9:
+            raise _inside(robot, "ground", depth, "Give it another position or keyframe.")
+        robot.record.position[2] += depth
+    return [f"It would start {depth:.3g} m deep in the ground, so it was raised by that."] if depth else []
+
+
+def _depth_of_fixed(robot: ModelEntity, qpos: Floats, ground: Elevation) -> float:
+    """How deep a robot with a fixed base is in the ground under that base, in metres."""
+    if not ground.exists or robot.model.floors:
+        return 0.0
+    x, y, z = robot.record.position
+    down = rotations.unrotate(robot.record.orientation, [0, 0, -1])
+    return float(ground.height(x, y)) - z + robot.model.depth(qpos, down)
+
+
+def require_clear(robot: ModelEntity, env: EnvState, ignored: Collection[str], cure: str) -> None:
+    """Raise if in this state a part of the robot that can move is deep in the ground or in another entity."""
+    qpos = env.state.qpos[env.layout.spans[robot.name].qpos]
+    if not robot.base and (depth := _depth_of_fixed(robot, qpos, env.layout.elevation)) > robot.slack:
+        raise _inside(robot, "ground", depth, cure)
+    if found := _deepest_in(robot, env, ignored):
+        raise _inside(robot, *found, cure)
+
+
+def _inside(robot: ModelEntity, other: str, depth: float, cure: str) -> ArgumentError:
+    return ArgumentError(f"The robot {robot.name!r} would start {1e3 * depth:.0f} mm inside {other!r}. {cure}")
+
+
+def _radius(entity: ModelEntity) -> float:
+    """Of a ball around its origin that holds it as it starts."""
+    return float(np.linalg.norm(np.abs(entity.model.corners(entity.start.qpos)).max(axis=0)))
+
+
+def _may_touch(entity: Entity, robot: ModelEntity) -> bool:
+    """Compiling a model is slow, so those that are plainly too far are left out. The ground moves things only in z."""
+    if not isinstance(entity, ModelEntity):
+        return True
+    apart = np.linalg.norm(np.subtract(entity.record.position, robot.record.position)[:2])
+    return bool(apart < _radius(entity) + _radius(robot))
+
+
+def _deepest(world: World, robot: ModelEntity, others: list[Entity]) -> tuple[str, float] | None:
+    _, layout = world.compile([*others, robot])
+    return _deepest_in(robot, EnvState.initial(layout))
+
+
+def _deepest_in(robot: ModelEntity, env: EnvState, ignored: Collection[str] = ()) -> tuple[str, float] | None:
+    from strands_robots.engine.loader import PenetrationFinder
+
+    layout = env.layout
+    owners = [
+        None if owner in ignored or (owner == robot.name and not layout.can_move(body)) else owner
+        for owner, body in zip(layout.geom_owners, layout.geom_bodies, strict=True)
+    ]
+    finder = PenetrationFinder(layout.model, owners)
+    found = finder.find(env.state.qpos, env.state.mocap, [robot.name], robot.slack)
+    overlaps = [(str(owners[other]), depth) for (_, other), depth in found]
+    return max(overlaps, key=lambda overlap: overlap[1], default=None)
+
+
+def workspace_height(world: World, robot: ModelEntity) -> float:
+    """The z of the fixed surface that the middle of an arm's workspace lies on."""
+    if robot.name not in world.workspace_heights:
+        world.workspace_heights[robot.name] = _find_workspace_height(world, robot)
+    return world.workspace_heights[robot.name]
+
+
+def _find_workspace_height(world: World, robot: ModelEntity) -> float:
+    from strands_robots.engine.loader import surface_below
+
+    ahead, aside, _ = robot.model.roles.workspace or (0.0, 0.0, 0.0)
+    x, y, z = rotations.rotate(robot.record.orientation, [ahead, aside, 0]) + robot.record.position
+    ground = float(world.elevation.height(x, y))
+    supports = [entity for entity in world.entities.values() if _may_support(entity)]
+    if not (supports and robot.model.roles.workspace):
+        return ground
+    scene, layout = world.compile(supports)
+    top = surface_below(scene.model, ~layout.ground, [x, y, z + _ABOVE_BASE])
+    return ground if top is None or (world.elevation.exists and top < ground) else top
+
+
+def _may_support(entity: Entity) -> bool:
+    if entity.item:
+        return entity.item.is_static and entity.item.collides and not entity.is_in_workspace
+    return entity.kind == "scene"
