@@ -80,13 +80,13 @@ class ObjectEntity(Entity):
     """One body from `add_object`. A static one is a mocap body, and any other has a free joint."""
 
     def __init__(self, record: SimObject) -> None:
-        self.item = record
         if record.is_static:
             super().__init__(record.name, "object", Sizes(mocap=1, bodies=1), {}, None, {})
         else:
             joint = Joint(f"{record.name}_joint", "free", qpos=0, qvel=0)
             sizes = Sizes(qpos=7, qvel=6, bodies=1, joints=1)
             super().__init__(record.name, "object", sizes, {joint.name: joint}, joint, {})
+        self.item = record
 
 
 class Posture(NamedTuple):
