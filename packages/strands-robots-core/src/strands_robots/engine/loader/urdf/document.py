@@ -1,34 +1,48 @@
-"""Reads a URDF, expands xacro, and finds the files that it refers to."""
+"""Reads a URDF and expands xacro."""
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import io
-import os
 import threading
-from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from strands_robots.core.errors import ArgumentError, describe_error
+from strands_robots.engine.loader.urdf.paths import find_package, referred_assets, referred_files, referred_path
 
-Element = ElementTree.Element
+__all__ = ["is_xacro", "read_urdf", "referred_assets", "referred_files", "referred_path"]
 
-_SEARCH_VARIABLES = ("STRANDS_ASSETS_DIR", "ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH")
 _xacro_lock = threading.Lock()  # the library keeps its state in globals
 
 
 def read_urdf(path: Path, includes: list[Path] | None = None) -> Element | None:
     """The `<robot>` element, expanded; None if the file is MJCF. `includes` gets the files that xacro read."""
     try:
-        root = ElementTree.parse(path).getroot()
-    except ElementTree.ParseError as error:
+        root = _parse(path.read_bytes())
+    except (expat.ExpatError, LookupError) as error:  # the latter for an unknown encoding
         if path.suffix.lower() in (".xml", ".mjcf"):
             return None  # MuJoCo's own parser is more lenient, and explains itself
         raise ArgumentError(f"not an MJCF or URDF file ({error}).") from None
     if root.tag != "robot":
         return None
-    return ElementTree.fromstring(_expand(path, [] if includes is None else includes)) if is_xacro(root) else root
+    return _parse(_expand(path, [] if includes is None else includes).encode()) if is_xacro(root) else root
+
+
+def _parse(data: bytes) -> Element:
+    """As ROS's parser does: a prefix such as `drake:` needs no declaration, and blanks may surround the document."""
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0 \t\r\n")
+        data = data.lstrip() if data.lstrip().startswith(b"<?xml") else data
+    builder = TreeBuilder()
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.Parse(data, True)
+    return builder.close()
 
 
 def is_xacro(root: Element) -> bool:
@@ -51,47 +65,3 @@ def _expand(path: Path, includes: list[Path]) -> str:
         finally:
             substitution_args._eval_find = finder
             includes += map(Path, xacro.all_includes)
-
-
-def find_package(name: str, near: Path) -> Path:
-    """A ROS package's folder: above the file, beside a folder above it, or on one of the search paths."""
-    for folder in near.absolute().parents:
-        if folder.name == name or _package_name(folder) == name:
-            return folder
-    listed = (entry for variable in _SEARCH_VARIABLES for entry in os.environ.get(variable, "").split(os.pathsep))
-    for root in (*near.absolute().parents, *map(Path, filter(None, listed))):
-        for folder in (root / name, root / "share" / name, *([root] if root.name == name else [])):
-            if folder.is_dir():
-                return folder
-    raise ArgumentError(f"the package {name!r} was not found. Put it beside this file's own, or in STRANDS_ASSETS_DIR.")
-
-
-def _package_name(folder: Path) -> str | None:
-    try:
-        return (ElementTree.parse(folder / "package.xml").findtext("name") or "").strip()
-    except (OSError, ElementTree.ParseError):
-        return None
-
-
-def referred_path(reference: str, urdf: Path) -> Path:
-    """Where a `package://`, `file://` or relative reference points."""
-    scheme, _, rest = reference.replace("\\", "/").rpartition("://")
-    if scheme in ("package", "model"):
-        package, _, inside = rest.partition("/")
-        return find_package(package, urdf) / inside
-    return urdf.parent / rest
-
-
-def find_file(reference: str, urdf: Path) -> Path:
-    """The file behind a reference."""
-    if not (found := referred_path(reference, urdf)).is_file():
-        raise ArgumentError(f"{reference} is not at {os.path.normpath(found)}. Put it there, or mend the reference.")
-    return found
-
-
-def referred_files(robot: Element, urdf: Path) -> Iterator[Path]:
-    """Where a document's meshes would be, and the manifests by which their packages may be found."""
-    yield from (folder / "package.xml" for folder in urdf.absolute().parents)
-    for mesh in robot.iter("mesh"):
-        with contextlib.suppress(ArgumentError):  # a visual's package may be missing
-            yield referred_path(mesh.get("filename", ""), urdf)

@@ -1,94 +1,112 @@
-"""A URDF's tree of joints: refuses what MuJoCo would drop in silence, and decides how the base is held."""
+"""Makes a URDF's links bodies, and its joints theirs."""
 
 from __future__ import annotations
 
-import re
+import math
+from typing import Any
 
-from strands_robots.core.errors import ArgumentError, unknown_name
-from strands_robots.engine.loader.urdf.document import Element
-from strands_robots.engine.loader.urdf.shapes import numbers
+import mujoco
+import numpy as np
+from mujoco import mjtJoint
 
-MAX_JOINTS = 1000
-_SCALAR = ("revolute", "continuous", "prismatic")
+from strands_robots.core import rotations
+from strands_robots.core.datafile import located
+from strands_robots.core.errors import ArgumentError
+from strands_robots.engine.loader.urdf.nodes import Node, Remarks
+from strands_robots.engine.loader.urdf.tree import SCALAR_KINDS, WORLD, Joint, Link, Tree
 
-_MOBILE_PARTS = re.compile(r"wheel|caster|leg|foot(?!print)|knee|hip|thigh|calf|ankle|rotor|propeller", re.IGNORECASE)
-_PLAY = 1e-6  # rad or m, for a locked joint: MuJoCo ignores limits that are equal
+PLAY = 1e-6  # rad or m, for a locked joint: MuJoCo ignores limits that are equal
+_FAR = 1e6  # rad or m: a limit beyond this stands for none
 
-Ends = dict[Element, list[str]]
-"""Each joint's parent and child."""
-
-
-def settle_joints(robot: Element, fixed_base: bool | None, notes: list[str]) -> bool:
-    """Mend the document in place. Returns whether the root still needs a free joint."""
-    joints = robot.findall("joint")
-    if len(joints) > MAX_JOINTS:
-        raise ArgumentError(f"it has over {MAX_JOINTS:,} joints.")
-    ends = {j: [end.get("link", "") for tag in ("parent", "child") for end in j.findall(tag)[:1]] for j in joints}
-    if broken := [joint.get("name") for joint, links in ends.items() if len(links) < 2]:
-        raise ArgumentError(f"the joint {broken[0]!r} needs a parent and a child.")
-    root = _root(robot, ends)
-    leaders = dict.fromkeys(joint.get("name", "") for joint in joints if joint.get("type") in _SCALAR)
-    for joint in (joint for joint in joints if joint.get("type") in _SCALAR):
-        if (mimic := joint.find("mimic")) is not None and mimic.get("joint") not in leaders:
-            raise unknown_name(f"moving joint for {joint.get('name')!r} to mimic,", mimic.get("joint"), leaders)
-        _keep_locked(joint, notes)
-    return _decide_base(root, ends, fixed_base)
+Bodies = dict[Link, Any]
+"""Each link's `MjsBody`."""
+Axes = dict[str, Any]
+"""The `MjsJoint` of each revolute, continuous or prismatic joint."""
 
 
-def _root(robot: Element, ends: Ends) -> Element:
-    children = {child for _, child in ends.values()}
-    roots = [link for link in robot.findall("link") if link.get("name") not in children]
-    if not roots:
-        raise ArgumentError("the file has no link to start from: it has none, or its joints make a loop.")
-    if len(roots) > 1:
-        first, second = (link.get("name") for link in roots[:2])
-        raise ArgumentError(f"the links {first!r} and {second!r} both lack a parent. Join them.")
-    return roots[0]
+def add_bodies(spec: Any, tree: Tree) -> Bodies:
+    """A body for each link. A floating joint holds nothing, so its link becomes a child of the world."""
+    bodies: Bodies = {}
+    for link in tree.links.values():
+        if link.name == WORLD:
+            bodies[link] = spec.worldbody
+        elif link.above is None or link.above.kind == "floating":
+            bodies[link] = spec.worldbody.add_body(name=link.name, **link.pose._asdict())
+        else:
+            bodies[link] = bodies[link.above.parent].add_body(name=link.name, **link.above.origin._asdict())
+    if tree.root_floats:
+        bodies[tree.root].add_freejoint()
+    return bodies
 
 
-def _keep_locked(joint: Element, notes: list[str]) -> None:
-    limit = joint.find("limit")
-    if limit is None or joint.get("type") == "continuous" or not {"lower", "upper"} <= limit.attrib.keys():
-        return
-    if (at := numbers(limit, "lower", 1)) == numbers(limit, "upper", 1):
-        limit.attrib.update(lower=str(at[0] - _PLAY), upper=str(at[0] + _PLAY))
-        notes.append(f"The joint {joint.get('name')!r} is locked, because its two limits are equal.")
+def add_joints(tree: Tree, bodies: Bodies, remarks: Remarks) -> Axes:
+    """The joints, with their limits, damping and friction."""
+    axes = {}
+    for joint in tree.joints.values():
+        body = bodies[joint.child]
+        with located(f"joint {joint.name!r}"):
+            if joint.kind in SCALAR_KINDS:
+                axes[joint.name] = _add_scalar(body, joint, remarks)
+            elif joint.kind == "planar":
+                _add_planar(body, joint)
+            elif joint.kind == "spherical":
+                body.add_joint(name=joint.name, type=mjtJoint.mjJNT_BALL, **_dynamics(joint.node))
+            elif joint.kind == "floating":
+                body.add_freejoint(name=joint.name)
+            else:
+                for tag in ("axis", "limit", "dynamics"):  # exporters write them, and they say nothing here
+                    joint.node.child(tag).mark_read()
+    return axes
 
 
-def _decide_base(root: Element, ends: Ends, fixed_base: bool | None) -> bool:
-    """The caller's choice overrules the file's."""
-    first = [joint for joint, (parent, _) in ends.items() if parent == root.get("name")]
-    if not len(root) and [joint.get("type") for joint in first] == ["floating"]:  # the world, by another name
-        root.set("name", "world")
-        first[0].findall("parent")[0].set("link", "world")
-    if root.get("name") == "world" and first:
-        if fixed_base is not None and first[0].get("type") in ("fixed", "floating"):
-            first[0].set("type", "fixed" if fixed_base else "floating")
-        elif fixed_base is False:
-            raise ArgumentError("a joint ties the robot to the link 'world', so it cannot have fixed_base=False.")
-        return False
-    if fixed_base is None and not _is_plain_arm(ends):
-        raise ArgumentError(
-            "the file does not say whether the base is fixed, and it is not a plain arm. "
-            "Pass fixed_base=False for a robot that walks, rolls or flies, or fixed_base=True to bolt it down "
-            "(on the command line, --base floating or fixed)."
-        )
-    return fixed_base is False
+def lock(axis: Any, position: float) -> None:
+    """Hold an `MjsJoint` by its limits."""
+    axis.range = [position - PLAY, position + PLAY]
 
 
-def _is_plain_arm(ends: Ends) -> bool:
-    """One limb leaves the base, and no part is named like a leg or a wheel."""
-    above = {child: (parent, joint) for joint, (parent, child) in ends.items()}
+def _add_scalar(body: Any, joint: Joint, remarks: Remarks) -> Any:
+    kind = mjtJoint.mjJNT_SLIDE if joint.kind == "prismatic" else mjtJoint.mjJNT_HINGE
+    axis = body.add_joint(name=joint.name, type=kind, axis=_direction(joint.node), **_dynamics(joint.node))
+    if joint.kind != "continuous":
+        _limit(axis, joint.node.child("limit"), remarks)
+    return axis
 
-    def hangs_from_the_base(link: str) -> bool:
-        for _ in above:  # bounded, because a broken file may loop
-            if link not in above:
-                break
-            link, joint = above[link]
-            if joint.get("type") != "fixed":
-                return False
-        return True
 
-    moving = [joint for joint in ends if joint.get("type") != "fixed"]
-    limbs = sum(hangs_from_the_base(ends[joint][0]) for joint in moving)
-    return limbs == 1 and not any(_MOBILE_PARTS.search(f"{joint.get('name')} {ends[joint][1]}") for joint in moving)
+def _limit(axis: Any, limit: Node, remarks: Remarks) -> None:
+    """A missing bound is zero. But files that give neither, or cross them, mean what PyBullet and MuJoCo read: none."""
+    lower = limit.any_number("lower", 0)
+    upper = limit.any_number("upper", 0)
+    if math.isnan(lower) or math.isnan(upper):
+        raise ArgumentError("its limits must be numbers, not NaN.")
+    if limit.peek("lower") is None and limit.peek("upper") is None:
+        remarks.add("Joints that give neither `lower` nor `upper` have no limits", axis.name)
+    elif lower > upper:
+        remarks.add("Joints whose `lower` is above their `upper` have no limits", axis.name)
+    elif lower == upper:
+        lock(axis, lower)
+        remarks.add("Joints whose two limits are equal are locked", axis.name)
+    elif lower > -_FAR or upper < _FAR:
+        axis.range = [max(lower, -_FAR), min(upper, _FAR)]
+
+
+def _add_planar(body: Any, joint: Joint) -> None:
+    """Two slides and a hinge, named as MuJoCo names them."""
+    normal = _direction(joint.node)
+    turn = np.zeros(4)
+    mujoco.mju_quatZ2Vec(turn, normal)
+    x, y, _ = rotations.matrix(turn).T
+    slide, hinge = mjtJoint.mjJNT_SLIDE, mjtJoint.mjJNT_HINGE
+    for suffix, kind, axis in (("TX", slide, x), ("TY", slide, y), ("RZ", hinge, normal)):
+        body.add_joint(name=f"{joint.name}_{suffix}", type=kind, axis=axis, **_dynamics(joint.node))
+
+
+def _direction(joint: Node) -> Any:
+    axis = np.array(joint.child("axis").numbers("xyz", 3, [1, 0, 0]))
+    if not (length := math.hypot(*axis)):
+        raise ArgumentError("its axis is 0 0 0. Give it a direction, or make the joint fixed.")
+    return axis / length
+
+
+def _dynamics(joint: Node) -> dict[str, float]:
+    dynamics = joint.child("dynamics")
+    return {"damping": dynamics.amount("damping", 0), "frictionloss": dynamics.amount("friction", 0)}

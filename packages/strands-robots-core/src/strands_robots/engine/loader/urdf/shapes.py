@@ -2,108 +2,142 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Any
 
-import mujoco
 import numpy as np
+from mujoco import mjtGeom
 
 from strands_robots.core import checks
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader._meshes import Mesh, add_mesh, merged, read_meshes
-from strands_robots.engine.loader.urdf.document import Element, find_file
+from strands_robots.engine.loader.meshes import MeshShapes
+from strands_robots.engine.loader.urdf.joints import Bodies
+from strands_robots.engine.loader.urdf.materials import Material, Materials
+from strands_robots.engine.loader.urdf.nodes import Node, Remarks
+from strands_robots.engine.loader.urdf.paths import Assets
+from strands_robots.engine.loader.urdf.sizes import Sizes
+from strands_robots.engine.loader.urdf.tree import Link
 
 # MJCF's customary groups for visual and collision shapes.
 _SEEN = 2
 _HIDDEN = 3
 _GREY = [0.7, 0.7, 0.7, 1.0]
+_LEAST_HALF_SIZE = 5e-4  # m, for a side that the file gives as zero
+_PRIMITIVES = {
+    "box": mjtGeom.mjGEOM_BOX,
+    "sphere": mjtGeom.mjGEOM_SPHERE,
+    "cylinder": mjtGeom.mjGEOM_CYLINDER,
+    "capsule": mjtGeom.mjGEOM_CAPSULE,
+    "drake:capsule": mjtGeom.mjGEOM_CAPSULE,
+    "drake:ellipsoid": mjtGeom.mjGEOM_ELLIPSOID,
+}
 
-
-def numbers(element: Element | None, attribute: str, count: int, default: list[float] | None = None) -> list[float]:
-    """An attribute that holds `count` numbers."""
-    text = None if element is None else element.get(attribute)
-    if text is None and default is not None:
-        return default
-    try:
-        return checks.vector(attribute, [float(word) for word in (text or "").split()], count, low=-np.inf, high=np.inf)
-    except ValueError:
-        raise checks.refuse(attribute, f"{count} numbers", text) from None
+Collisions = dict[Link, list[tuple[Node, list[Any]]]]
+"""For each link, the elements that collide, each with its geoms."""
 
 
 class LinkShapes:
-    """Takes the shapes out of the document, to add them to the spec that is made from the rest."""
+    """Adds the shapes of one file to its spec, and tells `sizes` of each."""
 
-    def __init__(self, robot: Element, path: Path, notes: list[str]) -> None:
-        self._path = path
+    def __init__(
+        self, spec: Any, robot: Node, path: Path, sizes: Sizes, remarks: Remarks, notes: list[str], *, decompose: bool
+    ) -> None:
+        self._assets = Assets(robot.element, path)
+        self._meshes = MeshShapes(spec, notes)
+        self._materials = Materials(spec, robot, self._assets, remarks)
+        self._sizes = sizes
+        self._remarks = remarks
         self._notes = notes
-        self._colors = {m.get("name"): m.find("color") for m in robot.iter("material") if m.find("color") is not None}
-        self._links: dict[str, tuple[list[Element], list[Element]]] = {}
-        self._files: dict[Path, list[Mesh]] = {}
-        self._count = 0
-        for link in robot.findall("link"):
-            visuals, collisions = self._links[link.get("name", "")] = link.findall("visual"), link.findall("collision")
-            for shape in (*visuals, *collisions):
-                link.remove(shape)
-        for element in [e for e in robot if e.tag not in ("link", "joint", "mujoco")]:
-            robot.remove(element)
+        self._decompose = decompose
+        self._visual_faults: list[ArgumentError] = []
 
-    def add_to(self, spec: Any) -> None:
+    def add_to(self, bodies: Bodies) -> Collisions:
         """A visual that cannot be read costs only its looks, and is noted. A collision shape is an error."""
-        any_collide = any(collisions for _, collisions in self._links.values())
-        if not any_collide and any(visuals for visuals, _ in self._links.values()):
+        tag = "collision" if any(link.node.child("collision") for link in bodies) else "visual"
+        if tag == "visual" and any(link.node.child("visual") for link in bodies):
             self._notes.append("The file has no collision shapes, so its visual ones collide.")
-        unseen = {}
-        for name, (visuals, collisions) in self._links.items():
-            body = spec.body(name)
-            drawn = 0
-            for visual in visuals:
-                try:
-                    self._add(spec, body, visual, collides=False, group=_SEEN)
-                    drawn += 1
-                except ArgumentError as error:
-                    unseen[name] = error
-            with located(f"link {name!r}"):
-                for shape in collisions if any_collide else visuals:
-                    self._add(spec, body, shape, collides=True, group=_HIDDEN if drawn else _SEEN)
-        if unseen:
-            self._notes.append(
-                f"{len(unseen)} links are drawn by their collision shapes: {next(iter(unseen.values()))}"
-            )
+        collisions: Collisions = {}
+        for link, body in bodies.items():
+            drawn = [geom for visual in link.node.children("visual") for geom in self._add_visual(link, body, visual)]
+            group = _HIDDEN if drawn else _SEEN
+            with located(f"link {link.name!r}"):
+                shapes = link.node.children(tag)
+                collisions[link] = [(shape, self._add(link, body, shape, group, collides=True)) for shape in shapes]
+        return collisions
 
-    def _add(self, spec: Any, body: Any, shape: Element, *, collides: bool, group: int) -> None:
-        form = shape.find("geometry/*")
-        if form is None:
+    def _add_visual(self, link: Link, body: Any, visual: Node) -> list[Any]:
+        try:
+            return self._add(link, body, visual, _SEEN, collides=False)
+        except ArgumentError as error:
+            self._visual_faults.append(error)
+            visual.mark_read()
+            first = str(self._visual_faults[0]).rstrip(".")
+            self._remarks.add(f"{first}. Links that lack a visual for such a cause", link.name)
+            return []
+
+    def _add(self, link: Link, body: Any, shape: Node, group: int, *, collides: bool) -> list[Any]:
+        forms = [form for form in shape.child("geometry").children() if form.tag != "material"]
+        if not forms:
             raise ArgumentError(f"a <{shape.tag}> has no geometry.")
-        origin = shape.find("origin")
-        quaternion = np.zeros(4)
-        mujoco.mju_euler2Quat(quaternion, np.array(numbers(origin, "rpy", 3, [0, 0, 0]), dtype=float), "XYZ")
-        common = {"pos": numbers(origin, "xyz", 3, [0, 0, 0]), "quat": quaternion, "group": group, "density": 0}
-        common |= dict.fromkeys(("contype", "conaffinity"), int(collides))
-        kind = checks.choice("geometry", form.tag, ("box", "sphere", "cylinder", "capsule", "mesh"))
-        common["type"] = getattr(mujoco.mjtGeom, f"mjGEOM_{kind.upper()}")
-        color = self._color(shape)
-        if kind != "mesh":
-            body.add_geom(size=_half_size(form), rgba=color or _GREY, **common)
-            return
-        file = find_file(form.get("filename", ""), self._path)
-        parts = self._files[file] = self._files.get(file) or read_meshes(file)
-        for part in [merged(parts)] if collides else parts:
-            self._count += 1
-            name = f"mesh{self._count}"
-            add_mesh(spec, name, part, numbers(form, "scale", 3, [1, 1, 1]), "convex" if collides else "shell")
-            body.add_geom(meshname=name, rgba=part.color or color or _GREY, **common)
+        form = forms[0]
+        material = self._materials.of(shape)
+        place = {"group": group, **shape.origin()._asdict()}
+        if checks.choice("geometry", form.tag, (*_PRIMITIVES, "mesh")) == "mesh":
+            is_concave = collides and "yes" in (shape.text("concave", ""), link.node.text("concave", ""))  # PyBullet's
+            geoms = self._add_mesh(link, body, form, material, place, collides=collides, is_concave=is_concave)
+        else:
+            geoms = self._add_primitive(link, body, form, material, place, collides=collides)
+        if not geoms:
+            self._remarks.add("Shapes of no size were left out of the links", link.name)
+        return geoms
 
-    def _color(self, shape: Element) -> list[float] | None:
-        material = shape.find("material")
-        if material is None:
-            return None
-        color = material.find("color")
-        color = self._colors.get(material.get("name")) if color is None else color
-        return None if color is None else numbers(color, "rgba", 4)
+    def _add_mesh(
+        self,
+        link: Link,
+        body: Any,
+        form: Node,
+        material: Material,
+        place: dict[str, Any],
+        *,
+        collides: bool,
+        is_concave: bool,
+    ) -> list[Any]:
+        file = self._assets.file("mesh", form.text("filename"))
+        scale = form.numbers("scale", 3, [1, 1, 1])
+        if not any(scale):
+            return []
+        unscaled = form.text("filename") if form.peek("scale") is None else None
+        self._sizes.add_shape(link, place["pos"], math.hypot(*self._meshes.extents(file, scale)), unscaled)
+        common = {"scale": scale, "color": material.color, **place}
+        if collides:
+            return self._meshes.add_collision(body, file, decompose=self._decompose or is_concave, **common)
+        return self._meshes.add_visual(body, file, texture=material.texture, **common)
+
+    def _add_primitive(
+        self, link: Link, body: Any, form: Node, material: Material, place: dict[str, Any], *, collides: bool
+    ) -> list[Any]:
+        half_size = _half_size(form)
+        if not any(half_size) or ("radius" in form.element.attrib and not half_size[0]):
+            return []
+        if collides and not all(half_size):
+            self._remarks.add(f"Flat collision shapes were made {2000 * _LEAST_HALF_SIZE:g} mm thick", link.name)
+        size = np.zeros(3)
+        size[: len(half_size)] = [half or _LEAST_HALF_SIZE for half in half_size]
+        geom = body.add_geom(type=_PRIMITIVES[form.tag], size=size, rgba=material.color or _GREY, density=0, **place)
+        geom.contype = geom.conaffinity = int(collides)
+        if not collides:
+            self._materials.wrap(geom, material)
+        self._sizes.add_shape(link, place["pos"], 2 * float(size.sum()))
+        return [geom]
 
 
-def _half_size(form: Element) -> list[float]:
+def _half_size(form: Node) -> list[float]:
     if form.tag == "box":
-        return [extent / 2 for extent in numbers(form, "size", 3)]
-    return [*numbers(form, "radius", 1), 0 if form.tag == "sphere" else numbers(form, "length", 1)[0] / 2, 0]
+        return [checks.number("<box size>", extent, 0) / 2 for extent in form.numbers("size", 3)]
+    if form.tag == "drake:ellipsoid":
+        return [form.amount(semi_axis) for semi_axis in "abc"]
+    if form.tag == "sphere":
+        return [form.amount("radius")]
+    return [form.amount("radius"), form.amount("length") / 2]
