@@ -13,6 +13,19 @@ DEFAULT_SKY = "sky"
 """The name of the texture that a world has unless a scene gives it its look."""
 
 _FLOOR_HALF_SIZE = 100.0  # m
+_PLAIN_FINISH = (0.0, 0.5, 0.5)
+_MOST_SKY_ROWS = 1024
+_CUBE_FACES = np.array(
+    [
+        [[1, 0, 0], [0, 0, -1], [0, -1, 0]],
+        [[-1, 0, 0], [0, 0, 1], [0, -1, 0]],
+        [[0, 1, 0], [1, 0, 0], [0, 0, 1]],
+        [[0, -1, 0], [1, 0, 0], [0, 0, -1]],
+        [[0, 0, 1], [1, 0, 0], [0, -1, 0]],
+        [[0, 0, -1], [-1, 0, 0], [0, -1, 0]],
+    ]
+)
+"""For each face of an OpenGL cube map, in the order of its texture's rows: outwards, to the right, and down."""
 _TENDON_FORCES = ("stiffness", "damping", "frictionloss", "armature", "limited")
 
 
@@ -81,6 +94,12 @@ def colors(model: Any, rgba: Any) -> Any:
     return np.where(inherits[:, None], model.mat_rgba[model.geom_matid], rgba) if model.nmat else rgba
 
 
+def finishes(model: Any) -> Any:
+    """Each geom's emission, specular and shininess: its material's, or else MuJoCo's own."""
+    by_material = np.column_stack([model.mat_emission, model.mat_specular, model.mat_shininess])
+    return np.vstack([by_material, _PLAIN_FINISH])[model.geom_matid]
+
+
 def visible_geoms(model: Any) -> list[int]:
     """The geoms that are drawn."""
     drawn = (model.geom_group < UNSEEN_GROUP) & (colors(model, model.geom_rgba)[:, 3] > 0)
@@ -96,6 +115,49 @@ def skybox(model: Any) -> int | None:
     """The id of the texture that is drawn as the sky. Without one the background is black."""
     skies = np.flatnonzero(model.tex_type == int(mujoco.mjtTexture.mjTEXTURE_SKYBOX))
     return int(skies[0]) if len(skies) else None
+
+
+def sky_map(model: Any) -> Any:
+    """The sky as an RGB image. Its columns go round z from -x, and its rows from straight up to straight down."""
+    texture = skybox(model)
+    if texture is None:
+        return np.zeros((1, 1, 3), dtype=np.uint8)
+    rows = int(np.clip(2 * model.tex_width[texture], 256, _MOST_SKY_ROWS))
+    steps = (np.arange(2 * rows) + 0.5) * np.pi / rows
+    down, around = np.meshgrid(steps[:rows], steps - np.pi, indexing="ij")
+    y_is_up = np.stack([np.sin(down) * np.cos(around), np.cos(down), -np.sin(down) * np.sin(around)], axis=-1)
+    places = _on_cube(model, texture, y_is_up, y_is_up)
+    pixels = model.texture(texture).data
+    column, row = np.moveaxis((places * [pixels.shape[1], pixels.shape[0]]).astype(int), -1, 0)
+    return np.ascontiguousarray(np.broadcast_to(pixels[row, column, :3], (*row.shape, 3)))
+
+
+def _on_cube(model: Any, texture: int, directions: Any, middles: Any) -> Any:
+    """Where directions fall in a cube texture's image, from its top left, each on the face that its middle is on."""
+    faces = np.argmax(middles @ _CUBE_FACES[:, 0].T, axis=-1)
+    along = np.einsum("...ij,...j->...i", _CUBE_FACES[faces], directions)
+    margin = 0.5 / model.tex_width[texture]  # so that no other face is blended in
+    places = np.clip(0.5 + 0.5 * along[..., 1:] / np.maximum(along[..., :1], 1e-9), margin, 1 - margin)
+    if model.tex_height[texture] > model.tex_width[texture]:  # otherwise all six are one image
+        places[..., 1] = (faces + places[..., 1]) / 6
+    return places
+
+
+def raster_effects(model: Any) -> list[str]:
+    """What MuJoCo's renderer would draw of a model besides solid, lit and textured geoms, as noun phrases."""
+    geoms = visible_geoms(model)
+    planes = [geom for geom in geoms if geom_kind(model, geom) == "plane"]
+    flat = [geom for geom in geoms if geom_kind(model, geom) in ("plane", "box") and model.geom_matid[geom] >= 0]
+    has_horizon = skybox(model) is not None and any(not model.geom_size[plane, :2].any() for plane in planes)
+    is_drawn_tendon = (model.tendon_group < UNSEEN_GROUP) & (model.tendon_rgba[:, 3] > 0)
+    found = {
+        "transparency": np.any(colors(model, model.geom_rgba)[geoms, 3] < 1),
+        "reflections": model.mat_reflectance[model.geom_matid[flat]].any(),
+        "haze": has_horizon and model.vis.map.haze > 0,
+        "skins": np.any(model.skin_group < UNSEEN_GROUP),
+        "tendons": any(not tendon_shares(model, tendon) for tendon in np.flatnonzero(is_drawn_tendon).tolist()),
+    }
+    return [effect for effect, is_there in found.items() if is_there]
 
 
 def clip_planes(model: Any) -> tuple[float, float]:
@@ -126,15 +188,32 @@ def hull(model: Any, mesh: int) -> tuple[Any, Any]:
 def surface(model: Any, geom: int) -> Surface:
     """How any geom looks, with its material's texture repeats in the coordinates."""
     kind = geom_kind(model, geom)
-    textured = texture_of(model, geom) is not None
-    shape = (
-        _mesh(model, model.geom_dataid[geom], textured) if kind == "mesh" else _primitive(kind, model.geom_size[geom])
-    )
-    if not textured:
+    texture = texture_of(model, geom)
+    mesh = model.geom_dataid[geom]
+    size = model.geom_size[geom]
+    shape = _mesh(model, mesh, texture is not None) if kind == "mesh" else _primitive(kind, size)
+    if texture is None or (kind == "mesh" and model.mesh_texcoordadr[mesh] >= 0):
         return shape
     material = model.geom_matid[geom]
-    per_metre = np.abs(shape.vertices[:, :2]).max(axis=0) if model.mat_texuniform[material] else 1
-    return shape._replace(uvs=shape.uvs * model.mat_texrepeat[material] * per_metre)
+    is_uniform = model.mat_texuniform[material]
+    if model.tex_type[texture] != int(mujoco.mjtTexture.mjTEXTURE_2D):
+        reach = np.maximum(np.abs(shape.vertices).max(axis=0), 1e-9)
+        own_units = 1 if kind in ("mesh", "plane") else 1 / reach  # MuJoCo scales a unit primitive
+        return _in_cube(model, texture, shape, own_units * (reach if is_uniform else 1))
+    is_endless = (kind == "plane") & (size[:2] == 0)
+    per_metre = np.where(is_uniform | is_endless, np.abs(shape.vertices[:, :2]).max(axis=0), 1)
+    repeats = model.mat_texrepeat[material] * per_metre
+    to_middle = (0.5 - repeats / 2) % 1 if kind == "plane" else 0  # the middle of the image is at a plane's origin
+    return shape._replace(uvs=shape.uvs * repeats + to_middle)
+
+
+def _in_cube(model: Any, texture: int, shape: Surface, scale: Any) -> Surface:
+    """Wrap a cube texture round a shape. Each triangle takes it from one face."""
+    corners = shape.vertices[shape.faces]
+    directions = corners * scale
+    middles = np.broadcast_to(directions.mean(axis=1, keepdims=True), directions.shape)
+    places = _on_cube(model, texture, directions, middles).reshape(-1, 2)
+    return Surface(corners.reshape(-1, 3), np.arange(shape.faces.size).reshape(-1, 3), [0, 1] + places * [1, -1])
 
 
 def _mesh(model: Any, mesh: int, textured: bool) -> Surface:

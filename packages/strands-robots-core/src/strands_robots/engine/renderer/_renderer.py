@@ -145,6 +145,7 @@ class Renderer:
         for light in self._scene.lights[: self._scene.nlight]:
             if light.type == _POINT_LIGHT:
                 light.type = int(mujoco.mjtLightType.mjLIGHT_SPOT)
+                light.attenuation = self._model.light_attenuation[light.id]
                 light.cutoff = _ALL_ROUND
                 light.exponent = 0
                 light.castshadow = False

@@ -1,0 +1,139 @@
+# mypy: ignore-errors
+"""Warp kernels that light a traced image by MJCF's rules, which are those of OpenGL's Phong model.
+
+Newton's sensor has one directional light. So it only finds what each pixel sees, and these kernels light that.
+"""
+
+import warp as wp
+
+DIRECTIONAL = wp.constant(1)
+SPOT = wp.constant(0)
+"""Of `mjtLightType`. Any other light shines all round."""
+_CLEARANCE = wp.constant(1.0e-3)
+"""How far from its surface a shadow ray starts, in metres."""
+
+
+@wp.struct
+class Light:
+    """In the world's frame. `cone` is the cosine of the cutoff."""
+
+    kind: int
+    position: wp.vec3
+    direction: wp.vec3
+    ambient: wp.vec3
+    diffuse: wp.vec3
+    specular: wp.vec3
+    attenuation: wp.vec3
+    cone: float
+    exponent: float
+
+
+@wp.struct
+class Hits:
+    """What the sensor found along the rays of one view. The distance is zero or less where there is nothing."""
+
+    view: wp.transform
+    rays: wp.array4d[wp.vec3]
+    distance: wp.array3d[float]
+    shape: wp.array3d[wp.uint32]
+    normal: wp.array3d[wp.vec3]
+    texel: wp.array3d[wp.uint32]
+
+
+@wp.struct
+class Materials:
+    """By shape. A finish holds the emission, the specular and the shininess."""
+
+    colors: wp.array[wp.vec3]
+    finishes: wp.array[wp.vec3]
+
+
+@wp.func
+def _sight(hits: Hits, row: int, column: int):
+    return wp.transform_vector(hits.view, hits.rays[row, column, 0, 1])
+
+
+@wp.func
+def _point(hits: Hits, row: int, column: int):
+    start = wp.transform_point(hits.view, hits.rays[row, column, 0, 0])
+    return start + hits.distance[0, row, column] * _sight(hits, row, column)
+
+
+@wp.func
+def _towards(light: Light, point: wp.vec3):
+    if light.kind == DIRECTIONAL:
+        return -light.direction
+    return wp.normalize(light.position - point)
+
+
+@wp.func
+def _falloff(light: Light, point: wp.vec3):
+    """The share of a light that reaches a point with nothing in the way."""
+    if light.kind == DIRECTIONAL:
+        return 1.0
+    distance = wp.length(light.position - point)
+    share = 1.0 / wp.dot(light.attenuation, wp.vec3(1.0, distance, distance * distance))
+    if light.kind != SPOT:
+        return share
+    alignment = -wp.dot(_towards(light, point), light.direction)
+    if alignment <= wp.max(light.cone, 0.0):
+        return 0.0
+    return share * wp.pow(alignment, light.exponent)
+
+
+@wp.kernel
+def aim_at_light(hits: Hits, light: Light, rays: wp.array4d[wp.vec3]):
+    """A ray in the world's frame from what each pixel sees towards a light."""
+    row, column = wp.tid()
+    point = _point(hits, row, column)
+    rays[row, column, 0, 0] = point + _CLEARANCE * hits.normal[0, row, column]
+    rays[row, column, 0, 1] = _towards(light, point)
+
+
+@wp.kernel
+def add_light(hits: Hits, materials: Materials, light: Light, blockers: wp.array3d[float], total: wp.array2d[wp.vec3]):
+    """Add one light to the total. `blockers` are the distances along the rays of `aim_at_light`, or empty."""
+    row, column = wp.tid()
+    if hits.distance[0, row, column] <= 0.0:
+        return
+    shape = int(hits.shape[0, row, column])
+    point = _point(hits, row, column)
+    normal = wp.normalize(hits.normal[0, row, column])
+    towards = _towards(light, point)
+    facing = wp.dot(normal, towards)
+    if blockers.shape[0] > 0:
+        blocker = blockers[0, row, column]
+        if blocker > 0.0 and (light.kind == DIRECTIONAL or blocker < wp.length(light.position - point)):
+            facing = 0.0
+    lit = wp.cw_mul(materials.colors[shape], light.ambient)
+    if facing > 0.0:
+        finish = materials.finishes[shape]
+        halfway = wp.normalize(towards - _sight(hits, row, column))
+        highlight = wp.pow(wp.max(wp.dot(normal, halfway), 1.0e-6), 128.0 * finish[2])
+        lit += facing * wp.cw_mul(materials.colors[shape], light.diffuse) + highlight * finish[1] * light.specular
+    total[row, column] = total[row, column] + _falloff(light, point) * lit
+
+
+@wp.kernel
+def develop(
+    hits: Hits, materials: Materials, total: wp.array2d[wp.vec3], sky: wp.array3d[wp.uint8], rgb: wp.array3d[wp.uint8]
+):
+    """The picture: each surface's light times its texture, and the sky where there is none.
+
+    `sky` is a map of directions: its columns go round z from -x, and its rows from straight up to straight down.
+    """
+    row, column = wp.tid()
+    if hits.distance[0, row, column] <= 0.0:
+        sight = _sight(hits, row, column)
+        down = wp.acos(wp.clamp(sight[2], -1.0, 1.0)) / wp.pi
+        around = 0.5 + wp.atan2(sight[1], sight[0]) / wp.tau
+        sky_row = wp.clamp(int(down * float(sky.shape[0])), 0, sky.shape[0] - 1)
+        sky_column = wp.clamp(int(around * float(sky.shape[1])), 0, sky.shape[1] - 1)
+        for channel in range(3):
+            rgb[row, column, channel] = sky[sky_row, sky_column, channel]
+        return
+    shape = int(hits.shape[0, row, column])
+    lit = total[row, column] + materials.finishes[shape][0] * materials.colors[shape]
+    for channel in range(3):
+        texel = (hits.texel[0, row, column] >> wp.uint32(8 * channel)) & wp.uint32(255)
+        rgb[row, column, channel] = wp.uint8(wp.round(wp.min(lit[channel], 1.0) * float(texel)))
