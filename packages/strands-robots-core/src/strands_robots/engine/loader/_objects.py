@@ -9,41 +9,38 @@ import mujoco
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader._meshes import add_mesh, merged, read_meshes
-from strands_robots.simulation.entities import GLOSS_KEYS, MAX_TEXTURE_SIDE
+from strands_robots.engine.loader.meshes.assets import VISUAL_ONLY, Assets
+from strands_robots.engine.loader.meshes.mesh import Indexed
+from strands_robots.engine.loader.meshes.objects import MeshObject, read_mesh_object
+from strands_robots.engine.loader.meshes.solids import Inertia
+from strands_robots.engine.loader.meshes.textures import read_texture
+from strands_robots.engine.loader.meshes.visuals import Visual
+from strands_robots.simulation.entities import GLOSS_KEYS
 from strands_robots.simulation.models import SimObject
+
+_HIDDEN = 3  # MJCF's customary group for collision shapes
+_SPIN_AND_ROLL_FRICTION = (0.005, 0.0001)  # MJCF's defaults
 
 
 def load_object_files(item: SimObject, *, keep_size: bool) -> list[str]:
-    """Read its mesh and its texture into the record, and try them, so that later builds need no file."""
-    if item.mesh_path:
-        mesh = merged(read_meshes(Path(item.mesh_path)))
-        extents = np.ptp(mesh.vertices, axis=0)
-        if not np.all(extents > 1e-6):
-            raise ArgumentError(f"{item.mesh_path}: the mesh is flat, so it has no volume to collide with.")
-        item.size = extents.tolist() if keep_size else item.size
-        item._assets["mesh"] = mesh._replace(vertices=mesh.vertices * item.size / extents)
+    """Read its mesh and its texture into the record, and try them, so that later builds need no file.
+
+    It returns the notes, and leaves what the file has and the world does not use in the record's asset `unused`.
+    """
+    notes: list[str] = []
+    unused = item._assets["unused"] = []
     if item.material and "texture" in item.material:
-        item._assets["texture"] = _read_texture(Path(item.material["texture"]))
+        item._assets["texture"] = read_texture(Path(item.material["texture"]))
+    if item.mesh_path:
+        mesh = item._assets["mesh"] = read_mesh_object(item, notes, unused, keep_size=keep_size)
+        item.size = mesh.size if keep_size else item.size
     spec = mujoco.MjSpec()
     add_object(spec, item)
     try:
         spec.compile()
     except ValueError as error:
         raise ArgumentError(f"The object {item.name!r} cannot be built. {' '.join(str(error).split())}") from None
-    return []
-
-
-def _read_texture(path: Path) -> Any:
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(path) as image:
-            if max(image.size) > MAX_TEXTURE_SIDE:
-                raise ValueError(f"it is over {MAX_TEXTURE_SIDE} pixels a side")
-            return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise ArgumentError(f"{path}: cannot read the texture ({error}).") from None
+    return notes
 
 
 def add_object(spec: Any, item: SimObject) -> None:
@@ -51,23 +48,12 @@ def add_object(spec: Any, item: SimObject) -> None:
     body = spec.worldbody.add_body(name=item.name, pos=item.position, quat=item.orientation, mocap=item.is_static)
     if not item.is_static:
         body.add_freejoint(name=f"{item.name}_joint")
-    x, y, z = (extent / 2 for extent in item.size)
-    half_sizes = {"sphere": [x, 0, 0], "cylinder": [x, z, 0], "capsule": [x, z, 0], "plane": [x, y, 0.1]}
-    geom = body.add_geom(
-        name=f"{item.name}_geom",
-        type=getattr(mujoco.mjtGeom, f"mjGEOM_{item.shape.upper()}"),
-        size=half_sizes.get(item.shape, [x, y, z]),
-        rgba=item.color,
-        mass=item.mass,
-        contype=int(item.collides),
-        conaffinity=int(item.collides),
-    )
+    assets = Assets(spec, f"{item.name}/")
+    texture = _add_given_texture(spec, assets, item)
     if item.mesh_path:
-        geom.meshname = f"{item.name}_mesh"
-        add_mesh(spec, geom.meshname, item._assets["mesh"])
-    if item.material is not None:
-        geom.material = f"{item.name}_material"
-        _add_material(spec, geom.material, item, item.material)
+        _add_mesh(body, assets, item, texture)
+    else:
+        _add_primitive(body, assets, item, texture)
 
 
 def add_pattern(
@@ -85,19 +71,90 @@ def add_pattern(
     )
 
 
-def _add_material(spec: Any, name: str, item: SimObject, given: dict[str, Any]) -> None:
-    material = spec.add_material(name=name, rgba=item.color, **{key: given[key] for key in GLOSS_KEYS if key in given})
+def _add_given_texture(spec: Any, assets: Assets, item: SimObject) -> str | None:
+    given = item.material or {}
     if "texture" in given:
-        pixels = item._assets["texture"]
-        height, width, _ = pixels.shape
-        spec.add_texture(
-            name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, width=width, height=height
-        ).data = pixels.tobytes()
-    elif "builtin" in given:
-        colors = [given.get("rgb1", [0.9] * 3), given.get("rgb2", [0.2] * 3)]
-        side = given.get("texdim", 256)
-        add_pattern(spec, name, "2D", given["builtin"].upper(), colors, (side, side))
+        return assets.texture(item._assets["texture"])
+    if "builtin" not in given:
+        return None
+    name = f"{item.name}/pattern"
+    colors = [given.get("rgb1", [0.9] * 3), given.get("rgb2", [0.2] * 3)]
+    side = given.get("texdim", 256)
+    add_pattern(spec, name, "2D", given["builtin"].upper(), colors, (side, side))
+    return name
+
+
+def _look(assets: Assets, item: SimObject, color: Any, texture: str | None, repeats: Any) -> dict[str, Any]:
+    """A geom's colour, and its material if it needs one."""
+    if item.material is None and texture is None:
+        return {"rgba": color}
+    gloss = {key: value for key, value in (item.material or {}).items() if key in GLOSS_KEYS}
+    return {"rgba": color, "material": assets.material(color, texture, texrepeat=repeats, **gloss)}
+
+
+def _repeats(item: SimObject) -> Any:
+    return (item.material or {}).get("texrepeat", [1, 1])
+
+
+def _contact(item: SimObject) -> dict[str, Any]:
+    """A contact has the larger of its two frictions, unless one geom has priority."""
+    masks = {"contype": int(item.collides), "conaffinity": int(item.collides)}
+    if item.friction is None or not item.collides:
+        return masks
+    return masks | {"friction": [item.friction, *_SPIN_AND_ROLL_FRICTION], "priority": 1}
+
+
+def _add_primitive(body: Any, assets: Assets, item: SimObject, texture: str | None) -> None:
+    x, y, z = (extent / 2 for extent in item.size)
+    half_sizes = {"sphere": [x, 0, 0], "cylinder": [x, z, 0], "capsule": [x, z, 0], "plane": [x, y, 0.1]}
+    body.add_geom(
+        name=f"{item.name}_geom",
+        type=getattr(mujoco.mjtGeom, f"mjGEOM_{item.shape.upper()}"),
+        size=half_sizes.get(item.shape, [x, y, z]),
+        mass=item.mass,
+        **_look(assets, item, item.color, texture, _repeats(item)),
+        **_contact(item),
+    )
+
+
+def _add_mesh(body: Any, assets: Assets, item: SimObject, texture: str | None) -> None:
+    """The first geom is `<name>_geom`, and collides if any does."""
+    mesh: MeshObject = item._assets["mesh"]
+    looks = [_mesh_look(assets, item, visual, texture, is_solid=mesh.is_one_geom) for visual in mesh.visuals]
+    if mesh.is_one_geom:
+        geoms = [looks[0] | _contact(item)]
     else:
-        return
-    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
-    material.texrepeat = given.get("texrepeat", [1, 1])
+        hidden = _contact(item) | {"group": _HIDDEN, "rgba": item.color}
+        geoms = [hidden | {"meshname": assets.hull(hull)} for hull in mesh.hulls]
+        geoms += [look | VISUAL_ONLY for look in looks]
+    for number, attributes in enumerate(geoms):
+        kind = "collision" if attributes["contype"] else "visual"
+        name = f"{item.name}/{kind}{number}" if number else f"{item.name}_geom"
+        body.add_geom(name=name, type=mujoco.mjtGeom.mjGEOM_MESH, **attributes | {"density": 0})
+    _set_inertia(body, item.mass, mesh.inertia)
+
+
+def _mesh_look(
+    assets: Assets, item: SimObject, visual: Visual, texture: str | None, *, is_solid: bool
+) -> dict[str, Any]:
+    part, color, pixels = visual
+    repeats = _repeats(item)
+    if part.uvs:  # MuJoCo repeats a texture only on a mesh without coordinates
+        part = part.replace(uvs=Indexed(part.uvs.values * repeats, part.uvs.faces))
+        repeats = [1, 1]
+    if pixels is not None:
+        texture = assets.texture(pixels)
+    if color is None or item._assets.get("color_given"):
+        color = item.color
+    name = assets.surface(part, with_uvs=texture is not None, is_solid=is_solid)
+    return {"meshname": name, **_look(assets, item, color, texture, repeats)}
+
+
+def _set_inertia(body: Any, mass: float, inertia: Inertia) -> None:
+    quaternion = np.zeros(4)
+    mujoco.mju_mat2Quat(quaternion, inertia.axes.ravel())
+    body.explicitinertial = True
+    body.mass = mass
+    body.ipos = inertia.centre
+    body.iquat = quaternion
+    body.inertia = mass * inertia.moments

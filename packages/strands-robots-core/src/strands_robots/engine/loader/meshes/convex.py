@@ -1,0 +1,139 @@
+"""The convex parts that a mesh collides as, since every engine collides only convex shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from strands_robots.engine.loader.meshes import decomposition, solids
+from strands_robots.engine.loader.meshes.mesh import Indexed, Part, indices_by_label, joined
+
+MAX_PARTS = 1024
+_LEAST_THICKNESS = 1e-4  # m
+_LEAST_THICKNESS_SHARE = 1e-4  # of a part's size
+_DEEPEST_DENT = 0.02  # of a part's size
+_LEAST_FILL = 0.95  # of its hull
+_SAMPLES = 500
+
+
+class ConvexParts(NamedTuple):
+    """Each hull is a closed surface."""
+
+    hulls: list[Indexed]
+    thickened: bool
+    """Whether a part of the file was flat."""
+    tolerance: float = 0.0
+    """How far a decomposition may be from the surface, in metres."""
+
+    @property
+    def is_own_hull(self) -> bool:
+        """Whether they are just the hull of the mesh as it is."""
+        return len(self.hulls) == 1 and not self.thickened
+
+
+def one_hull(surface: Indexed) -> ConvexParts:
+    """The hull of it all."""
+    return _hulls([surface])
+
+
+def convex_parts(parts: Sequence[Part], *, decompose: bool) -> ConvexParts:
+    """The file's own pieces if each is convex. If not, a decomposition of those that are not, or one hull."""
+    surface = solids.surface_of(parts)
+    objects = np.concatenate([part.objects for part in parts])
+    convex: list[Indexed] = []
+    concave: list[Indexed] = []
+    for piece, is_convex in _pieces(surface, objects):
+        (convex if is_convex else concave).append(piece)
+        if len(convex) + len(concave) > MAX_PARTS or (concave and not decompose):
+            convex, concave = [], [surface]
+            break
+    flat = [piece for piece in convex if _is_flat(piece)]
+    are_faces_of_a_solid = 1 < len(flat) == len(convex) and solids.is_closed(surface)
+    if not concave and not are_faces_of_a_solid:
+        return _hulls(convex)
+    if not decompose:
+        return one_hull(surface)
+    rest = solids.welded(joined([*concave, *flat]))  # flat pieces may be faces of a concave solid
+    found = [solids.hull(_thickened(points)) for points in decomposition.decompose(rest)]
+    kept = _hulls([piece for piece in convex if not _is_flat(piece)])
+    return ConvexParts([*kept.hulls, *found], False, decomposition.TOLERANCE * solids.size_of(rest.values))
+
+
+def _hulls(pieces: list[Indexed]) -> ConvexParts:
+    return ConvexParts([solids.hull(_thickened(piece.values)) for piece in pieces], any(map(_is_flat, pieces)))
+
+
+def _pieces(surface: Indexed, objects: Any) -> Iterator[tuple[Indexed, bool]]:
+    """Splits it, by each means in turn, until a piece is convex. Says of each piece whether it is."""
+    a, b, c = surface.faces.T
+    proper = np.flatnonzero((a != b) & (b != c) & (c != a))
+    if not len(proper) or _is_convex(surface):
+        yield surface, True
+        return
+    by_object = (surface.select(proper[own]) for own in indices_by_label(objects[proper]))
+    for piece in by_object:
+        yield from _split(piece, (_closed_runs, _islands), is_known_concave=len(piece.faces) == len(proper))
+
+
+def _split(piece: Indexed, means: Sequence[Any], *, is_known_concave: bool) -> Iterator[tuple[Indexed, bool]]:
+    if not is_known_concave and _is_convex(piece):
+        yield piece, True
+    elif not means:
+        yield piece, False
+    else:
+        groups = indices_by_label(means[0](piece))
+        for own in groups:
+            yield from _split(piece.select(own), means[1:], is_known_concave=len(groups) == 1)
+
+
+def _closed_runs(piece: Indexed) -> Any:
+    """Hulls that were saved one after another, without names, may share vertices."""
+    return np.concatenate([[0], np.cumsum(solids.closes(piece))[:-1]])
+
+
+def _islands(piece: Indexed) -> Any:
+    from scipy.sparse import coo_array, csgraph
+
+    ends = (piece.faces[:, :2].ravel(), piece.faces[:, 1:].ravel())
+    edges = coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(piece.values),) * 2)
+    return csgraph.connected_components(edges, directed=False)[1][piece.faces[:, 0]]
+
+
+def _is_convex(piece: Indexed) -> bool:
+    """Whether it fills its hull, and has no deep dent. A bowl of one sheet has none, and does not fill it."""
+    hull = solids.hull(_thickened(piece.values))
+    thin_axes, _ = _thin_axes(piece.values)
+    if len(thin_axes):
+        outline = solids.areas(hull).sum() / 2
+        return bool(len(thin_axes) > 1 or solids.areas(piece).sum() >= _LEAST_FILL * outline)
+    if abs(solids.volume(piece)) < _LEAST_FILL * solids.volume(hull):
+        return False
+    a, b, c = hull.values[hull.faces.T]
+    normals = np.cross(b - a, c - a)
+    has_area = np.linalg.norm(normals, axis=1) > 1e-12 * solids.size_of(a) ** 2
+    normals = normals[has_area] / np.linalg.norm(normals[has_area], axis=1, keepdims=True)
+    offsets = np.einsum("ij,ij->i", normals, a[has_area])
+    samples = piece.values[piece.faces[:: len(piece.faces) // _SAMPLES + 1]].mean(axis=1)
+    deepest = _DEEPEST_DENT * solids.size_of(piece.values)
+    return all((offsets - normals @ point).min() <= deepest for point in samples)
+
+
+def _thin_axes(points: Any) -> tuple[Any, float]:
+    """The directions in which they are too thin for an engine to make a hull, and how thick they must be."""
+    centred = points - points.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred).eigenvectors.T
+    least = max(_LEAST_THICKNESS, _LEAST_THICKNESS_SHARE * solids.size_of(points))
+    return axes[np.ptp(centred @ axes.T, axis=0) < least / 2], least
+
+
+def _is_flat(piece: Indexed) -> bool:
+    return len(_thin_axes(piece.values)[0]) > 0
+
+
+def _thickened(points: Any) -> Any:
+    axes, thickness = _thin_axes(points)
+    for axis in axes:
+        points = np.vstack([points + axis * thickness / 2, points - axis * thickness / 2])
+    return points

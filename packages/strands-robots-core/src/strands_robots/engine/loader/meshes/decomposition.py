@@ -1,0 +1,122 @@
+"""Cuts a concave surface into convex parts with CoACD, and remembers the result on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import importlib.metadata
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from strands_robots.core.errors import ArgumentError
+from strands_robots.core.files import whole_file
+from strands_robots.engine.loader.meshes import solids
+from strands_robots.engine.loader.meshes.mesh import Indexed
+
+TOLERANCE = 0.025
+"""How far the parts may be from the surface, as a share of its longest side."""
+TIME_LIMIT = 300.0  # s
+_VOXELS = 60  # along the longest side, where CoACD remeshes
+_REMESH_ABOVE = 10_000  # triangles; its time grows with their number
+# CoACD scales the longest side to 2. Its default search is deeper, and gives like parts in three times as long.
+_SETTINGS = {
+    "threshold": 2 * TOLERANCE,
+    "preprocess_resolution": _VOXELS // 2,
+    "resolution": 1000,
+    "mcts_nodes": 10,
+    "mcts_iterations": 50,
+    "mcts_max_depth": 2,
+    "seed": 1,
+}
+
+
+def decompose(surface: Indexed) -> list[Any]:
+    """The points of each convex part of a welded surface."""
+    corner = surface.values.min(axis=0)
+    size = solids.size_of(surface.values)
+    unit = Indexed(np.round((surface.values - corner) / size, 7), surface.faces)  # so that any scale shares an entry
+    settings = json.dumps(_SETTINGS | {"preprocess_mode": "on" if len(unit.faces) > _REMESH_ABOVE else "auto"})
+    entry = _cache_folder() / f"{_key(unit, settings)}.npz"
+    parts = _read(entry)
+    if parts is None:
+        parts = _run_coacd(unit, settings)
+        _write(entry, parts)
+    return [corner + size * points for points in _snapped(parts, unit)]
+
+
+def _run_coacd(surface: Indexed, settings: str) -> list[Any]:
+    """In a process of its own: it cannot be interrupted, ends its process on some meshes, and has its own OpenMP."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "surface.npz"), Path(folder, "parts.npz")
+        np.savez(source, vertices=surface.values, faces=surface.faces)
+        command = [sys.executable, "-P", str(Path(__file__).with_name("_coacd_process.py")), source, target, settings]
+        try:
+            ended = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=TIME_LIMIT)
+        except subprocess.TimeoutExpired:
+            raise _refusal(f"it took more than {TIME_LIMIT:g} s") from None
+        parts = _read(target)
+    if parts is None:
+        last_words = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise _refusal(f"CoACD failed: {last_words or f'status {ended.returncode}'}")
+    return parts
+
+
+def _refusal(cause: str) -> ArgumentError:
+    return ArgumentError(
+        f"the mesh cannot be cut into convex parts ({cause}). Pass convex_hull=True, or give a file of convex parts."
+    )
+
+
+def _snapped(parts: list[Any], surface: Indexed) -> list[Any]:
+    """Remeshing swells the surface by half a voxel, so that an object would hover. This takes that back."""
+    import trimesh
+    from scipy.spatial import KDTree
+
+    triangles = surface.corners()
+    mesh = trimesh.Trimesh(surface.values, surface.faces, process=False)
+    samples, owners = trimesh.sample.sample_surface(mesh, 50_000, seed=0)
+    tree = KDTree(samples)
+    snapped = []
+    for points in parts:
+        nearby = triangles[owners[tree.query(points, k=16)[1]]]
+        on_nearby = trimesh.triangles.closest_point(nearby.reshape(-1, 3, 3), np.repeat(points, 16, axis=0))
+        on_nearby = on_nearby.reshape(len(points), 16, 3)
+        distances = np.nan_to_num(np.linalg.norm(on_nearby - points[:, None], axis=2), nan=np.inf)
+        nearest = on_nearby[np.arange(len(points)), distances.argmin(axis=1)]
+        snapped.append(np.where(distances.min(axis=1, keepdims=True) < 1 / _VOXELS, nearest, points))
+    return snapped
+
+
+def _cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("STRANDS_CACHE_DIR") or platformdirs.user_cache_dir("strands-robots"), "convex_parts")
+
+
+def _key(surface: Indexed, settings: str) -> str:
+    digest = hashlib.sha256(f"{importlib.metadata.version('coacd')} {settings} {len(surface.values)}".encode())
+    digest.update(surface.values.astype("<f8").tobytes())
+    digest.update(surface.faces.astype("<i8").tobytes())
+    return digest.hexdigest()
+
+
+def _read(file: Path) -> list[Any] | None:
+    """None if it is missing or damaged. Each array in the file has a checksum."""
+    with contextlib.suppress(Exception), file.open("rb") as stream, np.load(stream) as arrays:
+        return np.split(arrays["points"], np.cumsum(arrays["counts"])[:-1])
+    return None
+
+
+def _write(entry: Path, parts: list[Any]) -> None:
+    """A cache that cannot be written costs only time."""
+    with contextlib.suppress(OSError):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with whole_file(entry) as partial:
+            np.savez(partial, points=np.concatenate(parts), counts=[len(points) for points in parts])
