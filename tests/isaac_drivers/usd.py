@@ -18,7 +18,7 @@ import numpy as np
 import warp as wp
 from newton.sensors import SensorCamera
 from newton.solvers import SolverMuJoCo
-from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics, UsdShade
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdLux, UsdPhysics, UsdShade
 
 from strands_robots.backends.isaac.worker.driver import CAMERA, COMBINE_MODES, SCENE, SOURCE, VIEW, Driver
 from strands_robots.backends.newton.runtime import pick_device
@@ -370,17 +370,24 @@ class View:
         self._state = self._model.state()
         config = SensorCamera.RenderConfig(enable_textures=True, enable_shadows=False)
         self._sensor = SensorCamera(self._model, default_render_config=config)
-        self._sensor.set_ambient_light((0.45,) * 3, (0.2,) * 3)
 
     def _update(self):
         if self._prims:
             self._state.body_q.assign([_world_transform(prim) for prim in self._prims])
             self._model.shape_color.assign([self._tint(prim) for prim in self._prims])
             self._model.bvh_refit_shapes(self._state)
-        sun = self._stage.GetPrimAtPath("/World/sun")
-        direction = UsdGeom.Xformable(sun).GetLocalTransformation().TransformDir((0, 0, -1))
-        color = np.array(sun.GetAttribute("inputs:color").Get())
-        self._sensor.create_default_light(enable_shadows=False, direction=wp.vec3f(*direction), color=color)
+        self._light()
+
+    def _light(self):
+        """By the first light alone, as if it were far away."""
+        prims = list(self._stage.Traverse())
+        [dome] = [prim for prim in prims if prim.IsA(UsdLux.DomeLight)]
+        ambient = np.array(dome.GetAttribute("inputs:color").Get())
+        self._sensor.set_ambient_light(tuple(0.9 * ambient), tuple(0.4 * ambient))
+        for light in [prim for prim in prims if prim.IsA(UsdLux.DistantLight) or prim.IsA(UsdLux.SphereLight)][:1]:
+            direction = UsdGeom.Xformable(light).GetLocalTransformation().TransformDir((0, 0, -1))
+            color = np.array(light.GetAttribute("inputs:color").Get())
+            self._sensor.create_default_light(enable_shadows=False, direction=wp.vec3f(*direction), color=color)
 
     def _tint(self, prim):
         surface = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial()[0].ComputeSurfaceSource()[0]

@@ -200,7 +200,7 @@ SECOND = HINGE.format('<body name="c"><joint name="k"/><geom name="h" size=".1"/
         (
             '<body><joint name="f" type="free" damping="1"/><geom size=".1"/></body>',
             "",
-            "free_joint_forces (the joint 'f')",
+            "free_joint_damping (the joint 'f')",
         ),
         (
             '<body name="b" gravcomp=".5"><joint/><geom size=".1"/></body>',

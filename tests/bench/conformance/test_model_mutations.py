@@ -56,6 +56,7 @@ MUTATIONS = [
     ("dof_armature", 0, "joints.armature"),
     ("dof_armature", 0, "joints.ball_joint_forces"),
     ("dof_damping", 0, "joints.damping"),
+    ("dof_damping", 0, "joints.free_joint_damping"),
     ("dof_damping", 0, "joints.free_joint_forces"),
     ("dof_dampingpoly", 0, "joints.polynomial_forces"),
     ("dof_frictionloss", 0, "joints.friction"),

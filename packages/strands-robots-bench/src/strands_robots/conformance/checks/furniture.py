@@ -3,10 +3,27 @@
 from __future__ import annotations
 
 import math
+import tempfile
+from pathlib import Path
 
-from strands_robots.conformance.lab import G, Lab
-from strands_robots.conformance.rig import INERTIAL, RADIUS, Rig, ball, cart, loose, rig_clause
-from strands_robots.simulation.capabilities import BATCH, FORCES, TELEPORT
+import numpy as np
+
+from strands_robots.conformance.lab import TIMESTEP, G, Lab
+from strands_robots.conformance.rig import (
+    INERTIAL,
+    MASS,
+    RADIUS,
+    Rig,
+    ball,
+    cart,
+    loose,
+    rig_clause,
+    slope,
+    table,
+    weight,
+)
+from strands_robots.simulation import SimEngine
+from strands_robots.simulation.capabilities import BATCH, FORCES, LOAD_SCENE, TELEPORT
 
 _NOSE_DOWN = [math.sqrt(0.5), 0, math.sqrt(0.5), 0]
 """A quarter turn about y, which points x at the ground."""
@@ -58,3 +75,63 @@ def a_drawer_is_pushed_shut(lab: Lab) -> None:
     lab.ok(rig.sim.apply_force("bot/drawer", [-22, 0, 0]))
     lab.close("its speed", rig.run(0.4).speed("drawer"), -(22 - 2) / 40)
     lab.near("where it ends", rig.run(0.6).body("drawer"), [3, 0.5, 2], 2e-3)
+
+
+@rig_clause(needs=[LOAD_SCENE], hint="Compose a geom's pose with those of the bodies above it.")
+def a_floor_in_a_fixed_body(lab: Lab) -> None:
+    """A ball rolls down a scene's tilted plane, which two fixed bodies have raised and turned."""
+    plane = '<geom type="plane" size="1 1 1" pos="0 0 0.1"/>'
+    floor = f'<body pos="0 0 0.3" euler="0 0.1 0"><body euler="0 0.1 0">{plane}</body></body>'
+    normal = np.array([math.sin(0.2), 0, math.cos(0.2)])
+    x, _, z = start = [0, 0, 0.3] + (0.1 + RADIUS) * normal
+    solid = loose("ball", body=f'pos="{x} 0 {z}"', inside=f'<geom size="{RADIUS}"/>')
+    sim = _scene(lab, floor + solid)
+    lab.run(sim, 0.5)
+    moved = lab.body(sim, "scene/ball") - start
+    lab.near("how far it has left the plane", moved @ normal, 0, 1.5e-3)
+    lab.close("how far it has rolled", np.linalg.norm(moved), 5 / 7 * G * math.sin(0.2) * 0.5**2 / 2, 0.05)
+
+
+@rig_clause("height_fields", hint="The rows of hfield_data run from -y to +y, and a cell is cut from its first corner.")
+def a_height_field_in_a_fixed_body(lab: Lab) -> None:
+    """Balls rest on a height field that has one raised corner, in a body that is moved and turned."""
+    field = '<asset><hfield name="h" nrow="2" ncol="2" size="1 1 0.1 0.5" elevation="0 1 0 0"/></asset>'
+    floor = '<body pos="5 0 0.3" quat="0 0 0 1"><geom type="hfield" hfield="h"/></body>'
+    places = {"a": (0.5, -0.1), "b": (-0.6, 0.2), "c": (0.7, 0.4)}
+    sphere = f'<geom size="{RADIUS}"/>'
+    balls = "".join(weight(name, body=f'pos="{5 - x} {-y} 0.45"', inside=sphere) for name, (x, y) in places.items())
+    rig = Rig(lab, floor + balls, field).run(0.5)
+    heights = [0.3 + RADIUS + 0.1 * (min(place) + 1) / 2 for place in places.values()]
+    lab.near("their heights", [rig.body(name)[2] for name in places], heights, 1.5e-3)
+
+
+@rig_clause("collision_masks", hint="The masks have 31 bits that a world may use.")
+def the_highest_bit_of_a_mask(lab: Lab) -> None:
+    """A ball lands on a table with which it shares only bit 30, and one with only bit 29 falls through."""
+    other = loose("other", body='pos="1 0 0.05"', inside=f'<geom size="{RADIUS}" contype="{2**29}" conaffinity="0"/>')
+    rig = Rig(lab, table(f'conaffinity="{2**30 + 1}"') + ball(f'contype="{2**30}" conaffinity="0"') + other).run(0.5)
+    lab.near("their heights", [rig.body("ball")[2], rig.body("other")[2]], [RADIUS, RADIUS - G * 0.5**2 / 2], 0.01)
+
+
+@rig_clause("friction_priority", hint="An engine with few materials or filters must refuse more in check_model.")
+def a_dozen_frictions(lab: Lab) -> None:
+    """Twelve slabs on one slope each slide with the friction that their own priority imposes."""
+    frictions = np.linspace(0.1, 0.65, 12)
+    shape = f'type="box" size="0.15 0.15 0.01" mass="{MASS}" priority="1"'
+    slabs = [
+        loose(f"s{i}", body=f'pos="0 {i / 2 - 3} 0.01"', inside=f'<geom {shape} friction="{friction}"/>')
+        for i, friction in enumerate(frictions)
+    ]
+    down, _, normal = gravity = slope(40)
+    rig = Rig(lab, table() + "".join(slabs), gravity=gravity).run(0.8)
+    accelerations = np.array([2 * rig.body(f"s{i}")[0] / 0.8**2 for i in range(len(slabs))])
+    lab.near("their coefficients", (accelerations - down) / normal, frictions, 0.02)
+
+
+def _scene(lab: Lab, bodies: str) -> SimEngine:
+    path = Path(lab.cleanups.enter_context(tempfile.TemporaryDirectory()), "scene.xml")
+    settings = f'<compiler angle="radian"/><option timestep="{TIMESTEP}"/>'
+    path.write_text(f"<mujoco>{settings}<worldbody>{bodies}</worldbody></mujoco>", encoding="utf-8")
+    sim = lab.world()
+    lab.ok(sim.load_scene(str(path)))
+    return sim

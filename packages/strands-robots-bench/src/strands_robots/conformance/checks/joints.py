@@ -21,6 +21,7 @@ from strands_robots.conformance.rig import (
     rotor,
     weight,
 )
+from strands_robots.simulation.capabilities import FORCES
 
 _EACH_DOF = "Armature, damping, friction and springs act on every dof of a ball or a free joint."
 _BOB = f'<inertial pos="0.3 0.4 0" mass="{MASS}" diaginertia="{INERTIA} {INERTIA} {INERTIA}"/>'
@@ -71,7 +72,20 @@ def springs(lab: Lab) -> None:
         )
 
 
-@rig_clause("free_joint_forces", hint=_EACH_DOF)
+@rig_clause("free_joint_damping", needs=[FORCES], hint="It is in N s/m and N m s/rad, and acts at the body's origin.")
+def free_joint_damping(lab: Lab) -> None:
+    """A damped body settles at its load over its damping, and its weight turns it about its origin."""
+    rig = Rig(lab, f'<body name="b"><joint type="free" damping="20"/>{INERTIAL}</body>')
+    lab.ok(rig.sim.apply_force("bot/b", [10, 0, 0], [0, 4, 3]))
+    lab.close("its velocity", rig.run(0.6).body("b", "linear_velocity")[::2], [10 / 20, -MASS * G / 20])
+    lab.close("its spin", rig.body("b", "angular_velocity")[1:], [4 / 20, 3 / 20])
+    rig = Rig(lab, f'<body name="b"><joint type="free" damping="200"/>{_BOB}</body>').run(0.2)
+    lab.close(
+        "the spin of a lopsided one", rig.body("b", "angular_velocity")[:2], MASS * G / 200 * np.array([-0.4, 0.3])
+    )
+
+
+@rig_clause("free_joint_damping", "free_joint_forces", hint=_EACH_DOF)
 def free_joint_forces(lab: Lab) -> None:
     """A free joint with damping and armature falls towards m g over the damping."""
     rig = Rig(lab, f'<body name="b"><joint type="free" damping="8" armature="2"/>{INERTIAL}</body>').run(0.5)

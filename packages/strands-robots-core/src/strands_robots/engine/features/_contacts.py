@@ -10,10 +10,9 @@ import numpy as np
 
 from strands_robots.engine.features._registry import Use, feature, label, newer, parts
 from strands_robots.engine.features._softness import RIGID_WITHIN_M, bounces, is_soft
-from strands_robots.engine.loader.inspection import exclusions, geom_kind, joint_kind, keyword, tendon_shares
+from strands_robots.engine.loader.inspection import exclusions
+from strands_robots.engine.translation import link_geoms, link_pairs
 from strands_robots.simulation.physics import colliding_geoms
-
-_ROUND = ("sphere", "capsule", "cylinder", "ellipsoid")
 
 
 def _colliders(model: Any, uses_it: Any) -> Iterator[Use]:
@@ -30,41 +29,14 @@ def _pairs(model: Any, uses_it: Any) -> Iterator[Use]:
     return (Use(_pair_label(model, pair)) for pair in np.flatnonzero(uses_it).tolist())
 
 
-def _driven_trees(model: Any) -> set[int]:
-    """The root bodies of the trees in which an actuator drives a hinge or a slide."""
-    joints: list[int] = []
-    for kind, target in zip(model.actuator_trntype, model.actuator_trnid[:, 0].tolist(), strict=True):
-        if keyword(mujoco.mjtTrn, kind) in ("joint", "jointinparent"):
-            joints.append(target)
-        elif keyword(mujoco.mjtTrn, kind) == "tendon":
-            joints.extend(tendon_shares(model, target))
-    scalar = [joint for joint in joints if joint_kind(model, joint) in ("hinge", "slide")]
-    return set(model.body_rootid[model.jnt_bodyid[scalar]].tolist())
-
-
-def _is_wheel(model: Any, geom: int) -> bool:
-    """Whether it is round, and turns without limit at the end of a chain."""
-    body = model.body_weldid[model.geom_bodyid[geom]]
-    joints = np.flatnonzero(model.jnt_bodyid == body).tolist()
-    spins = any(joint_kind(model, j) in ("hinge", "ball") and not model.jnt_limited[j] for j in joints)
-    carries_more = np.any(model.body_weldid[model.body_parentid[model.jnt_bodyid]] == body)
-    return spins and not carries_more and geom_kind(model, geom) in _ROUND
-
-
 def _tuned(model: Any, geoms: Any, pairs: Any) -> Iterator[Use]:
     """The geoms and pairs that these masks choose. On a robot's link that is no wheel, that is only tuning."""
-    trees = _driven_trees(model)
-
-    def is_link(geom: int) -> bool:
-        return model.body_rootid[model.geom_bodyid[geom]] in trees and not _is_wheel(model, geom)
-
-    for geom in colliding_geoms(model):
-        if geoms[geom]:
-            yield Use(label(model, "geom", geom), is_link(geom))
-    for pair in np.flatnonzero(pairs).tolist():
-        both = (model.pair_geom1[pair], model.pair_geom2[pair])
-        moving = [geom for geom in both if model.body_weldid[model.geom_bodyid[geom]]]
-        yield Use(_pair_label(model, pair), all(map(is_link, moving)))
+    if np.any(geoms):
+        is_link = link_geoms(model).tolist()
+        yield from (Use(label(model, "geom", geom), is_link[geom]) for geom in colliding_geoms(model) if geoms[geom])
+    if np.any(pairs):
+        is_link = link_pairs(model).tolist()
+        yield from (Use(_pair_label(model, pair), is_link[pair]) for pair in np.flatnonzero(pairs).tolist())
 
 
 @feature

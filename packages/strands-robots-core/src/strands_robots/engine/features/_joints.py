@@ -59,9 +59,15 @@ def joint_springs(model: Any) -> Iterator[Use]:
 
 
 @feature
+def free_joint_damping(model: Any) -> Iterator[Use]:
+    """A `free` joint's `damping`."""
+    return parts(model, "joint", _is_free(model) * model.dof_damping[model.jnt_dofadr])
+
+
+@feature
 def free_joint_forces(model: Any) -> Iterator[Use]:
-    """Armature, damping, friction or a spring on a `free` joint."""
-    passive = (model.dof_armature + model.dof_damping + model.dof_frictionloss)[model.jnt_dofadr]
+    """Armature, friction or a spring on a `free` joint."""
+    passive = (model.dof_armature + model.dof_frictionloss)[model.jnt_dofadr]
     return parts(model, "joint", _is_free(model) * (passive + model.jnt_stiffness))
 
 

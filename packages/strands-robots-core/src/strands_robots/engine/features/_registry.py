@@ -12,6 +12,7 @@ from strands_robots.core import checks
 from strands_robots.core.errors import UnsupportedModelError
 
 _MOST_PARTS_NAMED = 3
+_TUNING = {"soft_contacts", "torsional_friction", "rolling_friction"}
 
 
 class Use(NamedTuple):
@@ -90,8 +91,12 @@ def refuse_unsupported(model: Any, supported: Collection[str], engine: str) -> N
 def approximated(model: Any, supported: Collection[str]) -> list[str]:
     """The contact tuning of a robot's own links that an engine replaces with its own contact model.
 
+    Its parts are tuned together, so an engine that lacks one of them replaces them all.
+
     Args:
         model: A `mujoco.MjModel`.
         supported: The names of the features that the engine simulates.
     """
-    return list(_lacking(model, supported, is_tuning=True).values())
+    if set(supported) >= _TUNING:
+        return []
+    return list(_lacking(model, set(supported) - _TUNING, is_tuning=True).values())

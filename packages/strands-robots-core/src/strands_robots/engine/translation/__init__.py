@@ -4,8 +4,16 @@
 """
 
 from strands_robots.engine.translation._actuation import UNLIMITED, Actuation, biases, force_range, transmission
-from strands_robots.engine.translation._contact_rules import Material, excluded_bodies, filtered_geoms
+from strands_robots.engine.translation._contact_rules import (
+    Material,
+    excluded_bodies,
+    filtered_geoms,
+    torsional_friction,
+    twisting_geoms,
+)
 from strands_robots.engine.translation._coordinates import Coordinates, LinkState
+from strands_robots.engine.translation._frozen_world import FrozenWorld, MountedCamera, freeze, own_cameras
+from strands_robots.engine.translation._height_fields import height_field_mesh
 from strands_robots.engine.translation._mechanism import (
     FILLER_INERTIA,
     FILLER_MASS,
@@ -20,6 +28,7 @@ from strands_robots.engine.translation._mechanism import (
     relative,
 )
 from strands_robots.engine.translation._physics import FASTEST, TRANSLATED_FEATURES, LinkContacts, TranslatedPhysics
+from strands_robots.engine.translation._robot_links import link_geoms, link_pairs
 from strands_robots.engine.translation._solver import (
     CONTACT_OFFSET,
     MAX_DEPENETRATION_SPEED,
@@ -37,6 +46,7 @@ __all__ = [
     "UNLIMITED",
     "Actuation",
     "Coordinates",
+    "FrozenWorld",
     "Link",
     "LinkContacts",
     "LinkState",
@@ -44,6 +54,7 @@ __all__ = [
     "Material",
     "Mechanism",
     "Mimic",
+    "MountedCamera",
     "Pose",
     "SolverSettings",
     "TranslatedPhysics",
@@ -54,7 +65,14 @@ __all__ = [
     "excluded_bodies",
     "filtered_geoms",
     "force_range",
+    "freeze",
+    "height_field_mesh",
+    "link_geoms",
+    "link_pairs",
     "mimics",
+    "own_cameras",
     "relative",
+    "torsional_friction",
     "transmission",
+    "twisting_geoms",
 ]

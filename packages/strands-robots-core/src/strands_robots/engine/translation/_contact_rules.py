@@ -11,6 +11,7 @@ import numpy as np
 
 from strands_robots.engine.loader.inspection import exclusions
 from strands_robots.engine.translation._mechanism import Mechanism
+from strands_robots.engine.translation._robot_links import link_geoms, link_pairs
 
 
 class Material(NamedTuple):
@@ -47,6 +48,34 @@ class Material(NamedTuple):
         if self.priority != other.priority:
             return max(self, other).coefficient
         return 0.0 if self.slides and other.slides else max(self.friction, other.friction)
+
+
+def twisting_geoms(model: Any) -> list[int]:
+    """The geoms with torsional friction that is more than the tuning of a robot's links, by themselves or in a pair.
+
+    Args:
+        model: A `mujoco.MjModel`.
+    """
+    twists = (model.geom_condim >= 4) & ((model.geom_contype | model.geom_conaffinity) != 0) & ~link_geoms(model)
+    paired = (model.pair_dim >= 4) & ~link_pairs(model)
+    twists[model.pair_geom1[paired]] = True
+    return list(np.flatnonzero(twists).tolist())
+
+
+def torsional_friction(model: Any, frictions: Any, first: int, second: int) -> float:
+    """The most torque about a contact's normal for each newton along it, in metres.
+
+    Args:
+        model: A `mujoco.MjModel`.
+        frictions: To stand in for its `geom_friction`.
+        first: A geom's id.
+        second: Another's.
+    """
+    geoms = np.array([first, second])
+    for pair in np.flatnonzero(np.isin(model.pair_geom1, geoms) & np.isin(model.pair_geom2, geoms)):
+        return float(model.pair_friction[pair, 2]) if model.pair_dim[pair] >= 4 else 0.0
+    deciding = geoms[model.geom_priority[geoms] == model.geom_priority[geoms].max()]
+    return float(frictions[deciding, 1].max()) if model.geom_condim[deciding].max() >= 4 else 0.0
 
 
 def excluded_bodies(mechanism: Mechanism) -> set[tuple[int, int]]:

@@ -13,7 +13,7 @@ from strands_robots.core import rotations
 from strands_robots.core.robots import IDENTITY
 from strands_robots.core.rotations import Floats
 from strands_robots.engine.loader.inspection import active_equalities, exclusions, joint_kind, keyword, movable_bodies
-from strands_robots.simulation.physics import colliding_geoms
+from strands_robots.simulation.physics import State, colliding_geoms
 
 Pose = tuple[Any, Any]
 """A position in metres, and a wxyz quaternion."""
@@ -22,6 +22,8 @@ FILLER_MASS = 1e-6
 """In kg. Engines refuse a link with none."""
 FILLER_INERTIA = 1e-10
 """In kg m^2."""
+
+_ORIGIN: Pose = (np.zeros(3), np.array(IDENTITY))
 
 
 def relative(frame: Pose, pose: Pose) -> Pose:
@@ -198,6 +200,48 @@ class Mechanism:
         body = self.links[link].body if link >= 0 else 0
         return self.rest.xpos[body], self.rest.xquat[body]
 
+    def frames_at(self, state: State) -> list[Pose]:
+        """Every link's pose in the world.
+
+        Args:
+            state: One environment's, with no axis for environments.
+        """
+        model = self.model
+        frames: list[Pose] = []
+        for index, (body, parent, joint, _) in enumerate(self.links):
+            if parent is not None:
+                in_parent, own = self.joint_frames(index, (0, 0, 1))
+                moved = compose(compose(frames[parent], in_parent), self._travel(joint, state))
+                frames.append(compose(moved, relative(own, _ORIGIN)))
+            elif index in self.roots:
+                pose = state.qpos[model.jnt_qposadr[model.body_jntadr[body]] :]
+                frames.append((pose[:3], pose[3:7]))
+            elif index in self.carried:
+                pose = state.mocap[model.body_mocapid[body]]
+                frames.append((pose[:3], pose[3:]))
+            else:
+                frames.append(self.frame(index))
+        return frames
+
+    def joint_position(self, joint: int, state: State) -> float:
+        """From its reference position, in radians or metres.
+
+        Args:
+            joint: The id of a hinge or a slide.
+            state: One environment's, with no axis for environments.
+        """
+        address = self.model.jnt_qposadr[joint]
+        return float(state.qpos[address] - self.model.qpos0[address])
+
+    def _travel(self, joint: int | None, state: State) -> Pose:
+        """A joint's motion along or about z."""
+        if joint is None:
+            return _ORIGIN
+        position = self.joint_position(joint, state)
+        if joint_kind(self.model, joint) == "slide":
+            return np.array([0, 0, position]), IDENTITY
+        return np.zeros(3), rotations.from_yaw(position)
+
     def on_link(self, body: int, pose: Pose) -> tuple[int, Pose]:
         """The link that carries a body, and a pose in that link's frame.
 
@@ -235,7 +279,7 @@ class Mechanism:
         """
         _, parent, joint, _ = self.links[link]
         assert parent is not None
-        own: Pose = (np.zeros(3), np.array(IDENTITY))
+        own = _ORIGIN
         if joint is not None:
             turn = rotations.multiply(_from_z(self.model.jnt_axis[joint]), rotations.inverse(_from_z(axis)))
             own = (self.model.jnt_pos[joint], turn)

@@ -33,16 +33,13 @@ from strands_robots.simulation.physics import (
 
 TRANSLATED_FEATURES = frozenset(
     {
-        *("compound_joints", "joint_friction", "joint_springs", "limit_margins"),
+        *("compound_joints", "joints_on_mocap_bodies", "joint_friction", "joint_springs", "limit_margins"),
         *("gravity_compensation", "mimic_joints", "connect_equalities", "weld_equalities"),
         *("collision_masks", "contact_exclusions", "friction_priority", "frictionless_contacts", "contact_margins"),
         *("joint_force_limits", "gripper_tendons", "thrusters"),
     }
 )
-"""The model features that an engine with links, drives and filters can have through this package.
-
-One that can move the root of a fixed articulation has `joints_on_mocap_bodies` too.
-"""
+"""The model features that an engine with links, drives and filters can have through this package."""
 
 FASTEST = 1e6
 """In m/s or rad/s. Set an engine's speed clamps to this: their defaults are speeds that real robots reach."""

@@ -1,4 +1,4 @@
-"""The Isaac Sim backend, and an exporter from robot files to USD."""
+"""The Isaac Sim backend, and exporters from robot files and worlds to USD."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 from strands_robots.backends.isaac import limits, process
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, UnavailableError
-from strands_robots.engine.translation import Mechanism, SolverSettings
+from strands_robots.engine.translation import Mechanism, SolverSettings, freeze
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
 
-__all__ = ["IsaacSimEngine", "robot_to_usd"]
+__all__ = ["IsaacSimEngine", "robot_to_usd", "world_to_usd"]
 
 PYTHON_VARIABLE = "STRANDS_ROBOTS_ISAAC_PYTHON"
 _LONGEST_WAIT_S = 1e6
@@ -96,7 +96,7 @@ class IsaacSimEngine(PhysicsEngine):
         return process.borrow(self._python, self._DRIVER, gpu, self._start_timeout, self._call_timeout)
 
     def check_model(self, model: Any) -> None:
-        limits.refuse_jointed_planes(Mechanism(model))
+        limits.refuse_jointed_floors(Mechanism(model))
 
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         from strands_robots.backends.isaac.physics import IsaacPhysics, Options
@@ -134,7 +134,7 @@ def robot_to_usd(
     Raises:
         ValueError: The file cannot be read, or uses what USD physics cannot express. Nothing was written.
     """
-    from strands_robots.backends.isaac.usd import export_robot
+    from strands_robots.backends.isaac.usd.files import export_robot
 
     fixed = checks.optional(checks.flag, "fixed_base", fixed_base)
     settings = SolverSettings(
@@ -142,3 +142,37 @@ def robot_to_usd(
     )
     source = checks.path("model_path", model_path).absolute()
     export_robot(source, checks.path("usd_path", usd_path).absolute(), fixed, settings)
+
+
+def world_to_usd(
+    sim: PhysicsEngine,
+    usd_path: str | os.PathLike[str],
+    *,
+    solver: str = SolverSettings.solver,
+    position_iterations: int = SolverSettings.position_iterations,
+    velocity_iterations: int = SolverSettings.velocity_iterations,
+) -> list[str]:
+    """Write a whole world as USD, at rest in its present pose. It needs no Isaac Sim, and changes nothing in the world.
+
+    Args:
+        sim: Any backend with a world. Of several environments, the first is written.
+        usd_path: A `.usd`, `.usda` or `.usdc` file. Textures go in the folder `<stem>_textures` beside it.
+        solver: PhysX's solver, `pgs` or `tgs`. A stage that references the world keeps its own.
+        position_iterations: Of the solver in each step, from 1 to 255.
+        velocity_iterations: Of the solver in each step, from 0 to 255.
+
+    Returns:
+        What the world has and the file leaves out, such as `the velocities`.
+
+    Raises:
+        ValueError: The world uses what USD physics cannot express. Nothing was written.
+    """
+    from strands_robots.backends.isaac.usd.files import export_world
+
+    if not isinstance(sim, PhysicsEngine):
+        raise checks.refuse("sim", "a PhysicsEngine, as `Robot` and `create_simulation` give", sim)
+    settings = SolverSettings(
+        solver=solver, position_iterations=position_iterations, velocity_iterations=velocity_iterations
+    )
+    path = checks.path("usd_path", usd_path).absolute()
+    return export_world(freeze(sim), path, settings)

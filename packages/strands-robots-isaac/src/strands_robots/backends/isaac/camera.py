@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from strands_robots.backends.isaac.process import Worker
-from strands_robots.backends.isaac.usd import SUN, Written
+from strands_robots.backends.isaac.usd import Written
+from strands_robots.backends.isaac.usd.lights import light_pose
 from strands_robots.backends.isaac.usd.looks import lens
 from strands_robots.backends.isaac.usd.prims import quaternion_of
 from strands_robots.backends.isaac.worker.driver import CAMERA
 from strands_robots.engine.loader.inspection import colors, texture_of
-from strands_robots.rendering import CameraParams, look_at
+from strands_robots.engine.loader.lights import LightPoses
+from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import LOOKS
 
 _MARGIN_STEP = 16  # px, so that a jittering camera keeps one size of render product
@@ -40,6 +42,7 @@ class Camera:
         self._model = model
         self._written = written
         self._worker = worker
+        self._light_poses = LightPoses(model)
         self._sent: dict[str, Any] = {}
 
     def render(self, poses: list[Any], looks: dict[str, Any], camera: CameraParams) -> tuple[Any, Any]:
@@ -61,8 +64,11 @@ class Camera:
         model = self._model
         (positions, orientations) = poses
         rgba, direction, diffuse = (looks.get(name, getattr(model, name)) for name in LOOKS)
-        values = _pose(SUN, [0, 0, 0], quaternion_of(look_at([0, 0, 0], direction[0])))
-        values[f"{SUN}.inputs:color"] = diffuse[0].tolist()
+        places, directions = self._light_poses.at(positions, orientations, direction)
+        values: dict[str, Any] = {}
+        for light, path in self._written.lights.items():
+            values |= _pose(path, *light_pose(places[light], directions[light]))
+            values[f"{path}.inputs:color"] = diffuse[light].tolist()
         for body, path in self._written.puppets.items():
             values |= _pose(path, positions[body], orientations[body])
         rgba = colors(model, rgba).tolist()

@@ -6,18 +6,19 @@ from strands_robots.core.errors import UnsupportedModelError
 from strands_robots.engine.loader.inspection import geom_kind
 from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism
 
-FEATURES = TRANSLATED_FEATURES | {"joints_on_mocap_bodies"}
+FEATURES = TRANSLATED_FEATURES | {"height_fields"}
 FILE_FEATURES = FEATURES - {"thrusters"}
 """Those that a stage holds by itself, with no program to apply forces."""
 
 
-def refuse_jointed_planes(mechanism: Mechanism) -> None:
-    """PhysX drops a plane from a link of an articulation, even from a fixed base."""
+def refuse_jointed_floors(mechanism: Mechanism) -> None:
+    """PhysX drops a plane or a triangle mesh from a link of an articulation, even from a fixed base."""
     model = mechanism.model
     for geom in mechanism.colliders.tolist():
         body = model.body(model.geom_bodyid[geom])
-        if geom_kind(model, geom) == "plane" and mechanism.link_of[body.id] in mechanism.articulated:
+        kind = geom_kind(model, geom)
+        if kind in ("plane", "hfield") and mechanism.link_of[body.id] in mechanism.articulated:
             raise UnsupportedModelError(
-                f"USD physics cannot simulate a plane on the body {body.name!r}, which has joints below it. "
-                "Put the plane in the worldbody, or use a box."
+                f"USD physics cannot simulate a {kind} on the body {body.name!r}, which has joints below it. "
+                "Put it in the worldbody, or use a box."
             )

@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
+from strands_robots.backends.newton.floors import floor_geoms, pose_below
 from strands_robots.engine.loader.inspection import acting_tendons, exclusions, geom_kind, hull, joint_kind, keyword
 from strands_robots.simulation.physics import colliding_geoms
 
@@ -100,18 +101,33 @@ def _joint(model: Any, j: int, kind: str, body: Element) -> None:
 
 def _geoms(model: Any, bodies: list[Element], assets: Element) -> None:
     meshes = set()
+    floors = floor_geoms(model)
     for i in colliding_geoms(model):
         kind = geom_kind(model, i)
-        size = [0, 0, 1] if kind == "plane" else model.geom_size[i, : SIZE_COUNTS[kind]]
-        shape = {"mesh": f"m{model.geom_dataid[i]}"} if kind == "mesh" else {"size": size}
         values = _prefixed(model, i, "geom", ("pos", "quat", "contype", "conaffinity", "condim", "priority", *_CONTACT))
-        owner = 0 if kind == "plane" else model.geom_bodyid[i]  # Newton wants planes in the world; see place_planes
-        _add(bodies[owner], "geom", name=f"g{i}", type=kind, **shape, **values)
+        owner = model.geom_bodyid[i]
+        if i in floors:  # `place_floors` moves those of mocap bodies
+            owner = 0
+            values["pos"], values["quat"] = np.split(pose_below(model, i, owner), [3])
         if kind == "mesh":
+            values["mesh"] = f"m{model.geom_dataid[i]}"
             meshes.add(int(model.geom_dataid[i]))
+        elif kind == "hfield":
+            values["hfield"] = _height_field(model, i, assets)
+        else:
+            values["size"] = [0, 0, 1] if kind == "plane" else model.geom_size[i, : SIZE_COUNTS[kind]]
+        _add(bodies[owner], "geom", name=f"g{i}", type=kind, **values)
     for mesh in sorted(meshes):
         vertices, faces = hull(model, mesh)
         _add(assets, "mesh", name=f"m{mesh}", vertex=vertices, face=faces, maxhullvert=max(len(vertices), 4))
+
+
+def _height_field(model: Any, geom: int, assets: Element) -> str:
+    """Returns its name. MJCF lists the rows from the largest y down."""
+    field = model.hfield(model.geom_dataid[geom])
+    rows, columns = field.data.shape
+    _add(assets, "hfield", name=f"h{geom}", nrow=rows, ncol=columns, size=field.size, elevation=field.data[::-1])
+    return f"h{geom}"
 
 
 def _contact_rules(model: Any, section: Element) -> None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from newton import ModelFlags
 from strands_robots.backends.newton.building import Indices
+from strands_robots.backends.newton.floors import floor_geoms, pose_below
 from strands_robots.backends.newton.mjcf import UNLIMITED, force_ranges
 from strands_robots.core import rotations
 from strands_robots.simulation.physics import Drive, Parameter
@@ -35,16 +35,23 @@ def set_drives(model: Any, scene_model: Any, drives: Mapping[int, Drive]) -> Non
         array.assign(np.tile(values[:, : array.numpy().shape[1]], (model.world_count, 1)).astype(np.float32))
 
 
-def place_planes(model: Any, scene_model: Any, indices: Indices, mocap: Any) -> bool:
-    """Move the planes that belong to mocap bodies, and return whether there are any."""
-    owners = scene_model.body_mocapid[scene_model.geom_bodyid]
-    planes = np.flatnonzero((scene_model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)) & (owners >= 0))
-    if len(planes):
-        position, orientation = np.split(mocap.numpy()[:, owners[planes]], [3], axis=-1)
-        position = position + rotations.rotate(orientation, scene_model.geom_pos[planes])
-        orientation = np.roll(rotations.multiply(orientation, scene_model.geom_quat[planes]), -1, axis=-1)
-        _scatter(model.shape_transform, indices.shapes[planes], np.concatenate([position, orientation], axis=-1))
-    return bool(len(planes))
+def carried_floors(scene_model: Any) -> list[tuple[int, int, Any]]:
+    """The floors below mocap bodies: each one's geom, its mocap id, and its pose in that body's frame."""
+    roots = {geom: scene_model.body_rootid[scene_model.geom_bodyid[geom]] for geom in floor_geoms(scene_model)}
+    return [
+        (geom, scene_model.body_mocapid[root], pose_below(scene_model, geom, root))
+        for geom, root in roots.items()
+        if scene_model.body_mocapid[root] >= 0
+    ]
+
+
+def place_floors(model: Any, floors: list[tuple[int, int, Any]], indices: Indices, mocap: Any) -> None:
+    """Move the `carried_floors` to where their mocap bodies are."""
+    geoms, owners, poses = map(np.array, zip(*floors, strict=True))
+    position, orientation = np.split(mocap.numpy()[:, owners], [3], axis=-1)
+    position = position + rotations.rotate(orientation, poses[:, :3])
+    orientation = np.roll(rotations.multiply(orientation, poses[:, 3:]), -1, axis=-1)
+    _scatter(model.shape_transform, indices.shapes[geoms], np.concatenate([position, orientation], axis=-1))
 
 
 def set_parameter(model: Any, scene_model: Any, indices: Indices, name: Parameter, values: Any) -> Any:

@@ -14,7 +14,7 @@ from newton import ModelFlags
 from strands_robots.backends.newton import kernels, runtime
 from strands_robots.backends.newton.building import build_model, build_solver, find_indices
 from strands_robots.backends.newton.contacts import ContactReader
-from strands_robots.backends.newton.parameters import place_planes, set_drives, set_parameter
+from strands_robots.backends.newton.parameters import carried_floors, place_floors, set_drives, set_parameter
 from strands_robots.backends.newton.renderer import Renderer
 from strands_robots.backends.newton.stepper import Stepper
 from strands_robots.rendering import CameraParams
@@ -73,6 +73,7 @@ class NewtonPhysics(Physics):
         self.solver = build_solver(self.model, own, max_contacts, deterministic=deterministic)
         self._stepper = Stepper(self.model, self.solver, own.opt.timestep)
         self._indices = find_indices(self.model, own)
+        self._floors = carried_floors(own)
         self._contacts = ContactReader(self.scene, self.solver, self._indices.shapes)
         self._joints = wp.array(self._indices.joints, dtype=int)
         self._bodies = wp.array(self._indices.bodies, dtype=int)
@@ -144,7 +145,8 @@ class NewtonPhysics(Physics):
         if self._anchors.size:
             frames = stepper.by_world(self.model.joint_X_p)
             wp.launch(kernels.import_anchors, self._state.mocap.shape[:2], [self._anchors, self._state.mocap, frames])
-            if place_planes(self.model, self.scene.model, self._indices, self._state.mocap):
+            if self._floors:
+                place_floors(self.model, self._floors, self._indices, self._state.mocap)
                 self._notify(ModelFlags.SHAPE_PROPERTIES)
         stepper.update_bodies()
         self._fresh.clear()

@@ -8,18 +8,18 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from strands_robots.backends.newton.floors import floor_geoms
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader.inspection import geom_kind, joint_kind, keyword
-from strands_robots.simulation.physics import colliding_geoms
+from strands_robots.engine.loader.inspection import exclusions, geom_kind, joint_kind, keyword
 
 FEATURES = frozenset(
     {
         *("ball_joints", "compound_joints", "joints_on_mocap_bodies", "limit_margins", "soft_limits"),
-        *("joint_friction", "joint_springs", "free_joint_forces"),
+        *("joint_friction", "joint_springs", "free_joint_damping", "free_joint_forces"),
         *("gravity_compensation", "partial_gravity_compensation", "actuator_gravity_compensation"),
         *("collision_masks", "contact_exclusions", "contact_pairs", "contact_margins"),
         *("friction_priority", "frictionless_contacts", "anisotropic_friction", "elastic_friction"),
-        *("torsional_friction", "rolling_friction", "soft_contacts", "bouncing_contacts"),
+        *("torsional_friction", "rolling_friction", "soft_contacts", "bouncing_contacts", "height_fields"),
         *("tendon_forces", "spatial_tendons", "mimic_joints", "joint_equalities"),
         *("connect_equalities", "weld_equalities", "soft_equalities"),
         *("joint_force_limits", "shared_joints", "lopsided_servos", "gripper_tendons", "tendon_actuators"),
@@ -31,7 +31,7 @@ FEATURES = frozenset(
 
 def check_support(model: Any) -> None:
     """Raise for what Newton lacks within those features, and for solver options that it cannot honour."""
-    if found := [*_options(model.opt), *_parts(model)]:
+    if found := [*_options(model.opt), *_floors(model), *_parts(model)]:
         raise ArgumentError(f"The Newton backend cannot simulate {'; '.join(found)}.")
 
 
@@ -44,11 +44,19 @@ def _options(options: Any) -> Iterator[str]:
         yield "the PGS solver"
 
 
-def _parts(model: Any) -> Iterator[str]:
-    for geom in colliding_geoms(model):
+def _floors(model: Any) -> Iterator[str]:
+    """They are built in the world's body, so they lose the rules that their own has."""
+    excluded = {body for pair in exclusions(model) for body in pair}
+    for geom in floor_geoms(model):
         body = model.geom_bodyid[geom]
-        if geom_kind(model, geom) == "plane" and body and model.body_mocapid[body] < 0:
-            yield f"the plane geom {model.geom(geom).name!r}"
+        named = f"the {geom_kind(model, geom)} geom {model.geom(geom).name!r}"
+        if model.body_weldid[body] and np.any(model.body_rootid[model.jnt_bodyid] == model.body_rootid[body]):
+            yield f"{named}, which is on a body that has joints and can move"
+        elif body and excluded & {0, body}:
+            yield f"{named}, which is outside the worldbody, together with an exclude of its body or the world"
+
+
+def _parts(model: Any) -> Iterator[str]:
     for body in np.flatnonzero(model.body_jntnum > 1):
         joints = np.flatnonzero(model.jnt_bodyid == body).tolist()
         kinds = [joint_kind(model, joint) for joint in joints]

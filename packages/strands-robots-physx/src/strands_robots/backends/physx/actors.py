@@ -92,9 +92,19 @@ class Actors:
             for link in tree.links[1:]:
                 self._add_joint(link)
             solved = root.articulation
+        if tree.root == "free":
+            self._add_drag(tree.links[0])
         solved.solver_position_iterations = self._settings.position_iterations
         solved.solver_velocity_iterations = self._settings.velocity_iterations
         solved.sleep_threshold = 0.0
+
+    def _add_drag(self, link: int) -> None:
+        """A free joint's damping acts at the body's origin. PhysX's own is at the centre of mass, and per unit mass."""
+        model = self._model
+        if damping := model.dof_damping[model.body_dofadr[self._mechanism.links[link].body]]:
+            drag = _six_axis_joint(None, sapien.Pose(), self.links[link], sapien.Pose())
+            for axis in ("x", "y", "z", "slerp"):
+                getattr(drag, f"set_drive_property_{axis}")(0.0, damping, _NO_LIMIT)
 
     def _add_link(self, component: Any) -> Any:
         """As the mechanism's next link."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from strands_robots.backends.physx.actors import Actors
 from strands_robots.backends.physx.runtime import new_scene, sapien
+from strands_robots.backends.physx.torsion import Torsion
 from strands_robots.core import rotations
 from strands_robots.engine.translation import LinkContacts, LinkState, Mechanism, SolverSettings
 from strands_robots.simulation.physics import Contacts
@@ -30,7 +32,10 @@ def _move(root: Any, pose: Any) -> None:
 class Environment:
     """A PhysX scene remembers contacts and impulses, so every placing moves the actors to a new one."""
 
-    def __init__(self, mechanism: Mechanism, actors: Actors, settings: SolverSettings, gravity: Any) -> None:
+    def __init__(
+        self, mechanism: Mechanism, actors: Actors, settings: SolverSettings, gravity: Any, torsion: Torsion | None
+    ) -> None:
+        self._torsion = torsion
         self._mechanism = mechanism
         self._actors = actors
         self._settings = settings
@@ -56,6 +61,10 @@ class Environment:
         self._scene, self.system = new_scene(self._settings, self._gravity, self._timestep)
         for entity in self._actors.entities:
             self._scene.add_entity(entity)
+        self._step = self.system.step
+        if self._torsion:
+            self._torsion.forget()
+            self._step = functools.partial(self._torsion.step, self.system)
 
     def close(self) -> None:
         """Leave the scene."""
@@ -117,7 +126,7 @@ class Environment:
     def step(self, n_steps: int) -> None:
         """Advance."""
         self._has_run = True
-        step = self.system.step
+        step = self._step
         for _ in range(n_steps):
             step()
 

@@ -11,7 +11,7 @@ from strands_robots.backends.physx.filters import Surface
 from strands_robots.backends.physx.runtime import physx, pose
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.inspection import geom_kind, hull, surface
-from strands_robots.engine.translation import Pose, compose, contact_offset
+from strands_robots.engine.translation import Pose, compose, contact_offset, height_field_mesh
 
 _X_TO_Z = ((0, 0, 0), (math.sqrt(0.5), 0, -math.sqrt(0.5), 0))
 """PhysX's capsules and plane normals lie along x, and MJCF's along z."""
@@ -28,6 +28,9 @@ def make_shapes(model: Any, part: Surface, place: Pose, material: Any) -> list[A
     along_x = compose(place, _X_TO_Z)
     if kind == "plane":
         shapes = [(physx.PhysxCollisionShapePlane(material), along_x)]
+    elif kind == "hfield":
+        mesh = physx.PhysxCollisionShapeTriangleMesh(*height_field_mesh(model, part.geom), [1, 1, 1], material)
+        shapes = [(mesh, place)]
     elif kind == "capsule":
         shapes = [(physx.PhysxCollisionShapeCapsule(size[0], size[1], material), along_x)]
     elif kind == "sphere":

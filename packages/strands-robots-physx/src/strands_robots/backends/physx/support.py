@@ -10,7 +10,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.inspection import geom_kind
 from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, excluded_bodies
 
-FEATURES = TRANSLATED_FEATURES | {"contact_pairs", "joints_on_mocap_bodies"}
+FEATURES = TRANSLATED_FEATURES | {"contact_pairs", "free_joint_damping", "height_fields", "torsional_friction"}
 
 
 def check_support(model: Any) -> None:
@@ -31,8 +31,9 @@ def _geoms(mechanism: Mechanism) -> Iterator[str]:
     for geom in mechanism.colliders.tolist():
         body = model.geom_bodyid[geom]
         is_on_a_link = mechanism.can_move[body] or mechanism.link_of[body] in mechanism.articulated
-        if geom_kind(model, geom) == "plane" and is_on_a_link and not mechanism.is_grounded[body]:
-            yield f"the plane {model.geom(geom).name!r}, which can move and has joints"
+        kind = geom_kind(model, geom)
+        if kind in ("plane", "hfield") and is_on_a_link and not mechanism.is_grounded[body]:
+            yield f"the {kind} {model.geom(geom).name!r}, which is on a body that has joints and can move"
 
 
 def _loops(mechanism: Mechanism) -> Iterator[str]:

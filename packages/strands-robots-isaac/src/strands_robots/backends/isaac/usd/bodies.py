@@ -15,6 +15,7 @@ from strands_robots.engine.translation import (
     FASTEST,
     MAX_DEPENETRATION_SPEED,
     Actuation,
+    FrozenWorld,
     Loop,
     Mechanism,
     Pose,
@@ -22,15 +23,31 @@ from strands_robots.engine.translation import (
     Tree,
     mimics,
 )
+from strands_robots.simulation.physics import State, default_state
 
 _Z = (0, 0, 1)
 _ENDLESS_DEGREES = 1e8
 
 
-class Bodies:
-    """Writes a mechanism under `root`: a prim for each tree, with its links side by side in it, and `joints`."""
+def _reference_state(model: Any) -> State:
+    return State(*(array[0] for array in default_state(model, 1)))
 
-    def __init__(self, stage: Any, root: str, mechanism: Mechanism, names: Names, solver: SolverSettings) -> None:
+
+class Bodies:
+    """Writes a mechanism under `root`: a prim for each tree, with its links side by side in it, and `joints`.
+
+    It has the pose, the drives and the controls of `world`; or without one, its reference pose and zero controls.
+    """
+
+    def __init__(
+        self,
+        stage: Any,
+        root: str,
+        mechanism: Mechanism,
+        names: Names,
+        solver: SolverSettings,
+        world: FrozenWorld | None = None,
+    ) -> None:
         self.stage = stage
         self.root = root
         self.mechanism = mechanism
@@ -43,9 +60,13 @@ class Bodies:
         self.joints: dict[int, str] = {}
         self.articulations: list[str] = []
         """The paths of the links, of the hinges and slides by id, and of the articulations."""
+        self.actuation = Actuation(mechanism, world.drives if world else {})
+        self._frames = mechanism.frames_at(world.state if world else _reference_state(mechanism.model))
         for tree in mechanism.trees:
             self._write_tree(tree)
-        self._write_drives()
+        self._write_drives(world.controls if world else np.zeros(mechanism.model.nu))
+        if world:
+            self._write_positions(world.state)
         self._write_mimics()
         for loop in mechanism.loops():
             self._close_loop(loop)
@@ -85,7 +106,7 @@ class Bodies:
             elif parent is not None or is_welded:
                 weld = UsdPhysics.FixedJoint.Define(self.stage, f"{joints}/{joint_names(name + '_weld')}")
                 if parent is None:
-                    self._join(weld, (-1, self.mechanism.frame(index)), (index, ((0, 0, 0), IDENTITY)))
+                    self._join(weld, (-1, self._frames[index]), (index, ((0, 0, 0), IDENTITY)))
                 else:
                     self._join(weld, *zip((parent, index), self.mechanism.joint_frames(index, _Z), strict=True))
         if len(tree.links) > 1:  # PhysX would choose its own root link for a floating tree that is marked above
@@ -99,7 +120,7 @@ class Bodies:
         model = self.mechanism.model
         body = self.mechanism.links[index].body
         link = UsdGeom.Xform.Define(self.stage, path)
-        place(link, self.mechanism.frame(index))
+        place(link, self._frames[index])
         prim = link.GetPrim()
         UsdPhysics.RigidBodyAPI.Apply(prim).CreateKinematicEnabledAttr(kinematic)
         mass = UsdPhysics.MassAPI.Apply(prim)
@@ -162,10 +183,18 @@ class Bodies:
         )
         extend(prim, "NewtonJointAPI", "newton", armature=armature, damping=damping, friction=friction)
 
-    def _write_drives(self) -> None:
-        """Every joint gets one, so that gains can be given later. Targets are those of zero controls."""
-        actuation = Actuation(self.mechanism, {})
-        targets = actuation.commands(np.zeros((1, self.mechanism.model.nu)))
+    def _write_positions(self, state: State) -> None:
+        """PhysX starts an articulation from its joints' states, and not from its links' poses."""
+        for j, path in self.joints.items():
+            instance, unit = self._angular(j)
+            position = unit * self.mechanism.joint_position(j, state)
+            prim = self.stage.GetPrimAtPath(path)
+            extend(prim, f"PhysicsJointStateAPI:{instance}", f"state:{instance}:physics", position=position)
+
+    def _write_drives(self, controls: Any) -> None:
+        """Every joint gets one, so that gains can be given later."""
+        actuation = self.actuation
+        targets = actuation.commands(controls[None])
         ratings = actuation.ratings
         for column, j in enumerate(self.mechanism.joints):
             instance, unit = self._angular(j)

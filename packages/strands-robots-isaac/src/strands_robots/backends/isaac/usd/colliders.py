@@ -14,7 +14,7 @@ from strands_robots.backends.isaac.usd.friction import Frictions, Surface
 from strands_robots.backends.isaac.usd.prims import define_mesh, define_primitive, extend, place
 from strands_robots.backends.isaac.worker.driver import COMBINE_MODES
 from strands_robots.engine.loader.inspection import geom_kind, hull
-from strands_robots.engine.translation import Mechanism, contact_offset, filtered_geoms
+from strands_robots.engine.translation import Mechanism, contact_offset, filtered_geoms, height_field_mesh
 
 _MOST_HULL_VERTICES = 255  # PhysX's own limit
 _NUDGE = 1e-6
@@ -81,6 +81,11 @@ def _distinct(surfaces: Iterable[Surface]) -> dict[Surface, Surface]:
 
 def _shape(stage: Any, path: str, model: Any, geom: int, pose: Any) -> Any:
     kind = geom_kind(model, geom)
+    if kind == "hfield":
+        mesh = define_mesh(stage, path, *height_field_mesh(model, geom))
+        place(mesh, pose)
+        UsdPhysics.MeshCollisionAPI.Apply(mesh.GetPrim()).CreateApproximationAttr(UsdPhysics.Tokens.none)
+        return mesh
     if kind not in ("mesh", "ellipsoid"):
         return define_primitive(stage, path, model, geom, pose)
     if kind == "mesh":

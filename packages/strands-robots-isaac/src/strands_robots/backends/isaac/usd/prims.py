@@ -8,7 +8,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from pxr import Gf, Sdf, UsdGeom, Vt
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics, Vt
 
 from strands_robots.engine.loader.inspection import geom_kind
 from strands_robots.engine.translation import Pose
@@ -27,6 +27,16 @@ class Names:
         numbered = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(len(self._taken))))
         self._taken.add(unique := next(candidate for candidate in numbered if candidate not in self._taken))
         return unique
+
+
+def new_stage(root: str) -> Any:
+    """In metres and kilograms with z up, and with this default prim."""
+    stage = Usd.Stage.CreateInMemory()
+    UsdGeom.SetStageUpAxis(stage, UsdGeom.Tokens.z)
+    UsdGeom.SetStageMetersPerUnit(stage, 1.0)
+    UsdPhysics.SetStageKilogramsPerUnit(stage, 1.0)
+    stage.SetDefaultPrim(UsdGeom.Xform.Define(stage, root).GetPrim())
+    return stage
 
 
 def quaternion_of(rotation: Any) -> Any:
