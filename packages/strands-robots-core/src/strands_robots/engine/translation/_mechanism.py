@@ -142,7 +142,7 @@ class Mechanism:
             is_part_of_mocap = self.trees[-1].root == "carried" and not self.can_move[body]
             if not joints and model.body_mass[body] and not is_part_of_mocap:
                 link = self._add(Link(body, link))
-            elif joints and self._can_hit_its_base(body, link):
+            elif joints and (self._can_hit_its_base(body, link) or self._is_paired_with(body, link)):
                 link = self._add(Link(body, link, filler=True))
         else:
             free = bool(joints) and joint_kind(model, joints[0]) == "free"
@@ -165,6 +165,13 @@ class Mechanism:
         own = owners[model.body_weldid[owners] == body]
         below = owners[self.link_of[owners] == base]
         return not set(itertools.product(below.tolist(), own.tolist())) <= set(exclusions(model))
+
+    def _is_paired_with(self, body: int, link: int) -> bool:
+        """An explicit pair lets it touch any parent, as a drawer does the chest that it is in."""
+        model = self.model
+        owners = model.geom_bodyid[[model.pair_geom1, model.pair_geom2]]
+        is_own = model.body_weldid[owners] == body
+        return bool(np.any(is_own & (self.link_of[owners[::-1]] == link)))
 
     def joints_of(self, tree: Tree) -> list[int]:
         """A tree's hinges and slides.
