@@ -185,13 +185,39 @@ def hull(model: Any, mesh: int) -> tuple[Any, Any]:
     return model.mesh_vert[start + used], renumbered.reshape(-1, 3)
 
 
+def height_field_mesh(model: Any, geom: int) -> tuple[Any, Any]:
+    """The vertices and triangles of an `hfield` geom's top and its four sides, in its frame. They face outwards."""
+    field = model.hfield(model.geom_dataid[geom])
+    half_x, half_y, height, depth = field.size
+    rows, columns = field.data.shape
+    x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
+    top = np.column_stack([x.ravel(), y.ravel(), height * field.data.ravel()])
+    index = np.arange(len(top)).reshape(rows, columns)
+    rim = np.concatenate([index[0, :-1], index[:-1, -1], index[-1, :0:-1], index[:0:-1, 0]])  # anticlockwise
+    feet = len(top) + np.arange(len(rim))
+    cells = _halves(index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1])
+    sides = _halves(feet, np.roll(feet, -1), np.roll(rim, -1), rim)
+    return np.vstack([top, top[rim] * [1, 1, 0] - [0, 0, depth]]), np.vstack([cells, sides])
+
+
+def _halves(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Of quadrilaterals, cut from a to c as MuJoCo cuts a height field's cell."""
+    return np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
+
+
 def surface(model: Any, geom: int) -> Surface:
     """How any geom looks, with its material's texture repeats in the coordinates."""
     kind = geom_kind(model, geom)
     texture = texture_of(model, geom)
     mesh = model.geom_dataid[geom]
     size = model.geom_size[geom]
-    shape = _mesh(model, mesh, texture is not None) if kind == "mesh" else _primitive(kind, size)
+    if kind == "mesh":
+        shape = _mesh(model, mesh, texture is not None)
+    elif kind == "hfield":
+        vertices, faces = height_field_mesh(model, geom)
+        shape = Surface(vertices, faces, 0.5 + vertices[:, :2] / (2 * size[:2]))
+    else:
+        shape = _primitive(kind, size)
     if texture is None or (kind == "mesh" and model.mesh_texcoordadr[mesh] >= 0):
         return shape
     material = model.geom_matid[geom]
@@ -257,8 +283,5 @@ def _revolved(profile: Any, segments: int = 32) -> Surface:
     )
     uvs = np.stack(np.broadcast_arrays(turns, 0.5 + heights / (2 * heights.max())))
     index = np.arange(across[0].size).reshape(across[0].shape)
-    a = index[:-1, :-1]
-    b = index[:-1, 1:]
-    c = index[1:, 1:]
-    d = index[1:, :-1]
-    return Surface(across.reshape(3, -1).T, np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3), uvs.reshape(2, -1).T)
+    faces = _halves(index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1])
+    return Surface(across.reshape(3, -1).T, faces, uvs.reshape(2, -1).T)

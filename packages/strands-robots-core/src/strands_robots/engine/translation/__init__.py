@@ -13,7 +13,6 @@ from strands_robots.engine.translation._contact_rules import (
 )
 from strands_robots.engine.translation._coordinates import Coordinates, LinkState
 from strands_robots.engine.translation._frozen_world import FrozenWorld, MountedCamera, freeze, own_cameras
-from strands_robots.engine.translation._height_fields import height_field_mesh
 from strands_robots.engine.translation._mechanism import (
     FILLER_INERTIA,
     FILLER_MASS,
@@ -66,7 +65,6 @@ __all__ = [
     "filtered_geoms",
     "force_range",
     "freeze",
-    "height_field_mesh",
     "link_geoms",
     "link_pairs",
     "mimics",

@@ -10,8 +10,8 @@ import numpy as np
 from strands_robots.backends.physx.filters import Surface
 from strands_robots.backends.physx.runtime import physx, pose
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader.inspection import geom_kind, hull, surface
-from strands_robots.engine.translation import Pose, compose, contact_offset, height_field_mesh
+from strands_robots.engine.loader.inspection import geom_kind, height_field_mesh, hull, surface
+from strands_robots.engine.translation import Pose, compose, contact_offset
 
 _X_TO_Z = ((0, 0, 0), (math.sqrt(0.5), 0, -math.sqrt(0.5), 0))
 """PhysX's capsules and plane normals lie along x, and MJCF's along z."""

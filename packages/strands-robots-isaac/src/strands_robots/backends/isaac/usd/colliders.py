@@ -13,8 +13,8 @@ from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.friction import Frictions, Surface
 from strands_robots.backends.isaac.usd.prims import define_mesh, define_primitive, extend, place
 from strands_robots.backends.isaac.worker.driver import COMBINE_MODES
-from strands_robots.engine.loader.inspection import geom_kind, hull
-from strands_robots.engine.translation import Mechanism, contact_offset, filtered_geoms, height_field_mesh
+from strands_robots.engine.loader.inspection import geom_kind, height_field_mesh, hull
+from strands_robots.engine.translation import Mechanism, contact_offset, filtered_geoms
 
 _MOST_HULL_VERTICES = 255  # PhysX's own limit
 _NUDGE = 1e-6

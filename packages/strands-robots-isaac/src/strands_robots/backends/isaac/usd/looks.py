@@ -44,7 +44,7 @@ class Looks:
 
     def _shape(self, path: str, geom: int, pose: Pose) -> Any:
         textured = texture_of(self._model, geom) is not None
-        if not textured and geom_kind(self._model, geom) not in ("mesh", "plane", "ellipsoid"):
+        if not textured and geom_kind(self._model, geom) not in ("mesh", "plane", "ellipsoid", "hfield"):
             return define_primitive(self._stage, path, self._model, geom, pose)
         vertices, faces, uvs = surface(self._model, geom)
         mesh = define_mesh(self._stage, path, vertices, faces)
