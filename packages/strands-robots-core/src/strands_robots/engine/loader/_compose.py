@@ -32,7 +32,7 @@ def compose(world: SimWorld, models: Iterable[tuple[SimRobot, FileModel]], optio
         if not item.model_path:
             add_object(spec, item)
     add_look(spec, world, [(record.namespace, model.look) for record, model in placed if model.look])
-    footings = [(record.namespace, model.footing) for record, model in placed]
+    footings = [(_prefix(record, model), model.footing) for record, model in placed]
     scenes = [(record.namespace, model.floors) for record, model in placed if model.floors]
     for prefix, floors in scenes:
         meet_floors(spec, [prefix + floor.geom for floor in floors], footings, prefix)
@@ -45,16 +45,21 @@ def compose(world: SimWorld, models: Iterable[tuple[SimRobot, FileModel]], optio
     return Scene(spec, spec.compile())
 
 
+def _prefix(record: SimRobot, model: FileModel) -> str:
+    """What the names in a model's spec still need in front, to be in its namespace."""
+    return record.namespace.removesuffix(model.prefix)
+
+
 def _attach(spec: Any, record: SimRobot, model: FileModel, *, is_object: bool) -> None:
     """What an object's file ties to the world is tied to the object's own body, so that it moves with that."""
     part = model.spec.copy()
     if not is_object:
         carry_anchors(part, record.position, record.orientation)
     frame = spec.worldbody.add_frame(pos=record.position, quat=record.orientation)
-    spec.attach(part, prefix=record.namespace, frame=frame)
+    spec.attach(part, prefix=_prefix(record, model), frame=frame)
     if not is_object:
         return
-    spec.body(record.namespace + MOUNT).name = record.name
+    spec.body(_prefix(record, model) + MOUNT).name = record.name
     for tie in ties_between_bodies(spec):
         if tie.name1 in WORLD and tie.name2.startswith(record.namespace):
             tie.name1 = record.name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,8 @@ class FileModel:
     """What had to be assumed or repaired."""
     unused: list[str]
     """What the file has that the world does not use, such as `2 lights`."""
+    prefix: str = ""
+    """What the names in `spec`, `model` and `footing` start with. Those of its joints and cameras do not."""
 
     @property
     def sizes(self) -> Sizes:
@@ -86,7 +88,7 @@ class FileModel:
     @property
     def cameras(self) -> list[str]:
         """Their names."""
-        return [self.model.camera(i).name for i in range(self.model.ncam)]
+        return [self.model.camera(i).name.removeprefix(self.prefix) for i in range(self.model.ncam)]
 
     @property
     def centre(self) -> Floats:
@@ -97,6 +99,18 @@ class FileModel:
     def extent(self) -> float:
         """Its size, in metres."""
         return float(self.model.stat.extent)
+
+    def without_prefix(self, prefix: str) -> FileModel:
+        """For a spec whose names all start with this: the model in which its joints have the file's own names."""
+        joints = [joint._replace(name=joint.name.removeprefix(prefix)) for joint in self.joints.values()]
+        couplings = [
+            coupling._replace(
+                follower=coupling.follower.removeprefix(prefix), leader=coupling.leader.removeprefix(prefix)
+            )
+            for coupling in self.couplings
+        ]
+        base = self.base and self.base._replace(name=self.base.name.removeprefix(prefix))
+        return replace(self, prefix=prefix, joints={j.name: j for j in joints}, couplings=couplings, base=base)
 
     def corners(self, qpos: Floats) -> tuple[Floats, Floats]:
         """Of the box around it at a `qpos`, in its own frame."""

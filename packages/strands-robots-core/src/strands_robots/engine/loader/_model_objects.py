@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from strands_robots.engine.loader import _bounds
 from strands_robots.engine.loader._anchors import carry_anchors
 from strands_robots.engine.loader._draft import Draft
 from strands_robots.engine.loader._files import counted, reading
-from strands_robots.engine.loader._floors import take_out_floor
+from strands_robots.engine.loader._floors import Footing, take_out_floor
 from strands_robots.engine.loader._masses import fix_masses
 from strands_robots.engine.loader._model import FileModel
 from strands_robots.engine.loader._options import read_options
@@ -26,6 +25,9 @@ from strands_robots.simulation.models import SimObject
 
 MOUNT = "$mount"
 """The object's own body, until it is in a world. There it has the object's name."""
+
+_SLASH = "/"
+"""MuJoCo wants a prefix on all that is attached. The object's name will stand in front of this one."""
 
 _FREE = mujoco.mjtJoint.mjJNT_FREE
 _FREE_JOINT_FIELDS = ("damping", "armature", "frictionloss", "stiffness")
@@ -46,13 +48,18 @@ def load_object(item: SimObject, request: ModelRequest) -> FileModel:
         draft.spec = _mounted(draft.spec, model, is_static=item.is_static, floor=footing.height if footing else 0.0)
         if request.mass:
             _set_mass(draft.spec, request.mass)
-        loaded = draft.finish(Roles(), footing and dataclasses.replace(footing, height=0.0))
+        loaded = draft.finish(Roles(), footing and _footing_of_mounted(footing)).without_prefix(_SLASH)
         lowest, highest = loaded.corners(loaded.zero_pose)
         item.size = (highest - lowest).tolist()
         item.mass = float(loaded.model.body_mass.sum())
         if not item.is_static:
             refuse_millimetres(item.size, None, "Give its lengths in metres, or its meshes scale='0.001 0.001 0.001'.")
         return loaded
+
+
+def _footing_of_mounted(footing: Footing) -> Footing:
+    pairs = [(_SLASH + geom, contact) for geom, contact in footing.pairs]
+    return Footing(0.0, pairs, frozenset(_SLASH + geom for geom in footing.masked))
 
 
 def _urdf_is_fixed(path: Path) -> bool | None:
@@ -133,13 +140,14 @@ def _mounted(spec: Any, model: Any, *, is_static: bool, floor: float) -> Any:
     mount = mounted.worldbody.add_body(name=MOUNT, mocap=is_static)
     if not is_static:
         own = {field: np.copy(getattr(joint, field)).tolist() for joint in free_joints for field in _FREE_JOINT_FIELDS}
-        mount.add_joint(name=free_joints[0].name if free_joints else "$joint", type=_FREE, align=0, **own)
+        name = free_joints[0].name if free_joints else "$joint"
+        mount.add_joint(name=_SLASH + name, type=_FREE, align=0, **own)
     if spec.compiler.settotalmass > 0:
         fix_masses(spec)
     for joint in free_joints:
         spec.delete(joint)
     carry_anchors(spec, -origin, [1.0, 0, 0, 0])
-    mounted.attach(spec, prefix="", frame=mount.add_frame(pos=-origin))
+    mounted.attach(spec, prefix=_SLASH, frame=mount.add_frame(pos=-origin))
     return mounted
 
 
