@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
@@ -19,7 +20,9 @@ from strands_robots.engine.loader._masses import fix_masses
 from strands_robots.engine.loader._model import FileModel
 from strands_robots.engine.loader._options import read_options
 from strands_robots.engine.loader._trees import make_passive
+from strands_robots.engine.loader.urdf import dialects
 from strands_robots.engine.loader.urdf.document import read_urdf
+from strands_robots.engine.loader.urdf.nodes import Node
 from strands_robots.simulation.entities import ModelRequest, refuse_millimetres
 from strands_robots.simulation.models import SimObject
 
@@ -32,6 +35,7 @@ _SLASH = "/"
 _FREE = mujoco.mjtJoint.mjJNT_FREE
 _FREE_JOINT_FIELDS = ("damping", "armature", "frictionloss", "stiffness")
 _POSES_TRIED = 400
+_CURE_FOR_MILLIMETRES = "Give its lengths in metres, or its meshes scale='0.001 0.001 0.001'; or pass its mass."
 
 
 def load_object(item: SimObject, request: ModelRequest) -> FileModel:
@@ -53,7 +57,7 @@ def load_object(item: SimObject, request: ModelRequest) -> FileModel:
         item.size = (highest - lowest).tolist()
         item.mass = float(loaded.model.body_mass.sum())
         if not item.is_static:
-            refuse_millimetres(item.size, None, "Give its lengths in metres, or its meshes scale='0.001 0.001 0.001'.")
+            refuse_millimetres(item.size, request.mass, _CURE_FOR_MILLIMETRES)
         return loaded
 
 
@@ -69,14 +73,25 @@ def _urdf_is_fixed(path: Path) -> bool | None:
         return None
     kinds = {joint.get("type") for joint in urdf.findall("joint")}
     is_tied = any(link.get("name") == "world" for link in urdf.findall("link"))
-    return "floating" not in kinds and (is_tied or bool(kinds - {"fixed"}))
+    is_furniture = is_tied or bool(kinds - {"fixed"})
+    return "floating" not in kinds and (is_furniture or dialects.is_static(Node(urdf)) or _is_stated_massless(urdf))
+
+
+def _is_stated_massless(urdf: Element) -> bool:
+    """A mass of zero is how Bullet's files say that a table or a wall stays put."""
+    masses = [Node(mass).amount("value") for mass in urdf.findall("link/inertial/mass")]
+    return bool(masses) and not any(masses)
 
 
 def _is_static(spec: Any, model: Any) -> bool:
-    """A thing with a free joint is loose, and so is one rigid body. Furniture has other joints, or is on the world."""
+    """A thing with a free joint is loose, and so is one rigid body that collides.
+
+    Furniture has other joints, or is on the world.
+    """
     if any(joint.type == _FREE for joint in spec.joints):
         return False
-    return bool(model.njnt or spec.worldbody.geoms or model.nmocap)
+    collides = (model.geom_contype | model.geom_conaffinity).any()
+    return bool(model.njnt or spec.worldbody.geoms or model.nmocap or not collides)
 
 
 def _leave_world_alone(draft: Draft) -> None:
