@@ -1,11 +1,12 @@
 """Compares our frames of MJCF scenes with plain `mujoco.Renderer`'s, and prints each scene's lowest PSNR.
 
-MUJOCO_GL=egl uv run tools/scene_psnr.py FILE_OR_FOLDER [...] [--images FOLDER]
+MUJOCO_GL=egl uv run tools/scene_psnr.py FILE_OR_FOLDER [...] [--images FOLDER] [--backend NAME]
 
 Each scene is seen through the default view, each of its own cameras, and an added camera that faces the horizon, at
-both qualities. Plain MuJoCo reads the file itself, and keeps its defaults but for these settings:
+both qualities and half the camera's size. Plain MuJoCo reads the file itself, and keeps its defaults but for
+these settings:
 
-- Sites and rangefinder rays are off.
+- Rangefinder rays are off.
 - For `fast`, shadows and multisampling are off.
 - The collision shapes that we hide, because they have separate visuals, are hidden.
 
@@ -33,8 +34,6 @@ from strands_robots.simulation import SimEngine, create_simulation, unwrap
 
 LEAST_PSNR = 35.0
 QUALITIES = ("fast", "high")
-HEIGHT = 240
-WIDTH = 320
 
 
 class Pair(NamedTuple):
@@ -63,14 +62,13 @@ class Plain:
         self._data = mujoco.MjData(model)
         mujoco.mj_forward(model, self._data)
         self._options = mujoco.MjvOption()
-        self._options.sitegroup[:] = 0
         self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False
 
-    def frame(self, camera: Any, width: int) -> Any:
+    def frame(self, camera: Any, width: int, height: int) -> Any:
         """Through a camera's id, or an `MjvCamera`."""
         self.model.vis.global_.offwidth = width
-        self.model.vis.global_.offheight = HEIGHT
-        with mujoco.Renderer(self.model, HEIGHT, width) as renderer:
+        self.model.vis.global_.offheight = height
+        with mujoco.Renderer(self.model, height, width) as renderer:
             renderer.update_scene(self._data, camera, self._options)
             return renderer.render()
 
@@ -85,23 +83,25 @@ class Plain:
         return camera, np.mean([eye.pos for eye in scene.camera], axis=0).tolist()
 
 
-def compare(path: Path, quality: str) -> list[Pair]:
+def compare(path: Path, quality: str, backend: str = "mujoco") -> list[Pair]:
     """Every view of a scene. Raises `ValueError` or `StrandsRobotsError` for a file that does not load."""
     plain = Plain(path, quality)
-    with create_simulation(render_quality=quality) as sim:
+    with create_simulation(backend, render_quality=quality) as sim:
         own_cameras = unwrap(sim.load_scene(str(path)))["cameras"]
         return list(_pairs(sim, plain, own_cameras))
 
 
 def _pairs(sim: SimEngine, plain: Plain, own_cameras: list[str]) -> Iterator[Pair]:
-    def pair(view: str, camera: Any, width: int = WIDTH) -> Pair:
-        return Pair(view, sim.get_frame(view, width, HEIGHT)[0], plain.frame(camera, width))
+    def pair(view: str, camera: Any) -> Pair:
+        own = sim.get_camera_params(view)
+        shrink = math.gcd(own.width, own.height, 2)  # at another shape MuJoCo may stretch it
+        size = own.width // shrink, own.height // shrink
+        return Pair(view, sim.get_frame(view, *size)[0], plain.frame(camera, *size))
 
     yield pair("default", -1)
     pinholes = np.flatnonzero((plain.model.cam_projection == 0) & ~plain.model.cam_distortion.any(axis=1))
     for name, index in zip(own_cameras, pinholes.tolist(), strict=True):
-        own = sim.get_camera_params(name)
-        yield pair(name, index, round(HEIGHT * own.width / own.height))  # at another shape MuJoCo may stretch it
+        yield pair(name, index)
     camera, position = plain.level_view()
     unwrap(sim.add_camera("level", position, camera.lookat.tolist(), fov=plain.model.vis.global_.fovy))
     yield pair("level", camera)
@@ -112,6 +112,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("paths", nargs="+", type=Path, help="MJCF files, or folders to search for them")
     parser.add_argument("--images", type=Path, help="a folder for each scene's worst view: ours, and MuJoCo's")
+    parser.add_argument("--backend", default="mujoco")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     mujoco.set_mju_user_warning(lambda _: None)
@@ -119,23 +120,25 @@ def main() -> int:
     lowest = []
     for file in files:
         try:
-            worst = {quality: min(compare(file, quality), key=lambda pair: pair.psnr) for quality in QUALITIES}
+            views = {quality: compare(file, quality, arguments.backend) for quality in QUALITIES}
         except (ValueError, StrandsRobotsError) as error:
             print(f"{file}: not loaded. {' '.join(str(error).split())[:120]}", flush=True)
             continue
+        worst = {quality: min(pairs, key=lambda pair: pair.psnr) for quality, pairs in views.items()}
         figures = (f"{quality} {pair.psnr:.1f} dB ({pair.view})" for quality, pair in worst.items())
         print(f"{file}: {', '.join(figures)}", flush=True)
         lowest.append(min(pair.psnr for pair in worst.values()))
         if arguments.images:
-            _save(worst, arguments.images / f"{file.parent.name}-{file.stem}.png")
+            for quality, pair in worst.items():
+                _save(pair, arguments.images / f"{file.parent.name}-{file.stem}-{quality}.png")
     passed = sum(figure >= LEAST_PSNR for figure in lowest)
     print(f"{passed} of {len(lowest)} scenes reach {LEAST_PSNR:g} dB. The lowest is {min(lowest, default=0):.1f} dB.")
     return int(not lowest or passed < len(lowest))
 
 
-def _save(pairs: dict[str, Pair], path: Path) -> None:
+def _save(pair: Pair, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(np.hstack([image for pair in pairs.values() for image in (pair.ours, pair.plain)])).save(path)
+    Image.fromarray(np.hstack([pair.ours, pair.plain])).save(path)
 
 
 if __name__ == "__main__":

@@ -46,8 +46,9 @@ def camera_params(state: SceneState, camera: SimCamera | None, width: int, heigh
     if not has_scenes_look(state.layout.model):
         return params
     near, far = clip_planes(state.layout.model)
-    if camera and camera.origin_robot and state.layout.models[camera.origin_robot].model.look:
-        return dataclasses.replace(params, znear=near, zfar=far)
+    origin = state.layout.models.get(camera.origin_robot) if camera else None
+    if origin and origin.model.look:  # the world's near plane moves out when something is added far away
+        return dataclasses.replace(params, znear=clip_planes(origin.model.model)[0], zfar=far)
     return dataclasses.replace(params, znear=min(near, params.znear), zfar=max(far, params.zfar))
 
 
@@ -107,16 +108,22 @@ def _floating_robot(state: SceneState) -> _Subject | None:
         return None
     size = robot.model.extent
     x, y, z = state.base_of(robot.name).position
-    level = robot.record.position[2] + 0.4 * size + state.layout.terrain.peak / 2  # steady while it walks
+    ground = state.layout.elevation
+    start_x, start_y, start_z = robot.record.position
+    floor = float(ground.height(start_x, start_y)) if ground.floors else ground.terrain.peak / 2
+    level = floor + start_z + robot.model.footing.height + 0.4 * size  # steady while it walks
     return _Subject(np.array([x, y, z if abs(z - level) > size else level]), 0.75 * size)
 
 
 def _whole_scene(layout: Layout) -> _Subject:
-    """The robots and the objects as they were set up, facing the way that the first arm works towards."""
-    solids = (item for item in layout.objects.values() if item.shape != "plane")
+    """The robots, the objects and a scene's moving parts as they were set up, facing the way the first arm works."""
+    solids = (item for item in layout.objects.values() if item.shape != "plane" and not item.model_path)
     spheres = [(np.array(item.position), max(item.size) / 2) for item in solids]
     headings = []
     for entity in layout.models.values():
+        if entity.kind == "scene" and entity.model.look:
+            spheres += entity.model.look.moving_parts
+            continue
         centre = entity.model.centre
         radius = 0.5 * entity.model.extent
         if workspace := entity.model.roles.workspace:
@@ -127,7 +134,7 @@ def _whole_scene(layout: Layout) -> _Subject:
             headings.append(heading + float(rotations.heading(entity.record.orientation)))
         spheres.append((rotations.rotate(entity.record.orientation, centre) + entity.record.position, radius))
     if not spheres:
-        return _Subject(np.zeros(3), 0.5)
+        return _Subject(np.array([0, 0, layout.elevation.height(0.0, 0.0)], dtype=float), 0.5)
     lowest = np.min([centre - radius for centre, radius in spheres], axis=0)
     highest = np.max([centre + radius for centre, radius in spheres], axis=0)
     middle = (lowest + highest) / 2

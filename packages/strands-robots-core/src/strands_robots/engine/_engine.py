@@ -131,6 +131,14 @@ class PhysicsEngine(SimEngine):
             model: The robot alone, as a `mujoco.MjModel`.
         """
 
+    def undrawn(self, model: Any) -> list[str]:
+        """What its cameras leave out of a model's look, as noun phrases. They join the result's `unused`.
+
+        Args:
+            model: A robot, a scene or an object alone, as a `mujoco.MjModel`.
+        """
+        return []
+
     def _admit(self, entity: ModelEntity) -> None:
         """Refuse a robot, a scene or an object that the engine cannot simulate, and note what it only approximates."""
         model = entity.model.with_floor_pairs
@@ -142,6 +150,7 @@ class PhysicsEngine(SimEngine):
             if tuning := approximated(model, self.MODEL_FEATURES):
                 entity.model.notes.append(f"{backend} uses its own contact model in place of {'; '.join(tuning)}.")
         self.check_model(model)
+        entity.model.unused.extend(self.undrawn(entity.model.model))
 
     def free_bytes(self) -> float:
         """The room for an evaluation's copies of the scene. An engine on a GPU gives that device's free memory."""

@@ -87,7 +87,10 @@ class Parameters:
         if self.friction:
             changed["geom_friction"] = nominal("geom_friction") * self.friction["scale"][:, None, None]
         if self.colors:
-            changed["geom_rgba"] = nominal("geom_rgba")
+            from strands_robots.engine.loader.inspection import colors
+
+            with_materials_alpha = colors(layout.model, layout.nominal("geom_rgba"))
+            changed["geom_rgba"] = np.repeat(with_materials_alpha[None], num_envs, axis=0).astype(float)
             for geom, color in self.colors.items():
                 changed["geom_rgba"][:, layout.geoms[geom], :3] = color
         if self.light:

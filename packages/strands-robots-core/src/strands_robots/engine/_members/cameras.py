@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, unknown_name
-from strands_robots.core.robots import BASE_KEYS, TOOL
+from strands_robots.core.robots import BASE_KEYS
 from strands_robots.engine._camera_poses import camera_params, own_name
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._world import World
@@ -32,10 +32,7 @@ def add(world: World, camera: SimCamera) -> Result:
     if name in BASE_KEYS or any(name.removesuffix(".vel") in robot.joints for robot in world.robots.values()):
         raise ArgumentError(f"A camera named {name!r} would hide the observation of that name.")
     if camera.parent_body:
-        state = world.state()
-        body, tool = state.frame(camera.parent_body)
-        full_name = state.layout.lineages[body][0]
-        camera.parent_body = f"{full_name.partition('/')[0]}/{TOOL}" if tool else full_name
+        camera.parent_body = world.state().full_name(camera.parent_body)
     world.record.cameras[name] = camera
     return success(f"Added the camera {name!r}.", {"name": name, "width": camera.width, "height": camera.height})
 

@@ -62,8 +62,6 @@ class Draft:
             fix_masses(spec)
         floors = scene_floors(spec, model) if is_scene else []
         look = take_look(spec, model, self.notes, self.unused, is_scene=is_scene)
-        for geom in spec.geoms:
-            model.geom(geom.name).group = geom.group
         actuators = read_actuators(model)
         base = _base(model, actuators) if actuators or not is_scene else None
         footing = footing or Footing()

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import mujoco
+import numpy as np
 
+from strands_robots.core.rotations import Floats
+from strands_robots.engine.loader import _bounds
 from strands_robots.engine.loader._cameras import report_cameras
 from strands_robots.engine.loader._collision_shapes import doubled_shapes
 from strands_robots.engine.loader._files import counted
 from strands_robots.engine.loader._objects import add_pattern
-from strands_robots.engine.loader.inspection import DEFAULT_SKY, UNSEEN_GROUP, skybox
+from strands_robots.engine.loader._undrawn import (
+    mujocos_visual,
+    undrawn_of_lights,
+    undrawn_of_materials,
+    undrawn_of_visual,
+)
+from strands_robots.engine.loader.inspection import DEFAULT_SKY, UNSEEN_GROUP, skybox, visible_sites
 from strands_robots.engine.loader.lights import add_default_lights, apply_lights
 from strands_robots.simulation.lights import MAX_LIGHTS
 from strands_robots.simulation.models import SimWorld
@@ -31,17 +40,19 @@ class Look:
     """An empty `mujoco.MjSpec` with the file's `visual` and `statistic`."""
     is_stated: bool
     """Whether the file has a light, a sky or a headlight of its own."""
+    moving_parts: list[tuple[Floats, float]]
+    """The centre and the radius of a sphere around them, if it has any. The rest may be a whole room."""
 
 
 def take_look(spec: Any, model: Any, notes: list[str], unused: list[str], *, is_scene: bool) -> Look | None:
     """Make a file's spec ready to share a world with others, and return what a scene says of the whole picture.
 
-    `model` is the spec as it was compiled. `notes` gets what was assumed, and `unused` what was left out.
+    `model` is the spec as it was compiled, and what is hidden is hidden in it too. `notes` gets what was assumed,
+    and `unused` what was left out.
     """
     _hide_collision_shapes(spec, model, unused)
     report_cameras(model, notes, unused)
-    is_drawn_site = (model.site_group < UNSEEN_GROUP) & (model.site_rgba[:, 3] > 0)
-    unused += [f"the look of {sites}" for sites in counted(int(is_drawn_site.sum()), "site")]
+    unused += undrawn_of_materials(model)
     look = _keep_scenery(spec, model, notes, unused) if is_scene else _drop_scenery(spec, model, unused)
     blank = mujoco.MjSpec()
     spec.visual = blank.visual
@@ -66,6 +77,9 @@ def add_look(spec: Any, world: SimWorld, looks: Sequence[tuple[str, Look]]) -> N
 def _add_scenes_look(spec: Any, prefix: str, look: Look) -> None:
     spec.visual = look.settings.visual
     spec.stat = look.settings.stat
+    for light in spec.lights:
+        if not light.name.startswith(prefix):
+            spec.delete(light)
     for texture in spec.textures:
         if texture.type == _SKYBOX and not texture.name.startswith(prefix):
             texture.type = mujoco.mjtTexture.mjTEXTURE_CUBE
@@ -80,10 +94,10 @@ def _add_default_look(spec: Any) -> None:
 
 
 def _hide_collision_shapes(spec: Any, model: Any, unused: list[str]) -> None:
-    doubled = {model.geom(geom).name for geom in doubled_shapes(model)}
-    for geom in spec.geoms:
-        if geom.name in doubled:
-            geom.group = UNSEEN_GROUP
+    doubled = doubled_shapes(model)
+    model.geom_group[doubled] = UNSEEN_GROUP
+    for geom in doubled:
+        spec.geom(model.geom(geom).name).group = UNSEEN_GROUP
     unused += [f"the look of {shapes} with separate visuals" for shapes in counted(len(doubled), "collision shape")]
 
 
@@ -91,13 +105,25 @@ def _keep_scenery(spec: Any, model: Any, notes: list[str], unused: list[str]) ->
     _drop_lights_that_cannot_shine(spec, notes, unused)
     if (sky := skybox(model)) is not None and not model.texture(sky).name:
         spec.textures[sky].name = "the skybox"  # so that it gets the scene's prefix
-    unused.extend(_undrawn_settings(model.vis))
-    has_own_headlight = model.vis.headlight != _mujocos_visual().headlight
+    for index, light in enumerate(spec.lights):
+        light.name = light.name or f"light {index}"
+    unused += [*undrawn_of_lights(spec), *undrawn_of_visual(model.vis)]
+    has_own_headlight = model.vis.headlight != mujocos_visual().headlight
     settings = mujoco.MjSpec()
     settings.visual = spec.visual
     for name in _STATISTICS:
         setattr(settings.stat, name, getattr(spec.stat, name))
-    return Look(settings, is_stated=bool(spec.lights) or sky is not None or has_own_headlight)
+    is_stated = bool(spec.lights) or sky is not None or has_own_headlight
+    return Look(settings, is_stated, _around_moving_parts(model))
+
+
+def _around_moving_parts(model: Any) -> list[tuple[Floats, float]]:
+    geoms = np.flatnonzero(model.body_weldid[model.geom_bodyid] > 0)
+    if not len(geoms):
+        return []
+    centres = _bounds.posed(model, model.qpos0).geom_xpos[geoms]
+    middle = (centres.min(axis=0) + centres.max(axis=0)) / 2
+    return [(middle, float(np.max(np.linalg.norm(centres - middle, axis=1) + model.geom_rbound[geoms])))]
 
 
 def _drop_lights_that_cannot_shine(spec: Any, notes: list[str], unused: list[str]) -> None:
@@ -108,33 +134,22 @@ def _drop_lights_that_cannot_shine(spec: Any, notes: list[str], unused: list[str
         notes.append(f"A world takes {MAX_LIGHTS} lights, so the file's last {len(surplus)} were left out.")
     for light in [*image_lights, *surplus]:
         spec.delete(light)
-    if any(light.intensity for light in spec.lights):
-        unused.append("the lights' intensity in candelas")
-
-
-def _mujocos_visual() -> Any:
-    """The `visual` of a file that has none."""
-    return mujoco.MjSpec().compile().vis
-
-
-def _undrawn_settings(visual: Any) -> Iterator[str]:
-    """What only MuJoCo's viewer would show. Its settings for arrows, frames and the like are no part of a look."""
-    fog, default_fog = ([v.map.fogstart, v.map.fogend, *v.rgba.fog] for v in (visual, _mujocos_visual()))
-    if fog != default_fog:
-        yield "its fog"
-    if visual.global_.orthographic:
-        yield "the orthographic projection of its default view"
-    if visual.global_.cameraid >= 0:
-        yield "the camera that its viewer opens with"
 
 
 def _drop_scenery(spec: Any, model: Any, unused: list[str]) -> None:
-    """A robot or an object is seen in the world's light. A sky that a material wears stays, as the cube that it is."""
+    """A robot or an object is seen in the world's light, and without the sites that mark its frames.
+
+    A sky that a material wears stays, as the cube that it is.
+    """
     unused += counted(len(spec.lights), "light")
-    if model.vis != _mujocos_visual():
+    if model.vis != mujocos_visual():
         unused.append("its visual settings")
     if skybox(model) is not None:
         unused.append("its sky")
+    unused += [f"the look of {sites}" for sites in counted(len(visible_sites(model)), "site")]
+    model.site_group = UNSEEN_GROUP
+    for site in spec.sites:
+        site.group = UNSEEN_GROUP
     for light in spec.lights:
         spec.delete(light)
     for index, texture in enumerate(spec.textures):

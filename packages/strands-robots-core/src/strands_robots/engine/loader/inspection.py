@@ -90,8 +90,12 @@ def acting_tendons(model: Any) -> list[int]:
 
 def colors(model: Any, rgba: Any) -> Any:
     """Each geom's colour: its material's, unless it has one of its own."""
-    inherits = (model.geom_matid >= 0) & np.all(rgba == [0.5, 0.5, 0.5, 1], axis=1)
-    return np.where(inherits[:, None], model.mat_rgba[model.geom_matid], rgba) if model.nmat else rgba
+    return _worn_colors(model, model.geom_matid, rgba)
+
+
+def _worn_colors(model: Any, materials: Any, rgba: Any) -> Any:
+    inherits = (materials >= 0) & np.all(rgba == [0.5, 0.5, 0.5, 1], axis=1)
+    return np.where(inherits[:, None], model.mat_rgba[materials], rgba) if model.nmat else rgba
 
 
 def finishes(model: Any) -> Any:
@@ -103,6 +107,12 @@ def finishes(model: Any) -> Any:
 def visible_geoms(model: Any) -> list[int]:
     """The geoms that are drawn."""
     drawn = (model.geom_group < UNSEEN_GROUP) & (colors(model, model.geom_rgba)[:, 3] > 0)
+    return list(np.flatnonzero(drawn).tolist())
+
+
+def visible_sites(model: Any) -> list[int]:
+    """The sites that MuJoCo's renderer draws. In a world, only a scene has any."""
+    drawn = (model.site_group < UNSEEN_GROUP) & (_worn_colors(model, model.site_matid, model.site_rgba)[:, 3] > 0)
     return list(np.flatnonzero(drawn).tolist())
 
 
@@ -141,23 +151,6 @@ def _on_cube(model: Any, texture: int, directions: Any, middles: Any) -> Any:
     if model.tex_height[texture] > model.tex_width[texture]:  # otherwise all six are one image
         places[..., 1] = (faces + places[..., 1]) / 6
     return places
-
-
-def raster_effects(model: Any) -> list[str]:
-    """What MuJoCo's renderer would draw of a model besides solid, lit and textured geoms, as noun phrases."""
-    geoms = visible_geoms(model)
-    planes = [geom for geom in geoms if geom_kind(model, geom) == "plane"]
-    flat = [geom for geom in geoms if geom_kind(model, geom) in ("plane", "box") and model.geom_matid[geom] >= 0]
-    has_horizon = skybox(model) is not None and any(not model.geom_size[plane, :2].any() for plane in planes)
-    is_drawn_tendon = (model.tendon_group < UNSEEN_GROUP) & (model.tendon_rgba[:, 3] > 0)
-    found = {
-        "transparency": np.any(colors(model, model.geom_rgba)[geoms, 3] < 1),
-        "reflections": model.mat_reflectance[model.geom_matid[flat]].any(),
-        "haze": has_horizon and model.vis.map.haze > 0,
-        "skins": np.any(model.skin_group < UNSEEN_GROUP),
-        "tendons": any(not tendon_shares(model, tendon) for tendon in np.flatnonzero(is_drawn_tendon).tolist()),
-    }
-    return [effect for effect, is_there in found.items() if is_there]
 
 
 def clip_planes(model: Any) -> tuple[float, float]:

@@ -24,6 +24,8 @@ Much more makes shadows speckle, because they share its range.
 """
 _SKY_DISTANCE = 0.7
 """Of that plane's. The sky hides whatever is farther."""
+_PER_WRAP = 2
+"""The most pieces that a taut tendon is drawn with, for each thing on its path."""
 _OPAQUE = 0.995
 """The least alpha at which MuJoCo takes a geom as solid."""
 _POINT_LIGHT = int(mujoco.mjtLightType.mjLIGHT_POINT)
@@ -47,10 +49,9 @@ class Renderer:
         self._has_scenes_look = has_scenes_look(model)
         self._has_point_lights = _POINT_LIGHT in model.light_type
         self._solids = [geom for geom in visible_geoms(model) if model.geom_rbound[geom]]
-        self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 1000)
+        self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + model.nsite + _PER_WRAP * model.nwrap + 1000)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_HAZE] = model.vis.map.haze > 0
         self._options = mujoco.MjvOption()
-        self._options.sitegroup[:] = 0
         self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_USER

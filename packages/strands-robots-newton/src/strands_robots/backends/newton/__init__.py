@@ -8,6 +8,7 @@ from typing import Any
 from strands_robots.backends.newton.room import bytes_per_world
 from strands_robots.backends.newton.runtime import free_bytes_on, pick_device
 from strands_robots.backends.newton.support import FEATURES, check_support
+from strands_robots.backends.newton.undrawn import undrawn_effects
 from strands_robots.core import checks
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
 from strands_robots.simulation.capabilities import GLOSS
@@ -58,6 +59,9 @@ class NewtonSimEngine(PhysicsEngine):
 
     def check_model(self, model: Any) -> None:
         check_support(model)
+
+    def undrawn(self, model: Any) -> list[str]:
+        return undrawn_effects(model)
 
     def free_bytes(self) -> float:
         return super().free_bytes() if self.device == "cpu" else free_bytes_on(self.device)
