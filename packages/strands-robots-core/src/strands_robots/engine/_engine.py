@@ -448,7 +448,7 @@ class PhysicsEngine(SimEngine):
         )
         if item.model_path:
             self._require_world().require_free_name(name)  # before a slow read
-            entity = objects.read_model(item, ModelRequest.of(item, is_static, mass))
+            entity = objects.read_model(item, ModelRequest.of(item, is_static, mass), self.capabilities())
             self._admit(entity)
             with self._lock:
                 return self._announced(objects.add_from_model(self._require_world(), entity))

@@ -42,6 +42,8 @@ GLOSS = "gloss"
 """These three say what `add_object` takes: a `mesh_path`; a material's pattern or image; and its shine."""
 MODEL_FILES = "model_files"
 """`add_robot` reads MJCF. No member shows it, so a direct subclass has to declare it."""
+MODEL_OBJECTS = "model_objects"
+"""`add_object` takes a `model_path`."""
 
 CORE_CAPABILITIES = frozenset({WORLD, ROBOTS, STEP, OBSERVATION})
 DEFAULT_CAPABILITIES = CORE_CAPABILITIES | {JOINTS, OBJECTS, RENDER, POLICY_ROLLOUT}
@@ -73,7 +75,7 @@ OPTIONAL_MEMBERS = {
     MULTI_POLICY: ("run_multi_policy",),
     RECORDING: ("start_recording", "stop_recording", "save_episode", "verify_dataset_episodes", "replay_episode"),
 }
-KNOWN_CAPABILITIES = DEFAULT_CAPABILITIES | {*OPTIONAL_MEMBERS, MODEL_FILES, MESHES, TEXTURES, GLOSS}
+KNOWN_CAPABILITIES = DEFAULT_CAPABILITIES | {*OPTIONAL_MEMBERS, MODEL_FILES, MODEL_OBJECTS, MESHES, TEXTURES, GLOSS}
 
 UNSUPPORTED_BY_BACKEND = "unsupported_by_backend"
 

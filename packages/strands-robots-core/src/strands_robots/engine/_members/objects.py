@@ -8,7 +8,7 @@ from strands_robots.core import checks
 from strands_robots.engine._entities import ModelObjectEntity, ObjectEntity
 from strands_robots.engine._members.robots import add_model, with_remarks
 from strands_robots.engine._world import World
-from strands_robots.simulation.capabilities import GLOSS, MESHES, TEXTURES, CapabilityNotSupported
+from strands_robots.simulation.capabilities import GLOSS, MESHES, MODEL_OBJECTS, TEXTURES, CapabilityNotSupported
 from strands_robots.simulation.entities import GLOSS_KEYS, ModelRequest
 from strands_robots.simulation.models import SimObject
 from strands_robots.simulation.results import Result, success
@@ -36,8 +36,10 @@ def add(world: World, item: SimObject, notes: list[str]) -> Result:
     return success(text, {"name": item.name, **_facts(item), "notes": notes})
 
 
-def read_model(item: SimObject, request: ModelRequest) -> ModelObjectEntity:
+def read_model(item: SimObject, request: ModelRequest, capabilities: frozenset[str]) -> ModelObjectEntity:
     """An object from its MJCF or URDF file. It is slow, and needs no lock."""
+    if MODEL_OBJECTS not in capabilities:
+        raise CapabilityNotSupported(MODEL_OBJECTS, "add_object")
     from strands_robots.engine.loader import load_object
 
     return ModelObjectEntity(item, load_object(item, request))
