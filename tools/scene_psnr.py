@@ -29,7 +29,7 @@ from PIL import Image
 
 from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.engine.loader._collision_shapes import doubled_shapes
-from strands_robots.engine.loader.inspection import UNSEEN_GROUP
+from strands_robots.engine.loader.inspection import UNSEEN_GROUP, visible_geoms
 from strands_robots.simulation import SimEngine, create_simulation, unwrap
 
 LEAST_PSNR = 35.0
@@ -86,6 +86,8 @@ class Plain:
 def compare(path: Path, quality: str, backend: str = "mujoco") -> list[Pair]:
     """Every view of a scene. Raises `ValueError` or `StrandsRobotsError` for a file that does not load."""
     plain = Plain(path, quality)
+    if not visible_geoms(plain.model):
+        raise ValueError("It has nothing to see.")
     with create_simulation(backend, render_quality=quality) as sim:
         own_cameras = unwrap(sim.load_scene(str(path)))["cameras"]
         return list(_pairs(sim, plain, own_cameras))

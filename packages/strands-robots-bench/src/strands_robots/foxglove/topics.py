@@ -13,7 +13,14 @@ from PIL import Image
 import foxglove
 from foxglove import channels, messages
 from foxglove.websocket import ServerListener
-from strands_robots.engine.loader.inspection import colors, geom_kind, surface, texture_of, visible_geoms
+from strands_robots.engine.loader.inspection import (
+    colors,
+    geom_kind,
+    surface,
+    texture_of,
+    texture_pixels,
+    visible_geoms,
+)
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.viewer import TakeSnapshot, WorldSnapshot
 
@@ -136,7 +143,7 @@ def _scene(stamp: Any, snapshot: WorldSnapshot) -> Any:
     rgba = colors(model, snapshot.rgba).astype(float)
     for geom in visible_geoms(model):
         if (texture := texture_of(model, geom)) is not None:
-            rgba[geom, :3] *= model.texture(texture).data[..., :3].mean(axis=(0, 1)) / 255
+            rgba[geom, :3] *= texture_pixels(model, texture).mean(axis=(0, 1)) / 255
         look = {
             "pose": messages.Pose(
                 position=_vector(model.geom_pos[geom]), orientation=_quaternion(model.geom_quat[geom])

@@ -14,6 +14,8 @@ DEFAULT_SKY = "sky"
 
 _FLOOR_HALF_SIZE = 100.0  # m
 _PLAIN_FINISH = (0.0, 0.5, 0.5)
+_LEAST_TRIANGLES = 2000
+"""Of a shape that the edges of a cube texture cross."""
 _MOST_SKY_ROWS = 1024
 _CUBE_FACES = np.array(
     [
@@ -137,9 +139,9 @@ def sky_map(model: Any) -> Any:
     down, around = np.meshgrid(steps[:rows], steps - np.pi, indexing="ij")
     y_is_up = np.stack([np.sin(down) * np.cos(around), np.cos(down), -np.sin(down) * np.sin(around)], axis=-1)
     places = _on_cube(model, texture, y_is_up, y_is_up)
-    pixels = model.texture(texture).data
+    pixels = texture_pixels(model, texture)
     column, row = np.moveaxis((places * [pixels.shape[1], pixels.shape[0]]).astype(int), -1, 0)
-    return np.ascontiguousarray(np.broadcast_to(pixels[row, column, :3], (*row.shape, 3)))
+    return pixels[row, column]
 
 
 def _on_cube(model: Any, texture: int, directions: Any, middles: Any) -> Any:
@@ -164,6 +166,17 @@ def texture_of(model: Any, geom: int) -> int | None:
     material = model.geom_matid[geom]
     texture = int(model.mat_texid[material, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)]) if material >= 0 else -1
     return texture if texture >= 0 else None
+
+
+def texture_pixels(model: Any, texture: int) -> Any:
+    """A texture's RGB as MuJoCo's renderer shows it in full light. That decodes sRGB, and never encodes it again."""
+    data = model.texture(texture).data
+    rgb = np.broadcast_to(data[..., :3], (*data.shape[:2], 3))
+    if model.tex_colorspace[texture] != int(mujoco.mjtColorSpace.mjCOLORSPACE_SRGB):
+        return rgb.copy()
+    codes = np.arange(256) / 255
+    linear = np.where(codes <= 0.04045, codes / 12.92, ((codes + 0.055) / 1.055) ** 2.4)
+    return np.round(255 * linear).astype(np.uint8)[rgb]
 
 
 def hull(model: Any, mesh: int) -> tuple[Any, Any]:
@@ -199,40 +212,53 @@ def _halves(a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 def surface(model: Any, geom: int) -> Surface:
-    """How any geom looks, with its material's texture repeats in the coordinates."""
+    """How any geom looks, with its material's texture laid on as MuJoCo's renderer lays it."""
     kind = geom_kind(model, geom)
     texture = texture_of(model, geom)
     mesh = model.geom_dataid[geom]
     size = model.geom_size[geom]
-    if kind == "mesh":
+    is_mesh = kind in ("mesh", "sdf")
+    if is_mesh:
         shape = _mesh(model, mesh, texture is not None)
     elif kind == "hfield":
-        vertices, faces = height_field_mesh(model, geom)
-        shape = Surface(vertices, faces, 0.5 + vertices[:, :2] / (2 * size[:2]))
+        shape = _seen_from_above(*height_field_mesh(model, geom))
     else:
         shape = _primitive(kind, size)
-    if texture is None or (kind == "mesh" and model.mesh_texcoordadr[mesh] >= 0):
+    if texture is None or (is_mesh and model.mesh_texcoordadr[mesh] >= 0):
         return shape
     material = model.geom_matid[geom]
     is_uniform = model.mat_texuniform[material]
+    reach = np.maximum(np.abs(shape.vertices).max(axis=0), 1e-9)
     if model.tex_type[texture] != int(mujoco.mjtTexture.mjTEXTURE_2D):
-        reach = np.maximum(np.abs(shape.vertices).max(axis=0), 1e-9)
-        own_units = 1 if kind in ("mesh", "plane") else 1 / reach  # MuJoCo scales a unit primitive
-        return _in_cube(model, texture, shape, own_units * (reach if is_uniform else 1))
+        own_units = 1 if is_mesh or kind in ("plane", "hfield") else 1 / reach  # MuJoCo scales a unit primitive
+        spans_faces = is_mesh or kind == "plane" or (kind == "box" and is_uniform)
+        corners = _split(shape.vertices[shape.faces], _LEAST_TRIANGLES if spans_faces else 0)
+        return _in_cube(model, texture, corners, own_units * (reach if is_uniform else 1))
     is_endless = (kind == "plane") & (size[:2] == 0)
-    per_metre = np.where(is_uniform | is_endless, np.abs(shape.vertices[:, :2]).max(axis=0), 1)
-    repeats = model.mat_texrepeat[material] * per_metre
-    to_middle = (0.5 - repeats / 2) % 1 if kind == "plane" else 0  # the middle of the image is at a plane's origin
-    return shape._replace(uvs=shape.uvs * repeats + to_middle)
+    repeats = model.mat_texrepeat[material] * np.where(is_uniform | is_endless, reach[:2], 1)
+    anchor = np.array([0.5, 0.5] if is_mesh or kind == "hfield" or is_endless.any() else [0, 1])
+    return shape._replace(uvs=anchor + (shape.uvs - anchor) * repeats)
 
 
-def _in_cube(model: Any, texture: int, shape: Surface, scale: Any) -> Surface:
-    """Wrap a cube texture round a shape. Each triangle takes it from one face."""
-    corners = shape.vertices[shape.faces]
+def _split(corners: Any, least: int) -> Any:
+    """Cut triangles into four until there are this many."""
+    while len(corners) < least:
+        points = np.concatenate([corners, (corners + np.roll(corners, -1, axis=1)) / 2], axis=1)
+        corners = points[:, [[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]]].reshape(-1, 3, 3)
+    return corners
+
+
+def _in_cube(model: Any, texture: int, corners: Any, scale: Any) -> Surface:
+    """Wrap a cube texture round triangles. Each takes it from one face."""
     directions = corners * scale
     middles = np.broadcast_to(directions.mean(axis=1, keepdims=True), directions.shape)
     places = _on_cube(model, texture, directions, middles).reshape(-1, 2)
-    return Surface(corners.reshape(-1, 3), np.arange(shape.faces.size).reshape(-1, 3), [0, 1] + places * [1, -1])
+    return Surface(corners.reshape(-1, 3), np.arange(len(places)).reshape(-1, 3), [0, 1] + places * [1, -1])
+
+
+def _seen_from_above(vertices: Any, faces: Any) -> Surface:
+    """With one image projected along z."""
+    return Surface(vertices, faces, 0.5 + vertices[:, :2] / (2 * np.abs(vertices[:, :2]).max(axis=0) + 1e-12))
 
 
 def _mesh(model: Any, mesh: int, textured: bool) -> Surface:
@@ -240,7 +266,7 @@ def _mesh(model: Any, mesh: int, textured: bool) -> Surface:
     vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
     faces = model.mesh_face[own]
     if not textured or model.mesh_texcoordadr[mesh] < 0:
-        return Surface(vertices, faces, 0.5 + vertices[:, :2] / (2 * np.abs(vertices[:, :2]).max(axis=0) + 1e-12))
+        return _seen_from_above(vertices, faces)
     uvs = model.mesh_texcoord[model.mesh_texcoordadr[mesh] + model.mesh_facetexcoord[own].ravel()]
     return Surface(vertices[faces.ravel()], np.arange(faces.size).reshape(-1, 3), [0, 1] + uvs * [1, -1])
 
@@ -255,26 +281,33 @@ def _primitive(kind: str, size: Any) -> Surface:
     if kind == "box":
         top = np.column_stack([corners, np.ones(4)])
         sides = [np.roll(top * [side, 1, side], axis, axis=1) for axis in range(3) for side in (1, -1)]
+        across = [np.delete(side, (2 + index // 2) % 3, axis=1) for index, side in enumerate(sides)]
         faces = np.vstack([halves + 4 * side for side in range(6)])
-        return Surface(np.vstack(sides) * size, faces, np.tile((corners + 1) / 2, (6, 1)))
+        return Surface(np.vstack(sides) * size, faces, (np.vstack(across) + 1) / 2)
     if kind == "cylinder":
-        return _revolved(np.array([[0, -y], [x, -y], [x, -y], [x, y], [x, y], [0, y]]))
-    latitudes = np.concatenate([np.linspace(-np.pi / 2, 0, 9), np.linspace(0, np.pi / 2, 9)])
-    profile = np.column_stack([np.cos(latitudes), np.sin(latitudes)])
-    if kind == "capsule":
-        return _revolved(x * profile + np.repeat([[0, -y], [0, y]], 9, axis=0))
-    ball = _revolved(np.delete(profile, 9, axis=0))
+        can = _revolved(np.array([[0, -y], [x, -y], [x, -y], [x, y], [x, y], [0, y]]), [0, 0, 0, 1, 1, 1])
+        is_on_lid = np.repeat([True, False, True], len(can.uvs) // 3)[:, None]
+        return can._replace(uvs=np.where(is_on_lid, 0.5 + can.vertices[:, :2] / [2 * x, -2 * x], can.uvs))
+    steps = np.linspace(0, 1, 17)
+    profile = np.column_stack([np.sin(np.pi * steps), -np.cos(np.pi * steps)])
+    if kind == "capsule":  # each cap and the side has the whole image
+        rows = [x * profile[:9] - [0, y], [[x, -y], [x, y]], x * profile[8:] + [0, y]]
+        return _revolved(np.vstack(rows), [*steps[::2], 0, 1, *steps[::2]])
+    ball = _revolved(profile, steps)
     return ball._replace(vertices=ball.vertices * (size if kind == "ellipsoid" else x))
 
 
-def _revolved(profile: Any, segments: int = 32) -> Surface:
-    """Turn rows of radius and height, from the bottom up, about z."""
+def _revolved(profile: Any, levels: Any, segments: int = 32) -> Surface:
+    """Turn rows of radius and height, from the bottom up, about z. `levels` has each row's height in the image."""
     turns = np.linspace(0, 1, segments + 1)
     (radii, heights) = profile.T[..., None]
     across = np.stack(
         np.broadcast_arrays(radii * np.cos(2 * np.pi * turns), radii * np.sin(2 * np.pi * turns), heights)
     )
-    uvs = np.stack(np.broadcast_arrays(turns, 0.5 + heights / (2 * heights.max())))
+    uvs = np.stack(np.meshgrid(turns, levels))
     index = np.arange(across[0].size).reshape(across[0].shape)
-    faces = _halves(index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1])
-    return Surface(across.reshape(3, -1).T, faces, uvs.reshape(2, -1).T)
+    a = index[:-1, :-1]
+    b = index[:-1, 1:]
+    c = index[1:, 1:]
+    d = index[1:, :-1]
+    return Surface(across.reshape(3, -1).T, np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3), uvs.reshape(2, -1).T)
