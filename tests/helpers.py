@@ -167,3 +167,10 @@ def complaint(*arguments, **options):
     messages = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
     assert (done.returncode != 0, len(messages), "Traceback" in done.stderr) == (True, 1, False), done.stderr
     return messages[0]
+
+
+def mjcf(folder, bodies, *sections, name="model"):
+    """The path of a new MJCF file with this world body and these further sections."""
+    path = folder / f"{name}.xml"
+    path.write_text(f"<mujoco><worldbody>{bodies}</worldbody>{''.join(sections)}</mujoco>")
+    return path

@@ -11,7 +11,7 @@ from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._members import randomization, robots
 from strands_robots.engine._overlaps import find_overlaps
 from strands_robots.engine._own_world import DirectWorld, OwnWorld
-from strands_robots.engine._placement import require_clear
+from strands_robots.engine._placement import require_clear, require_workspace_in_reach
 from strands_robots.engine._recorder import WorldRecorder, recorder_of
 from strands_robots.engine._stored_states import restore_entities, states_in_row
 from strands_robots.engine._world import World
@@ -112,9 +112,10 @@ class EngineHost(Host):
             put_back = robots.move_robot(self._world, robot, position, orientation)
             self.sim._benchmark_props.setdefault(("robot", robot), lambda sim: put_back(sim._require_world()))
 
-    def mark_in_workspace(self, name: str) -> None:
+    def mark_in_workspace(self, name: str, robot: str) -> None:
         with self._lock:
             self._world.entities[name].is_in_workspace = True
+            require_workspace_in_reach(self._world, self._world.robot(robot))
 
     def shelve_parameters(self) -> None:
         with self._lock:

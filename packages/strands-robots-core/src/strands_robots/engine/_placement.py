@@ -113,6 +113,16 @@ def workspace_height(world: World, robot: ModelEntity) -> float:
     return world.workspace_heights[robot.name]
 
 
+def require_workspace_in_reach(world: World, robot: ModelEntity) -> None:
+    """Raise if an arm is so far above what its workspace lies on that no pose could touch that."""
+    drop = robot.record.position[2] - workspace_height(world, robot)
+    if not robot.base and drop > robot.model.reach:
+        raise ArgumentError(
+            f"The workspace of {robot.name!r} lies {drop:.3g} m below its base, which is out of its reach. "
+            "Give it a table, or a position on the floor."
+        )
+
+
 def _find_workspace_height(world: World, robot: ModelEntity) -> float:
     from strands_robots.engine.loader import surface_below
 

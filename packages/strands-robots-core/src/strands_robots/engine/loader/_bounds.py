@@ -54,3 +54,16 @@ def corners(model: Any, data: Any) -> tuple[Floats, Floats]:
     lowest = [-farthest(model, data, geoms, -axis).max() for axis in np.eye(3)]
     highest = [farthest(model, data, geoms, axis).max() for axis in np.eye(3)]
     return np.array(lowest), np.array(highest)
+
+
+def reach(model: Any) -> float:
+    """A distance from the origin that no geom passes, however the hinges turn and the slides move."""
+    is_slide = model.jnt_type == int(mujoco.mjtJoint.mjJNT_SLIDE)
+    travel = np.where(model.jnt_limited, np.ptp(model.jnt_range, axis=1) + np.abs(model.jnt_range[:, 0]), np.inf)
+    swing = 2 * np.linalg.norm(model.jnt_pos, axis=1)
+    distances = np.linalg.norm(model.body_pos, axis=1)
+    np.add.at(distances, model.jnt_bodyid, np.where(is_slide, travel, swing))
+    for body in range(1, model.nbody):
+        distances[body] += distances[model.body_parentid[body]]
+    geoms = distances[model.geom_bodyid] + np.linalg.norm(model.geom_pos, axis=1) + model.geom_rbound
+    return float(geoms.max(initial=distances.max()))

@@ -100,6 +100,11 @@ class FileModel:
         """Its size, in metres."""
         return float(self.model.stat.extent)
 
+    @functools.cached_property
+    def reach(self) -> float:
+        """In metres. At no pose is any part of a model with a fixed base farther from its origin."""
+        return _bounds.reach(self.model)
+
     def without_prefix(self, prefix: str) -> FileModel:
         """For a spec whose names all start with this: the model in which its joints have the file's own names."""
         joints = [joint._replace(name=joint.name.removeprefix(prefix)) for joint in self.joints.values()]

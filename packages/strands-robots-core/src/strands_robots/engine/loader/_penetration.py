@@ -69,7 +69,7 @@ def surface_below(model: Any, geoms: Any, point: Sequence[float]) -> float | Non
     for geom in np.flatnonzero(geoms & is_fixed & is_solid).tolist():
         drop = _ray(model, data, geom, start, [0, 0, -1.0])
         if drop >= 0 and _ray(model, data, geom, start, [0, 0, 1.0]) < 0:
-            tops.append(round(start[2] - drop, 9))
+            tops.append(round(float(start[2]) - drop, 9))
     return max(tops, default=None)
 
 

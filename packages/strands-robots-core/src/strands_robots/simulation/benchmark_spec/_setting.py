@@ -71,7 +71,7 @@ class Prop:
         with located(f"objects.{self.name}"):
             _add_object(sim, self.name, self._arguments | {"position": pose[:3], "orientation": pose[3:]})
         if self.relative_to == "workspace":
-            host_of(sim).mark_in_workspace(self.name)
+            host_of(sim).mark_in_workspace(self.name, robot.name)
 
 
 class _Table:

@@ -103,8 +103,11 @@ class Host:
         """Stand a robot where a benchmark wants it, until the next one is staged. None keeps that part of its pose."""
         raise ArgumentError("The benchmark places its robot, and this backend cannot move one that it has added.")
 
-    def mark_in_workspace(self, name: str) -> None:
-        """A benchmark has put this object in an arm's workspace, so the workspace does not lie on it."""
+    def mark_in_workspace(self, name: str, robot: str) -> None:
+        """A benchmark has put this object in an arm's workspace, so the workspace does not lie on it.
+
+        It raises `ArgumentError` if the arm is too far above its workspace to reach it.
+        """
 
     def shelve_parameters(self) -> None:
         """A benchmark's props are about to be removed. Keep what the user has set on them."""
