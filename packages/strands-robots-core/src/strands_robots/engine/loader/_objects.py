@@ -10,16 +10,16 @@ import numpy as np
 
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.meshes.assets import VISUAL_ONLY, Assets
+from strands_robots.engine.loader.meshes.inertia import Inertia
 from strands_robots.engine.loader.meshes.mesh import Indexed
 from strands_robots.engine.loader.meshes.objects import MeshObject, read_mesh_object
-from strands_robots.engine.loader.meshes.solids import Inertia
 from strands_robots.engine.loader.meshes.textures import read_texture
 from strands_robots.engine.loader.meshes.visuals import Visual
 from strands_robots.simulation.entities import GLOSS_KEYS
 from strands_robots.simulation.models import SimObject
 
 _HIDDEN = 3  # MJCF's customary group for collision shapes
-_SPIN_AND_ROLL_FRICTION = (0.005, 0.0001)  # MJCF's defaults
+_OVERRULING = 100  # grippers' pads and feet have a priority of their own, mostly 1
 
 
 def load_object_files(item: SimObject, *, keep_size: bool) -> list[str]:
@@ -34,6 +34,7 @@ def load_object_files(item: SimObject, *, keep_size: bool) -> list[str]:
     if item.mesh_path:
         mesh = item._assets["mesh"] = read_mesh_object(item, notes, unused, keep_size=keep_size)
         item.size = mesh.size if keep_size else item.size
+        item.color = mesh.color or item.color
     spec = mujoco.MjSpec()
     add_object(spec, item)
     try:
@@ -54,6 +55,18 @@ def add_object(spec: Any, item: SimObject) -> None:
         _add_mesh(body, assets, item, texture)
     else:
         _add_primitive(body, assets, item, texture)
+    for geom in body.geoms:
+        if item.friction is not None and geom.contype:
+            set_friction(geom, item.friction)
+
+
+def set_friction(geom: Any, friction: float) -> None:
+    """Make it the sliding friction of all the geom's contacts, which would otherwise have the larger of two."""
+    geom.friction[0] = friction
+    geom.priority = _OVERRULING
+    if friction > 1:  # MuJoCo's pyramidal contacts soften so fast that at 5 a ball would sink through the ground
+        softening = friction**2 * (1 + friction**2) / 2
+        geom.solimp[:2] = np.minimum(1 - (1 - geom.solimp[:2]) / softening, mujoco.mjMAXIMP)
 
 
 def add_pattern(
@@ -96,12 +109,8 @@ def _repeats(item: SimObject) -> Any:
     return (item.material or {}).get("texrepeat", [1, 1])
 
 
-def _contact(item: SimObject) -> dict[str, Any]:
-    """A contact has the larger of its two frictions, unless one geom has priority."""
-    masks = {"contype": int(item.collides), "conaffinity": int(item.collides)}
-    if item.friction is None or not item.collides:
-        return masks
-    return masks | {"friction": [item.friction, *_SPIN_AND_ROLL_FRICTION], "priority": 1}
+def _masks(item: SimObject) -> dict[str, Any]:
+    return {"contype": int(item.collides), "conaffinity": int(item.collides)}
 
 
 def _add_primitive(body: Any, assets: Assets, item: SimObject, texture: str | None) -> None:
@@ -113,7 +122,7 @@ def _add_primitive(body: Any, assets: Assets, item: SimObject, texture: str | No
         size=half_sizes.get(item.shape, [x, y, z]),
         mass=item.mass,
         **_look(assets, item, item.color, texture, _repeats(item)),
-        **_contact(item),
+        **_masks(item),
     )
 
 
@@ -122,9 +131,9 @@ def _add_mesh(body: Any, assets: Assets, item: SimObject, texture: str | None) -
     mesh: MeshObject = item._assets["mesh"]
     looks = [_mesh_look(assets, item, visual, texture, is_solid=mesh.is_one_geom) for visual in mesh.visuals]
     if mesh.is_one_geom:
-        geoms = [looks[0] | _contact(item)]
+        geoms = [looks[0] | _masks(item)]
     else:
-        hidden = _contact(item) | {"group": _HIDDEN, "rgba": item.color}
+        hidden = _masks(item) | {"group": _HIDDEN, "rgba": item.color}
         geoms = [hidden | {"meshname": assets.hull(hull)} for hull in mesh.hulls]
         geoms += [look | VISUAL_ONLY for look in looks]
     for number, attributes in enumerate(geoms):
@@ -144,10 +153,8 @@ def _mesh_look(
         repeats = [1, 1]
     if pixels is not None:
         texture = assets.texture(pixels)
-    if color is None or item._assets.get("color_given"):
-        color = item.color
     name = assets.surface(part, with_uvs=texture is not None, is_solid=is_solid)
-    return {"meshname": name, **_look(assets, item, color, texture, repeats)}
+    return {"meshname": name, **_look(assets, item, color or item.color, texture, repeats)}
 
 
 def _set_inertia(body: Any, mass: float, inertia: Inertia) -> None:

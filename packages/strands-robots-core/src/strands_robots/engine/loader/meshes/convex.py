@@ -15,7 +15,8 @@ _LEAST_THICKNESS = 1e-4  # m
 _LEAST_THICKNESS_SHARE = 1e-4  # of a part's size
 _DEEPEST_DENT = 0.02  # of a part's size
 _LEAST_FILL = 0.95  # of its hull
-_SAMPLES = 500
+_ROUNDING = 0.002  # of its hull; a part that lacks less is convex but for its file's digits
+_SAMPLES = 4000
 
 
 class ConvexParts(NamedTuple):
@@ -102,22 +103,26 @@ def _islands(piece: Indexed) -> Any:
 
 
 def _is_convex(piece: Indexed) -> bool:
-    """Whether it fills its hull, and has no deep dent. A bowl of one sheet has none, and does not fill it."""
+    """Whether it fills its hull, and neither of the two is anywhere far from the other."""
     hull = solids.hull(_thickened(piece.values))
     thin_axes, _ = _thin_axes(piece.values)
     if len(thin_axes):
         outline = solids.areas(hull).sum() / 2
         return bool(len(thin_axes) > 1 or solids.areas(piece).sum() >= _LEAST_FILL * outline)
-    if abs(solids.volume(piece)) < _LEAST_FILL * solids.volume(hull):
+    fill = abs(solids.volume(piece)) / solids.volume(hull)
+    if fill < _LEAST_FILL:
         return False
-    a, b, c = hull.values[hull.faces.T]
-    normals = np.cross(b - a, c - a)
-    has_area = np.linalg.norm(normals, axis=1) > 1e-12 * solids.size_of(a) ** 2
-    normals = normals[has_area] / np.linalg.norm(normals[has_area], axis=1, keepdims=True)
-    offsets = np.einsum("ij,ij->i", normals, a[has_area])
-    samples = piece.values[piece.faces[:: len(piece.faces) // _SAMPLES + 1]].mean(axis=1)
-    deepest = _DEEPEST_DENT * solids.size_of(piece.values)
-    return all((offsets - normals @ point).min() <= deepest for point in samples)
+    if abs(fill - 1) < _ROUNDING:
+        return True
+    allowed = _DEEPEST_DENT * solids.size_of(piece.values)
+    # The first finds a narrow slot, and the second a hole in a thin plate.
+    return _farthest(piece, hull) <= allowed and _farthest(hull, piece) <= allowed
+
+
+def _farthest(surface: Indexed, other: Indexed) -> float:
+    """How far one surface gets from another."""
+    points, _ = solids.sample(surface, _SAMPLES)
+    return float(np.linalg.norm(solids.nearest(other, points) - points, axis=1).max())
 
 
 def _thin_axes(points: Any) -> tuple[Any, float]:

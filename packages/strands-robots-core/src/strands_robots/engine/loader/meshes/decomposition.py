@@ -76,22 +76,10 @@ def _refusal(cause: str) -> ArgumentError:
 
 def _snapped(parts: list[Any], surface: Indexed) -> list[Any]:
     """Remeshing swells the surface by half a voxel, so that an object would hover. This takes that back."""
-    import trimesh
-    from scipy.spatial import KDTree
-
-    triangles = surface.corners()
-    mesh = trimesh.Trimesh(surface.values, surface.faces, process=False)
-    samples, owners = trimesh.sample.sample_surface(mesh, 50_000, seed=0)
-    tree = KDTree(samples)
-    snapped = []
-    for points in parts:
-        nearby = triangles[owners[tree.query(points, k=16)[1]]]
-        on_nearby = trimesh.triangles.closest_point(nearby.reshape(-1, 3, 3), np.repeat(points, 16, axis=0))
-        on_nearby = on_nearby.reshape(len(points), 16, 3)
-        distances = np.nan_to_num(np.linalg.norm(on_nearby - points[:, None], axis=2), nan=np.inf)
-        nearest = on_nearby[np.arange(len(points)), distances.argmin(axis=1)]
-        snapped.append(np.where(distances.min(axis=1, keepdims=True) < 1 / _VOXELS, nearest, points))
-    return snapped
+    points = np.concatenate(parts)
+    on_surface = solids.nearest(surface, points)
+    is_near = np.linalg.norm(on_surface - points, axis=1, keepdims=True) < 1 / _VOXELS
+    return np.split(np.where(is_near, on_surface, points), np.cumsum([len(part) for part in parts])[:-1])
 
 
 def _cache_folder() -> Path:

@@ -112,7 +112,7 @@ def joined_parts(parts: Sequence[Part]) -> Part:
 
 
 MAX_TRIANGLES = 10_000_000
-MAX_INSTANCES = 100_000
+MAX_INSTANCES = 20_000
 Z_FROM_Y_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 
 

@@ -11,6 +11,7 @@ from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.meshes import convex, solids
 from strands_robots.engine.loader.meshes.formats import read_mesh
+from strands_robots.engine.loader.meshes.inertia import Inertia, inertia_of
 from strands_robots.engine.loader.meshes.mesh import Indexed, Material, Part
 from strands_robots.engine.loader.meshes.remarks import Remarks
 from strands_robots.engine.loader.meshes.visuals import Painter, Visual
@@ -28,10 +29,16 @@ class MeshObject(NamedTuple):
 
     visuals: list[Visual]
     hulls: list[Indexed]
-    inertia: solids.Inertia
+    inertia: Inertia
     size: list[float]
     is_one_geom: bool
     """Whether the hull of its only visual is what collides."""
+
+    @property
+    def color(self) -> list[float] | None:
+        """The file's colour, if all of it has the same."""
+        first, *others = (visual.color for visual in self.visuals)
+        return list(first) if first and set(others) <= {first} else None
 
 
 def read_mesh_object(item: SimObject, notes: list[str], unused: list[str], *, keep_size: bool) -> MeshObject:
@@ -47,6 +54,7 @@ def read_mesh_object(item: SimObject, notes: list[str], unused: list[str], *, ke
         is_closed = solids.is_closed(surface)
         if is_closed and solids.volume(surface) < 0:
             parts = [part.flipped() for part in parts]
+            surface = solids.surface_of(parts)
         flaws: list[str] = []
         visuals = Painter().visuals([_repainted(part, item) for part in parts], flaws)
         if not visuals:
@@ -56,7 +64,7 @@ def read_mesh_object(item: SimObject, notes: list[str], unused: list[str], *, ke
     remarks.on_looks(file, mesh, flaws)
     if item.collides:
         remarks.on_collision(file, solid)
-    inertia = (solids.inertia_of([surface]) if is_closed else None) or solids.inertia_of(solid.hulls)
+    inertia = (inertia_of([surface]) if is_closed else None) or inertia_of(solid.hulls)
     assert inertia is not None
     is_one_geom = len(visuals) == 1 and solid.is_own_hull
     return MeshObject(
@@ -92,9 +100,7 @@ def _check_unit(longest: float, is_static: bool, notes: list[str]) -> None:
 
 
 def _repainted(part: Part, item: SimObject) -> Part:
-    """Without the looks that the caller's colour or texture replaces."""
-    if {"texture", "builtin"} & set(item.material or ()):
+    """Without the file's colours and textures, if the caller gives a colour or a texture."""
+    if item._assets.get("color_given") or {"texture", "builtin"} & set(item.material or ()):
         return part.replace(material=Material(two_sided=part.material.two_sided), colors=None)
-    if item._assets.get("color_given"):
-        return part.replace(material=part.material._replace(color=None), colors=None)
     return part

@@ -3,31 +3,34 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 from strands_robots.engine.loader.meshes.convex import ConvexParts
 from strands_robots.engine.loader.meshes.mesh import Mesh
 
 _MOST_NAMED = 3
+_MOST_KINDS = 20
 _COARSE = 0.025  # m
 
 
 class Remarks:
-    """Keeps its sentences in the loader's `notes` up to date, and its phrases in `unused`."""
+    """Keeps its sentences in the loader's `notes` up to date, and its phrase in `unused`."""
 
     def __init__(self, notes: list[str], unused: list[str]) -> None:
         self._notes = notes
         self._unused = unused
         self._cases: dict[str, dict[str, None]] = defaultdict(dict)
-        self._sentences: dict[str, str] = {}
+        self._unused_kinds: dict[str, None] = {}
+        self._said: dict[str, str] = {}
 
     def on_looks(self, file: Path, mesh: Mesh, flaws: list[str]) -> None:
         """For a mesh that is drawn."""
         for flaw in (*mesh.flaws, *flaws):
             self._add("Not all of a mesh's looks could be kept", f"{file.name} ({flaw})")
-        for phrase in dict.fromkeys(f"{name} in a mesh file" for name in mesh.unused):
-            if phrase not in self._unused:
-                self._unused.append(phrase)
+        self._unused_kinds.update(dict.fromkeys(mesh.unused))
+        if self._unused_kinds:
+            self._say(self._unused, "unused", f"some of a mesh file ({_listed(self._unused_kinds, _MOST_KINDS)})")
 
     def on_collision(self, file: Path, parts: ConvexParts) -> None:
         """For a mesh that collides."""
@@ -38,9 +41,16 @@ class Remarks:
 
     def _add(self, heading: str, case: str) -> None:
         self._cases[heading][case] = None
-        cases = list(self._cases[heading])
-        more = f" and {len(cases) - _MOST_NAMED} more" if len(cases) > _MOST_NAMED else ""
-        if self._sentences.get(heading) in self._notes:
-            self._notes.remove(self._sentences[heading])
-        self._sentences[heading] = f"{heading}: {', '.join(cases[:_MOST_NAMED])}{more}."
-        self._notes.append(self._sentences[heading])
+        self._say(self._notes, heading, f"{heading}: {_listed(self._cases[heading], _MOST_NAMED)}.")
+
+    def _say(self, remarks: list[str], topic: str, text: str) -> None:
+        """In place of what was last said on the topic."""
+        if self._said.get(topic) in remarks:
+            remarks.remove(self._said[topic])
+        self._said[topic] = text
+        remarks.append(text)
+
+
+def _listed(names: Collection[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(list(names)[:most]) + more

@@ -32,12 +32,12 @@ class MeshShapes:
     Args:
         spec: The `MjSpec`.
         notes: Gets a sentence for each kind of thing that was repaired or lost.
-        unused: Gets a phrase for each kind of thing that the files have and the world does not use.
+        unused: Gets a phrase for what the files have and the world does not use.
     """
 
-    def __init__(self, spec: Any, notes: list[str], unused: list[str] | None = None) -> None:
+    def __init__(self, spec: Any, notes: list[str], unused: list[str]) -> None:
         self._assets = Assets(spec)
-        self._remarks = Remarks(notes, [] if unused is None else unused)
+        self._remarks = Remarks(notes, unused)
         self._painter = Painter()
         self._read = functools.cache(read_mesh)
         self._material = functools.cache(self._assets.material)

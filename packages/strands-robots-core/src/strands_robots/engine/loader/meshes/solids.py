@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from strands_robots.engine.loader.meshes.mesh import Indexed, Part, joined
 
 _SAME_POINT = 1e-7  # of the mesh's size
+_SAMPLES = 50_000
+_NEARBY = 8
 
 
 def size_of(points: Any) -> float:
@@ -75,27 +77,22 @@ def hull(points: Any) -> Indexed:
     return Indexed(points, faces).select(slice(None))
 
 
-class Inertia(NamedTuple):
-    """Of one kilogram, spread evenly."""
+def sample(surface: Indexed, count: int) -> tuple[Any, Any]:
+    """Points spread over it, the same each time, and the triangle that each is on."""
+    import trimesh
 
-    centre: Any
-    moments: Any
-    """The principal ones, about the centre."""
-    axes: Any
-    """A rotation matrix whose columns are the principal axes."""
+    mesh = trimesh.Trimesh(surface.values, surface.faces, process=False)
+    points, owners = trimesh.sample.sample_surface(mesh, count, seed=0)
+    return points, owners
 
 
-def inertia_of(surfaces: Sequence[Indexed]) -> Inertia | None:
-    """Of the solids inside closed surfaces. None if no real solid has it, as when a part is inside out."""
-    from trimesh.triangles import mass_properties
+def nearest(surface: Indexed, points: Any) -> Any:
+    """For each point, the nearest one on the surface. Only the triangles of a few samples near it are tried."""
+    from scipy.spatial import KDTree
+    from trimesh.triangles import closest_point
 
-    triangles = np.concatenate([surface.corners() for surface in surfaces])
-    origin = triangles.mean(axis=(0, 1))
-    size = size_of(triangles.reshape(-1, 3))
-    found = mass_properties((triangles - origin) / size)  # trimesh takes a volume below a fixed one for none
-    if abs(found.volume) < 1e-11:
-        return None
-    moments, axes = np.linalg.eigh(found.inertia * size**2 / found.volume)
-    if moments[0] <= 0 or moments[0] + moments[1] < moments[2]:
-        return None
-    return Inertia(origin + size * found.center_mass, moments, axes * np.sign(np.linalg.det(axes)))
+    samples, owners = sample(surface, _SAMPLES)
+    nearby = surface.values[surface.faces[owners[KDTree(samples).query(points, k=_NEARBY)[1].ravel()]]]
+    candidates = closest_point(nearby, np.repeat(points, _NEARBY, axis=0)).reshape(len(points), _NEARBY, 3)
+    distances = np.nan_to_num(np.linalg.norm(candidates - points[:, None], axis=2), nan=np.inf)
+    return candidates[np.arange(len(points)), distances.argmin(axis=1)]

@@ -27,6 +27,8 @@ from strands_robots.engine.loader.meshes.mesh import (
 
 _UPRIGHT = {"X_UP": np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]]), "Y_UP": Z_FROM_Y_UP, "Z_UP": np.eye(3)}
 _PLACING = ("node", "instance_node", "matrix", "translate", "rotate", "scale", "lookat", "skew")
+_SHADING = {"ambient": "ambient colours", "emission": "emission", "specular": "gloss", "reflective": "gloss"}
+_READ_LIBRARIES = ("geometries", "materials", "effects", "images", "nodes", "visual_scenes")
 _LUMINANCE = (0.212671, 0.715160, 0.072169)
 
 
@@ -44,25 +46,39 @@ def read(data: bytes, companions: Companions) -> Mesh:
     """The default scene. Each instance of a geometry is an object."""
     import collada
 
-    document = collada.Collada(io.BytesIO(data), ignore=[collada.DaeError])
+    document = collada.Collada(io.BytesIO(_with_decimal_points(data)), ignore=[collada.DaeError])
     up_axis = document.xmlnode.findtext(f"{document.tag('asset')}/{document.tag('up_axis')}") or "Y_UP"
     mesh = Mesh(upright=_UPRIGHT[up_axis.strip().upper()])
-    mesh.unused += [name for name in ("animations", "cameras", "lights") if getattr(document, name)]
+    mesh.unused += _other_libraries(document)
     scene = document.scene or next(iter(document.scenes), None)
     if scene is None:
         raise ValueError("it has no visual scene")
     metres = _metres(document)
     geometries = _Geometries(document, companions, mesh)
-    for number, (instance, matrix) in enumerate(_instances(document, scene)):
+    for number, (instance, matrix) in enumerate(list(_instances(document, scene))):
         for part in geometries.of(instance):
             placed = part.transformed(metres * matrix[:3, :3], metres * matrix[:3, 3])
             mesh.add(placed.replace(objects=placed.objects + number))
     return mesh
 
 
+def _with_decimal_points(data: bytes) -> bytes:
+    """3ds Max writes the locale's decimal comma. Only white space may separate numbers, so it is never ambiguous."""
+    if not re.search(rb",\d", data):
+        return data
+    return re.sub(rb'>[-+.,\deE\s]++<|meter="[^"]*"', lambda numbers: numbers[0].replace(b",", b"."), data)
+
+
 def _metres(document: Any) -> float:
     unit = document.xmlnode.find(f"{document.tag('asset')}/{document.tag('unit')}")
-    return 1.0 if unit is None else float(unit.get("meter", "1").replace(",", "."))  # 3ds Max writes the locale's
+    return 1.0 if unit is None else float(unit.get("meter", "1"))
+
+
+def _other_libraries(document: Any) -> list[str]:
+    """Such as its cameras, its animations and its physics models."""
+    tags = [element.tag.rpartition("}")[2] for element in document.xmlnode.getroot() if len(element)]
+    names = [tag.removeprefix("library_") for tag in tags if tag.startswith("library_")]
+    return [name.replace("_", " ") for name in names if name not in _READ_LIBRARIES]
 
 
 def _why(document: Any) -> str:
@@ -159,6 +175,8 @@ class _Geometries:
         shown = "emission" if effect.shadingtype == "constant" else "diffuse"
         maps = [key for key in (*effect.supported, "bumpmap") if isinstance(getattr(effect, key), Map)]
         self._mesh.unused += [f"{key} textures" for key in maps if key != shown]
+        colors = [key for key in _SHADING if key != shown and isinstance(getattr(effect, key), tuple)]
+        self._mesh.unused += [_SHADING[key] for key in colors if any(getattr(effect, key)[:3])]
         paint = getattr(effect, shown)
         if not isinstance(paint, Map):
             color = (*paint[:3], _opacity(effect) * opacity(paint[3])) if isinstance(paint, tuple) else None

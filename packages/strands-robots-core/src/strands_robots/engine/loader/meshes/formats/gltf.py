@@ -31,6 +31,7 @@ _TRANSFORM = "KHR_texture_transform"
 _WEBP = "EXT_texture_webp"
 _READ = {_INSTANCING, _OLD_MATERIAL, _TRANSFORM, _WEBP, "KHR_mesh_quantization"}
 _ONLY_LOOKS = ("KHR_materials_", "KHR_lights_", "KHR_texture_", "EXT_texture_")
+_COLOR_TEXTURES = ("baseColorTexture", "diffuseTexture")
 _REPEAT = 10497
 
 
@@ -154,6 +155,8 @@ class _Primitives:
         order = self._array(primitive["indices"]).ravel() if "indices" in primitive else np.arange(vertices)
         mode = primitive.get("mode", _TRIANGLES)
         if mode == _TRIANGLES:
+            if len(order) % 3:
+                raise ValueError(f"a primitive has {len(order)} corners, which is no whole number of triangles")
             return order.reshape(-1, 3)
         i = np.arange(len(order) - 2)
         return order[np.column_stack([i, i + 1 + i % 2, i + 2 - i % 2] if mode == _STRIP else [i + 1, i + 2, 0 * i])]
@@ -164,23 +167,23 @@ class _Primitives:
         material = self._tree["materials"][primitive["material"]] if "material" in primitive else {}
         pbr = material.get("pbrMetallicRoughness", {})
         old = material.get("extensions", {}).get(_OLD_MATERIAL, {})
-        self._mesh.unused += [key for key in (*material, *pbr) if key.endswith("Texture") and key != "baseColorTexture"]
+        self._mesh.unused += _unused(material, pbr, old)
         factor = np.array([old.get("diffuseFactor", pbr.get("baseColorFactor", WHITE))], dtype=float)
         use = old.get("diffuseTexture", pbr.get("baseColorTexture"))
         faces = part.positions.faces
         colors = None
         if "COLOR_0" in attributes:
             colors = Indexed(_shown(rgba(self._array(attributes["COLOR_0"])) * factor, material), faces)
-        if use and material.get("alphaMode", "OPAQUE") != "OPAQUE":
-            self._mesh.unused.append("a texture's transparency")
+        uvs = self._uvs(attributes, use or {}, faces)
         color = tuple(_shown(factor, material)[0].tolist()) if "material" in primitive else None
-        look = Material(color, self._texture(use) if use else None, material.get("doubleSided", False))
-        return part.replace(material=look, colors=colors, uvs=self._uvs(attributes, use or {}, faces))
+        look = Material(color, self._texture(use, uvs) if use else None, material.get("doubleSided", False))
+        return part.replace(material=look, colors=colors, uvs=uvs)
 
-    def _texture(self, use: dict[str, Any]) -> Any:
+    def _texture(self, use: dict[str, Any], uvs: Indexed | None) -> Any:
         texture = self._tree["textures"][use["index"]]
         sampler = self._tree["samplers"][texture["sampler"]] if "sampler" in texture else {}
-        if {sampler.get("wrapS", _REPEAT), sampler.get("wrapT", _REPEAT)} != {_REPEAT}:
+        leaves_the_image = uvs is not None and np.any((uvs.values < 0) | (uvs.values > 1))
+        if leaves_the_image and {sampler.get("wrapS", _REPEAT), sampler.get("wrapT", _REPEAT)} != {_REPEAT}:
             self._mesh.unused.append("a texture's clamping or mirroring")
         sources = [where["source"] for where in (texture, *texture.get("extensions", {}).values()) if "source" in where]
         return self._document.image(sources[0]) if sources else None
@@ -193,6 +196,18 @@ class _Primitives:
         cos, sin = np.cos(transform.get("rotation", 0)), np.sin(transform.get("rotation", 0))
         uvs = self._array(attributes[name]) * transform.get("scale", 1) @ [[cos, -sin], [sin, cos]]
         return Indexed([0, 1] + (uvs + transform.get("offset", 0)) * [1, -1], faces)
+
+
+def _unused(material: dict[str, Any], pbr: dict[str, Any], old: dict[str, Any]) -> Iterator[str]:
+    """What a material says beyond its colour and its colour texture."""
+    textures = [key for key in (*material, *pbr, *old) if key.endswith("Texture")]
+    yield from (key for key in textures if key not in _COLOR_TEXTURES)
+    if set(textures) & set(_COLOR_TEXTURES) and material.get("alphaMode", "OPAQUE") != "OPAQUE":
+        yield "a texture's transparency"
+    if {"metallicFactor", "roughnessFactor", "specularFactor", "glossinessFactor"} & {*pbr, *old}:
+        yield "gloss"
+    if any(material.get("emissiveFactor", ())):
+        yield "emission"
 
 
 def _shown(linear: Any, material: dict[str, Any]) -> Any:

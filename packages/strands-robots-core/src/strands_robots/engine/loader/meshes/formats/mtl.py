@@ -13,6 +13,9 @@ _OPTION = re.compile(
     r"-(blendu|blendv|cc|clamp|imfchan|type)\s+(\S+)\s+|-(bm|boost|mm|o|s|t|texres)((?:\s+[-+.\d][-+.\deE]*(?=\s))+)\s+"
 )
 _MAPS = ("map_", "bump", "disp", "decal", "refl", "norm")
+_SHADING = {"ka": "ambient colours", "ke": "emission", "ni": "refraction", "tf": "refraction"}
+_SHADING |= dict.fromkeys(("ks", "ns", "illum", "sharpness", "pr", "pm", "ps", "pc", "pcr", "aniso", "anisor"), "gloss")
+_READ = ("kd", "map_kd", "d", "tr")
 
 
 class Definition(NamedTuple):
@@ -35,7 +38,7 @@ def read_library(name: str, data: bytes, companions: Companions, mesh: Mesh) -> 
     for keyword, rest in _statements(data):
         if keyword == "newmtl":
             block = blocks[rest] = {}
-        else:
+        elif keyword.isidentifier():
             block[keyword] = rest
     definitions = {}
     for material, block in blocks.items():
@@ -61,16 +64,22 @@ def _texture(statement: str) -> tuple[str, dict[str, list[str]]]:
     return statement.strip('"'), options
 
 
+def _unused(block: dict[str, str]) -> Iterator[str]:
+    for keyword, rest in block.items():
+        if keyword not in _READ and rest.strip("0. \t"):  # zeros ask for nothing
+            kind = "textures" if keyword.startswith(_MAPS) else "statements"
+            yield _SHADING.get(keyword, f"{keyword} {kind}")
+
+
 def _definition(block: dict[str, str], library: str, companions: Companions, mesh: Mesh) -> Definition:
-    mesh.unused += [f"{keyword} textures" for keyword in block if keyword.startswith(_MAPS) and keyword != "map_kd"]
+    mesh.unused += _unused(block)
     alpha = opacity(float(block["d"].split()[-1]) if "d" in block else 1 - float(block.get("tr", 0)))
     diffuse = [float(word) for word in block.get("kd", "").split()]
     color = (*(diffuse * 3)[:3], alpha) if diffuse else None  # one number is a grey
     if not block.get("map_kd"):
         return Definition(Material(color))
     name, options = _texture(block["map_kd"])
-    if options.get("clamp") == ["on"]:
-        mesh.unused.append("a texture's clamping")
+    mesh.unused += [f"the texture option -{key}" for key in options if key not in ("s", "o")]
     texture = companions.image(name, library)
     if texture.data is not None and not any(diffuse):  # exporters write black for "only the texture"
         color = (*WHITE[:3], alpha)

@@ -1,6 +1,7 @@
 """Wavefront OBJ.
 
-trimesh's reader is not used: it misplaces faces with negative indices, and loses materials and textures without a word.
+trimesh's reader is not used: it fills in concave polygons, misplaces faces with negative indices, and drops a texture
+in a folder above the mesh without a word.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from strands_robots.engine.loader.meshes.mesh import Indexed, Mesh, Part, indice
 
 _ABSENT = -(2**62)
 _UNUSED = {"l": "lines", "p": "points", "curv": "curves"}
+_READ = ("v", "vt", "vn", "f", "o", "g", "s", "usemtl", "mtllib")
 
 
 def find_companions(data: bytes, companions: Companions) -> None:
@@ -102,11 +104,16 @@ class _Statements:
 
 def read(data: bytes, companions: Companions) -> Mesh:
     """Each `o` and each `g` is an object."""
+    if b"\0" in data.rstrip(b"\0"):
+        raise ValueError("it is UTF-16, or no text at all. Save it as UTF-8")
     mesh = Mesh()
-    statements = _Statements(data)
+    statements = _Statements(data.rstrip(b"\0"))
     if statements.lines["surf"]:
         raise ValueError("it has free-form surfaces. Export it as polygons")
-    mesh.unused += [name for keyword, name in _UNUSED.items() if statements.lines[keyword]]
+    if statements.lines["call"]:
+        raise ValueError("it includes another file with `call`. Export it as one file")
+    others = [keyword for keyword, lines in statements.lines.items() if lines and keyword not in ("", *_READ)]
+    mesh.unused += [_UNUSED.get(keyword, f"{keyword[:20]!a} statements") for keyword in others]
     if not statements.lines["f"]:
         return mesh
     vertices = statements.numbers("v", 3)

@@ -18,6 +18,10 @@ _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4
 _TYPES |= {"float": "f4", "double": "f8"}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
+_RGB = ("red", "green", "blue")
+_COLOR_NAMES = ((*_RGB, "alpha"), _RGB, tuple(f"diffuse_{name}" for name in _RGB), ("r", "g", "b"))
+_READ = {"x", "y", "z", "nx", "ny", "nz", "vertex_indices", "vertex_index", "texcoord", "texnumber"}
+_READ |= {name for names in (*_UV_NAMES, *_COLOR_NAMES) for name in names}
 
 
 class _Property(NamedTuple):
@@ -61,6 +65,7 @@ def read(data: bytes, companions: Companions) -> Mesh:
         raise ValueError("it has triangle strips. Export it as faces")
     if outlines is None:
         return mesh
+    mesh.unused += [f"the property {name}" for name in (*vertex, *face) if name not in _READ]
     points = np.column_stack([vertex[axis] for axis in "xyz"]).astype(float)
     if np.any((outlines.values < 0) | (outlines.values >= len(points))):
         raise ValueError(f"a face names a vertex outside the {len(points)} that it has")
@@ -93,9 +98,7 @@ def _columns(element: dict[str, Any], spellings: Any, faces: Any) -> Indexed | N
 
 
 def _colors(element: dict[str, Any], faces: Any) -> Indexed | None:
-    channels = ("red", "green", "blue")
-    spellings = [(*channels, "alpha"), channels, [f"diffuse_{name}" for name in channels], "rgb"]
-    found = _columns(element, spellings, faces)
+    found = _columns(element, _COLOR_NAMES, faces)
     if found is None:
         return None
     is_wide = found.values.dtype.kind == "u" and found.values.dtype.itemsize == 2 and found.values.max() > 255

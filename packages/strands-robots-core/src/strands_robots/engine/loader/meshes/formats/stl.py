@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 
 import numpy as np
@@ -28,6 +29,10 @@ def read(data: bytes, companions: Companions) -> Mesh:
         loaded = stl.load_stl_binary(io.BytesIO(data[:length]))
         if loaded["face_attributes"]["stl"].any():
             mesh.unused.append("STL colours")
+    elif len(data) <= _HEADER:
+        return mesh
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError("it is UTF-16. Save it as UTF-8")
     elif b"\0" in data:
         raise ValueError(f"its header promises {length:,} bytes of triangles, and it has {len(data):,}")
     elif data.lower().rfind(b"endsolid") < data.lower().rfind(b"endfacet"):
