@@ -32,8 +32,8 @@ def add(world: World, item: SimObject, notes: list[str]) -> Result:
     """See `add_object`."""
     world.require_free_name(item.name)
     world.add("add_object", ObjectEntity(item))
-    text = " ".join([f"Added the {item.shape} {item.name!r}.", *notes])
-    return success(text, {"name": item.name, **_facts(item), "notes": notes})
+    facts = {"name": item.name, **_facts(item), "notes": notes, "unused": item._assets.get("unused", [])}
+    return success(with_remarks(f"Added the {item.shape} {item.name!r}.", facts), facts)
 
 
 def read_model(item: SimObject, request: ModelRequest, capabilities: frozenset[str]) -> ModelObjectEntity:
