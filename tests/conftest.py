@@ -41,6 +41,11 @@ def _a_hub_folder_of_our_own(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _a_cache_of_our_own(tmp_path_factory):
+    os.environ["STRANDS_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _commands_hear_signals():
     """Under nohup, or as a background job, they would inherit "ignore". A handler is not inherited."""
     for number in (signal.SIGINT, signal.SIGHUP):
