@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import types
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -35,12 +36,11 @@ def _column(states: dict[str, dict[str, Any]], field: str) -> Any:
 def mass_fault(sim: SimEngine, stated: dict[str, float], notes: list[str]) -> str | None:
     """Each link has the mass that the file states. One that has none may get some, if a note says so."""
     states = body_states(sim)
-    is_noted = any("no inertia" in note or "no mass" in note for note in notes)
-    for link, mass in stated.items():
-        found = states[link]["mass"] if link in states else 0
-        if not math.isclose(found, mass, rel_tol=1e-6) and (mass or not is_noted):
-            return f"{link} has {found:.6g} kg, and {mass:.6g} in the file"
-    return None
+    found = {link: states[link]["mass"] if link in states else 0 for link in stated}
+    changed = [link for link, mass in stated.items() if not math.isclose(found[link], mass, rel_tol=1e-6)]
+    weighed, unnamed = _named(notes, "with no inertia|no mass")
+    wrong = [link for link in changed if stated[link]] or [link for link in changed if link not in weighed][unnamed:]
+    return f"{wrong[0]} has {found[wrong[0]]:.6g} kg, and {stated[wrong[0]]:.6g} in the file" if wrong else None
 
 
 def total_mass_fault(sim: SimEngine, plain: Any) -> str | None:
@@ -65,9 +65,7 @@ def rest_fault(sim: SimEngine) -> str | None:
             return result_text(result)
         states = body_states(sim)
         centres = _column(states, "center_of_mass")
-        arms = centres - _column(states, "position")
-        velocities = _column(states, "linear_velocity") + np.cross(_column(states, "angular_velocity"), arms)
-        speeds = np.linalg.norm(velocities, axis=1)
+        speeds = np.linalg.norm(_column(states, "linear_velocity"), axis=1)
         rise = np.average(centres[:, 2] - heights + speeds**2 / (2 * G), weights=masses)
         if rise > MOST_RISE_M:
             return f"it gains the energy of a {rise:.2f} m rise"
@@ -104,22 +102,39 @@ def mechanism_fault(
     models: list[Any] = []
     sim.bind_policy_sim_context(types.SimpleNamespace(set_sim_context=lambda model, _: models.append(model)), name)
     joints = [joint for joint in robot.findall("joint") if joint.get("type") in _SCALAR_JOINTS]
-    said = " ".join(notes)
-    faults = [_joint_fault(joint, models[0], name, plain, said) for joint in joints]
-    for body in map(plain.body, range(1, plain.nbody)):
-        may_differ = body.name in impossible or body.name in said or body.mass[0] < 1e-11
-        if not may_differ and not _are_close(_tensor(models[0].body(f"{name}/{body.name}")), _tensor(body)):
-            faults.append(f"{body.name} has another inertia")
+    unlimited, _ = _named(notes, "limits|locked")
+    faults = [_joint_fault(joint, models[0], name, plain, unlimited) for joint in joints]
+    repaired, unnamed = _named(notes, "inertias became|no inertia|no mass")
+    changed = [
+        body.name
+        for body in map(plain.body, range(1, plain.nbody))
+        if body.name not in impossible | repaired
+        and body.mass[0] > 1e-11
+        and not _are_close(_tensor(models[0].body(f"{name}/{body.name}")), _tensor(body))
+    ]
+    if len(changed) > unnamed:
+        faults.append(f"{changed[-1]} has another inertia")
     faults.append(_kinematics_fault(sim, name, [joint.attrib["name"] for joint in joints], plain))
     return next(filter(None, faults), None)
 
 
-def _joint_fault(joint: Element, model: Any, name: str, plain: Any, said: str) -> str | None:
+def _named(notes: list[str], subject: str) -> tuple[set[str], int]:
+    """The links or joints that the notes on a subject list, and how many more they count."""
+    names = set[str]()
+    unnamed = 0
+    for note in notes:
+        if found := re.fullmatch(rf"[^:]*(?:{subject})[^:]*: (.*?)(?: and (\d+) more)?\.", note):
+            names.update(found[1].split(", "))
+            unnamed += int(found[2] or 0)
+    return names, unnamed
+
+
+def _joint_fault(joint: Element, model: Any, name: str, plain: Any, noted: set[str]) -> str | None:
     theirs = plain.joint(joint.attrib["name"])
     ours = model.joint(f"{name}/{theirs.name}")
     fields = ["damping", "frictionloss"]
     # MuJoCo limits a continuous joint, and frees one that gives a single bound; the format says otherwise.
-    if joint.get("type") != "continuous" and theirs.limited[0] and theirs.name not in said:
+    if joint.get("type") != "continuous" and theirs.limited[0] and theirs.name not in noted:
         fields += ["limited", "range"] if np.abs(theirs.range).max() < 1e6 else []
     for field in fields:
         if not np.allclose(getattr(ours, field), getattr(theirs, field)):

@@ -46,7 +46,7 @@ def read_mjcf(path: Path) -> Any:
 def read_urdf(path: Path, folder: Path) -> Element:
     """A URDF is well-formed if it is XML, its links make one tree, and its numbers are numbers."""
     text = path.read_bytes().strip(b"\0 \t\r\n")
-    if re.search(rb"<xacro:|\$\{", re.sub(rb"(?s)<!--.*?-->", b"", text)):
+    if re.search(rb"<xacro:|\$[{(]", re.sub(rb"(?s)<!--.*?-->|<gazebo[ >].*?</gazebo>", b"", text)):
         text = _expand(path, folder)
     try:
         robot = ElementTree.fromstring(re.sub(rb"(</?\w+):", rb"\1_", text))  # ROS lets a prefix be unbound

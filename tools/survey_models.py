@@ -106,12 +106,12 @@ def _work(results: Connection, path: Path, folder: Path, backend: str) -> None:
     results.send(None)
 
 
-def survey(path: Path, folder: Path, backend: str, timeout: float, work: object = _work) -> Verdicts:
+def survey(path: Path, folder: Path, backend: str, timeout: float) -> Verdicts:
     """`judge` in a process of its own. An exception, a crash or a hang fails the check that was next."""
     context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     context.set_forkserver_preload(["strands_robots.engine.loader", "trimesh"])
     results, sender = context.Pipe(duplex=False)
-    process = context.Process(target=work, args=(sender, path, folder, backend))
+    process = context.Process(target=_work, args=(sender, path, folder, backend))
     process.start()
     sender.close()
     verdicts: Verdicts = {}

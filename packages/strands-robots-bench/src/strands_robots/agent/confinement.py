@@ -10,10 +10,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 from strands_robots.core import checks
-from strands_robots.core.datafile import read_data
+from strands_robots.core.datafile import located, read_data
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.meshes import mesh_files
-from strands_robots.engine.loader.urdf.document import is_xacro, referred_path
+from strands_robots.engine.loader.urdf.document import is_xacro, parse_urdf
+from strands_robots.engine.loader.urdf.paths import package_manifests, referred_assets, referred_path
 from strands_robots.simulation.benchmark_spec import file_references, is_file_reference
 from strands_robots.simulation.model_registry import canonical_name, list_models
 
@@ -61,8 +62,28 @@ class Folders:
         return path
 
     def admit_model(self, value: object) -> Path:
-        """An MJCF or URDF file. Every file that it could refer to, under any of its asset folders, must be inside."""
-        main = self.admit(value)
+        """An MJCF or URDF file, with all that it refers to. A spec opens a link by its own name, so both count."""
+        real = self.admit(value)
+        for path in {real, self.roots[0] / checks.path("A path", value)}:
+            robot = _parse_urdf(path)
+            if robot is None:
+                self._admit_mjcf(path)
+            else:
+                self._admit_urdf(robot, path)
+        return real
+
+    def _admit_urdf(self, robot: ElementTree.Element, path: Path) -> None:
+        """Its meshes with their companions, and its textures, where the loader will look for them."""
+        if is_xacro(robot):
+            raise ArgumentError(f"{path}: xacro evaluates expressions, so this tool takes only plain URDF and MJCF.")
+        for asset in referred_assets(robot, path):
+            self.admit(asset)
+        for manifest in package_manifests(path):
+            if any(map(manifest.is_relative_to, self.roots)):  # one above them is the owner's, and gives only a name
+                self.admit(manifest)
+
+    def _admit_mjcf(self, main: Path) -> None:
+        """Every file that it could refer to, under any of its asset folders."""
         pending = [main]
         seen = {main}
         folders = {main.parent}
@@ -81,7 +102,6 @@ class Folders:
                     if text in nested and target.is_file() and target not in seen:
                         seen.add(target)
                         pending.append(target)
-        return main
 
     def admit_mesh(self, value: object) -> Path:
         """A mesh file, with the materials, textures and buffers that it refers to."""
@@ -127,18 +147,22 @@ def known_model(name: object) -> None:
         checks.choice("robot model", name, list(listed.values()))
 
 
+def _parse_urdf(path: Path) -> ElementTree.Element | None:
+    with located(path):
+        try:
+            return parse_urdf(path)
+        except OSError as error:
+            raise ArgumentError(f"cannot read the file ({error.strerror}).") from None
+
+
 def _parse(path: Path) -> Any:
     try:
-        root = ElementTree.parse(path).getroot()
+        return ElementTree.parse(path).getroot()
     except (OSError, ElementTree.ParseError) as error:
         raise ArgumentError(f"{path}: it cannot be read as XML ({error}).") from None
-    if is_xacro(root):
-        raise ArgumentError(f"{path}: xacro evaluates expressions, so this tool takes only plain URDF and MJCF.")
-    return root
 
 
 def _targets(text: str, folders: set[Path], main: Path) -> Iterator[Path]:
     if "://" in text:
         yield referred_path(text, main)
-    else:
-        yield from (folder / text.replace("\\", "/") for folder in folders)
+    yield from (folder / text.replace("\\", "/") for folder in folders)

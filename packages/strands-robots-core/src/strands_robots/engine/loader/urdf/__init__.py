@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
+import mujoco
 import numpy as np
 
 from strands_robots.engine.loader._bounds import farthest, posed
@@ -19,9 +20,9 @@ from strands_robots.engine.loader.urdf.overlaps import jamming_pairs
 from strands_robots.engine.loader.urdf.servos import add_servos
 from strands_robots.engine.loader.urdf.shapes import LinkShapes
 from strands_robots.engine.loader.urdf.sizes import Sizes
-from strands_robots.engine.loader.urdf.tree import Tree
+from strands_robots.engine.loader.urdf.tree import WORLD, Tree
 
-__all__ = ["build_urdf", "pose_within_limits"]
+__all__ = ["build_urdf", "is_fixed_object", "pose_within_limits"]
 
 _FURNITURE_CLEARANCE = 1e-3  # m: doors and drawers that are drawn flush would catch on each other
 
@@ -48,7 +49,7 @@ def build_urdf(
         decompose: Whether concave meshes collide as they look, and not as their hulls.
     """
     document = Node(robot)
-    remarks = Remarks()
+    remarks = Remarks(notes, unused)
     dialects.refuse_mechanisms(document)
     tree = Tree(document)
     tree.hold_base(True if fixed_base is None and dialects.is_static(document) else fixed_base, passive=passive)
@@ -58,7 +59,7 @@ def build_urdf(
     add_mimics(spec, tree, axes, remarks)
     masses = Masses(tree, remarks)
     sizes = Sizes(tree, masses.inertials)
-    collisions = LinkShapes(spec, document, path, sizes, remarks, notes, decompose=decompose).add_to(bodies)
+    collisions = LinkShapes(spec, document, path, sizes, remarks, decompose=decompose).add_to(bodies)
     sizes.refuse_millimetres()
     masses.add_to(spec, bodies, sizes.whole)
     dialects.apply_surfaces(collisions)
@@ -75,9 +76,21 @@ def build_urdf(
         add_servos(spec, model, tree, axes, remarks)
         if tree.root_floats:
             _stand_on_the_ground(spec, model, start)
-    report_unread(document, remarks, unused)
-    notes += remarks.sentences()
+    if not model.ngeom and any(model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)):
+        notes.append("The file has no shapes, so what floats falls through the ground.")
+    report_unread(document, remarks)
+    remarks.write_notes()
     return spec
+
+
+def is_fixed_object(robot: Element) -> bool:
+    """Whether an object stays where it is put: it is furniture with joints, or the file fixes it."""
+    document = Node(robot)
+    kinds = {joint.peek("type") for joint in document.children("joint")}
+    if "floating" in kinds:
+        return False
+    is_tied = any(link.peek("name") == WORLD for link in document.children("link"))
+    return is_tied or bool(kinds - {"fixed"}) or dialects.is_static(document) or dialects.is_scenery(document)
 
 
 def _stand_on_the_ground(spec: Any, model: Any, qpos: Any) -> None:

@@ -15,10 +15,13 @@ from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.urdf.joints import Axes, Bodies
 from strands_robots.engine.loader.urdf.nodes import Node
+from strands_robots.engine.loader.urdf.paths import FOLDER_SETTINGS
 from strands_robots.engine.loader.urdf.shapes import Collisions
 from strands_robots.engine.loader.urdf.tree import WORLD, Tree
 
 _DEFAULT_FRICTION = 1.0
+_MASS_SETTINGS = ("balanceinertia", "boundinertia", "boundmass", "inertiafromgeom", "settotalmass")
+_ALWAYS_SO = {"angle": "radian", "autolimits": "true", "discardvisual": "false", "fusestatic": "false"}
 _MECHANISMS = re.compile(r"deformable|reduced_deformable|loop_joint|constraint|drake:(joint|linear_\w+|\w+_constraint)")
 
 
@@ -34,27 +37,40 @@ def refuse_mechanisms(robot: Node) -> None:
 
 def empty_spec(robot: Node, *, passive: bool) -> Any:
     """A spec with the settings in `<mujoco>`, of which MuJoCo reads three sections."""
-    document = ElementTree.Element("robot", name=robot.text("name", "robot"))
-    settings = ElementTree.SubElement(document, "mujoco")
-    for section in filter(None, map(robot.child("mujoco").child, ("compiler", "option", "size"))):
+    settings = robot.child("mujoco")
+    document = ElementTree.Element("mujoco", model=robot.text("name", "robot"))
+    ElementTree.SubElement(document, "compiler", _compiler_settings(settings.child("compiler")), angle="radian")
+    for section in filter(None, map(settings.child, ("option", "size"))):
         section.mark_read()
-        settings.append(section.element)
+        document.append(section.element)
     try:
         spec = mujoco.MjSpec.from_string(ElementTree.tostring(document, encoding="unicode"))
     except ValueError as error:
         cause = re.sub(r", line \d+", "", str(error))  # that is no line of the user's file
         raise ArgumentError(f"<mujoco>: {' '.join(cause.split())}") from None
-    spec.compiler.fusestatic = spec.compiler.discardvisual = False
-    spec.compiler.autolimits = True
-    if not passive and settings.find("option[@integrator]") is None:
+    if not passive and settings.child("option").peek("integrator") is None:
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     return spec
+
+
+def _compiler_settings(compiler: Node) -> dict[str, str]:
+    """Those about mass. `Assets` obeys those about folders, and one that asks for what is so anyway counts as read."""
+    for name in compiler.element.attrib:
+        if name in FOLDER_SETTINGS or compiler.peek(name) == _ALWAYS_SO.get(name):
+            compiler.text(name)
+    return {name: setting for name in _MASS_SETTINGS if (setting := compiler.text(name, ""))}
 
 
 def is_static(robot: Node) -> bool:
     """Whether `<gazebo><static>` fixes the model in the world."""
     settings = (block.child("static") for block in robot.children("gazebo") if block.peek("reference") is None)
     return any(setting.switch() for setting in settings if setting)
+
+
+def is_scenery(robot: Node) -> bool:
+    """Whether the file gives masses, and all are zero, which PyBullet takes for fixed."""
+    masses = [mass for link in robot.children("link") if (mass := link.child("inertial").child("mass"))]
+    return bool(masses) and not any(mass.any_number("value", 0) for mass in masses)
 
 
 def apply_gazebo(robot: Node, tree: Tree, bodies: Bodies, axes: Axes, collisions: Collisions) -> None:
@@ -72,9 +88,10 @@ def apply_gazebo(robot: Node, tree: Tree, bodies: Bodies, axes: Axes, collisions
 def _gazebo_link(block: Node, body: Any, geoms: list[Any]) -> None:
     if mu1 := block.child("mu1"):
         # Gazebo takes the lesser of two surfaces' coefficients, so a huge one only says "as much as the other's".
-        _set_friction(geoms, min(mu1.setting(), _DEFAULT_FRICTION))
+        friction = min(mu1.setting(), _DEFAULT_FRICTION)
+        _set_friction(geoms, friction)
         mu2 = block.child("mu2")
-        if mu2 and min(Node(mu2.element).setting(), _DEFAULT_FRICTION) == min(mu1.setting(), _DEFAULT_FRICTION):
+        if mu2 and min(Node(mu2.element).setting(), _DEFAULT_FRICTION) == friction:  # a copy, so that it stays unread
             mu2.mark_read()
     for tag, weightless in (("gravity", False), ("turnGravityOff", True)):
         if (setting := block.child(tag)) and body.name != WORLD:

@@ -11,24 +11,31 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from strands_robots.core.errors import ArgumentError, describe_error
-from strands_robots.engine.loader.urdf.paths import find_package, referred_assets, referred_files, referred_path
+from strands_robots.engine.loader.urdf.paths import find_package, referred_files, referred_path
 
-__all__ = ["is_xacro", "read_urdf", "referred_assets", "referred_files", "referred_path"]
+__all__ = ["is_xacro", "parse_urdf", "read_urdf", "referred_files", "referred_path"]
 
+_PLUGIN_SETTINGS = ("gazebo", "ros2_control")
 _xacro_lock = threading.Lock()  # the library keeps its state in globals
 
 
 def read_urdf(path: Path, includes: list[Path] | None = None) -> Element | None:
     """The `<robot>` element, expanded; None if the file is MJCF. `includes` gets the files that xacro read."""
+    robot = parse_urdf(path)
+    if robot is None or not is_xacro(robot):
+        return robot
+    return _parse(_expand(path, [] if includes is None else includes).encode())
+
+
+def parse_urdf(path: Path) -> Element | None:
+    """The `<robot>` element as it is written; None if the file is MJCF."""
     try:
         root = _parse(path.read_bytes())
     except (expat.ExpatError, LookupError) as error:  # the latter for an unknown encoding
         if path.suffix.lower() in (".xml", ".mjcf"):
             return None  # MuJoCo's own parser is more lenient, and explains itself
         raise ArgumentError(f"not an MJCF or URDF file ({error}).") from None
-    if root.tag != "robot":
-        return None
-    return _parse(_expand(path, [] if includes is None else includes).encode()) if is_xacro(root) else root
+    return root if root.tag == "robot" else None
 
 
 def _parse(data: bytes) -> Element:
@@ -46,9 +53,10 @@ def _parse(data: bytes) -> Element:
 
 
 def is_xacro(root: Element) -> bool:
-    """Whether a document has macros or expressions."""
-    values = (value for element in root.iter() for value in element.attrib.values())
-    return any("xacro" in element.tag for element in root.iter()) or any("${" in v or "$(" in v for v in values)
+    """Whether a document has macros, or expressions other than in the settings of ROS's and Gazebo's plugins."""
+    elements = (element for part in root if part.tag not in _PLUGIN_SETTINGS for element in part.iter())
+    values = " ".join(value for element in (root, *elements) for value in element.attrib.values())
+    return "${" in values or "$(" in values or any("xacro" in element.tag for element in root.iter())
 
 
 def _expand(path: Path, includes: list[Path]) -> str:
@@ -61,7 +69,9 @@ def _expand(path: Path, includes: list[Path]) -> str:
         try:
             return str(xacro.process_file(str(path)).toxml())
         except Exception as error:
-            raise ArgumentError(f"its xacro cannot be expanded. {describe_error(error)}") from None
+            cause = getattr(error, "exc", None)  # xacro wraps it
+            reason = cause if isinstance(cause, ArgumentError) else describe_error(error)
+            raise ArgumentError(f"its xacro cannot be expanded: {reason}") from None
         finally:
             substitution_args._eval_find = finder
             includes += map(Path, xacro.all_includes)

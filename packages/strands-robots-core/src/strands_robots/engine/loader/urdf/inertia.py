@@ -19,7 +19,8 @@ _WATER = 1000.0  # kg/m^3
 _TOKEN_MASS = 1e-4  # kg, for a link that moves and is only a frame
 _TOKEN_GYRATION = 1e-5  # m^2: moment over mass, as of a ball of 5 mm radius
 _LEAST_GYRATION = 1e-12  # m^2: below this a tensor is rounding noise
-_LEAST_MOMENT = 1e-14  # kg m^2: MuJoCo takes less for none
+_LEAST_MASS = 1e-14  # kg: MuJoCo takes less for none
+_LEAST_MOMENT = 1e-14  # kg m^2: likewise
 _THINNEST = 1e-4  # the least moment of a repaired tensor over its greatest, as of a rod 120 radii long
 _ROUNDING = 1e-6
 
@@ -30,14 +31,16 @@ class Inertial:
     def __init__(self, link: Link) -> None:
         node = link.node.child("inertial")
         with located(f"link {link.name!r}"):
-            self.mass = node.child("mass").amount("value") if node else 0.0
+            mass = node.child("mass").amount("value") if node else 0.0
             self.centre, turn = node.origin()
             entries = [node.child("inertia").any_number(f"i{axes}", 0) for axes in ("xx", "yy", "zz", "xy", "xz", "yz")]
+        self.mass = mass if mass >= _LEAST_MASS else 0.0
         xx, yy, zz, xy, xz, yz = entries if all(map(math.isfinite, entries)) else [0] * 6
         self.moments, axes = np.linalg.eigh([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
-        self.quat = np.zeros(4)
-        axes[:, 0] *= np.linalg.det(axes)
-        mujoco.mju_mat2Quat(self.quat, (rotations.matrix(turn) @ axes).ravel())
+        axes[:, 0] = rotations.cross(axes[:, 1], axes[:, 2])  # right-handed
+        principal = np.zeros(4)
+        mujoco.mju_mat2Quat(principal, axes.ravel())
+        self.quat = rotations.multiply(turn, principal)
 
     @property
     def is_a_point(self) -> bool:

@@ -76,8 +76,8 @@ def _limit(axis: Any, limit: Node, remarks: Remarks) -> None:
     """A missing bound is zero. But files that give neither, or cross them, mean what PyBullet and MuJoCo read: none."""
     lower = limit.any_number("lower", 0)
     upper = limit.any_number("upper", 0)
-    if math.isnan(lower) or math.isnan(upper):
-        raise ArgumentError("its limits must be numbers, not NaN.")
+    if math.isnan(lower) or math.isnan(upper) or _FAR <= lower <= upper or lower <= upper <= -_FAR:
+        raise ArgumentError(f"no position lies within its limits, {lower:g} and {upper:g}.")
     if limit.peek("lower") is None and limit.peek("upper") is None:
         remarks.add("Joints that give neither `lower` nor `upper` have no limits", axis.name)
     elif lower > upper:

@@ -9,13 +9,13 @@ from strands_robots.engine.loader.urdf.nodes import Node, Remarks
 
 _LABELS = re.compile(r"@(xmlns(:.*)?|version)|.*/(visual|collision|geometry)@name")
 _PHYSICS = re.compile(
-    r"/link/contact(/.*)?|/link/collision@(group|mask)|/link/collision/drake:.*|/mujoco(/.*)?"
+    r"/link/contact(/.*)?|/link/collision@(group|mask)|/link/collision/drake:.*|/mujoco/[^@]*"
     r"|/link/(inertial|collision/geometry)(/[^@]*)?|/joint/(limit|mimic|dynamics|origin|axis)"
     r"|/gazebo/(mu1|mu2|fdir1|kp|kd|maxVel|minDepth|dampingFactor|stopCfm|stopErp|kinematic|collision|joint(:.*)?)"
 )
 
 
-def report_unread(robot: Node, remarks: Remarks, unused: list[str]) -> None:
+def report_unread(robot: Node, remarks: Remarks) -> None:
     """What would change the motion in the simulator that it was written for gets a note. The rest is `unused`."""
     counts = Counter[str]()
     for path, node in robot.unread():
@@ -26,7 +26,8 @@ def report_unread(robot: Node, remarks: Remarks, unused: list[str]) -> None:
         else:
             counts[path] += 1
     for path, count in counts.items():
-        unused.append(f"{count} {_spelled(path)} {'attribute' if '@' in path else 'element'}{'s' * (count > 1)}")
+        noun = "attribute" if "@" in path else "element"
+        remarks.unused.append(f"{count} {_spelled(path)} {noun}{'s' * (count > 1)}")
 
 
 def _says_nothing(node: Node) -> bool:

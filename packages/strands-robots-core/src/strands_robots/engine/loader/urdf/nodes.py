@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -40,6 +41,7 @@ class Node:
         self.element = element
         self._exists = exists
         self._children = [Node(child) for child in element]
+        self._firsts = {child.tag: child for child in reversed(self._children)}
         self._asked: set[str] = set()
 
     def __bool__(self) -> bool:
@@ -51,7 +53,7 @@ class Node:
 
     def child(self, tag: str) -> Node:
         """The first with a tag."""
-        return next((child for child in self._children if child.tag == tag), None) or Node(Element(tag), exists=False)
+        return self._firsts.get(tag) or _absent(tag)
 
     def peek(self, attribute: str) -> str | None:
         """An attribute, which does not count as read."""
@@ -67,7 +69,10 @@ class Node:
 
     def numbers(self, attribute: str, count: int, default: Sequence[float] | None = None) -> list[float]:
         """An attribute that holds `count` finite numbers."""
-        text = self.text(attribute, None if default is None else " ".join(map(str, default)))
+        if default is not None and attribute not in self.element.attrib:
+            self._asked.add(attribute)
+            return list(map(float, default))
+        text = self.text(attribute)
         values = self._parse(attribute, text, count)
         if not all(map(math.isfinite, values)):
             raise checks.refuse(f"<{self.tag} {attribute}>", "finite", text)
@@ -107,7 +112,9 @@ class Node:
 
     def unread(self) -> Iterator[tuple[str, Node]]:
         """The outermost parts of it that were not read, as paths such as `joint/limit@velocity`, with their nodes."""
-        yield from ((f"@{attribute}", self) for attribute in self.element.attrib if attribute not in self._asked)
+        for attribute in self.element.attrib:
+            if attribute not in self._asked:
+                yield f"@{attribute}", self
         for child in self._children:
             if child._is_read():
                 yield from ((f"/{child.tag}{path}", node) for path, node in child.unread())
@@ -130,19 +137,26 @@ class Node:
         return values
 
 
+@functools.cache
+def _absent(tag: str) -> Node:
+    return Node(Element(tag), exists=False)
+
+
 class Remarks:
     """Gathers the links and joints of which the same is to be said, so that each thing is said once."""
 
-    def __init__(self) -> None:
+    def __init__(self, notes: list[str], unused: list[str]) -> None:
+        self.notes = notes
+        self.unused = unused
         self._names: dict[str, dict[str, None]] = {}
 
     def add(self, sentence: str, name: str) -> None:
         """`sentence` lacks its full stop: a colon and the names follow it."""
         self._names.setdefault(sentence, {})[name] = None
 
-    def sentences(self) -> Iterator[str]:
-        """The notes."""
+    def write_notes(self) -> None:
+        """Add what was gathered to `notes`."""
         for sentence, names in self._names.items():
             more = len(names) - _MOST_NAMES_LISTED
             listed = ", ".join(list(names)[:_MOST_NAMES_LISTED])
-            yield f"{sentence}: {listed} and {more} more." if more > 0 else f"{sentence}: {listed}."
+            self.notes.append(f"{sentence}: {listed} and {more} more." if more > 0 else f"{sentence}: {listed}.")

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.meshes import mesh_files
 
+FOLDER_SETTINGS = ("assetdir", "meshdir", "texturedir", "strippath")
 _SEARCH_VARIABLES = ("STRANDS_ASSETS_DIR", "ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH")
 _FOLDERS_ABOVE = 2  # a URDF in `urdf/` may give its paths from the package's folder, as PyBullet allows
 
@@ -27,12 +29,14 @@ class Assets:
     def path(self, kind: str, reference: str) -> Path:
         """Where a `mesh` or a `texture` is, or else where it should be."""
         if (kind, reference) not in self._found:
-            self._found[kind, reference] = self._look_for(kind, reference.replace("\\", "/"))
+            self._found[kind, reference] = self._look_for(kind, reference.strip().replace("\\", "/"))
         return self._found[kind, reference]
 
     def file(self, kind: str, reference: str) -> Path:
         """The same, which must be there."""
-        if not (path := self.path(kind, reference)).is_file():
+        if not reference.strip():
+            raise ArgumentError(f"a <{kind}> has an empty filename.")
+        if not _is_file(path := self.path(kind, reference)):
             raise ArgumentError(f"{reference} is not at {os.path.normpath(path)}. Put it there, or mend the reference.")
         return path
 
@@ -54,30 +58,45 @@ class Assets:
 def referred_path(reference: str, urdf: Path) -> Path:
     """Where a `package://`, `file://` or relative reference points."""
     scheme, _, rest = reference.replace("\\", "/").rpartition("://")
+    if scheme not in ("", "file", "package", "model"):
+        raise ArgumentError(f"{reference} is not a local file. Download it, and refer to the copy.")
     if scheme in ("package", "model"):
         package, _, inside = rest.lstrip("/").partition("/")
-        return _first_file([find_package(package, urdf) / inside])
-    return _first_file([folder / rest for folder in urdf.absolute().parents[: 1 + _FOLDERS_ABOVE]])
+        folder = find_package(package, urdf)
+        return _first_file([folder / inside, folder / unquote(inside)])
+    folders = [urdf.absolute().parent, *_folders_above(urdf)[1 : 1 + _FOLDERS_ABOVE]]
+    return _first_file([folder / name for folder in folders for name in (rest, unquote(rest))])
+
+
+def _folders_above(file: Path) -> Sequence[Path]:
+    """The nearest first. A path such as `tasks/../robot.urdf` is not in `tasks`."""
+    return Path(os.path.normpath(file.absolute())).parents
+
+
+def _is_file(path: Path) -> bool:
+    """`Path.is_file` raises for a name that is too long."""
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def _first_file(places: list[Path]) -> Path:
     """Or else the first place. A name's case may be wrong, since Windows and macOS do not mind."""
-    for place in filter(Path.is_file, places):
+    for place in filter(_is_file, places):
         return place
     for place in places:
-        alike = [path for path in place.parent.glob("*") if path.name.lower() == place.name.lower()]
-        if len(alike) == 1:
-            return alike[0]
+        with contextlib.suppress(OSError):
+            alike = [path for path in place.parent.iterdir() if path.name.lower() == place.name.lower()]
+            if len(alike) == 1:
+                return alike[0]
     return places[0]
 
 
 def find_package(name: str, near: Path) -> Path:
     """A ROS package's folder: above the file, beside a folder above it, or on one of the search paths."""
-    for folder in near.absolute().parents:
+    for folder in _folders_above(near):
         if folder.name == name or _package_name(folder) == name:
             return folder
     listed = (entry for variable in _SEARCH_VARIABLES for entry in os.environ.get(variable, "").split(os.pathsep))
-    for root in (*near.absolute().parents, *map(Path, filter(None, listed))):
+    for root in (*_folders_above(near), *map(Path, filter(None, listed))):
         for folder in (root / name, root / "share" / name, *([root] if root.name == name else [])):
             if folder.is_dir():
                 return folder
@@ -102,17 +121,16 @@ def referred_assets(robot: ElementTree.Element, urdf: Path) -> Iterator[Path]:
             continue
         if path is not None:
             yield path
-            yield from _companions(path) if kind == "mesh" and path.is_file() else ()
-
-
-def _companions(mesh: Path) -> list[Path]:
-    try:
-        return [file for file in mesh_files(mesh) if file != mesh]
-    except ArgumentError:  # a visual's mesh may be broken
-        return []
+            if kind == "mesh":
+                yield from mesh_files(path)[1:]
 
 
 def referred_files(robot: ElementTree.Element, urdf: Path) -> Iterator[Path]:
     """A document's assets, and the manifests by which their packages may be found."""
-    yield from (folder / "package.xml" for folder in urdf.absolute().parents)
+    yield from package_manifests(urdf)
     yield from referred_assets(robot, urdf)
+
+
+def package_manifests(urdf: Path) -> list[Path]:
+    """Those that `find_package` may read."""
+    return [folder / "package.xml" for folder in _folders_above(urdf)]

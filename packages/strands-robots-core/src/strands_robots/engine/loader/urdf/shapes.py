@@ -41,23 +41,20 @@ Collisions = dict[Link, list[tuple[Node, list[Any]]]]
 class LinkShapes:
     """Adds the shapes of one file to its spec, and tells `sizes` of each."""
 
-    def __init__(
-        self, spec: Any, robot: Node, path: Path, sizes: Sizes, remarks: Remarks, notes: list[str], *, decompose: bool
-    ) -> None:
+    def __init__(self, spec: Any, robot: Node, path: Path, sizes: Sizes, remarks: Remarks, *, decompose: bool) -> None:
         self._assets = Assets(robot.element, path)
-        self._meshes = MeshShapes(spec, notes)
+        self._meshes = MeshShapes(spec, remarks.notes, remarks.unused)
         self._materials = Materials(spec, robot, self._assets, remarks)
         self._sizes = sizes
         self._remarks = remarks
-        self._notes = notes
         self._decompose = decompose
-        self._visual_faults: list[ArgumentError] = []
+        self._first_visual_fault = ""
 
     def add_to(self, bodies: Bodies) -> Collisions:
         """A visual that cannot be read costs only its looks, and is noted. A collision shape is an error."""
         tag = "collision" if any(link.node.child("collision") for link in bodies) else "visual"
         if tag == "visual" and any(link.node.child("visual") for link in bodies):
-            self._notes.append("The file has no collision shapes, so its visual ones collide.")
+            self._remarks.notes.append("The file has no collision shapes, so its visual ones collide.")
         collisions: Collisions = {}
         for link, body in bodies.items():
             drawn = [geom for visual in link.node.children("visual") for geom in self._add_visual(link, body, visual)]
@@ -71,10 +68,9 @@ class LinkShapes:
         try:
             return self._add(link, body, visual, _SEEN, collides=False)
         except ArgumentError as error:
-            self._visual_faults.append(error)
+            self._first_visual_fault = self._first_visual_fault or str(error).rstrip(".")
+            self._remarks.add(f"{self._first_visual_fault}. Links that lack a visual for such a cause", link.name)
             visual.mark_read()
-            first = str(self._visual_faults[0]).rstrip(".")
-            self._remarks.add(f"{first}. Links that lack a visual for such a cause", link.name)
             return []
 
     def _add(self, link: Link, body: Any, shape: Node, group: int, *, collides: bool) -> list[Any]:

@@ -83,6 +83,14 @@ class Tree:
         else:
             self.root_floats = fixed_base is False
 
+    def moving(self) -> list[Link]:
+        """The links that are not fixed to the world."""
+        moving = dict.fromkeys([self.root] if self.root_floats else [])
+        for link in self.links.values():
+            if link.above and (link.above.kind != "fixed" or link.above.parent in moving):
+                moving[link] = None
+        return list(moving)
+
     def _floating_base(self) -> Joint | None:
         """The floating joint that has only frames above it."""
         link = self.root
@@ -100,10 +108,7 @@ class Tree:
 
     def _is_plain_arm(self) -> bool:
         """One limb leaves the base, and no part is named like a leg or a wheel."""
-        base = {self.root}
-        for link in self.links.values():
-            if link.above and link.above.kind == "fixed" and link.above.parent in base:
-                base.add(link)
+        base = set(self.links.values()) - set(self.moving())
         moving = [joint for joint in self.joints.values() if joint.kind != "fixed"]
         limbs = sum(joint.parent in base for joint in moving)
         return limbs == 1 and not any(_MOBILE_PARTS.search(f"{joint.name} {joint.child.name}") for joint in moving)
