@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
@@ -20,9 +19,8 @@ from strands_robots.engine.loader._masses import fix_masses
 from strands_robots.engine.loader._model import FileModel
 from strands_robots.engine.loader._options import read_options
 from strands_robots.engine.loader._trees import make_passive
-from strands_robots.engine.loader.urdf import dialects
+from strands_robots.engine.loader.urdf import is_fixed_object
 from strands_robots.engine.loader.urdf.document import read_urdf
-from strands_robots.engine.loader.urdf.nodes import Node
 from strands_robots.simulation.entities import ModelRequest, refuse_millimetres
 from strands_robots.simulation.models import SimObject
 
@@ -69,18 +67,7 @@ def _footing_of_mounted(footing: Footing) -> Footing:
 def _urdf_is_fixed(path: Path) -> bool | None:
     """As `_is_static` decides for MJCF, for which this is None. A URDF's masses depend on it, so it comes first."""
     urdf = read_urdf(path)
-    if urdf is None:
-        return None
-    kinds = {joint.get("type") for joint in urdf.findall("joint")}
-    is_tied = any(link.get("name") == "world" for link in urdf.findall("link"))
-    is_furniture = is_tied or bool(kinds - {"fixed"})
-    return "floating" not in kinds and (is_furniture or dialects.is_static(Node(urdf)) or _is_stated_massless(urdf))
-
-
-def _is_stated_massless(urdf: Element) -> bool:
-    """A mass of zero is how Bullet's files say that a table or a wall stays put."""
-    masses = [Node(mass).amount("value") for mass in urdf.findall("link/inertial/mass")]
-    return bool(masses) and not any(masses)
+    return None if urdf is None else is_fixed_object(urdf)
 
 
 def _is_static(spec: Any, model: Any) -> bool:
