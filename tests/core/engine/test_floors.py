@@ -10,6 +10,7 @@ from helpers import YAW_90, mjcf, position, refused, snapshot
 from strands_robots.simulation import create_simulation, make_predicate, unwrap
 
 FLOOR = '<geom name="floor" type="plane" size="0 0 1" {}/>'
+UPSIDE_DOWN = FLOOR.format('pos="0 0 1" euler="180 0 0"')
 
 
 def crate(z=0.1, geom=""):
@@ -32,7 +33,7 @@ def heights(sim, body="bot/base"):
         FLOOR.format('pos="0 0 -1"') + crate(-0.9),
         FLOOR.format('pos="0 0 2"') + crate(2.1),
         f'<body pos="0 0 -0.4"><frame pos="0 0 -0.6">{FLOOR.format("")}</frame></body>' + crate(-0.9),
-        f'<body euler="180 0 0">{FLOOR.format("pos='0 0 1' euler='180 0 0'")}</body>' + crate(-0.9),
+        f'<body euler="180 0 0">{UPSIDE_DOWN}</body>' + crate(-0.9),
         FLOOR.format('contype="0" conaffinity="8"') + crate(geom='contype="8" conaffinity="0"'),
         FLOOR.format("") + '<geom type="plane" size="1 1 1" pos="0.1 0 0" zaxis="-1 0 0"/>' + crate(),
         crate(-0.5),
