@@ -121,6 +121,7 @@ class Imported:
         model.geom_rbound[flat] = 0
         model.jnt_solref[:] = 0.02, 1  # for the hard limits of PhysX, Newton puts a spring that bounces
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE) | int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
+        model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT)  # Newton excludes a joint's two links
         bodies = solver.mjc_body_to_newton.numpy()[0].tolist()
         joints = solver.mjc_jnt_to_newton_jnt.numpy()[0].tolist()
         self.bodies = {path: bodies.index(i) for path, i in found["path_body_map"].items()}

@@ -124,6 +124,23 @@ def test_random_scenes_are_exact(tmp_path):
         assert differences(text, scene_shapes(text, tmp_path)) == set(), text
 
 
+def test_random_pairs_touch_whatever_the_masks_say_and_with_their_own_friction(tmp_path):
+    rng = np.random.default_rng(1)
+    names = ["ground0", "link1", "link2", "link3", "object4", "object5"]
+    kinds = ["", 'contype="0" conaffinity="0"', 'contype="2" conaffinity="2"', PADS[0], 'friction=".3"']
+    own = ["", 'friction="1 1"', 'friction=".45 .45"', 'condim="1"', 'margin=".01"']
+    for _ in range(60):
+        ground, *links, first, second = rng.choice(kinds, len(names))
+        pairs = "".join(
+            f'<pair geom1="{a}" geom2="{b}" {rng.choice(own)}/>'
+            for a, b in itertools.combinations(names, 2)
+            if rng.random() < 0.3
+        )
+        text = mjcf([[link] for link in links], objects=[first, second], ground=ground)
+        text = text.replace("</mujoco>", f"<contact>{pairs}</contact></mujoco>")
+        assert differences(text, scene_shapes(text, tmp_path)) == set(), text
+
+
 @pytest.mark.parametrize(
     ("links", "inexact"),
     [(GRIPPER, {(0.7, 0.6)}), ([PADS, PADS], {(0.7, 0.6)}), ([[PLAIN], STICKY_PADS, STICKY_PADS], set()), (DOG, set())],

@@ -36,7 +36,7 @@ PHYSX = {
         "float": "sleepThreshold stabilizationThreshold",
     },
     "PhysxContactReportAPI": {"float": "threshold"},
-    "PhysxCollisionAPI": {"float": "contactOffset restOffset"},
+    "PhysxCollisionAPI": {"float": "contactOffset restOffset minTorsionalPatchRadius"},
     "PhysxConvexHullCollisionAPI": {"int": "hullVertexLimit"},
     "PhysxMaterialAPI": {MODES: "frictionCombineMode"},
     "PhysxJointAPI": {"float": "armature"},
@@ -53,11 +53,12 @@ TYPES = {(api, name): kind for api, kinds in PHYSX.items() for kind, names in ki
 SCHEMALESS = re.compile(r"xformOp:|inputs:|outputs:|primvars:|material:binding")
 
 ROBOT = """<mujoco><worldbody>
-  <body name="a"><joint name="a"/><geom name="egg" type="ellipsoid" size=".1 .2 .3" margin=".02"/><camera/>
+  <body name="a"><joint name="a"/><geom name="egg" type="ellipsoid" size=".1 .2 .3" margin=".02" condim="4"/><camera/>
     <body name="b" pos="1 0 0"><joint name="b"/><geom name="ball" size=".1"/></body>
     <body name="c" pos="0 1 0"><joint name="c" type="slide"/><geom size=".1"/></body>
     <body name="d" pos="0 2 0"><joint name="d"/><geom size=".1"/></body></body>
   <body pos="0 0 3"><freejoint/><geom size=".1"/></body></worldbody>
+  <actuator><motor joint="a"/></actuator>
   <equality><joint joint1="b" joint2="a"/><connect body1="c" anchor="0 0 0"/></equality></mujoco>"""
 
 

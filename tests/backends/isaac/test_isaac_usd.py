@@ -225,7 +225,7 @@ SECOND = HINGE.format('<body name="c"><joint name="k"/><geom name="h" size=".1"/
             '<actuator><motor name="jet" site="s" gear="0 0 1 0 0 0"/></actuator>',
             "thrusters (the actuator 'jet')",
         ),
-        (SECOND, '<contact><pair geom1="g" geom2="h"/></contact>', "contact_pairs (the pair of 'g' and 'h')"),
+        (SECOND, '<contact><pair geom1="g" geom2="h" margin=".1"/></contact>', "the pair of 'g' and 'h' cannot have"),
         (SECOND, '<equality><joint joint1="k" joint2="j" polycoef="0 1 1 0 0"/></equality>', "(the equality on 'k')"),
         (
             SECOND,
@@ -244,7 +244,11 @@ SECOND = HINGE.format('<body name="c"><joint name="k"/><geom name="h" size=".1"/
             "",
             "no combine modes give the geom 'sticky' and the geom 'g'",
         ),
-        (f'<body name="base"><geom type="plane" size="1 1 1"/>{HINGE}</body>', "", "a plane on the body 'base'"),
+        (
+            f'<body name="base"><geom type="hfield" hfield="h"/>{HINGE}</body>',
+            '<asset><hfield name="h" nrow="2" ncol="2" size=".1 .1 .1 .1"/></asset>',
+            "the hfield on the body 'base'",
+        ),
     ],
 )
 def test_what_usd_cannot_express_is_refused_by_name(export, tmp_path, bodies, rest, named):

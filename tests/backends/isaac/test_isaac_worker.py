@@ -170,14 +170,14 @@ def test_what_the_backend_cannot_do_is_refused_and_changes_nothing(tmp_path):
         assert sim.get_observation()["j"] == pytest.approx(np.radians(30) + 0.25, abs=1e-3)
 
 
-def test_a_plane_on_an_arms_base_is_refused_when_the_arm_is_added(tmp_path):
+def test_a_plane_on_an_arms_base_is_refused_when_the_scene_is_loaded(tmp_path):
     (tmp_path / "r.xml").write_text(
         '<mujoco><worldbody><body name="base"><geom type="plane" size="1 1 1"/>'
         '<body pos="0 0 1"><joint/><geom size=".1"/></body></body></worldbody></mujoco>'
     )
     with NullEngine() as sim:
         unwrap(sim.create_world())
-        refused(sim.add_robot("r", str(tmp_path / "r.xml")), "a plane on the body 'base'")
+        refused(sim.load_scene(str(tmp_path / "r.xml")), "the plane on the body 'base'")
         assert sim.list_robots() == []
 
 

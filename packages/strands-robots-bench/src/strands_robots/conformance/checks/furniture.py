@@ -29,6 +29,11 @@ _NOSE_DOWN = [math.sqrt(0.5), 0, math.sqrt(0.5), 0]
 """A quarter turn about y, which points x at the ground."""
 _BOARD = '<geom type="box" size="0.1 0.1 0.02"/>'
 _FOLLOWS = "Move the root of the articulation whenever its mocap pose is written."
+_PAIRED = "A pair's geoms touch even where their bodies share a joint. `Mechanism` puts a link between those."
+
+
+def _pair(first: str, second: str) -> str:
+    return f'<contact><pair geom1="{first}" geom2="{second}"/></contact>'
 
 
 def _chest(drawer: str = "") -> str:
@@ -75,6 +80,24 @@ def a_drawer_is_pushed_shut(lab: Lab) -> None:
     lab.ok(rig.sim.apply_force("bot/drawer", [-22, 0, 0]))
     lab.close("its speed", rig.run(0.4).speed("drawer"), -(22 - 2) / 40)
     lab.near("where it ends", rig.run(0.6).body("drawer"), [3, 0.5, 2], 2e-3)
+
+
+@rig_clause("joints_on_mocap_bodies", "contact_pairs", needs=[FORCES], hint=_PAIRED)
+def a_drawer_stops_at_its_chest(lab: Lab) -> None:
+    """A drawer that is paired with the back of the chest that it hangs from stops there, and not at its joint's end."""
+    back = '<geom name="back" type="box" size="0.02 0.1 0.1" pos="-0.22 0 0"/>'
+    drawer = cart("drawer", 'range="-0.3 0" damping="40"', inside='<geom name="tray" type="box" size="0.1 0.05 0.05"/>')
+    rig = Rig(lab, f'<body mocap="true" pos="0 0 1">{back}{drawer}</body>', _pair("back", "tray"))
+    lab.ok(rig.sim.apply_force("bot/drawer", [-10, 0, 0]))
+    lab.near("where it ends", rig.run(1.5).position("drawer"), -0.1, 2e-3)
+
+
+@rig_clause("contact_pairs", hint=_PAIRED)
+def a_lid_rests_on_a_box_that_can_move(lab: Lab) -> None:
+    """A lid that is paired with the body that it slides on comes to rest on it."""
+    lid = weight("lid", body='pos="0 0 0.1"', inside='<geom name="lid" type="box" size="0.1 0.1 0.01"/>')
+    box = cart("box", inside=f'<geom name="box" type="box" size="0.1 0.1 0.05"/>{lid}')
+    lab.near("its height", Rig(lab, box, _pair("box", "lid")).run(0.5).body("lid")[2], 0.06, 1.5e-3)
 
 
 @rig_clause(needs=[LOAD_SCENE], hint="Compose a geom's pose with those of the bodies above it.")

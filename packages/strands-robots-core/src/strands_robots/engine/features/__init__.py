@@ -5,6 +5,6 @@ listed here is not optional: see the manual's page on backends.
 """
 
 from strands_robots.engine.features import _actuators, _contacts, _couplings, _joints, _world  # noqa: F401
-from strands_robots.engine.features._registry import FEATURES, Feature, approximated, refuse_unsupported
+from strands_robots.engine.features._registry import FEATURES, Feature, approximated, refuse_unsupported, used
 
-__all__ = ["FEATURES", "Feature", "approximated", "refuse_unsupported"]
+__all__ = ["FEATURES", "Feature", "approximated", "refuse_unsupported", "used"]

@@ -88,6 +88,16 @@ def refuse_unsupported(model: Any, supported: Collection[str], engine: str) -> N
         raise UnsupportedModelError(f"{engine} cannot simulate {'; '.join(found.values())}.", features=list(found))
 
 
+def used(model: Any, names: Collection[str]) -> dict[str, str]:
+    """Those of some features that a model uses for more than tuning, each with words that name it and its parts.
+
+    Args:
+        model: A `mujoco.MjModel`.
+        names: The features' names.
+    """
+    return _lacking(model, FEATURES.keys() - set(names), is_tuning=False)
+
+
 def approximated(model: Any, supported: Collection[str]) -> list[str]:
     """The contact tuning of a robot's own links that an engine replaces with its own contact model.
 

@@ -50,6 +50,28 @@ class Material(NamedTuple):
         return 0.0 if self.slides and other.slides else max(self.friction, other.friction)
 
 
+def pair_friction(model: Any, pair: int) -> float:
+    """The sliding friction of an explicit pair.
+
+    Args:
+        model: A `mujoco.MjModel`.
+        pair: Its id.
+    """
+    return float(model.pair_friction[pair, 0]) if model.pair_dim[pair] > 1 else 0.0
+
+
+def is_plain_pair(model: Any, pair: int) -> bool:
+    """Whether an explicit pair only lets its geoms touch, with the friction and the margin that they have anyway.
+
+    Args:
+        model: A `mujoco.MjModel`.
+        pair: Its id.
+    """
+    first, second = geoms = [model.pair_geom1[pair], model.pair_geom2[pair]]
+    usual = [Material.of(model, first).against(Material.of(model, second)), model.geom_margin[geoms].sum()]
+    return bool(np.allclose([pair_friction(model, pair), model.pair_margin[pair]], usual))
+
+
 def twisting_geoms(model: Any) -> list[int]:
     """The geoms with torsional friction that is more than the tuning of a robot's links, by themselves or in a pair.
 
@@ -105,6 +127,7 @@ def excluded_bodies(mechanism: Mechanism) -> set[tuple[int, int]]:
 def filtered_geoms(mechanism: Mechanism) -> Iterator[tuple[int, list[int]]]:
     """Geoms, each with those on other links that it never touches, by their masks or their bodies. No pair comes twice.
 
+    The geoms of an explicit pair are listed unless it `is_plain_pair`: any other needs shapes of its own.
     A plain loose object needs no rule of its own, so the work does not grow with the square of their number.
 
     Args:
@@ -120,12 +143,18 @@ def filtered_geoms(mechanism: Mechanism) -> Iterator[tuple[int, list[int]]]:
     for first, second in excluded_bodies(mechanism):
         excluded[first].append(second)
         excluded[second].append(first)
+    paired: defaultdict[int, dict[int, bool]] = defaultdict(dict)
+    for pair, (first, second) in enumerate(zip(model.pair_geom1.tolist(), model.pair_geom2.tolist(), strict=True)):
+        paired[first][second] = paired[second][first] = is_plain_pair(model, pair)
     is_still = ~mechanism.can_move[owners]
     is_base = is_still & np.isin(links, list(mechanism.articulated))
     has_rule = (kinds != 1) | (affinities != 1) | is_base | np.isin(owners, list(excluded))
+    has_rule |= np.isin(geoms, list(paired))
     for i in np.flatnonzero(has_rule):
         apart = (kinds[i] & affinities) | (affinities[i] & kinds) == 0
         apart |= np.isin(owners, excluded[owners[i]])
+        for partner, is_plain in paired[geoms[i]].items():
+            apart[geoms == partner] = not is_plain
         apart |= is_still & is_still[i]
         apart &= links != links[i]
         apart &= ~has_rule | (geoms > geoms[i])

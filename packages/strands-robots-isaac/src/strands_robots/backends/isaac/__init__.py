@@ -120,7 +120,7 @@ def robot_to_usd(
     solver: str = SolverSettings.solver,
     position_iterations: int = SolverSettings.position_iterations,
     velocity_iterations: int = SolverSettings.velocity_iterations,
-) -> None:
+) -> list[str]:
     """Write a robot as USD. It needs no Isaac Sim.
 
     Args:
@@ -130,6 +130,9 @@ def robot_to_usd(
         solver: PhysX's solver, `pgs` or `tgs`. A stage that references the robot keeps its own.
         position_iterations: Of the solver in each step, from 1 to 255.
         velocity_iterations: Of the solver in each step, from 0 to 255.
+
+    Returns:
+        What the robot has and the file leaves out, such as `the tracking of lights and cameras`. It is also logged.
 
     Raises:
         ValueError: The file cannot be read, or uses what USD physics cannot express. Nothing was written.
@@ -141,7 +144,7 @@ def robot_to_usd(
         solver=solver, position_iterations=position_iterations, velocity_iterations=velocity_iterations
     )
     source = checks.path("model_path", model_path).absolute()
-    export_robot(source, checks.path("usd_path", usd_path).absolute(), fixed, settings)
+    return export_robot(source, checks.path("usd_path", usd_path).absolute(), fixed, settings)
 
 
 def world_to_usd(
@@ -162,7 +165,7 @@ def world_to_usd(
         velocity_iterations: Of the solver in each step, from 0 to 255.
 
     Returns:
-        What the world has and the file leaves out, such as `the velocities`.
+        What the world has and the file leaves out, such as `the velocities`. It is also logged.
 
     Raises:
         ValueError: The world uses what USD physics cannot express. Nothing was written.

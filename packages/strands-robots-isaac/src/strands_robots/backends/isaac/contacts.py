@@ -29,6 +29,19 @@ def find_geoms(mechanism: Mechanism, poses: tuple[Any, Any], envs: Any, links: A
     return geoms
 
 
+def _heights(field: Any, places: Any) -> Any:
+    """Of a height field's triangles at (K, 2) places, or beyond its edge, of that."""
+    cells = np.array(field.data.shape[::-1]) - 1
+    in_cells = np.clip((places / field.size[:2] + 1) / 2, 0, 1) * cells
+    corners = np.minimum(in_cells.astype(int), cells - 1)
+    column, row = corners.T
+    right, up = (in_cells - corners).T
+    first = field.data[row, column]
+    middle = np.where(right > up, field.data[row, column + 1], field.data[row + 1, column])
+    last = field.data[row + 1, column + 1]
+    return field.size[2] * (first + np.maximum(right, up) * (middle - first) + np.minimum(right, up) * (last - middle))
+
+
 def _distance(model: Any, geom: int, points: Any) -> Any:
     """From a geom's surface, and negative inside. It is right near the surface, which is where contacts are."""
     kind = geom_kind(model, geom)
@@ -37,6 +50,8 @@ def _distance(model: Any, geom: int, points: Any) -> Any:
     along = np.abs(points[:, 2])
     if kind == "plane":
         return points[:, 2]
+    if kind == "hfield":
+        return np.abs(points[:, 2] - _heights(model.hfield(model.geom_dataid[geom]), points[:, :2]))
     if kind == "box":
         return np.max(np.abs(points) - size, axis=1)
     if kind == "cylinder":

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from strands_robots.backends.physx.couplings import find_tendons
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.translation import Material, Mechanism, excluded_bodies
+from strands_robots.engine.translation import Material, Mechanism, excluded_bodies, pair_friction
 
 _BITS = 32
 _MOST_KINDS = 256
@@ -75,8 +75,7 @@ def _sort_geoms(mechanism: Mechanism, frictions: Any) -> dict[_Kind, list[int]]:
     model = mechanism.model
     partners: defaultdict[int, set[tuple[int, _Contact]]] = defaultdict(set)
     for pair, (first, second) in enumerate(zip(model.pair_geom1.tolist(), model.pair_geom2.tolist(), strict=True)):
-        friction = float(model.pair_friction[pair, 0]) if model.pair_dim[pair] > 1 else 0.0
-        contact = _Contact(friction, float(model.pair_margin[pair]))
+        contact = _Contact(pair_friction(model, pair), float(model.pair_margin[pair]))
         partners[first].add((second, contact))
         partners[second].add((first, contact))
     kinds: defaultdict[_Kind, list[int]] = defaultdict(list)

@@ -23,11 +23,6 @@ def check_support(model: Any) -> None:
 
 def _geoms(mechanism: Mechanism) -> Iterator[str]:
     model = mechanism.model
-    for first, second in zip(model.pair_geom1, model.pair_geom2, strict=True):
-        bodies = model.geom_bodyid[[first, second]]
-        if not mechanism.is_grounded[bodies].any() and mechanism.adjoin(*mechanism.link_of[bodies]):
-            names = f"{model.geom(first).name!r} and {model.geom(second).name!r}"
-            yield f"the contact pair of {names}, whose links share a joint"
     for geom in mechanism.colliders.tolist():
         body = model.geom_bodyid[geom]
         is_on_a_link = mechanism.can_move[body] or mechanism.link_of[body] in mechanism.articulated

@@ -33,6 +33,16 @@ def _reference_state(model: Any) -> State:
     return State(*(array[0] for array in default_state(model, 1)))
 
 
+def _damping(model: Any, body: int) -> dict[str, float]:
+    """That of the free joint that a body is welded to, as the rates at which PhysX slows it, in 1/s."""
+    top = model.body_weldid[body]
+    if not model.body_jntnum[top] or joint_kind(model, model.body_jntadr[top]) != "free":
+        return {"linearDamping": 0.0, "angularDamping": 0.0}
+    damping = model.dof_damping[model.body_dofadr[top]]
+    mass = model.body_mass[model.body_weldid == top].sum()
+    return {"linearDamping": float(damping / mass), "angularDamping": float(damping * model.body_invweight0[top, 1])}
+
+
 class Bodies:
     """Writes a mechanism under `root`: a prim for each tree, with its links side by side in it, and `joints`.
 
@@ -133,7 +143,8 @@ class Bodies:
             prim,
             "PhysxRigidBodyAPI",
             "physxRigidBody",
-            **dict.fromkeys(("linearDamping", "angularDamping", "sleepThreshold", "stabilizationThreshold"), 0.0),
+            **_damping(model, body),
+            **dict.fromkeys(("sleepThreshold", "stabilizationThreshold"), 0.0),
             **self._iterations,
             maxDepenetrationVelocity=MAX_DEPENETRATION_SPEED,
             maxLinearVelocity=FASTEST,

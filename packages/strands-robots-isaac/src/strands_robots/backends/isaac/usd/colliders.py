@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pxr import UsdGeom, UsdPhysics, UsdShade
@@ -20,50 +20,77 @@ _MOST_HULL_VERTICES = 255  # PhysX's own limit
 _NUDGE = 1e-6
 
 
-_Key = tuple[int, bool]
-"""A shape: its geom, and whether it is that geom's twin."""
+class _Shape(NamedTuple):
+    """One of a geom's shapes."""
+
+    geom: int
+    is_twin: bool = False
+    pair: int = -1
+    """The explicit pair that it is for, if any."""
 
 
 def write_colliders(bodies: Bodies, frictions: Frictions) -> list[Surface]:
     """Put each colliding geom under its link, hidden from cameras. Returns the materials, as they were written."""
-    surfaces = {(geom, False): surface for geom, surface in frictions.surfaces.items()}
-    surfaces |= {(geom, True): twin.surface for geom, twin in frictions.twins.items()}
+    model = bodies.mechanism.model
+    surfaces = {_Shape(geom): surface for geom, surface in frictions.surfaces.items()}
+    surfaces |= {_Shape(geom, is_twin=True): twin.surface for geom, twin in frictions.twins.items()}
+    for pair, surface in frictions.pairs.items():
+        surfaces |= {_Shape(int(geoms[pair]), pair=pair): surface for geoms in (model.pair_geom1, model.pair_geom2)}
     written = _distinct(surfaces.values())
-    materials = {key: _material(bodies, surface) for key, surface in written.items()}
-    prims = {key: _collider(bodies, key[0], materials[surface]) for key, surface in surfaces.items()}
-    for key, others in _filters(bodies.mechanism, frictions).items():
-        pairs = UsdPhysics.FilteredPairsAPI.Apply(prims[key]).CreateFilteredPairsRel()
+    materials = {surface: _material(bodies, distinct) for surface, distinct in written.items()}
+    prims = {shape: _collider(bodies, shape, materials[surface]) for shape, surface in surfaces.items()}
+    for shape, others in _filters(bodies.mechanism, frictions, list(prims)).items():
+        pairs = UsdPhysics.FilteredPairsAPI.Apply(prims[shape]).CreateFilteredPairsRel()
         pairs.SetTargets([prims[other].GetPath() for other in sorted(others)])
     return list(written.values())
 
 
-def _filters(mechanism: Mechanism, frictions: Frictions) -> dict[_Key, set[_Key]]:
+def _filters(mechanism: Mechanism, frictions: Frictions, shapes: list[_Shape]) -> dict[_Shape, set[_Shape]]:
     """The shapes that each must not touch. Of two geoms that can touch, one pair of shapes is left."""
     link_of = mechanism.link_of[mechanism.model.geom_bodyid]
-    apart: defaultdict[_Key, set[_Key]] = defaultdict(set)
+
+    def on_other_links(geom: int) -> set[_Shape]:
+        return {shape for shape in shapes if link_of[shape.geom] != link_of[geom]}
+
+    apart: defaultdict[_Shape, set[_Shape]] = defaultdict(set)
     for geom, others in filtered_geoms(mechanism):
-        apart[geom, False].update((other, False) for other in others)
-    ruled_out = {(geom, other) for (geom, _), others in apart.items() for other, _ in others}
-    shapes = [(geom, False) for geom in frictions.surfaces] + [(geom, True) for geom in frictions.twins]
+        apart[_Shape(geom)].update(map(_Shape, others))
+    ruled_out = {(shape.geom, other.geom) for shape, others in apart.items() for other in others}
     for geom, twin in frictions.twins.items():
-        partners = {(other, False) for other in twin.partners if ruled_out.isdisjoint([(geom, other), (other, geom)])}
-        on_other_links = {shape for shape in shapes if link_of[shape[0]] != link_of[geom]}
-        apart[geom, False] |= on_other_links & partners
-        apart[geom, True] |= on_other_links - partners
-    return {key: others for key, others in apart.items() if others}
+        partners = {_Shape(other) for other in twin.partners if ruled_out.isdisjoint([(geom, other), (other, geom)])}
+        apart[_Shape(geom)] |= on_other_links(geom) & partners
+        apart[_Shape(geom, is_twin=True)] = on_other_links(geom) - partners
+    for shape in shapes:
+        if shape.pair >= 0:
+            apart[shape] = {other for other in on_other_links(shape.geom) if other.pair != shape.pair}
+    return {shape: others for shape, others in apart.items() if others}
 
 
-def _collider(bodies: Bodies, geom: int, material: Any) -> Any:
+def _collider(bodies: Bodies, shape: _Shape, material: Any) -> Any:
     model = bodies.mechanism.model
+    geom = shape.geom
     link, pose = bodies.on_link(model.geom_bodyid[geom], (model.geom_pos[geom], model.geom_quat[geom]))
-    shape = _shape(bodies.stage, f"{link}/{bodies.names(model.geom(geom).name)}", model, geom, pose)
-    shape.CreatePurposeAttr(UsdGeom.Tokens.guide)
-    prim = shape.GetPrim()
+    solid = _solid(bodies.stage, f"{link}/{bodies.names(model.geom(geom).name)}", model, geom, pose)
+    solid.CreatePurposeAttr(UsdGeom.Tokens.guide)
+    prim = solid.GetPrim()
     UsdPhysics.CollisionAPI.Apply(prim)
-    margin = float(model.geom_margin[geom])
+    margin = float(model.geom_margin[geom] if shape.pair < 0 else model.pair_margin[shape.pair] / 2)
     extend(prim, "PhysxCollisionAPI", "physxCollision", restOffset=margin, contactOffset=contact_offset(margin))
+    if radius := _patch_radius(model, shape):
+        extend(prim, "PhysxCollisionAPI", "physxCollision", minTorsionalPatchRadius=radius)
     UsdShade.MaterialBindingAPI.Apply(prim).Bind(material, materialPurpose="physics")
     return prim
+
+
+def _patch_radius(model: Any, shape: _Shape) -> float:
+    """PhysX's torsional friction is this many metres times its sliding friction."""
+    if shape.pair < 0:
+        sliding, torsional, _ = model.geom_friction[shape.geom]
+        dimensions = model.geom_condim[shape.geom]
+    else:
+        sliding, _, torsional, _, _ = model.pair_friction[shape.pair]
+        dimensions = model.pair_dim[shape.pair]
+    return float(torsional / sliding) if dimensions >= 4 and sliding else 0.0
 
 
 def _distinct(surfaces: Iterable[Surface]) -> dict[Surface, Surface]:
@@ -79,7 +106,7 @@ def _distinct(surfaces: Iterable[Surface]) -> dict[Surface, Surface]:
     return written
 
 
-def _shape(stage: Any, path: str, model: Any, geom: int, pose: Any) -> Any:
+def _solid(stage: Any, path: str, model: Any, geom: int, pose: Any) -> Any:
     kind = geom_kind(model, geom)
     if kind == "hfield":
         mesh = define_mesh(stage, path, *height_field_mesh(model, geom))

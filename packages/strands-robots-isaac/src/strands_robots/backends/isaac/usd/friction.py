@@ -13,7 +13,7 @@ import numpy as np
 
 from strands_robots.backends.isaac.worker.driver import COMBINE_MODES
 from strands_robots.core.errors import UnsupportedModelError
-from strands_robots.engine.translation import Material, Mechanism, filtered_geoms
+from strands_robots.engine.translation import Material, Mechanism, filtered_geoms, is_plain_pair, pair_friction
 
 _AVERAGE, _MIN, _MAX = map(COMBINE_MODES.index, ("average", "min", "max"))
 
@@ -34,10 +34,14 @@ class Twin(NamedTuple):
 
 
 class Frictions(NamedTuple):
-    """By geom."""
+    """The surfaces of all shapes."""
 
     surfaces: dict[int, Surface]
+    """By geom."""
     twins: dict[int, Twin]
+    """By geom."""
+    pairs: dict[int, Surface]
+    """By explicit pair, for those that need two shapes of their own, which touch only each other."""
 
 
 class _Group(NamedTuple):
@@ -59,7 +63,20 @@ def scene_frictions(mechanism: Mechanism) -> Frictions:
         if pairs.too_low[group].any():
             partners = [geom for geom, other in pairs.group_of.items() if pairs.too_low[group, other]]
             twins[group] = Twin(Surface(material.friction, _MAX), partners)
-    return Frictions(pairs.surfaces(), {geom: twins[group] for geom, group in pairs.group_of.items() if group in twins})
+    by_geom = {geom: twins[group] for geom, group in pairs.group_of.items() if group in twins}
+    return Frictions(pairs.surfaces(), by_geom, _own_surfaces(mechanism))
+
+
+def _own_surfaces(mechanism: Mechanism) -> dict[int, Surface]:
+    """For the explicit pairs that can touch, and have a friction or a margin of their own."""
+    model = mechanism.model
+    surfaces = {}
+    for pair in range(model.npair):
+        bodies = model.geom_bodyid[[model.pair_geom1[pair], model.pair_geom2[pair]]]
+        first, second = mechanism.link_of[bodies]
+        if mechanism.can_move[bodies].any() and first != second and not is_plain_pair(model, pair):
+            surfaces[pair] = Surface(pair_friction(model, pair), _MAX)
+    return surfaces
 
 
 def file_frictions(mechanism: Mechanism) -> Frictions:
@@ -68,11 +85,19 @@ def file_frictions(mechanism: Mechanism) -> Frictions:
     Two pads with one priority may therefore get the lower of their coefficients. Where the robot's own pairs allow, the
     surfaces also suit an object with MJCF's default friction.
     """
+    model = mechanism.model
+    for pair in _own_surfaces(mechanism):
+        names = f"{model.geom(model.pair_geom1[pair]).name!r} and {model.geom(model.pair_geom2[pair]).name!r}"
+        raise UnsupportedModelError(
+            f"USD physics cannot simulate contact_pairs here: in a robot's file, the pair of {names} cannot have a "
+            "friction or a margin of its own. Export it in its world, with world_to_usd.",
+            features=["contact_pairs"],
+        )
     for outside in (True, False):
         pairs = _Pairs(mechanism, outside=outside)
         wrong = [pair for pair in np.argwhere(pairs.too_low).tolist() if not pairs.suits_a_file(*pair)]
         if not wrong:
-            return Frictions(pairs.surfaces(), {})
+            return Frictions(pairs.surfaces(), {}, {})
     first, second = map(pairs.describe, wrong[0])
     has_priority = any(group.material.priority for group in pairs.groups)
     feature = (

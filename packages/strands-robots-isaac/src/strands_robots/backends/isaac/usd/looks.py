@@ -11,7 +11,7 @@ from pxr import Gf, Sdf, UsdGeom, UsdShade, Vt
 
 from strands_robots.backends.isaac.usd.prims import Names, define_mesh, define_primitive, place
 from strands_robots.core.files import whole_file
-from strands_robots.engine.loader.inspection import colors, geom_kind, surface, texture_of, visible_geoms
+from strands_robots.engine.loader.inspection import colors, finishes, geom_kind, surface, texture_of, visible_geoms
 from strands_robots.engine.translation import Pose
 from strands_robots.rendering import CameraParams
 
@@ -34,6 +34,7 @@ class Looks:
         self.textures: set[int] = set()
         self.tints: dict[int, str] = {}
         """For each geom, the path of the attribute that holds its colour: RGB, or with a texture RGBA."""
+        self._finishes = finishes(model).tolist()
         rgba = colors(model, model.geom_rgba).tolist()
         for geom in visible_geoms(model):
             parent, pose = carrier(model.geom_bodyid[geom], (model.geom_pos[geom], model.geom_quat[geom]))
@@ -49,6 +50,8 @@ class Looks:
         vertices, faces, uvs = surface(self._model, geom)
         mesh = define_mesh(self._stage, path, vertices, faces)
         place(mesh, pose)
+        if geom_kind(self._model, geom) == "mesh":
+            _add_normals(mesh, self._model, self._model.geom_dataid[geom])
         if textured:
             coordinates = UsdGeom.PrimvarsAPI(mesh).CreatePrimvar("st", _Types.TexCoord2fArray, UsdGeom.Tokens.vertex)
             coordinates.Set(Vt.Vec2fArray.FromNumpy(np.asarray(uvs, np.float32)))
@@ -65,17 +68,16 @@ class Looks:
         shader = self._shader(f"{path}/surface", "UsdPreviewSurface")
         own = model.geom_matid[geom]
         material.CreateSurfaceOutput().ConnectToSource(shader.CreateOutput("surface", _Types.Token))
-        shine, mirror, specular = (
-            float(getattr(model, f"mat_{field}")[own]) if own >= 0 else default
-            for field, default in (("shininess", 0.5), ("reflectance", 0.0), ("specular", 0.5))
-        )
-        for name, value in {
-            "opacity": rgba[3],
-            "roughness": 1 - shine,
-            "metallic": mirror,
-            "specular": specular,
-        }.items():
-            shader.CreateInput(name, _Types.Float).Set(value)
+        emission, specular, shininess = self._finishes[geom]
+        numbers = {"opacity": rgba[3], "roughness": 1 - shininess, "metallic": 0.0, "specular": specular}
+        if own >= 0:
+            stated = {"roughness": model.mat_roughness[own], "metallic": model.mat_metallic[own]}
+            numbers["metallic"] = model.mat_reflectance[own]
+            numbers |= {name: value for name, value in stated.items() if value >= 0}
+        for name, value in numbers.items():
+            shader.CreateInput(name, _Types.Float).Set(float(value))
+        if emission:
+            shader.CreateInput("emissiveColor", _Types.Color3f).Set(emission * Gf.Vec3f(*rgba[:3]))
         tint = shader.CreateInput("diffuseColor", _Types.Color3f)
         tint.Set(Gf.Vec3f(*rgba[:3]))
         if (texture := texture_of(model, geom)) is not None:
@@ -105,6 +107,15 @@ class Looks:
             (beside / self._folder).mkdir(exist_ok=True)
             with whole_file(beside / self._folder / f"{texture}.png") as partial:
                 Image.fromarray(self._model.texture(texture).data.squeeze()).save(partial)
+
+
+def _add_normals(schema: Any, model: Any, mesh: int) -> None:
+    """One for each corner of each triangle, so that it is as smooth as the file has it."""
+    normals = model.mesh_normal[model.mesh_normaladr[mesh] :][: model.mesh_normalnum[mesh]]
+    corners = model.mesh_facenormal[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    primvar = UsdGeom.PrimvarsAPI(schema).CreatePrimvar("normals", _Types.Normal3fArray, UsdGeom.Tokens.faceVarying)
+    primvar.Set(Vt.Vec3fArray.FromNumpy(normals))
+    primvar.SetIndices(Vt.IntArray.FromNumpy(corners.ravel()))
 
 
 def lens(camera: CameraParams) -> dict[str, Any]:
