@@ -79,8 +79,10 @@ def frictionless_contacts(model: Any) -> Iterator[Use]:
 
 @feature
 def anisotropic_friction(model: Any) -> Iterator[Use]:
-    """A pair whose two sliding frictions differ."""
-    return _pairs(model, (model.pair_dim > 1) & (model.pair_friction[:, 0] != model.pair_friction[:, 1]))
+    """A pair whose two sliding frictions differ, or its two rolling ones."""
+    slides = (model.pair_dim > 1) & (model.pair_friction[:, 0] != model.pair_friction[:, 1])
+    rolls = (model.pair_dim == 6) & (model.pair_friction[:, 3] != model.pair_friction[:, 4])
+    return _pairs(model, slides | rolls)
 
 
 @feature

@@ -10,8 +10,8 @@ from strands_robots.engine.translation._contact_rules import (
     filtered_geoms,
     is_plain_pair,
     pair_friction,
-    torsional_friction,
-    twisting_geoms,
+    turning_friction,
+    turning_geoms,
 )
 from strands_robots.engine.translation._coordinates import Coordinates, LinkState
 from strands_robots.engine.translation._frozen_world import FrozenWorld, MountedCamera, freeze, own_cameras
@@ -74,7 +74,7 @@ __all__ = [
     "own_cameras",
     "pair_friction",
     "relative",
-    "torsional_friction",
     "transmission",
-    "twisting_geoms",
+    "turning_friction",
+    "turning_geoms",
 ]

@@ -72,20 +72,20 @@ def is_plain_pair(model: Any, pair: int) -> bool:
     return bool(np.allclose([pair_friction(model, pair), model.pair_margin[pair]], usual))
 
 
-def twisting_geoms(model: Any) -> list[int]:
-    """The geoms with torsional friction that is more than the tuning of a robot's links, by themselves or in a pair.
+def turning_geoms(model: Any) -> list[int]:
+    """The geoms that have `turning_friction`, by themselves or in a pair. The tuning of a robot's links does not count.
 
     Args:
         model: A `mujoco.MjModel`.
     """
-    twists = (model.geom_condim >= 4) & ((model.geom_contype | model.geom_conaffinity) != 0) & ~link_geoms(model)
+    turns = (model.geom_condim >= 4) & ((model.geom_contype | model.geom_conaffinity) != 0) & ~link_geoms(model)
     paired = (model.pair_dim >= 4) & ~link_pairs(model)
-    twists[model.pair_geom1[paired]] = True
-    return list(np.flatnonzero(twists).tolist())
+    turns[model.pair_geom1[paired]] = True
+    return list(np.flatnonzero(turns).tolist())
 
 
-def torsional_friction(model: Any, frictions: Any, first: int, second: int) -> float:
-    """The most torque about a contact's normal for each newton along it, in metres.
+def turning_friction(model: Any, frictions: Any, first: int, second: int) -> tuple[float, float]:
+    """A contact's torsional and rolling friction: the most torque about its normal and across it, in N m for each N.
 
     Args:
         model: A `mujoco.MjModel`.
@@ -95,9 +95,13 @@ def torsional_friction(model: Any, frictions: Any, first: int, second: int) -> f
     """
     geoms = np.array([first, second])
     for pair in np.flatnonzero(np.isin(model.pair_geom1, geoms) & np.isin(model.pair_geom2, geoms)):
-        return float(model.pair_friction[pair, 2]) if model.pair_dim[pair] >= 4 else 0.0
+        return _within(model.pair_dim[pair], *model.pair_friction[pair, 2:4])
     deciding = geoms[model.geom_priority[geoms] == model.geom_priority[geoms].max()]
-    return float(frictions[deciding, 1].max()) if model.geom_condim[deciding].max() >= 4 else 0.0
+    return _within(model.geom_condim[deciding].max(), *frictions[deciding, 1:].max(axis=0))
+
+
+def _within(condim: int, torsional: float, rolling: float) -> tuple[float, float]:
+    return float(torsional) if condim >= 4 else 0.0, float(rolling) if condim == 6 else 0.0
 
 
 def excluded_bodies(mechanism: Mechanism) -> set[tuple[int, int]]:

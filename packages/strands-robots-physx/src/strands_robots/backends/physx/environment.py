@@ -10,7 +10,7 @@ import numpy as np
 
 from strands_robots.backends.physx.actors import Actors
 from strands_robots.backends.physx.runtime import new_scene, sapien
-from strands_robots.backends.physx.torsion import Torsion
+from strands_robots.backends.physx.turning import TurningFriction
 from strands_robots.core import rotations
 from strands_robots.engine.translation import LinkContacts, LinkState, Mechanism, SolverSettings
 from strands_robots.simulation.physics import Contacts
@@ -33,9 +33,14 @@ class Environment:
     """A PhysX scene remembers contacts and impulses, so every placing moves the actors to a new one."""
 
     def __init__(
-        self, mechanism: Mechanism, actors: Actors, settings: SolverSettings, gravity: Any, torsion: Torsion | None
+        self,
+        mechanism: Mechanism,
+        actors: Actors,
+        settings: SolverSettings,
+        gravity: Any,
+        turning: TurningFriction | None,
     ) -> None:
-        self._torsion = torsion
+        self._turning = turning
         self._mechanism = mechanism
         self._actors = actors
         self._settings = settings
@@ -62,9 +67,9 @@ class Environment:
         for entity in self._actors.entities:
             self._scene.add_entity(entity)
         self._step = self.system.step
-        if self._torsion:
-            self._torsion.forget()
-            self._step = functools.partial(self._torsion.step, self.system)
+        if self._turning:
+            self._turning.forget()
+            self._step = functools.partial(self._turning.step, self.system)
 
     def close(self) -> None:
         """Leave the scene."""

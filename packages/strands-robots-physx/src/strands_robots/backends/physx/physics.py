@@ -10,9 +10,9 @@ import numpy as np
 from strands_robots.backends.physx.actors import Actors
 from strands_robots.backends.physx.environment import Environment
 from strands_robots.backends.physx.filters import find_surfaces
-from strands_robots.backends.physx.torsion import Torsion
+from strands_robots.backends.physx.turning import TurningFriction
 from strands_robots.core.rotations import Floats
-from strands_robots.engine.translation import LinkContacts, LinkState, SolverSettings, TranslatedPhysics, twisting_geoms
+from strands_robots.engine.translation import LinkContacts, LinkState, SolverSettings, TranslatedPhysics, turning_geoms
 from strands_robots.simulation.physics import Array, Parameter, Scene
 
 _NO_WRENCHES = np.zeros((0, 6))
@@ -28,7 +28,7 @@ class PhysXPhysics(TranslatedPhysics):
         nominal = {name: getattr(model, name) for name in ("body_mass", "body_inertia", "geom_friction")}
         self._parameters = [{**nominal, "gravity": model.opt.gravity} for _ in range(num_envs)]
         self._surfaces = find_surfaces(self.mechanism, model.geom_friction)
-        self._twisting = set(twisting_geoms(model))
+        self._turning = set(turning_geoms(model))
         self.environments = [self._build(parameters) for parameters in self._parameters]
         self._indices = self.environments[0].packed_indices()
         self._packed = np.tile(np.frombuffer(self.environments[0].system.pack(), np.float32), (num_envs, 1))
@@ -46,8 +46,8 @@ class PhysXPhysics(TranslatedPhysics):
         is_nominal = np.array_equal(frictions, self.scene.model.geom_friction)
         surfaces = self._surfaces if is_nominal else find_surfaces(self.mechanism, frictions)
         actors = Actors(self.mechanism, self.actuation, surfaces, parameters, self._settings)
-        torsion = Torsion(self.mechanism, actors, self._twisting, parameters) if self._twisting else None
-        return Environment(self.mechanism, actors, self._settings, parameters["gravity"], torsion)
+        turning = TurningFriction(self.mechanism, actors, self._turning, parameters) if self._turning else None
+        return Environment(self.mechanism, actors, self._settings, parameters["gravity"], turning)
 
     def _rebuild(self, parameters: dict[int, dict[str, Any]]) -> None:
         """By environment. If one cannot be built, none is changed."""

@@ -10,7 +10,10 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.engine.loader.inspection import geom_kind
 from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism, excluded_bodies
 
-FEATURES = TRANSLATED_FEATURES | {"contact_pairs", "free_joint_damping", "height_fields", "torsional_friction"}
+FEATURES = TRANSLATED_FEATURES | {
+    *("contact_pairs", "free_joint_damping", "height_fields"),
+    *("torsional_friction", "rolling_friction"),
+}
 
 
 def check_support(model: Any) -> None:
