@@ -5,7 +5,7 @@
 Each file gets a process of its own, and these verdicts:
 
     sound    It is well-formed and has its meshes, as judged without our loader. The rest are counted for these only.
-    loads    `add_robot` takes it; or `load_scene`, for an MJCF file with no actuator.
+    loads    `add_robot` takes it; or `load_scene`, for an MJCF file with geoms on the world and no actuator.
     mass     Each link has the file's mass.
     rests    Left alone for 2 s, it is not thrown and does not sink through the ground.
     follows  An MJCF file, as a scene, moves as in plain MuJoCo. A URDF has MuJoCo's joints, inertias and kinematics.
@@ -82,7 +82,8 @@ def _judge_urdf(sim: SimEngine, path: Path, folder: Path) -> Iterator[Verdict]:
 def _judge_mjcf(sim: SimEngine, path: Path) -> Iterator[Verdict]:
     plain = survey_files.read_mjcf(path)
     yield "sound", None
-    added = sim.add_robot(NAME, str(path)) if plain.nu else sim.load_scene(str(path))
+    is_scene = not plain.nu and (plain.body_geomnum[0] or plain.nbody == 1)
+    added = sim.load_scene(str(path)) if is_scene else sim.add_robot(NAME, str(path))
     if added["status"] != "success":
         yield "loads", result_text(added).removeprefix(f"{path}: ")
         return
