@@ -91,6 +91,11 @@ def folders(scratch):
     )
     (scratch / "in/macro.urdf").write_text('<robot name="${1 + 1}"><link name="a"/></robot>')
     (scratch / "in/task.yaml").write_text("name: t\ndefault_robot: demo_arm\nscene: ../private/box.xml")
+    (scratch / "private/base.yaml").write_text("default_robot: demo_arm")
+    (scratch / "in/heir.yaml").write_text("extends: ../private/base.yaml")
+    (scratch / "in/heir_of_task.yaml").write_text("extends: task.yaml")
+    (scratch / "in/object.yaml").write_text("extends: reach\nobjects: {b: {model_path: nested.xml}}")
+    (scratch / "in/table.yaml").write_text("extends: reach\ntable: {material: {texture: ../private/t.png}}")
     return {"read": [scratch / "in"], "write": [scratch / "out"]}
 
 
@@ -103,7 +108,11 @@ def folders(scratch):
         ("add_robot", {"name": "r", "data_config": "private/box.xml"}, "robot model"),
         ("add_object", {"name": "m", "shape": "mesh", "mesh_path": "../private/m.stl"}, "only under"),
         ("add_object", {"name": "m", "material": {"texture": "../private/t.png"}}, "only under"),
-        ("register_benchmark_from_file", {"benchmark_name": "t", "spec_path": "task.yaml"}, "only under"),
+        ("add_object", {"name": "m", "model_path": "nested.xml"}, "only under"),
+        *(
+            ("register_benchmark_from_file", {"benchmark_name": "t", "spec_path": f"{spec}.yaml"}, "only under")
+            for spec in ("task", "heir", "heir_of_task", "object", "table")
+        ),
         ("run_policy", {"n_steps": 1, "video": {"path": "../in/v.mp4"}}, "only under"),
         ("start_recording", {"root": "../in/data"}, "only under"),
         ("start_recording", {}, "needs root"),

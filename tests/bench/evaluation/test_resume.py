@@ -60,6 +60,19 @@ def test_a_file_that_the_policy_opens_is_named_and_no_option_mixes_the_two(scrat
     assert printed(*line)["episodes_resumed"] == 3
 
 
+@pytest.mark.parametrize("name", ["base.yaml", "part.xml"])
+def test_a_change_in_what_a_spec_extends_or_its_object_includes(scratch, name):
+    files = {
+        "t.yaml": "extends: base.yaml\nobjects: {box: {model_path: box.xml, position: [2, 0, 0.3]}}",
+        "base.yaml": TURN,
+        "box.xml": '<mujoco><include file="part.xml"/></mujoco>',
+        "part.xml": '<mujoco><worldbody><body><geom size="0.3"/></body></worldbody></mujoco>',
+    }
+    line = begin(scratch, "1", files)
+    write(scratch, {name: files[name].replace("0.3", "0.2")})
+    assert "benchmark" in complaint(*line)
+
+
 def test_a_newer_checkpoint_that_the_policy_picks_by_itself(scratch):
     line = begin(scratch, "Path(max(glob.glob('step-*'))).read_text()", {"step-1": "1"})
     write(scratch, {"step-2": "-1"})

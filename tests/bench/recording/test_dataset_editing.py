@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import contents, refused
+from helpers import contents, mjcf, refused
 from strands_robots.cli import main
 from strands_robots.simulation import Robot, unwrap
 
@@ -128,6 +128,21 @@ def test_objects_start_where_the_first_row_has_them():
     unwrap(sim.evaluate_benchmark("pick_cube", episode_indices=[]))
     assert unwrap(sim.replay_episode("local/d", root="d", speed=1000))["restored"] == ["cube", "demo_arm"]
     assert unwrap(sim.get_body_state("cube"))["position"][2] > 0.06
+
+
+def test_an_objects_joints_are_recorded_and_restored_from_the_first_row(arm, scratch):
+    drawer = '<body pos="0 0 1"><joint name="slide" type="slide" axis="1 0 0"/><geom size=".1"/></body>'
+    unwrap(arm.add_object("cabinet", model_path=mjcf(scratch, drawer), position=[2, 0, 0]))
+    unwrap(arm.set_joint_positions({"slide": 0.25}))
+    unwrap(arm.start_recording("local/d", root="d", fps=50, cameras=[], environment_state=True))
+    unwrap(arm.run_policy(policy_provider="hold", n_steps=3))
+    unwrap(arm.stop_recording())
+    names = opened("d").features["observation.environment_state"]["names"]
+    assert column("d", "observation.environment_state")[:, names.index("cabinet/slide")] == pytest.approx([0.25] * 3)
+    shutil.rmtree("d/meta/strands_robots")
+    unwrap(arm.reset())
+    unwrap(arm.replay_episode("local/d", root="d", speed=1000))
+    assert unwrap(arm.get_robot_state("cabinet"))["state"]["slide"]["position"] == pytest.approx(0.25)
 
 
 def test_an_overwrite_that_saves_nothing_leaves_the_dataset():
