@@ -118,6 +118,21 @@ def visible_sites(model: Any) -> list[int]:
     return list(np.flatnonzero(drawn).tolist())
 
 
+def ornaments(model: Any) -> list[str]:
+    """What MuJoCo's renderer draws of a model besides its geoms, lights and sky, as noun phrases."""
+    planes = [geom for geom in visible_geoms(model) if geom_kind(model, geom) == "plane"]
+    has_horizon = skybox(model) is not None and any(not model.geom_size[plane, :2].any() for plane in planes)
+    tendons = np.flatnonzero((model.tendon_group < UNSEEN_GROUP) & (model.tendon_rgba[:, 3] > 0)).tolist()
+    found = {
+        "haze": has_horizon and model.vis.map.haze > 0,
+        "geoms without shadows": not model.geom_castshadow[visible_geoms(model)].all(),
+        "the look of sites": visible_sites(model),
+        "the look of skins": np.any(model.skin_group < UNSEEN_GROUP),
+        "the look of tendons": any(not tendon_shares(model, tendon) for tendon in tendons),
+    }
+    return [effect for effect, is_there in found.items() if is_there]
+
+
 def has_scenes_look(model: Any) -> bool:
     """Whether a world's sky, haze and clip planes are a scene's, and not the default ones."""
     return bool(mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_TEXTURE, DEFAULT_SKY) < 0)
