@@ -147,14 +147,12 @@ def _mesh_look(
     assets: Assets, item: SimObject, visual: Visual, texture: str | None, *, is_solid: bool
 ) -> dict[str, Any]:
     part, color, pixels = visual
-    repeats = _repeats(item)
-    if part.uvs:  # MuJoCo repeats a texture only on a mesh without coordinates
-        part = part.replace(uvs=Indexed(part.uvs.values * repeats, part.uvs.faces))
-        repeats = [1, 1]
+    if part.uvs:  # a material's `texrepeat` does nothing to a mesh with coordinates
+        part = part.replace(uvs=Indexed(part.uvs.values * _repeats(item), part.uvs.faces))
     if pixels is not None:
         texture = assets.texture(pixels)
     name = assets.surface(part, with_uvs=texture is not None, is_solid=is_solid)
-    return {"meshname": name, **_look(assets, item, color or item.color, texture, repeats)}
+    return {"meshname": name, **_look(assets, item, color or item.color, texture, [1, 1])}
 
 
 def _set_inertia(body: Any, mass: float, inertia: Inertia) -> None:

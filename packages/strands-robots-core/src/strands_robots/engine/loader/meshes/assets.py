@@ -24,12 +24,10 @@ class Assets:
 
     def surface(self, part: Part, *, with_uvs: bool, is_solid: bool = False) -> str:
         """A mesh to be seen. Unless it is solid it may be flat, and has no volume to give a mass."""
-        points = part.positions.values
-        points = np.pad(points, ((0, max(4 - len(points), 0)), (0, 0)), mode="edge")  # the compiler wants four
-        mesh = self._mesh(Indexed(points, part.positions.faces), "CONVEX" if is_solid else "SHELL")
-        if part.normals and np.all(np.linalg.norm(part.normals.values, axis=1) > 0):
-            mesh.usernormal = part.normals.values.ravel().tolist()
-            mesh.userfacenormal = part.normals.faces.ravel().tolist()
+        rows, faces = _vertices(part)
+        rows = np.pad(rows, ((0, max(4 - len(rows), 0)), (0, 0)), mode="edge")  # the compiler wants four
+        mesh = self._mesh(Indexed(rows[:, :3], faces), "CONVEX" if is_solid else "SHELL")
+        mesh.usernormal = rows[:, 3:].ravel().tolist()
         if part.uvs and with_uvs:
             from_top_left = [0, 1] + np.nan_to_num(part.uvs.values) * [1, -1]
             mesh.usertexcoord = from_top_left.ravel().tolist()
@@ -67,3 +65,13 @@ class Assets:
 
     def _name(self, kind: str) -> str:
         return f"{self._prefix}{kind}{next(self._numbers)}"
+
+
+def _vertices(part: Part) -> Indexed:
+    """Each position, followed by its normal if all are usable. The compiler ignores a spec's `userfacenormal`."""
+    if not part.normals or not np.all(np.linalg.norm(part.normals.values, axis=1) > 0):
+        return part.positions
+    count = len(part.normals.values)
+    pairs, faces = np.unique(part.positions.faces * count + part.normals.faces, return_inverse=True)
+    rows = np.hstack([part.positions.values[pairs // count], part.normals.values[pairs % count]])
+    return Indexed(rows, faces.reshape(-1, 3))

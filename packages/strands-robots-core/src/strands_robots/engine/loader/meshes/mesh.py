@@ -58,7 +58,8 @@ class Material(NamedTuple):
 
     color: Color | None = None
     texture: Image | None = None
-    two_sided: bool = False
+    two_sided: bool | None = None
+    """None where the format cannot say."""
 
 
 class Part(NamedTuple):

@@ -14,6 +14,7 @@ from strands_robots.engine.loader.meshes.formats import read_mesh
 from strands_robots.engine.loader.meshes.inertia import Inertia, inertia_of
 from strands_robots.engine.loader.meshes.mesh import Indexed, Material, Part
 from strands_robots.engine.loader.meshes.remarks import Remarks
+from strands_robots.engine.loader.meshes.textures import box_projection
 from strands_robots.engine.loader.meshes.visuals import Painter, Visual
 from strands_robots.simulation.models import SimObject
 
@@ -56,7 +57,8 @@ def read_mesh_object(item: SimObject, notes: list[str], unused: list[str], *, ke
             parts = [part.flipped() for part in parts]
             surface = solids.surface_of(parts)
         flaws: list[str] = []
-        visuals = Painter().visuals([_repainted(part, item) for part in parts], flaws)
+        bounds = np.array([surface.values.min(axis=0), surface.values.max(axis=0)])
+        visuals = Painter().visuals([_dressed(part, item, bounds) for part in parts], flaws)
         if not visuals:
             raise ArgumentError("its triangles have no area.")
         needs_parts = item.collides and not item.convex_hull
@@ -99,8 +101,13 @@ def _check_unit(longest: float, is_static: bool, notes: list[str]) -> None:
         notes.append(f"The mesh is {longest:.4g} m long. {cure}")
 
 
-def _repainted(part: Part, item: SimObject) -> Part:
-    """Without the file's colours and textures, if the caller gives a colour or a texture."""
-    if item._assets.get("color_given") or {"texture", "builtin"} & set(item.material or ()):
-        return part.replace(material=Material(two_sided=part.material.two_sided), colors=None)
-    return part
+def _dressed(part: Part, item: SimObject, bounds: Any) -> Part:
+    """The caller's colour or texture replaces the file's. A sheet is seen from behind, unless its file says not."""
+    material = part.material
+    is_textured = bool({"texture", "builtin"} & set(item.material or ()))
+    if is_textured or item._assets.get("color_given"):
+        material = Material()
+        part = part.replace(colors=None)
+    if is_textured and not part.uvs:
+        part = part.replace(uvs=box_projection(part.positions, bounds))
+    return part.replace(material=material._replace(two_sided=part.material.two_sided is not False))

@@ -30,7 +30,7 @@ class Remarks:
             self._add("Not all of a mesh's looks could be kept", f"{file.name} ({flaw})")
         self._unused_kinds.update(dict.fromkeys(mesh.unused))
         if self._unused_kinds:
-            self._say(self._unused, "unused", f"some of a mesh file ({_listed(self._unused_kinds, _MOST_KINDS)})")
+            self._say(self._unused, "unused", f"mesh file contents ({_listed(self._unused_kinds, _MOST_KINDS)})")
 
     def on_collision(self, file: Path, parts: ConvexParts) -> None:
         """For a mesh that collides."""

@@ -1,4 +1,4 @@
-"""Images as pixels, and vertex colours as an image."""
+"""Images as pixels, vertex colours as an image, and texture coordinates for a mesh that has none."""
 
 from __future__ import annotations
 
@@ -65,3 +65,17 @@ def bake(colors: Any) -> tuple[Any, Indexed]:
     centres = 2 * np.column_stack([column, row])[:, None] + [[0.5, 0.5], [1.5, 0.5], [0.5, 1.5]]
     uvs = [0, 1] + centres.reshape(-1, 2) / (2 * side) * [1, -1]
     return pixels, Indexed(uvs, np.arange(3 * count).reshape(-1, 3))
+
+
+def box_projection(surface: Indexed, bounds: Any) -> Indexed:
+    """Texture coordinates that put the whole image, upright, on each side of a box, and project it inwards."""
+    corners = surface.corners()
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    facing = np.abs(normals).argmax(axis=1)
+    sides = bounds[1] - bounds[0]
+    shares = (corners - bounds[0]) / np.where(sides > 0, sides, 1)
+    across_and_up = np.array([[1, 2], [0, 2], [0, 1]])[facing]
+    uvs = np.take_along_axis(shares, across_and_up[:, None], axis=2)
+    is_seen_mirrored = (normals * [1, -1, 1])[np.arange(len(facing)), facing] < 0
+    uvs[is_seen_mirrored, :, 0] = 1 - uvs[is_seen_mirrored, :, 0]
+    return Indexed(uvs.reshape(-1, 2), np.arange(uvs.size // 2).reshape(-1, 3))
