@@ -82,6 +82,13 @@ def test_cameras_and_lights_are_in_the_workspace(run, sim):
     assert (red, green > 150, blue) == (0, True, 0)
 
 
+def test_an_objects_notes_are_logged_once(run, tmp_path, caplog):
+    path = mjcf(tmp_path, DRAWER, '<actuator><motor name="opener" joint="slide"/></actuator>')
+    for _ in range(2):
+        unwrap(run(objects={"cabinet": {"model_path": str(path), "position": [2, 0, 0]}}))
+    assert caplog.text.count("opener") == 1
+
+
 def test_a_scenes_motor_does_not_make_it_the_robot(run, sim, tmp_path):
     scene = mjcf(tmp_path, DRAWER, '<actuator><position joint="slide" kp="99"/></actuator>')
     is_open = {"predicate": "joint_above", "joint": "scene/slide", "value": 0.19}
@@ -95,7 +102,7 @@ def test_a_loaded_scenes_furniture_is_no_part_of_its_robot(sim, tmp_path):
     [robot] = sim.list_robots()
     unwrap(sim.set_joint_positions({"slide": 0.2}))
     assert (sim.robot_joint_names(robot), sorted(sim.get_observation())) == (["turn"], ["turn", "turn.vel"])
-    assert position(sim, "drawer")[0] == pytest.approx(2.2)
+    assert unwrap(sim.get_robot_state())["state"]["slide"] == {"position": 0.2, "velocity": 0}
 
 
 def test_a_scene_that_includes_the_robot_brings_it(run, sim, real):

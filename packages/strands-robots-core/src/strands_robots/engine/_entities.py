@@ -122,8 +122,21 @@ class ModelEntity(Entity):
     @functools.cached_property
     def slack(self) -> float:
         """How deep it may start in anything, in metres. Files pose feet as deep as soft contacts let them sink."""
-        lowest, highest = self.model.corners(self.start.qpos)
+        lowest, highest = self._corners
         return min(_MOST_SLACK, _SLACK_SHARE * float(np.linalg.norm(highest - lowest)))
+
+    @functools.cached_property
+    def radius(self) -> float:
+        """Of a ball around its origin that holds it as it starts, in metres."""
+        return float(np.linalg.norm(np.abs(self._corners).max(axis=0)))
+
+    @functools.cached_property
+    def _corners(self) -> tuple[Floats, Floats]:
+        return self.model.corners(self.start.qpos)
+
+    def is_too_deep(self, depth: float) -> bool:
+        """Whether a depth in metres is past the `slack`, which takes some milliseconds to find."""
+        return depth > 0 and depth > self.slack
 
     def posture(self, keyframe: Keyframe, ground: Elevation) -> Posture:
         """A floating robot's z counts from the ground under it, and it is raised out of that. Do not change it."""
@@ -158,7 +171,7 @@ class ModelEntity(Entity):
         if height is None:
             height = float(ground.height(*self.model.footprint(posture.qpos).T).max())
         depth = self.model.depth(posture.qpos)
-        buried = depth if depth > self.slack else 0.0
+        buried = depth if self.is_too_deep(depth) else 0.0
         for pose in self._free_poses(posture):
             pose[2] += height + buried
         return posture._replace(buried=buried)

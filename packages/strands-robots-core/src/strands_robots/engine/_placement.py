@@ -30,8 +30,8 @@ def seat(world: World, robot: ModelEntity, *, is_placed: bool) -> list[str]:
     neighbours = [entity for entity in world.entities.values() if _may_touch(entity, robot)]
     other_robots = [entity for entity in neighbours if entity.kind == "robot"]
     if other_robots and not is_placed and (found := _deepest(world, robot, other_robots)):
-        edge = max(other.record.position[1] + _radius(other) for other in world.robots.values())
-        robot.record.position[1] = round(edge + _radius(robot), 2)
+        edge = max(other.record.position[1] + other.radius for other in world.robots.values())
+        robot.record.position[1] = round(edge + robot.radius, 2)
         notes.append(f"At the origin it would be inside {found[0]!r}, so it was put at y = {robot.record.position[1]}.")
         neighbours = [entity for entity in world.entities.values() if _may_touch(entity, robot)]
     if neighbours and (found := _deepest(world, robot, neighbours)):
@@ -44,7 +44,7 @@ def _raise_out_of_ground(world: World, robot: ModelEntity) -> list[str]:
     depth = robot.posture(robot.start, ground).buried
     if not robot.base:
         depth = _depth_of_fixed(robot, robot.start.qpos, ground)
-        if depth <= robot.slack:
+        if not robot.is_too_deep(depth):
             return []
         if abs(robot.record.position[2] + robot.model.footing.height) > 1e-9:
             raise _inside(robot, "ground", depth, "Give it another position or keyframe.")
@@ -64,7 +64,7 @@ def _depth_of_fixed(robot: ModelEntity, qpos: Floats, ground: Elevation) -> floa
 def require_clear(robot: ModelEntity, env: EnvState, ignored: Collection[str], cure: str) -> None:
     """Raise if in this state a part of the robot that can move is deep in the ground or in another entity."""
     qpos = env.state.qpos[env.layout.spans[robot.name].qpos]
-    if not robot.base and (depth := _depth_of_fixed(robot, qpos, env.layout.elevation)) > robot.slack:
+    if not robot.base and robot.is_too_deep(depth := _depth_of_fixed(robot, qpos, env.layout.elevation)):
         raise _inside(robot, "ground", depth, cure)
     if found := _deepest_in(robot, env, ignored):
         raise _inside(robot, *found, cure)
@@ -74,17 +74,12 @@ def _inside(robot: ModelEntity, other: str, depth: float, cure: str) -> Argument
     return ArgumentError(f"The robot {robot.name!r} would start {1e3 * depth:.0f} mm inside {other!r}. {cure}")
 
 
-def _radius(entity: ModelEntity) -> float:
-    """Of a ball around its origin that holds it as it starts."""
-    return float(np.linalg.norm(np.abs(entity.model.corners(entity.start.qpos)).max(axis=0)))
-
-
 def _may_touch(entity: Entity, robot: ModelEntity) -> bool:
     """Compiling a model is slow, so those that are plainly too far are left out. The ground moves things only in z."""
     if not isinstance(entity, ModelEntity):
         return True
     apart = np.linalg.norm(np.subtract(entity.record.position, robot.record.position)[:2])
-    return bool(apart < _radius(entity) + _radius(robot))
+    return bool(apart < entity.radius + robot.radius)
 
 
 def _deepest(world: World, robot: ModelEntity, others: list[Entity]) -> tuple[str, float] | None:

@@ -89,6 +89,7 @@ class World:
         """By robot, those that were found since the last edit."""
         self._last_built: BuiltScene | None = None
         self._edits: list[str] = []
+        self._logged: set[tuple[str, str]] = set()
         self._unreported: StateError | None = None
         self.settle()
         self.edit("create_world")
@@ -115,6 +116,13 @@ class World:
             self.record.objects[entity.name] = entity.item
         if isinstance(entity, ModelEntity):
             self.settle()
+
+    def log_notes(self, entity: str, notes: Iterable[str]) -> None:
+        """Each once, since a benchmark adds its things again whenever it is staged."""
+        for note in notes:
+            if (entity, note) not in self._logged:
+                self._logged.add((entity, note))
+                logger.warning("%s: %s", entity, note)
 
     def remove(self, call: str, name: str) -> list[str]:
         """Remove an entity, with its parameters and its cameras. Returns those cameras' names."""

@@ -32,6 +32,7 @@ def add(world: World, item: SimObject, notes: list[str]) -> Result:
     """See `add_object`."""
     world.require_free_name(item.name)
     world.add("add_object", ObjectEntity(item))
+    world.log_notes(item.name, notes)
     facts = {"name": item.name, **_facts(item), "notes": notes, "unused": item._assets.get("unused", [])}
     return success(with_remarks(f"Added the {item.shape} {item.name!r}.", facts), facts)
 

@@ -59,15 +59,18 @@ def body_state(world: World, body_name: str) -> Result:
 
 
 def entity_state(world: World, name: object) -> Result:
-    """See `get_robot_state`."""
+    """See `get_robot_state`. It has the joints of a scene's furniture too, which no observation has."""
     entity = (world.entities.get(name) if isinstance(name, str) else None) or world.robot(name)
-    observed = observe_state(world.built(), entity)
-    joints = {
-        joint.name: {"position": observed[joint.name], "velocity": observed[f"{joint.name}.vel"]}
-        for joint in entity.scalar_joints
-    }
+    built = world.built()
+    state = built.state()
+    span = built.layout.spans[entity.name]
+    qpos = state.qpos[0, span.qpos].tolist()
+    qvel = state.qvel[0, span.qvel].tolist()
+    scalars = (joint for joint in entity.joints.values() if joint.kind == "scalar")
+    joints = {joint.name: {"position": qpos[joint.qpos], "velocity": qvel[joint.qvel]} for joint in scalars}
     facts: dict[str, Any] = {"state": joints}
     if entity.base:
+        observed = observe_state(built, entity)
         facts["base"] = {field: observed[key] for field, key in zip(Base._fields, BASE_KEYS, strict=True)}
     positions = ", ".join(f"{joint} = {values['position']:.4f}" for joint, values in joints.items())
     return success(f"{entity.name!r}: {positions or 'no scalar joints'}.", facts)

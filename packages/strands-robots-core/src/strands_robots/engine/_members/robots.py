@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -20,8 +19,6 @@ from strands_robots.simulation import entities
 from strands_robots.simulation.model_registry import RobotEntry, find_robot
 from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.results import Result, success
-
-logger = logging.getLogger(__name__)
 
 _SCENE_NAME = "scene"
 
@@ -152,8 +149,7 @@ def add_model(world: World, call: str, entity: ModelEntity, *, own_gravity: bool
     if world.conflicts and entity.kind != "object":
         differences = (f"{option} is {c['used']}, of {c['wanted']}" for option, c in world.conflicts.items())
         notes.append(f"The robots' solver options differ: {'; '.join(differences)}.")
-    for note in notes:
-        logger.warning("%s: %s", entity.name, note)
+    world.log_notes(entity.name, notes)
     return {
         "name": entity.name,
         "model_path": entity.record.urdf_path,

@@ -42,7 +42,7 @@ def _reach(model: Any, geom: int, direction: Floats) -> float:
         return float(size[0] * np.hypot(x, y) + z * size[1])
     if kind == mjtGeom.mjGEOM_ELLIPSOID:
         return float(np.linalg.norm(size * direction))
-    centre, half_size = np.split(model.geom_aabb[geom], 2)
+    centre, half_size = model.geom_aabb[geom].reshape(2, 3)
     return float(centre @ direction + half_size @ (x, y, z))
 
 
