@@ -165,15 +165,17 @@ def main() -> int:
     folders = [folder.resolve() for folder in options.folders]
     files = [(path, folder) for folder in folders for path in survey_files.models_under(folder)]
     groups: dict[str, list[Verdicts]] = {}
+    counted = []
     everything = {}
     with ThreadPoolExecutor(options.jobs) as pool:
         results = pool.map(lambda file: survey(*file, options.backend, options.timeout), files)
         for (path, folder), verdicts in zip(files, results, strict=True):
             print(_line(path.relative_to(folder.parent), verdicts), flush=True)
             group = next((name for name in options.apart if name in path.relative_to(folder).parts), folder.name)
-            groups.setdefault(group, []).append(verdicts)
+            groups.setdefault(f"{group}, {str(survey_files.format_of(path)).upper()}", []).append(verdicts)
+            if group not in options.apart:
+                counted.append(verdicts)
             everything[str(path)] = verdicts
-    counted = [verdicts for group, results in groups.items() if group not in options.apart for verdicts in results]
     print("\n" + table(groups | {"All, but those apart" if options.apart else "All": counted}))
     if options.json:
         options.json.write_text(json.dumps(everything, indent=1), encoding="utf-8")

@@ -38,8 +38,9 @@ def test_a_folder_is_counted(tmp_path):
     command = [sys.executable, ROOT / "tools/survey_models.py", tmp_path / "models", *options]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "| models | 3 of 5 | 2 of 3 | 2 of 2 | 2 of 2 | 2 of 2 |" in done.stdout
-    assert "| made | 1 of 1 | 1 of 1 | 1 of 1 | 1 of 1 | 1 of 1 |" in done.stdout
+    assert "| models, URDF | 2 of 4 | 1 of 2 | 1 of 1 | 1 of 1 | 1 of 1 |" in done.stdout
+    assert "| All, but those apart | 3 of 5 | 2 of 3 | 2 of 2 | 2 of 2 | 2 of 2 |" in done.stdout
+    assert "| made, URDF | 1 of 1 | 1 of 1 | 1 of 1 | 1 of 1 | 1 of 1 |" in done.stdout
     assert "'plane'" in json.loads((tmp_path / "all.json").read_text())[str(tmp_path / "models/plane.urdf")]["loads"]
 
 

@@ -350,10 +350,12 @@ def test_a_bad_material_costs_only_the_colour(load, material, note):
     assert (len(geoms(loaded, colliding=False)), said(loaded).endswith(note)) == (1, True), said(loaded)
 
 
-def test_a_link_whose_visual_is_missing_shows_its_collision_shape(load):
-    loaded = load(limb(link=SOLID + visual(mesh("absent.dae"))), limb("b", SOLID + visual(), origin='xyz="0 0 2"'))
+def test_collision_shapes_are_seen_only_in_place_of_missing_visuals(load):
+    assert [geom.group[0] for geom in geoms(load(limb()), colliding=True)] == [2]
+    lost = limb(link=SOLID + visual(mesh("absent.dae")))
+    loaded = load(lost, limb("drawn", SOLID + visual(), origin='xyz="0 0 2"'), limb("guard", origin='xyz="0 0 3"'))
     assert re.search(r"absent\.dae is not at .*: arm\.", said(loaded))
-    assert [geom.group[0] for geom in geoms(loaded, colliding=True)] == [2, 3]
+    assert [geom.group[0] for geom in geoms(loaded, colliding=True)] == [2, 3, 3]
 
 
 @pytest.mark.parametrize(

@@ -53,12 +53,14 @@ class LinkShapes:
     def add_to(self, bodies: Bodies) -> Collisions:
         """A visual that cannot be read costs only its looks, and is noted. A collision shape is an error."""
         tag = "collision" if any(link.node.child("collision") for link in bodies) else "visual"
-        if tag == "visual" and any(link.node.child("visual") for link in bodies):
+        has_visuals = any(link.node.child("visual") for link in bodies)
+        if tag == "visual" and has_visuals:
             self._remarks.notes.append("The file has no collision shapes, so its visual ones collide.")
         collisions: Collisions = {}
         for link, body in bodies.items():
             drawn = [geom for visual in link.node.children("visual") for geom in self._add_visual(link, body, visual)]
-            group = _HIDDEN if drawn else _SEEN
+            stands_in = not has_visuals or (link.node.child("visual") and not drawn)
+            group = _SEEN if stands_in else _HIDDEN
             with located(f"link {link.name!r}"):
                 shapes = link.node.children(tag)
                 collisions[link] = [(shape, self._add(link, body, shape, group, collides=True)) for shape in shapes]
