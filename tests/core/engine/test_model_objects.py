@@ -122,6 +122,15 @@ def test_friction_overrules_the_files_and_the_grounds(tmp_path):
         assert position(sim, "it")[0] == pytest.approx((3 - 0.1 * 10) / 2, rel=0.03)
 
 
+def test_a_color_replaces_the_files_texture(sim, wild):
+    path = wild / "furniture_sim" / "hingecabinet.xml"
+    unwrap(sim.add_object("it", model_path=path, color=[0, 0, 1]))
+    unwrap(sim.add_camera("top", [0, 0, 1], [0, 0, 0], fov=20, width=8, height=8))
+    red, green, blue = sim.get_frame("top")[0].reshape(-1, 3).T
+    assert max(red.max(), green.max()) < 60
+    assert blue.min() > 150
+
+
 def test_a_marker_collides_with_nothing(sim, tmp_path):
     unwrap(sim.add_object("it", model_path=mjcf(tmp_path, CABINET), collides=False))
     unwrap(sim.add_object("ball", shape="sphere", size=[0.04], position=[0, 0, 0.5]))

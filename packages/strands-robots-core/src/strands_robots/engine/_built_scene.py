@@ -92,7 +92,7 @@ class BuiltScene:
 
     def centre_of_bodies(self, bodies: range) -> Floats:
         """The centre of mass of several together, in environment 0."""
-        return self.mass_shares(bodies) @ np.array([self.centre_of_mass(body) for body in bodies])
+        return np.asarray(self.mass_shares(bodies) @ [self.centre_of_mass(body) for body in bodies])
 
     def velocities(self) -> tuple[Floats, Floats]:
         """Every body's linear and angular velocity."""

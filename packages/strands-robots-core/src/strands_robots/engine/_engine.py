@@ -414,7 +414,7 @@ class PhysicsEngine(SimEngine):
         Args:
             name: What the object and its body are called.
             shape: `box`, `sphere`, `cylinder`, `capsule`, `ellipsoid`, `plane` or `mesh`.
-            position: Of its centre, in metres. `reset` brings it back there.
+            position: Of its centre, or of a file's origin, in metres. `reset` brings it back there.
             orientation: A wxyz quaternion.
             size: The full extent in metres: a box's edges, a sphere's diameter, or for a cylinder or a capsule
                 `[diameter, unused, length]`.
@@ -425,7 +425,7 @@ class PhysicsEngine(SimEngine):
             material: A `texture` file or a `builtin` pattern, and its gloss.
             collides: False makes a marker, which is only seen.
             model_path: An MJCF or URDF file, in place of a shape. Its joints are passive.
-            friction: The sliding friction of its contacts. It overrules that of the ground and of ordinary geoms.
+            friction: The sliding friction of its contacts, from 0 to 10. It overrules that of whatever it touches.
             scale: What a mesh file's coordinates are multiplied by, such as 0.001 for millimetres.
             convex_hull: Whether a concave mesh collides as its convex hull, which is quicker, and not as it looks.
         """

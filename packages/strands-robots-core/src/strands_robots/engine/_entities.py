@@ -150,7 +150,7 @@ class ModelEntity(Entity):
         return self._postures[key]
 
     def _in_world(self, keyframe: Keyframe) -> Posture:
-        posture = Posture(*(copy.copy(array) for array in (keyframe.qpos, keyframe.mocap, keyframe.qvel)))
+        posture = Posture(keyframe.qpos.copy(), copy.copy(keyframe.mocap), copy.copy(keyframe.qvel))
         orientation = self.record.orientation
         for pose in self._free_poses(posture):
             pose[:3] = rotations.rotate(orientation, pose[:3]) + self.record.position

@@ -33,7 +33,7 @@ def _file(lab: Lab, bodies: str, *sections: str) -> str:
 
 
 def _add(lab: Lab, sim: SimEngine, path: str, **arguments: Any) -> None:
-    lab.ok(sim.add_object("it", **dict(arguments, model_path=path)))
+    lab.ok(sim.add_object("it", **dict[str, Any](arguments, model_path=path)))
 
 
 @clause(
@@ -42,7 +42,7 @@ def _add(lab: Lab, sim: SimEngine, path: str, **arguments: Any) -> None:
     BODY_STATE,
     TELEPORT,
     FORCES,
-    features=["joints_on_mocap_bodies"],
+    features=("joints_on_mocap_bodies",),
     hint="An object's joints have no drive, and hang from a body that move_object moves.",
 )
 def furniture_is_passive(lab: Lab) -> None:

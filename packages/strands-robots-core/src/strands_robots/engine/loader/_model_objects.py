@@ -17,6 +17,7 @@ from strands_robots.engine.loader._files import counted, reading
 from strands_robots.engine.loader._floors import Footing, take_out_floor
 from strands_robots.engine.loader._masses import fix_masses
 from strands_robots.engine.loader._model import FileModel
+from strands_robots.engine.loader._objects import set_friction
 from strands_robots.engine.loader._options import read_options
 from strands_robots.engine.loader._trees import make_passive
 from strands_robots.engine.loader.urdf import is_fixed_object
@@ -100,16 +101,22 @@ def _leave_world_alone(draft: Draft) -> None:
 
 def _apply_arguments(spec: Any, item: SimObject, request: ModelRequest) -> None:
     for geom in spec.geoms:
-        if request.color:
-            geom.rgba = [*request.color[:3], request.color[3] if geom.rgba[3] else 0]
-        if item.friction is not None:
-            geom.friction[0] = item.friction
-            geom.priority = max(geom.priority, 1)
+        if request.color and _is_opaque(spec, geom):
+            geom.rgba = request.color
+            geom.material = ""
         if not item.collides:
             geom.contype = 0
             geom.conaffinity = 0
+        if item.friction is not None and (geom.contype or geom.conaffinity):
+            set_friction(geom, item.friction)
     for pair in () if item.collides else spec.pairs:
         spec.delete(pair)
+
+
+def _is_opaque(spec: Any, geom: Any) -> bool:
+    """At all. Files hide collision shapes by making them wholly clear."""
+    material = spec.material(geom.material)
+    return bool(geom.rgba[3] and (material is None or material.rgba[3]))
 
 
 def _set_mass(spec: Any, mass: float) -> None:
@@ -164,7 +171,7 @@ def _keep_contacts_with_fixed_parts(spec: Any, model: Any) -> None:
     if not (fixed.any() and hung_on_fixed.any()):
         return
     data = _bounds.posed(model, model.qpos0)
-    sweeps = [_sweep(model, joint) for joint in joints]
+    sweeps = [_sweep(model, joint) for joint in joints.tolist()]
     seen = {frozenset(pair) for pair in zip(model.pair_geom1.tolist(), model.pair_geom2.tolist(), strict=True)}
     for positions in np.transpose(sweeps):
         data.qpos[model.jnt_qposadr[joints]] = positions

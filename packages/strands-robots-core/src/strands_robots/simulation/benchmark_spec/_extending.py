@@ -87,7 +87,7 @@ def file_references(spec: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]
     """Each mapping of a spec that names a file, with the key under which it does."""
     objects = spec.get("objects")
     things = [spec.get("table"), *(objects.values() if isinstance(objects, dict) else ())]
-    places = [(spec, "scene")]
+    places: list[tuple[object, str]] = [(spec, "scene")]
     for thing in (thing for thing in things if isinstance(thing, dict)):
         places += [(thing, "mesh_path"), (thing, "model_path"), (thing.get("material"), "texture")]
     return ((holder, key) for holder, key in places if isinstance(holder, dict) and isinstance(holder.get(key), str))

@@ -173,6 +173,8 @@ class Setting:
         spec = self._spec
         if spec.lights is None and spec.ambient is None:
             return
-        lights = spec.lights and {name: _light_in_world(light, robot) for name, light in spec.lights.items()}
+        lights = None
+        if spec.lights is not None:
+            lights = {name: _light_in_world(light, robot) for name, light in spec.lights.items()}
         previous = unwrap(sim.set_lights(lights, spec.ambient))["previous"]
         sim._benchmark_props["lights", ""] = methodcaller("set_lights", **previous)
