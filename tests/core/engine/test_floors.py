@@ -79,6 +79,17 @@ def test_a_scene_file_beside_a_named_robot_gives_its_floor(sim, scratch):
     assert heights(sim) == pytest.approx([0.1] * 25, abs=2e-3)
 
 
+def test_that_scenes_pairs_between_the_robots_own_geoms_are_kept(sim, scratch):
+    ghost = 'size=".1" contype="0" conaffinity="0"'
+    hat = f'<body name="hat" pos="0 0 1"><joint type="slide"/><geom name="hat" {ghost}/></body>'
+    (scratch / "bot").mkdir()
+    mjcf(scratch / "bot", f'<body name="head" pos="0 0 .5"><geom name="head" {ghost}/>{hat}</body>', name="bot")
+    sections = '<include file="bot.xml"/><contact><pair geom1="hat" geom2="head"/></contact>'
+    mjcf(scratch / "bot", FLOOR.format(""), sections, name="scene")
+    unwrap(sim.add_robot("bot"))
+    assert heights(sim, "hat")[-1] == pytest.approx(0.7, abs=2e-3)
+
+
 @pytest.mark.parametrize(
     ("floor", "sections", "height"),
     [

@@ -93,8 +93,7 @@ def _footing_on(scene: Any, floors: list[Any], robot: Any) -> Footing:
     for pair in scene.pairs:
         for floor, geom in ((pair.geomname1, pair.geomname2), (pair.geomname2, pair.geomname1)):
             if floor in floor_names and geom in own:
-                fields = (field for field in _PAIR_FIELDS if hasattr(pair, field))
-                pairs[geom] = {field: np.copy(getattr(pair, field)).tolist() for field in fields}
+                pairs[geom] = contact_of(pair)
     masked = {
         name
         for name, geom in own.items()
@@ -102,6 +101,11 @@ def _footing_on(scene: Any, floors: list[Any], robot: Any) -> Footing:
     }
     height = max(_as_plane(scene, floor).height(0.0, 0.0) for floor in floors)
     return Footing(float(height), list(pairs.items()), frozenset(masked))
+
+
+def contact_of(pair: Any) -> dict[str, Any]:
+    """A pair's parameters, as `add_pair` takes them."""
+    return {field: np.copy(getattr(pair, field)).tolist() for field in _PAIR_FIELDS if hasattr(pair, field)}
 
 
 def standing_geoms(model: Any, footing: Footing) -> list[int]:

@@ -13,7 +13,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import HOME, Roles
 from strands_robots.engine.loader._draft import Draft
 from strands_robots.engine.loader._files import read_mjcf, reading
-from strands_robots.engine.loader._floors import footing_in_scene, take_out_floor
+from strands_robots.engine.loader._floors import contact_of, footing_in_scene, take_out_floor
 from strands_robots.engine.loader._model import FileModel
 from strands_robots.engine.loader._trees import make_passive
 from strands_robots.simulation.model_registry import canonical_name, find_robot, list_models, resolve_model
@@ -28,7 +28,9 @@ def load_robot(path: Path, roles: Roles, *, fixed_base: bool | None = None, scen
         draft = Draft.read(path, fixed_base)
         footing = take_out_floor(draft.spec, draft.notes)
         if footing is None and scene:
-            footing = footing_in_scene(read_mjcf(scene), draft.spec)
+            scene_spec = read_mjcf(scene)
+            footing = footing_in_scene(scene_spec, draft.spec)
+            _take_own_pairs(draft.spec, scene_spec)
         robot = draft.finish(roles, footing)
         if robot.model.nbody == 1:
             raise ArgumentError("the file has no body, so it is not a robot.")
@@ -37,6 +39,16 @@ def load_robot(path: Path, roles: Roles, *, fixed_base: bool | None = None, scen
             raise ArgumentError(f"its base is {base}; fixed_base changes only a URDF's.")
         _check_roles(robot)
         return robot
+
+
+def _take_own_pairs(robot: Any, scene: Any) -> None:
+    """A robot that meets the floor only through its scene's pairs has those between its own limbs there too."""
+    own = {geom.name for geom in robot.geoms}
+    present = [{pair.geomname1, pair.geomname2} for pair in robot.pairs]
+    for pair in scene.pairs:
+        geoms = {pair.geomname1, pair.geomname2}
+        if geoms <= own and geoms not in present:
+            robot.add_pair(geomname1=pair.geomname1, geomname2=pair.geomname2, **contact_of(pair))
 
 
 def _check_roles(robot: FileModel) -> None:
