@@ -49,7 +49,8 @@ def _context() -> Any:
 
 def _load_tritons_llvm_first() -> None:
     """Mesa makes its LLVM's symbols global. Triton, which torch imports, has its own LLVM and would crash on those."""
-    spec = None if "triton" in sys.modules else importlib.util.find_spec("triton")
+    is_too_late = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "LLVMContextCreate")
+    spec = None if is_too_late or "triton" in sys.modules else importlib.util.find_spec("triton")
     for library in Path(spec.origin).parent.glob("_C/libtriton.so") if spec and spec.origin else ():
         with contextlib.suppress(OSError):
             ctypes.CDLL(str(library))
