@@ -97,6 +97,8 @@ class Imported:
         for kind, dof in zip(builder.joint_type, builder.joint_qd_start, strict=True):
             if kind in (newton.JointType.REVOLUTE, newton.JointType.PRISMATIC):  # also drives with no gains yet
                 builder.joint_target_mode[dof] = newton.JointTargetMode.POSITION_VELOCITY
+        for joint, child in enumerate(builder.joint_child):  # Newton's filter of parents reaches across welds
+            builder.joint_collision_filter_parent[joint] &= child in builder.shape_body
         builder.shape_material_mu = [max(mu, 1e-4) for mu in builder.shape_material_mu]  # MuJoCo warns of zero
         idle = builder.add_link(mass=1.0, inertia=wp.mat33(np.eye(3)))  # the solver needs something that moves
         builder.add_articulation([builder.add_joint_revolute(-1, idle)])
@@ -121,7 +123,6 @@ class Imported:
         model.geom_rbound[flat] = 0
         model.jnt_solref[:] = 0.02, 1  # for the hard limits of PhysX, Newton puts a spring that bounces
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE) | int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
-        model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT)  # Newton excludes a joint's two links
         bodies = solver.mjc_body_to_newton.numpy()[0].tolist()
         joints = solver.mjc_jnt_to_newton_jnt.numpy()[0].tolist()
         self.bodies = {path: bodies.index(i) for path, i in found["path_body_map"].items()}
@@ -377,18 +378,23 @@ class View:
             self._state.body_q.assign([_world_transform(prim) for prim in self._prims])
             self._model.shape_color.assign([self._tint(prim) for prim in self._prims])
             self._model.bvh_refit_shapes(self._state)
-        self._light()
 
-    def _light(self):
-        """By the first light alone, as if it were far away."""
-        prims = list(self._stage.Traverse())
-        [dome] = [prim for prim in prims if prim.IsA(UsdLux.DomeLight)]
-        ambient = np.array(dome.GetAttribute("inputs:color").Get())
-        self._sensor.set_ambient_light(tuple(0.9 * ambient), tuple(0.4 * ambient))
-        for light in [prim for prim in prims if prim.IsA(UsdLux.DistantLight) or prim.IsA(UsdLux.SphereLight)][:1]:
-            direction = UsdGeom.Xformable(light).GetLocalTransformation().TransformDir((0, 0, -1))
-            color = np.array(light.GetAttribute("inputs:color").Get())
-            self._sensor.create_default_light(enable_shadows=False, direction=wp.vec3f(*direction), color=color)
+    def _light(self, points, normals):
+        """What falls on each point by Lambert's law, with no shadows and no fading."""
+        total = np.zeros_like(points)
+        for light in self._stage.Traverse():
+            if not light.HasAPI(UsdLux.LightAPI):
+                continue
+            pose = UsdGeom.Xformable(light).GetLocalTransformation()
+            back = np.array(pose.TransformDir((0, 0, 1)))
+            towards = np.array(pose.ExtractTranslation()) - points if light.IsA(UsdLux.SphereLight) else back
+            towards /= np.linalg.norm(towards, axis=-1, keepdims=True)
+            share = np.maximum(np.sum(normals * towards, axis=-1, keepdims=True), 0)
+            if light.HasAPI(UsdLux.ShapingAPI):
+                cone = math.radians(light.GetAttribute("inputs:shaping:cone:angle").Get())
+                share *= (towards @ back > math.cos(cone))[..., None]
+            total += (1 if light.IsA(UsdLux.DomeLight) else share) * np.array(light.GetAttribute("inputs:color").Get())
+        return np.minimum(total, 1)
 
     def _tint(self, prim):
         surface = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial()[0].ComputeSurfaceSource()[0]
@@ -408,10 +414,14 @@ class View:
         rays = np.stack([lens.clippingRange.min * towards, towards / np.linalg.norm(towards, axis=-1)[..., None]], -2)
         sensor = self._sensor
         size = (1, width, height)
-        color = sensor.allocate_image_color(*size)
+        albedo = sensor.allocate_image_albedo(*size)
+        normals = sensor.allocate_image_normal(*size)
         depth = sensor.allocate_image_depth_forward(*size)
         views = wp.array([_world_transform(prim)], dtype=wp.transformf)
         rays = wp.array(rays[:, :, None], dtype=wp.vec3f)
-        sensor.update(self._state, views, rays, color_image=color, forward_depth_image=depth)
+        sensor.update(self._state, views, rays, albedo_image=albedo, normal_image=normals, forward_depth_image=depth)
         metres = depth.numpy()[0]
-        return [color.numpy()[0, ..., None].view(np.uint8)[..., :3], np.where(metres > 0, metres, np.float32(np.inf))]
+        pose = np.array(UsdGeom.Xformable(prim).ComputeLocalToWorldTransform(0))
+        light = self._light((towards * metres[..., None]) @ pose[:3, :3] + pose[3, :3], normals.numpy()[0])
+        rgb = albedo.numpy()[0, ..., None].view(np.uint8)[..., :3] * light
+        return [rgb.astype(np.uint8), np.where(metres > 0, metres, np.float32(np.inf))]

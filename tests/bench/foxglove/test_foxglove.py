@@ -112,3 +112,19 @@ def test_an_mcap_file_has_the_same_stream_in_simulated_time(tmp_path):
     assert (len(times), (times[-1] - times[0]) / 1e9) == (pytest.approx(60, abs=2), pytest.approx(2, abs=0.06))
     with pytest.raises(ValueError, match="new file"):
         create_simulation(foxglove={"mcap": path, "serve": False})
+
+
+def test_the_view_has_the_shapes_that_cameras_see(tmp_path):
+    (tmp_path / "room.xml").write_text("""<mujoco><worldbody><geom name="lone" type="box" size=".1 .1 .1" pos="1 0 0"/>
+        <geom name="unseen" size=".1" group="3"/><geom name="clear" size=".1" rgba="1 1 1 0"/>
+        <body pos="0 0 1"><geom name="shape" size=".1"/>
+        <geom name="look" size=".1" group="1" contype="0" conaffinity="0"/>
+        </body></worldbody></mujoco>""")
+    path = tmp_path / "run.mcap"
+    with create_simulation(foxglove={"mcap": path, "serve": False}) as sim:
+        unwrap(sim.load_scene(str(tmp_path / "room.xml")))
+        unwrap(sim.step(50))
+    with path.open("rb") as file:
+        *_, (schema, _, message) = make_reader(file).iter_messages(topics=["/scene"])
+    entities = decode(schema.name, schema.data, message.data).entities
+    assert [entity.id for entity in entities] == ["scene/lone", "scene/look"]

@@ -14,6 +14,7 @@ from strands_robots.engine.loader.inspection import keyword
 from strands_robots.rendering import CameraParams, pinhole
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
+_DEFAULT_IPD = 0.068  # m
 _RENDERED_OUTPUTS = int(mujoco.mjtCamOutBit.mjCAMOUT_RGB) | int(mujoco.mjtCamOutBit.mjCAMOUT_DEPTH)
 
 
@@ -52,6 +53,8 @@ def report_cameras(model: Any, notes: list[str], unused: list[str]) -> None:
             notes.append(f"The camera {name!r} was scaled to {width} by {height}, the largest image of its shape.")
         if model.cam_output[camera] & ~_RENDERED_OUTPUTS:
             unused.append(f"the outputs of the camera {name!r} other than colour and depth")
+        if not np.isclose(model.cam_ipd[camera], _DEFAULT_IPD):
+            unused.append(f"the stereo baseline of the camera {name!r}")
 
 
 class ModelCameras:

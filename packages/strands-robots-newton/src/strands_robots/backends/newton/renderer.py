@@ -19,7 +19,7 @@ from strands_robots.engine.loader.lights import LightPoses, has_default_lights
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import LOOKS
 
-_SKY = 0xFFE0CDB8  # ABGR
+_SKY = 0xE0CDB8  # BGR
 
 
 class Renderer:
