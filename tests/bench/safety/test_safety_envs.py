@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 
+from helpers import mjcf
 from strands_robots import safety
 from strands_robots.cli import main
 from strands_robots.simulation import DeclarativeBenchmark, Robot, register_urdf, resolve_model, unwrap
@@ -259,6 +260,15 @@ def test_a_benchmark_passes_check_env(name, options):
 
     with safety.BenchmarkEnv(name, **options) as env:
         check_env(env)
+
+
+def test_gymnasium_observes_an_objects_joint(tmp_path):
+    mjcf(tmp_path, '<body pos="0 0 1"><joint name="lift" type="slide"/><geom size=".1"/></body>')
+    spec = "default_robot: demo_arm\nobjects: {it: {model_path: model.xml, position: [2, 0, 0]}}\n"
+    (tmp_path / "t.yaml").write_text(spec + "start: {joints: {it/lift: 0.25}}")
+    with safety.BenchmarkEnv(str(tmp_path / "t.yaml")) as env:
+        assert env.reset(seed=0)[0][-1] == 0.25
+        assert env.step(np.zeros(7))[0][-1] == pytest.approx(0.25 - 9.81 * 0.02**2 / 2, abs=3e-4)
 
 
 def test_a_gymnasium_episode_is_the_evaluations():

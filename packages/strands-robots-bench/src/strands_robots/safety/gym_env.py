@@ -27,7 +27,7 @@ _ROBOT_ALONE = ObservationSpec()
 
 
 class BenchmarkEnv(gymnasium.Env):
-    """An observation is the robot's state and the objects' poses.
+    """An observation is the robot's state, the objects' poses, and the positions of their joints.
 
     An action has one value in [-1, 1] for each action key: 0 holds the start pose, and the ends are the control's.
 
@@ -86,7 +86,8 @@ class BenchmarkEnv(gymnasium.Env):
         self._env.reset([0], [self._env.draw_start(0)])
         self._is_over = True
         self._gives_lists = isinstance(self._env.task, PythonTask)  # its on_step is given the controls as a list
-        objects = unwrap(self.sim.list_objects())["objects"] if BODY_STATE in self.sim.capabilities() else ()
+        objects = unwrap(self.sim.list_objects())["objects"] if BODY_STATE in self.sim.capabilities() else {}
+        self._jointed_objects = [name for name, facts in objects.items() if facts.get("joints")]
         self._object_poses = ObservationSpec(bodies=tuple(objects), body_velocities=False)
         description = self.sim.describe_robot(robot)
         observation = self._env.observe(0, _ROBOT_ALONE)
@@ -103,6 +104,8 @@ class BenchmarkEnv(gymnasium.Env):
         numbers: list[float] = list(values) if self._is_flat else _flattened(values)
         for vector in self._env.observe_bodies(0, self._object_poses).values():
             numbers += vector
+        for name in self._jointed_objects:
+            numbers += [joint["position"] for joint in unwrap(self.sim.get_robot_state(name))["state"].values()]
         return np.fromiter(numbers, np.float32, len(numbers))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:

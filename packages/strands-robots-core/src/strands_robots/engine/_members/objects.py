@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from strands_robots.core import checks
-from strands_robots.engine._entities import ModelObjectEntity, ObjectEntity
+from strands_robots.engine._entities import Entity, ModelObjectEntity, ObjectEntity
 from strands_robots.engine._members.robots import add_model, with_remarks
 from strands_robots.engine._world import World
 from strands_robots.simulation.capabilities import GLOSS, MESHES, MODEL_OBJECTS, TEXTURES, CapabilityNotSupported
@@ -51,7 +51,7 @@ def add_from_model(world: World, entity: ModelObjectEntity) -> Result:
     assert entity.item
     of_model = add_model(world, "add_object", entity)
     facts = {key: of_model[key] for key in ("name", "model_path", "cameras", "notes", "unused")} | _facts(entity.item)
-    facts["joints"] = [f"{entity.name}/{joint.name}" for joint in entity.scalar_joints]
+    facts["joints"] = _joint_names(entity)
     held = "static" if entity.item.is_static else "loose"
     added = f"Added the {held} object {entity.name!r}. Its joints: {', '.join(facts['joints']) or 'none'}."
     return success(with_remarks(added, facts), facts)
@@ -73,11 +73,17 @@ def listing(world: World) -> Result:
     for name, item in world.record.objects.items():
         facts = objects[name] = _facts(item)
         facts["position"] = positions[0, item.body_id].tolist()
+        if item.model_path:
+            facts["joints"] = _joint_names(world.entities[name])
         if "body_mass" in built.parameters:
             facts["mass"] = float(built.parameter("body_mass")[built.layout.spans[name].bodies].sum())
         if f"{name}_geom" in colors:
             facts["color"][:3] = colors[f"{name}_geom"][0].tolist()
     return success(f"Objects: {', '.join(objects) or 'none'}.", {"objects": objects})
+
+
+def _joint_names(entity: Entity) -> list[str]:
+    return [f"{entity.name}/{joint.name}" for joint in entity.scalar_joints]
 
 
 def _facts(item: SimObject) -> dict[str, Any]:

@@ -106,7 +106,7 @@ class OptionalMembers:
         raise _lacking("list_bodies")
 
     def list_objects(self) -> Result:
-        """`objects`: each one's shape, size, mass, colour and present position."""
+        """`objects`: each one's shape, size, mass, colour and present position, and the names of a model's `joints`."""
         raise _lacking("list_objects")
 
     def add_camera(
