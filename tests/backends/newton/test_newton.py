@@ -146,3 +146,15 @@ def test_the_go2_policy_walks(real, pretrained, capfd):
 
 def test_it_takes_cuda_where_there_is_one():
     assert create_simulation("newton").device == ("cuda:0" if wp.is_cuda_available() else "cpu")
+
+
+def test_a_box_is_refused_on_a_height_field_where_the_solver_would_throw_it(tmp_path):
+    (tmp_path / "hills.xml").write_text(
+        '<mujoco><asset><hfield name="h" nrow="2" ncol="2" size="1 1 .1 .1" elevation="0 1 0 0"/></asset>'
+        '<worldbody><geom name="hills" type="hfield" hfield="h"/></worldbody></mujoco>'
+    )
+    with create_simulation("newton") as sim:
+        unwrap(sim.create_world())
+        unwrap(sim.load_scene(str(tmp_path / "hills.xml")))
+        unwrap(sim.add_object("crate", position=[0, 0, 1]))
+        refused(sim.step(1), "height_fields under the box 'crate_geom'")

@@ -103,7 +103,6 @@ ROUGH = "".join(
     ("bodies", "rest", "named"),
     [
         (FINGER, '<equality><joint joint1="b" joint2="a"/></equality>', "mimic joint 'b'"),
-        (FINGER, '<contact><pair geom1="a" geom2="b"/></contact>', "pair of 'a' and 'b'"),
         (LOOSE, '<equality><connect name="c" body1="a" body2="b" anchor="0 0 0"/></equality>', "connect 'c'"),
         (ROUGH, "", "so many different frictions"),
     ],

@@ -98,6 +98,9 @@ class IsaacSimEngine(PhysicsEngine):
     def check_model(self, model: Any) -> None:
         limits.refuse_jointed_floors(Mechanism(model))
 
+    def undrawn(self, model: Any) -> list[str]:
+        return limits.undrawn_effects(model)
+
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         from strands_robots.backends.isaac.physics import IsaacPhysics, Options
 

@@ -1,9 +1,14 @@
-"""The model features that USD physics has, and what PhysX cannot do within them."""
+"""The model features that USD physics has, what PhysX cannot do within them, and the looks that a stage lacks."""
 
 from __future__ import annotations
 
+from typing import Any
+
+import mujoco
+import numpy as np
+
 from strands_robots.core.errors import UnsupportedModelError
-from strands_robots.engine.loader.inspection import geom_kind
+from strands_robots.engine.loader.inspection import geom_kind, ornaments, skybox, visible_geoms
 from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism
 
 FEATURES = TRANSLATED_FEATURES | {"contact_pairs", "height_fields"}
@@ -27,3 +32,15 @@ def refuse_jointed_floors(mechanism: Mechanism) -> None:
                 f"USD physics cannot simulate the {kind} on the body {body.name!r}, which has joints below it. "
                 "Put it in the worldbody, or use a box."
             )
+
+
+def undrawn_effects(model: Any) -> list[str]:
+    """What a model's look has and its stage does not, as noun phrases."""
+    materials = np.setdiff1d(model.geom_matid[visible_geoms(model)], [-1])
+    other_maps = np.delete(model.mat_texid[materials], int(mujoco.mjtTextureRole.mjTEXROLE_RGB), axis=1)
+    found = {
+        "the sky's picture": skybox(model) is not None,
+        "image lights": np.any(model.light_type[model.light_active != 0] == int(mujoco.mjtLightType.mjLIGHT_IMAGE)),
+        "the textures that are not a material's colour": np.any(other_maps >= 0),
+    }
+    return [effect for effect, is_there in found.items() if is_there] + ornaments(model)

@@ -7,7 +7,7 @@ from typing import Any
 
 from strands_robots.backends.newton.room import bytes_per_world
 from strands_robots.backends.newton.runtime import free_bytes_on, pick_device
-from strands_robots.backends.newton.support import FEATURES, check_support
+from strands_robots.backends.newton.support import FEATURES, check_height_fields, check_support
 from strands_robots.backends.newton.undrawn import undrawn_effects
 from strands_robots.core import checks
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
@@ -72,4 +72,5 @@ class NewtonSimEngine(PhysicsEngine):
     def build_physics(self, scene: Scene, num_envs: int) -> Physics:
         from strands_robots.backends.newton.physics import NewtonPhysics  # seconds to import
 
+        check_height_fields(scene.model)  # a scene and an object may each be right alone
         return NewtonPhysics(scene, num_envs, self.device, self._max_contacts, deterministic=self._deterministic)

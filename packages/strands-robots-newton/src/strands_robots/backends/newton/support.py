@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,8 +10,9 @@ import mujoco
 import numpy as np
 
 from strands_robots.backends.newton.floors import floor_geoms
-from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader.inspection import exclusions, geom_kind, joint_kind, keyword
+from strands_robots.core.errors import ArgumentError, UnsupportedModelError
+from strands_robots.engine.loader.inspection import exclusions, geom_kind, joint_kind, keyword, movable_bodies
+from strands_robots.simulation.physics import colliding_geoms
 
 FEATURES = frozenset(
     {
@@ -33,6 +35,24 @@ def check_support(model: Any) -> None:
     """Raise for what Newton lacks within those features, and for solver options that it cannot honour."""
     if found := [*_options(model.opt), *_floors(model), *_parts(model)]:
         raise ArgumentError(f"The Newton backend cannot simulate {'; '.join(found)}.")
+    check_height_fields(model)
+
+
+def check_height_fields(model: Any) -> None:
+    """The solver finds one contact in a triangle of a height field. A flat face rocks on that, and may be thrown."""
+    can_move = movable_bodies(model)[model.geom_bodyid]
+    flat = [geom for geom in colliding_geoms(model) if geom_kind(model, geom) in ("box", "cylinder", "mesh")]
+    moving = [geom for geom in flat if can_move[geom]]
+    pairs = {frozenset(pair) for pair in zip(model.pair_geom1.tolist(), model.pair_geom2.tolist(), strict=True)}
+    fields = [geom for geom in floor_geoms(model) if geom_kind(model, geom) == "hfield"]
+    for field, geom in itertools.product(fields, moving):
+        masks_meet = np.any(model.geom_contype[[field, geom]] & model.geom_conaffinity[[geom, field]])
+        if masks_meet or frozenset((field, geom)) in pairs:
+            raise UnsupportedModelError(
+                f"The Newton backend cannot simulate height_fields under the {geom_kind(model, geom)} "
+                f"{model.geom(geom).name!r}: only spheres, capsules and ellipsoids rest on {model.geom(field).name!r}.",
+                features=["height_fields"],
+            )
 
 
 def _options(options: Any) -> Iterator[str]:

@@ -31,7 +31,7 @@ class _Touch(NamedTuple):
 
     shapes: tuple[Any, Any]
     sides: list[tuple[Any, float]]
-    """The links that can move, each with the sign of its share."""
+    """The links that can turn, each with the sign of its share."""
     normal: Floats
     most_torsional: float
     most_rolling: float
@@ -57,11 +57,11 @@ class TurningFriction:
         has_mass = model.body_mass > 0
         lightening = (model.body_mass[has_mass] / parameters["body_mass"][has_mass]).max(initial=1)
         self._bounds = {
-            actors.links[index]: float(_SAFETY * lightening * model.body_invweight0[link.body, 1]) or math.inf
+            actors.links[index]: float(_SAFETY * lightening * model.body_invweight0[link.body, 1])
             for index, link in enumerate(mechanism.links)
-            if mechanism.can_move[link.body]
+            if mechanism.can_move[link.body] and model.body_invweight0[link.body, 1]
         }
-        """For each link that can move, the most inverse inertia that its joints leave it."""
+        """For each link that can turn, the most inverse inertia that its joints leave it."""
         self.forget()
 
     def forget(self) -> None:
@@ -89,7 +89,7 @@ class TurningFriction:
         if not size or not (torsional or rolling):
             return None
         sides = [(link, sign) for link, sign in zip(contact.bodies, (1.0, -1.0), strict=True) if link in self._bounds]
-        return _Touch((first, second), sides, force / size, torsional * size, rolling * size)
+        return _Touch((first, second), sides, force / size, torsional * size, rolling * size) if sides else None
 
     def _resist(self, touch: _Touch, shares: Counter[Any]) -> _Resistance:
         """The contacts of one link share the work, or together they would overshoot."""

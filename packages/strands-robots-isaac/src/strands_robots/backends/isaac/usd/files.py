@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import mujoco
 import numpy as np
 from pxr import Gf, Tf, UsdGeom, UsdRender
 
-from strands_robots.backends.isaac.limits import FILE_FEATURES, NEAR_FEATURES, refuse_jointed_floors
+from strands_robots.backends.isaac.limits import FILE_FEATURES, NEAR_FEATURES, refuse_jointed_floors, undrawn_effects
 from strands_robots.backends.isaac.usd.bodies import Bodies
 from strands_robots.backends.isaac.usd.colliders import write_colliders
 from strands_robots.backends.isaac.usd.friction import file_frictions, scene_frictions
@@ -25,7 +24,6 @@ from strands_robots.core.files import whole_file
 from strands_robots.core.robots import Roles
 from strands_robots.engine.features import approximated, refuse_unsupported, used
 from strands_robots.engine.loader import load_robot
-from strands_robots.engine.loader.inspection import skybox, visible_geoms
 from strands_robots.engine.loader.lights import LightPoses
 from strands_robots.engine.translation import (
     Actuation,
@@ -96,19 +94,9 @@ def _left_out_of_model(model: Any) -> Iterator[str]:
     yield from approximated(model, FILE_FEATURES)
     for feature, words in used(model, NEAR_FEATURES).items():
         yield f"the exact {words}: {NEAR_FEATURES[feature]}"
-    if skybox(model) is not None:
-        yield "the sky's picture"
-    if np.any(model.light_type[model.light_active != 0] == int(mujoco.mjtLightType.mjLIGHT_IMAGE)):
-        yield "the image lights"
+    yield from undrawn_effects(model)
     if model.light_mode.any() or model.cam_mode.any():
         yield "the tracking of lights and cameras"
-    materials = np.setdiff1d(model.geom_matid[visible_geoms(model)], [-1])
-    if np.any(np.delete(model.mat_texid[materials], int(mujoco.mjtTextureRole.mjTEXROLE_RGB), axis=1) >= 0):
-        yield "the textures that are not a material's colour"
-    if model.nskin:
-        yield "the skins"
-    if np.any(model.wrap_type != int(mujoco.mjtWrap.mjWRAP_JOINT)):
-        yield "the lines of tendons"
 
 
 def _left_out_of_moment(world: FrozenWorld, actuation: Actuation) -> Iterator[str]:
