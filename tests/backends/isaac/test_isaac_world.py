@@ -154,7 +154,6 @@ def test_a_mesh_keeps_its_texture_the_right_way_up(sim, put, export, tmp_path):
     heights = [to_world(mesh.GetPrim()).Transform(point)[2] for point in mesh.GetPointsAttr().Get()]
     _, v = UsdGeom.PrimvarsAPI(mesh).GetPrimvar("st").Get()[int(np.argmax(heights))]
     assert pixels[int((1 - v) * len(pixels)), 0, :3].tolist() == [255, 0, 0]
-    assert len(UsdGeom.PrimvarsAPI(mesh).GetPrimvar("normals").ComputeFlattened()) == 12
 
 
 def test_torsion_and_a_free_joints_damping_are_written_as_physx_has_them_and_named(sim, put, export, caplog):

@@ -50,8 +50,6 @@ class Looks:
         vertices, faces, uvs = surface(self._model, geom)
         mesh = define_mesh(self._stage, path, vertices, faces)
         place(mesh, pose)
-        if geom_kind(self._model, geom) == "mesh":
-            _add_normals(mesh, self._model, self._model.geom_dataid[geom])
         if textured:
             coordinates = UsdGeom.PrimvarsAPI(mesh).CreatePrimvar("st", _Types.TexCoord2fArray, UsdGeom.Tokens.vertex)
             coordinates.Set(Vt.Vec2fArray.FromNumpy(np.asarray(uvs, np.float32)))
@@ -107,15 +105,6 @@ class Looks:
             (beside / self._folder).mkdir(exist_ok=True)
             with whole_file(beside / self._folder / f"{texture}.png") as partial:
                 Image.fromarray(self._model.texture(texture).data.squeeze()).save(partial)
-
-
-def _add_normals(schema: Any, model: Any, mesh: int) -> None:
-    """One for each corner of each triangle, so that it is as smooth as the file has it."""
-    normals = model.mesh_normal[model.mesh_normaladr[mesh] :][: model.mesh_normalnum[mesh]]
-    corners = model.mesh_facenormal[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
-    primvar = UsdGeom.PrimvarsAPI(schema).CreatePrimvar("normals", _Types.Normal3fArray, UsdGeom.Tokens.faceVarying)
-    primvar.Set(Vt.Vec3fArray.FromNumpy(normals))
-    primvar.SetIndices(Vt.IntArray.FromNumpy(corners.ravel()))
 
 
 def lens(camera: CameraParams) -> dict[str, Any]:
