@@ -17,7 +17,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from strands_robots.core import checks, memory
-from strands_robots.core.errors import ArgumentError, StateError, StrandsRobotsError, unknown_name
+from strands_robots.core.errors import (
+    ArgumentError,
+    StateError,
+    StrandsRobotsError,
+    UnsupportedModelError,
+    unknown_name,
+)
 from strands_robots.core.robots import HOME, UNBOUNDED, PDGains, RobotDescription
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._host import EngineHost
@@ -61,6 +67,8 @@ from strands_robots.simulation.results import Result, enveloped, result_json, re
 from strands_robots.simulation.simulator import refuse_undeclared
 
 logger = logging.getLogger(__name__)
+
+_PRIORITY = "friction_priority"
 
 T = TypeVar("T")
 
@@ -452,6 +460,9 @@ class PhysicsEngine(SimEngine):
             self._admit(entity)
             with self._lock:
                 return self._announced(objects.add_from_model(self._require_world(), entity))
+        if item.friction is not None and self.MODEL_FEATURES is not None and _PRIORITY not in self.MODEL_FEATURES:
+            why = f"The {self.engine_name} backend cannot simulate {_PRIORITY}, which an object's friction needs."
+            raise UnsupportedModelError(why, features=[_PRIORITY])
         notes = objects.read_files(item, self.capabilities(), keep_size=size is None)
         with self._lock:
             return objects.add(self._require_world(), item, notes)
