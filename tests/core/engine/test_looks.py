@@ -133,6 +133,23 @@ def test_a_light_follows_the_phong_model(each, mjcf, light, expected):
     assert middle(each) == pytest.approx(255 * np.array(expected), abs=3)
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_each_light_has_its_own_shadow_and_they_add_up(mjcf, backend):
+    """A roof 1 m up shades x = 1 from the red light, and x = -1 from the green one. Each gives 0.71."""
+    lights = "".join(
+        f'<light directional="true" pos="{-2 * x} 0 2" dir="{x} 0 -1" diffuse="{color}"/>'
+        for x, color in ((1, "1 0 1"), (-1, "0 1 1"))
+    )
+    roof = '<geom type="box" size=".2 .2 .01" pos="0 0 1"/>'
+    assets = """<asset><texture name="t" type="2d" builtin="flat" rgb1=".5 .5 .5" width="8" height="8"/>
+        <material name="matte" specular="0" texture="t"/></asset><statistic extent="3"/>
+        <visual><quality shadowsize="256"/></visual>"""
+    with create_simulation(backend, render_quality="high") as sim:
+        unwrap(sim.load_scene(mjcf(MATTE_FLOOR + TOP + roof + lights, assets, NO_HEADLIGHT)))
+        row = sim.get_frame("top")[0][20]
+    assert row[[10, 30, 36]] == pytest.approx(90 * np.array([[1, 0, 1], [0, 1, 1], [1, 1, 2]]), abs=3)
+
+
 def test_a_light_moves_with_its_body(each, mjcf):
     lamp = '<body pos="0 0 1"><joint name="x" type="slide" axis="1 0 0"/><geom size=".01" pos="0 0 2"/><light/></body>'
     unwrap(each.load_scene(mjcf(MATTE_FLOOR + TOP + lamp, MATTE, NO_HEADLIGHT)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import tempfile
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from strands_robots.conformance.catalogue import clause
-from strands_robots.conformance.lab import QUARTER_TURN, Lab
+from strands_robots.conformance.lab import QUARTER_TURN, Lab, NotApplicable
 from strands_robots.simulation import SimEngine
 from strands_robots.simulation.capabilities import (
     CAMERA_PARAMS,
@@ -171,6 +172,8 @@ def file_camera(lab: Lab) -> None:
 def oriented_camera(lab: Lab) -> None:
     """`up` or `orientation` sets a camera's roll, and a site carries it as a body does."""
     sim = lab.world()
+    if "orientation" not in inspect.signature(sim.add_camera).parameters:
+        raise NotApplicable("add_camera has no argument orientation")
     site = '<site name="mount" pos="0.1 0 0" euler="0 0 90"/>'
     lab.ok(sim.add_robot("bot", urdf_path=_file(lab, f'<body pos="0 0 1"><joint/><geom size="0.01"/>{site}</body>')))
     add: Any = functools.partial(sim.add_camera, position=[0, 0, 0.5])

@@ -149,12 +149,16 @@ class _MjcfLighting:
         hits, depth = self._cast(state, _view_of(camera), rays)
         head = self._scene_model.vis.headlight
         headlight = _light(-camera.T_world_cam[:3, 2], head.ambient, head.diffuse, head.specular)
-        total = wp.zeros(size, dtype=wp.vec3)
-        for light, has_shadows in [(headlight, False), *self._lights]:
-            blockers = self._blockers(state, hits, light) if has_shadows else self._no_blockers
-            wp.launch(shading.add_light, size, [hits, self._materials, light, blockers, total])
+        plain = [headlight, *(light for light, has_shadows in self._lights if not has_shadows)]
+        casting = [light for light, has_shadows in self._lights if has_shadows]
+        passes = wp.zeros((1 + len(casting), *size), dtype=wp.vec3)
+        for light in plain:
+            wp.launch(shading.add_light, size, [hits, self._materials, light, self._no_blockers, passes[0]])
+        for index, light in enumerate(casting, 1):
+            blockers = self._blockers(state, hits, light)
+            wp.launch(shading.add_light, size, [hits, self._materials, light, blockers, passes[index]])
         rgb = wp.empty((*size, 3), dtype=wp.uint8)
-        wp.launch(shading.develop, size, [hits, self._materials, total, self._sky, rgb])
+        wp.launch(shading.develop, size, [hits, self._materials, passes, self._sky, rgb])
         return rgb.numpy().copy(), depth.numpy()[0]
 
     def _blockers(self, state: Any, hits: Any, light: Any) -> Any:

@@ -104,7 +104,7 @@ def add_light(hits: Hits, materials: Materials, light: Light, blockers: wp.array
     if blockers.shape[0] > 0:
         blocker = blockers[0, row, column]
         if blocker > 0.0 and (light.kind == DIRECTIONAL or blocker < wp.length(light.position - point)):
-            facing = 0.0
+            return
     lit = wp.cw_mul(materials.colors[shape], light.ambient)
     if facing > 0.0:
         finish = materials.finishes[shape]
@@ -114,12 +114,18 @@ def add_light(hits: Hits, materials: Materials, light: Light, blockers: wp.array
     total[row, column] = total[row, column] + _falloff(light, point) * lit
 
 
+@wp.func
+def _saturated(light: wp.vec3):
+    return wp.min(light, wp.vec3(1.0))
+
+
 @wp.kernel
 def develop(
-    hits: Hits, materials: Materials, total: wp.array2d[wp.vec3], sky: wp.array3d[wp.uint8], rgb: wp.array3d[wp.uint8]
+    hits: Hits, materials: Materials, passes: wp.array3d[wp.vec3], sky: wp.array3d[wp.uint8], rgb: wp.array3d[wp.uint8]
 ):
     """The picture: each surface's light times its texture, and the sky where there is none.
 
+    As in MuJoCo, each of `passes` saturates alone: first all the lights without shadows, and then each other light.
     `sky` is a map of directions: its columns go round z from -x, and its rows from straight up to straight down.
     """
     row, column = wp.tid()
@@ -133,7 +139,9 @@ def develop(
             rgb[row, column, channel] = sky[sky_row, sky_column, channel]
         return
     shape = int(hits.shape[0, row, column])
-    lit = total[row, column] + materials.finishes[shape][0] * materials.colors[shape]
+    lit = _saturated(passes[0, row, column] + materials.finishes[shape][0] * materials.colors[shape])
+    for index in range(1, passes.shape[0]):
+        lit += _saturated(passes[index, row, column])
     for channel in range(3):
         texel = (hits.texel[0, row, column] >> wp.uint32(8 * channel)) & wp.uint32(255)
-        rgb[row, column, channel] = wp.uint8(wp.round(wp.min(lit[channel], 1.0) * float(texel)))
+        rgb[row, column, channel] = wp.uint8(wp.round(wp.min(lit[channel] * float(texel), 255.0)))
