@@ -15,7 +15,7 @@ _LEAST_THICKNESS = 1e-4  # m
 _LEAST_THICKNESS_SHARE = 1e-4  # of a part's size
 _DEEPEST_DENT = 0.02  # of a part's size
 _LEAST_FILL = 0.95  # of its hull
-_ROUNDING = 0.002  # of its hull; a part that lacks less is convex but for its file's digits
+_ROUNDING = 0.002  # of its hull's volume and area; a part that differs by less is convex but for its file's digits
 _SAMPLES = 4000
 
 
@@ -27,6 +27,8 @@ class ConvexParts(NamedTuple):
     """Whether a part of the file was flat."""
     tolerance: float = 0.0
     """How far a decomposition may be from the surface, in metres."""
+    has_too_many: bool = False
+    """Whether the file's parts were too many to keep."""
 
     @property
     def is_own_hull(self) -> bool:
@@ -40,26 +42,40 @@ def one_hull(surface: Indexed) -> ConvexParts:
 
 
 def convex_parts(parts: Sequence[Part], *, decompose: bool) -> ConvexParts:
-    """The file's own pieces if each is convex. If not, a decomposition of those that are not, or one hull."""
+    """The file's own pieces if each is convex. If not, a decomposition of those that are not, or hulls around them."""
     surface = solids.surface_of(parts)
     objects = np.concatenate([part.objects for part in parts])
     convex: list[Indexed] = []
     concave: list[Indexed] = []
     for piece, is_convex in _pieces(surface, objects):
         (convex if is_convex else concave).append(piece)
-        if len(convex) + len(concave) > MAX_PARTS or (concave and not decompose):
-            convex, concave = [], [surface]
-            break
+        if concave and not decompose:
+            return _hull_of_each_solid(surface, objects)
+        if len(convex) + len(concave) > MAX_PARTS:
+            return _decomposed([surface], []) if decompose else one_hull(surface)._replace(has_too_many=True)
     flat = [piece for piece in convex if _is_flat(piece)]
     are_faces_of_a_solid = 1 < len(flat) == len(convex) and solids.is_closed(surface)
     if not concave and not are_faces_of_a_solid:
         return _hulls(convex)
     if not decompose:
         return one_hull(surface)
-    rest = solids.welded(joined([*concave, *flat]))  # flat pieces may be faces of a concave solid
+    # Flat pieces may be faces of a concave solid.
+    return _decomposed([*concave, *flat], [piece for piece in convex if not _is_flat(piece)])
+
+
+def _hull_of_each_solid(surface: Indexed, objects: Any) -> ConvexParts:
+    """Parts that were cut by hand are only roughly convex. Open objects are no parts, but a solid's materials."""
+    groups = indices_by_label(objects)
+    if len(groups) > MAX_PARTS:
+        return one_hull(surface)._replace(has_too_many=True)
+    pieces = [surface.select(own) for own in groups]
+    return _hulls(pieces) if all(map(solids.is_closed, pieces)) else one_hull(surface)
+
+
+def _decomposed(concave: list[Indexed], convex: list[Indexed]) -> ConvexParts:
+    rest = solids.welded(joined(concave))
     found = [solids.hull(_thickened(points)) for points in decomposition.decompose(rest)]
-    kept = _hulls([piece for piece in convex if not _is_flat(piece)])
-    return ConvexParts([*kept.hulls, *found], False, decomposition.TOLERANCE * solids.size_of(rest.values))
+    return ConvexParts([*_hulls(convex).hulls, *found], False, decomposition.TOLERANCE * solids.size_of(rest.values))
 
 
 def _hulls(pieces: list[Indexed]) -> ConvexParts:
@@ -112,7 +128,7 @@ def _is_convex(piece: Indexed) -> bool:
     fill = abs(solids.volume(piece)) / solids.volume(hull)
     if fill < _LEAST_FILL:
         return False
-    if abs(fill - 1) < _ROUNDING:
+    if np.allclose([fill, solids.areas(piece).sum() / solids.areas(hull).sum()], 1, atol=_ROUNDING):
         return True
     allowed = _DEEPEST_DENT * solids.size_of(piece.values)
     # The first finds a narrow slot, and the second a hole in a thin plate.

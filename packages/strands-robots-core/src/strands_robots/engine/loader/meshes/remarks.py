@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from strands_robots.engine.loader.meshes.convex import ConvexParts
+from strands_robots.engine.loader.meshes.convex import MAX_PARTS, ConvexParts
 from strands_robots.engine.loader.meshes.mesh import Mesh
 
 _MOST_NAMED = 3
@@ -36,6 +36,8 @@ class Remarks:
         """For a mesh that collides."""
         if parts.thickened:
             self._add("Flat parts were thickened so that they can collide", file.name)
+        if parts.has_too_many:
+            self._add(f"A mesh of more than {MAX_PARTS:,} parts collides as one hull", file.name)
         if parts.tolerance > _COARSE:
             self._add("A large concave mesh collides only roughly", f"{file.name} (to about {parts.tolerance:.2g} m)")
 
