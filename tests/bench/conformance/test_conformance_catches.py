@@ -210,7 +210,7 @@ FAULTS = {
     "variation.physics_feels_it": ignoring("geom_friction"),
     "variation.pictures_show_it": ignoring("geom_rgba"),
     "files.urdf_mimic": model(lambda m: m.eq_active0.fill(False)),
-    "files.urdf_rotated_inertia": model(lambda m: m.body_iquat.fill(0.5)),
+    "files.urdf_rotated_inertia": model(lambda m: np.copyto(m.body_inertia, np.roll(m.body_inertia, 1, axis=1))),
     "perception.world_point": port("render", ray_length),
     "batch.masked_reset": port("reset", lambda _, original, envs=None: original()),
     "batch.episodes_run_side_by_side": port("rest", lambda _, original, envs: original([0])),
