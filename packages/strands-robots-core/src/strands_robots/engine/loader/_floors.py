@@ -241,7 +241,7 @@ def _as_plane(spec: Any, plane: Any) -> Floor:
 
 def _chain(element: Any) -> Iterator[Any]:
     """A geom, and the frames and the bodies that carry it, from the inside out."""
-    while element is not None:
+    while not (isinstance(element, mujoco.MjsBody) and element.name == "world"):  # MuJoCo 3.12 crashes past it
         yield element
         frame = element.frame
         while frame is not None:
