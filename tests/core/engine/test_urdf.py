@@ -304,6 +304,13 @@ def test_a_package_is_found_on_a_search_path(load, tmp_path, monkeypatch):
     assert load(limb(link=collision(mesh("package://parts/big.stl")))).model.body_mass.sum() == pytest.approx(8)
 
 
+@pytest.mark.parametrize("comment", [b"<!-- a -- b --->", "<!-- 90° -->".encode("latin-1")])
+def test_a_comment_may_hold_anything_and_stand_anywhere(urdf, comment):
+    path = urdf("<!---->", limb())
+    path.write_bytes(comment + b'\n<?xml version="1.0"?>' + path.read_bytes().replace(b"<!---->", comment))
+    assert list(load_robot(path, Roles()).joints) == ["arm"]
+
+
 def test_a_plugins_find_does_not_make_a_file_xacro(load):
     loaded = load(limb(), '<gazebo><plugin name="p" filename="$(find absent)/p.so"/></gazebo>')
     assert loaded.unused == ["1 <gazebo><plugin> element"]

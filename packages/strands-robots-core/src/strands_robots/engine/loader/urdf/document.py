@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import io
+import re
 import threading
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -16,6 +17,7 @@ from strands_robots.engine.loader.urdf.paths import find_package, referred_files
 __all__ = ["is_xacro", "parse_urdf", "read_urdf", "referred_files", "referred_path"]
 
 _PLUGIN_SETTINGS = ("gazebo", "ros2_control")
+_COMMENT = re.compile(rb"<!--.*?(-->|\Z)", re.DOTALL)
 _xacro_lock = threading.Lock()  # the library keeps its state in globals
 
 
@@ -31,7 +33,7 @@ def parse_urdf(path: Path) -> Element | None:
     """The `<robot>` element as it is written; None if the file is MJCF."""
     try:
         root = _parse(path.read_bytes())
-    except (expat.ExpatError, LookupError) as error:  # the latter for an unknown encoding
+    except (expat.ExpatError, LookupError, ValueError) as error:  # the last two for an encoding that it lacks
         if path.suffix.lower() in (".xml", ".mjcf"):
             return None  # MuJoCo's own parser is more lenient, and explains itself
         raise ArgumentError(f"not an MJCF or URDF file ({error}).") from None
@@ -39,9 +41,10 @@ def parse_urdf(path: Path) -> Element | None:
 
 
 def _parse(data: bytes) -> Element:
-    """As ROS's parser does: a prefix such as `drake:` needs no declaration, and blanks may surround the document."""
+    """As ROS's parser does: a prefix such as `drake:` needs no declaration, and a comment may hold anything."""
     if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0 \t\r\n")
+        data = _COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), data)  # errors keep their line numbers
         data = data.lstrip() if data.lstrip().startswith(b"<?xml") else data
     builder = TreeBuilder()
     parser = expat.ParserCreate()

@@ -61,7 +61,7 @@ class Inertial:
     @property
     def spread(self) -> float:
         """The root mean square of the mass's distance from its centre, in metres."""
-        return math.sqrt(max(self.moments.sum(), 0) / (2 * self.mass)) if self.mass else 0.0
+        return math.sqrt(max(float(self.moments.sum()), 0) / (2 * self.mass)) if self.mass else 0.0
 
 
 class Masses:
@@ -180,7 +180,7 @@ def _weigh_shapes(body: Any) -> None:
 
 def _nearest_possible(moments: Floats, floor: float) -> Floats:
     """Moments of which none is above the sum of the other two, or below `floor` times the greatest."""
-    possible = np.maximum(moments, max(floor * moments.max(), _LEAST_MOMENT))
+    possible = np.maximum(moments, max(floor * float(moments.max()), _LEAST_MOMENT))
     most = possible.argmax()
     excess = 2 * possible[most] * (1 + 1e-9) - possible.sum()  # the margin is for the compiler's own rounding
     if excess > 0:
