@@ -106,6 +106,15 @@ def test_a_loose_model_falls_and_its_name_stands_for_all_its_bodies(sim, tmp_pat
     assert position(sim, "it/end") == pytest.approx([2, 0.3, 1])
 
 
+def test_with_no_position_it_lies_on_the_ground_and_a_buried_one_is_named(sim, tmp_path):
+    path = mjcf(tmp_path, '<body><freejoint/><geom type="box" size=".3 .3 .1" pos="0 0 -.4"/></body>')
+    assert unwrap(sim.add_object("it", model_path=path))["position"] == pytest.approx([0, 0, 0.5])
+    unwrap(sim.step(100))
+    assert position(sim, "it") == pytest.approx([0, 0, 0.5], abs=1e-3)
+    [note] = unwrap(sim.add_object("sunk", model_path=path, position=[2, 0, 0.1]))["notes"]
+    assert "0.4 m deep" in note
+
+
 def test_a_mass_scales_every_body(sim, tmp_path):
     unwrap(sim.add_object("it", model_path=mjcf(tmp_path, DUMBBELL), position=[0, 0, 1], mass=6))
     assert unwrap(sim.get_body_state("it/end"))["mass"] == pytest.approx(4)

@@ -459,7 +459,8 @@ class PhysicsEngine(SimEngine):
             entity = objects.read_model(item, ModelRequest.of(item, is_static, mass), self.capabilities())
             self._admit(entity)
             with self._lock:
-                return self._announced(objects.add_from_model(self._require_world(), entity))
+                added = objects.add_from_model(self._require_world(), entity, is_placed=position is not None)
+                return self._announced(added)
         if item.friction is not None and self.MODEL_FEATURES is not None and _PRIORITY not in self.MODEL_FEATURES:
             why = f"The {self.engine_name} backend cannot simulate {_PRIORITY}, which an object's friction needs."
             raise UnsupportedModelError(why, features=[_PRIORITY])

@@ -11,7 +11,7 @@ from strands_robots.core import rotations
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._elevation import Elevation
-from strands_robots.engine._entities import Entity, ModelEntity
+from strands_robots.engine._entities import Entity, ModelEntity, ModelObjectEntity
 from strands_robots.engine._env_state import EnvState
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _raise_out_of_ground(world: World, robot: ModelEntity) -> list[str]:
     ground = world.elevation
     depth = robot.posture(robot.start, ground).buried
     if not robot.base:
-        depth = _depth_of_fixed(robot, robot.start.qpos, ground)
+        depth = _depth_in_ground(robot, robot.start.qpos, ground)
         if not robot.is_too_deep(depth):
             return []
         if abs(robot.record.position[2] + robot.model.footing.height) > 1e-9:
@@ -52,19 +52,32 @@ def _raise_out_of_ground(world: World, robot: ModelEntity) -> list[str]:
     return [f"It would start {depth:.3g} m deep in the ground, so it was raised by that."] if depth else []
 
 
-def _depth_of_fixed(robot: ModelEntity, qpos: Floats, ground: Elevation) -> float:
-    """How deep a robot with a fixed base is in the ground under that base, in metres."""
-    if not ground.exists or robot.model.floors:
+def seat_object(world: World, loose: ModelObjectEntity, *, is_placed: bool) -> list[str]:
+    """A file's origin may be anywhere in it. Put an object with no position on the ground, and say if one is in it."""
+    if not (loose.base and world.elevation.exists):
+        return []
+    depth = _depth_in_ground(loose, loose.start.qpos, world.elevation)
+    resting = loose.record.position[2] + depth
+    if not is_placed and np.isfinite(depth):
+        loose.record.position[2] = resting
+    elif loose.is_too_deep(depth):
+        return [f"It starts {depth:.3g} m deep in the ground, which will throw it out. At z = {resting:.4g} it rests."]
+    return []
+
+
+def _depth_in_ground(entity: ModelEntity, qpos: Floats, ground: Elevation) -> float:
+    """How deep a fixed robot or an object is in the ground under its origin, in metres."""
+    if not ground.exists or entity.model.floors:
         return 0.0
-    x, y, z = robot.record.position
-    down = rotations.unrotate(robot.record.orientation, [0, 0, -1])
-    return float(ground.height(x, y)) - z + robot.model.depth(qpos, down)
+    x, y, z = entity.record.position
+    down = rotations.unrotate(entity.record.orientation, [0, 0, -1])
+    return float(ground.height(x, y)) - z + entity.model.depth(qpos, down)
 
 
 def require_clear(robot: ModelEntity, env: EnvState, ignored: Collection[str], cure: str) -> None:
     """Raise if in this state a part of the robot that can move is deep in the ground or in another entity."""
     qpos = env.state.qpos[env.layout.spans[robot.name].qpos]
-    if not robot.base and robot.is_too_deep(depth := _depth_of_fixed(robot, qpos, env.layout.elevation)):
+    if not robot.base and robot.is_too_deep(depth := _depth_in_ground(robot, qpos, env.layout.elevation)):
         raise _inside(robot, "ground", depth, cure)
     if found := _deepest_in(robot, env, ignored):
         raise _inside(robot, *found, cure)

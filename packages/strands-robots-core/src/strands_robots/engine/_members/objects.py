@@ -7,6 +7,7 @@ from typing import Any
 from strands_robots.core import checks
 from strands_robots.engine._entities import Entity, ModelObjectEntity, ObjectEntity
 from strands_robots.engine._members.robots import add_model, with_remarks
+from strands_robots.engine._placement import seat_object
 from strands_robots.engine._world import World
 from strands_robots.simulation.capabilities import GLOSS, MESHES, MODEL_OBJECTS, TEXTURES, CapabilityNotSupported
 from strands_robots.simulation.entities import GLOSS_KEYS, ModelRequest
@@ -46,9 +47,10 @@ def read_model(item: SimObject, request: ModelRequest, capabilities: frozenset[s
     return ModelObjectEntity(item, load_object(item, request))
 
 
-def add_from_model(world: World, entity: ModelObjectEntity) -> Result:
-    """See `add_object`."""
+def add_from_model(world: World, entity: ModelObjectEntity, *, is_placed: bool) -> Result:
+    """See `add_object`. `is_placed` says whether the caller chose its position."""
     assert entity.item
+    entity.model.notes.extend(seat_object(world, entity, is_placed=is_placed))
     of_model = add_model(world, "add_object", entity)
     facts = {key: of_model[key] for key in ("name", "model_path", "cameras", "notes", "unused")} | _facts(entity.item)
     facts["joints"] = _joint_names(entity)

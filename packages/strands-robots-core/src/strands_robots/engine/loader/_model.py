@@ -77,8 +77,11 @@ class FileModel:
     @functools.cached_property
     def own_joints(self) -> list[Joint]:
         """All but the furniture's."""
-        bodies = self.model.jnt_bodyid.tolist()
-        return [joint for joint, body in zip(self.joints.values(), bodies, strict=True) if body not in self.furniture]
+        return [joint for joint, body in self._joints_bodies if body not in self.furniture]
+
+    @property
+    def _joints_bodies(self) -> list[tuple[Joint, int]]:
+        return list(zip(self.joints.values(), self.model.jnt_bodyid.tolist(), strict=True))
 
     @functools.cached_property
     def gears(self) -> list[float]:
@@ -129,8 +132,7 @@ class FileModel:
     def depth(self, qpos: Floats, down: Floats = _DOWN) -> float:
         """How far along `down` the parts reach that the ground would push, loose props aside. With none, -inf."""
         geoms = standing_geoms(self.model, self.footing)
-        free_bodies = {self.model.joint(j.name).bodyid[0] for j in self.joints.values() if j.kind == "free"}
-        props = free_bodies - {self.model.joint(self.base.name).bodyid[0] if self.base else None}
+        props = {body for joint, body in self._joints_bodies if joint.kind == "free" and joint != self.base}
         geoms = [geom for geom in geoms if self.model.body_rootid[self.model.geom_bodyid[geom]] not in props]
         if not geoms:
             return -np.inf
