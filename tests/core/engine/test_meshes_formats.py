@@ -353,7 +353,8 @@ DOUBLING = "".join(f'<node id="d{i + 1}">' + f'<instance_node url="#d{i}"/>' * 2
 BOMB = f'<library_nodes><node id="d0">{INSTANCE}</node>{DOUBLING}</library_nodes>'
 BROKEN = [
     ("a.fbx", "", "must be one of"),
-    ("a.obj", "", "no triangles"),
+    ("a.dae", "", "it is empty"),
+    ("a.ply", ply("ascii", "", CORNERS, []).replace("float x", "real x"), "'property real x'"),
     ("a.obj", TRIANGLE, "point cloud"),
     ("a.obj", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ("a.obj", f"{TRIANGLE}f 1 2 3\n".encode("utf-16"), "UTF-16"),

@@ -56,7 +56,8 @@ def _run_coacd(surface: Indexed, settings: str) -> list[Any]:
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "surface.npz"), Path(folder, "parts.npz")
         np.savez(source, vertices=surface.values, faces=surface.faces)
-        command = [sys.executable, "-P", str(Path(__file__).with_name("_coacd_process.py")), source, target, settings]
+        script = Path(__file__).with_name("_coacd_process.py")
+        command = [sys.executable, "-P", str(script), str(source), str(target), settings]
         try:
             ended = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=TIME_LIMIT)
         except subprocess.TimeoutExpired:

@@ -36,6 +36,8 @@ def read_mesh(path: Path) -> Mesh:
     companions = Companions(path)
     try:
         data = read_bytes(path)
+        if not data:
+            raise ValueError("it is empty")
         if data.startswith(b"version https://git-lfs"):
             raise ValueError("it is only a Git LFS pointer. Run `git lfs pull`")
         reader.find_companions(data, companions)

@@ -1,6 +1,6 @@
 """glTF 2.0, as `.gltf` or `.glb`.
 
-trimesh's reader is not used: it reads sparse and compressed arrays as zeros, and skips triangle fans.
+trimesh's reader is not used: it ignores sparse accessors, reads compressed arrays as zeros, and skips triangle fans.
 """
 
 from __future__ import annotations

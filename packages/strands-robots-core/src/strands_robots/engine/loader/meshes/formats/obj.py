@@ -42,7 +42,7 @@ def _is_comment(data: bytes, at: int) -> bool:
 
 def _libraries(data: bytes, companions: Companions) -> dict[str, bytes | None]:
     """A statement has several names, or one with spaces in it."""
-    libraries = {}
+    libraries: dict[str, bytes | None] = {}
     for names in dict.fromkeys(_library_statements(data)):
         whole = {names: companions.read(names)}
         each = {name: companions.read(name) for name in names.split()}

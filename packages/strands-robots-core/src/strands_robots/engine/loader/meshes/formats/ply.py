@@ -1,6 +1,6 @@
 """The Stanford polygon format, binary or as text.
 
-trimesh's reader is not used: it refuses a binary file that mixes triangles and quads, and keeps only one texture.
+trimesh's reader is not used: it refuses a binary file that mixes triangles and quads, and fills in concave polygons.
 """
 
 from __future__ import annotations
@@ -113,16 +113,27 @@ def _elements(header: list[str], body: bytes) -> dict[str, dict[str, Any]]:
     """For each element that has rows, its properties."""
     encoding = "ascii"
     declared: list[tuple[str, int, list[_Property]]] = []
-    for words in map(str.split, header):
-        if words[:1] == ["format"]:
-            encoding = words[1]
-        elif words[:1] == ["element"]:
-            declared.append((words[1], int(words[2]), []))
-        elif words[:1] == ["property"]:
-            kinds = [np.dtype(_TYPES.get(word, word)) for word in reversed(words[1:-1]) if word != "list"]
-            declared[-1][2].append(_Property(words[-1], *kinds))
+    for line in header:
+        try:
+            match line.split():
+                case ["format", name, _] if name in _BYTE_ORDERS:
+                    encoding = name
+                case ["element", name, count] if count.isdigit():
+                    declared.append((name, int(count), []))
+                case ["property", "list", count_kind, kind, name]:
+                    declared[-1][2].append(_Property(name, _kind(kind), _kind(count_kind)))
+                case ["property", kind, name]:
+                    declared[-1][2].append(_Property(name, _kind(kind)))
+                case ["format" | "element" | "property", *_]:
+                    raise TypeError
+        except (TypeError, IndexError):
+            raise ValueError(f"its header has the line {line!r}, which PLY does not allow") from None
     rows = _Rows(body, encoding)
     return {name: rows.take(count, properties) for name, count, properties in declared if count and properties}
+
+
+def _kind(name: str) -> Any:
+    return np.dtype(_TYPES.get(name, name))
 
 
 class _Rows:
