@@ -7,6 +7,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from strands_robots.core.checks import MAX_IMAGE_SIDE
 from strands_robots.core.rotations import Floats
@@ -91,7 +92,7 @@ class ModelCameras:
         return moved
 
 
-def _intrinsics(model: Any, camera: int, width: int, height: int) -> Floats:
+def _intrinsics(model: Any, camera: int, width: int, height: int) -> NDArray[np.float64]:
     """The sensor's height fills the image's, and pixels keep their shape. So a wider image shows more to the sides."""
     sensor = model.cam_sensorsize[camera].astype(float)
     pixels = model.cam_resolution[camera] if _has_resolution(model, camera) else sensor

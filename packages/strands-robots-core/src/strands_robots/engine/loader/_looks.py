@@ -53,7 +53,11 @@ def take_look(spec: Any, model: Any, notes: list[str], unused: list[str], *, is_
     _hide_collision_shapes(spec, model, unused)
     report_cameras(model, notes, unused)
     unused += undrawn_of_materials(model)
-    look = _keep_scenery(spec, model, notes, unused) if is_scene else _drop_scenery(spec, model, unused)
+    look = None
+    if is_scene:
+        look = _keep_scenery(spec, model, notes, unused)
+    else:
+        _drop_scenery(spec, model, unused)
     blank = mujoco.MjSpec()
     spec.visual = blank.visual
     spec.stat = blank.stat
