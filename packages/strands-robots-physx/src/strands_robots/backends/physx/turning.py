@@ -75,7 +75,7 @@ class TurningFriction:
             for link, sign in touch.sides:
                 link.add_force_torque((0, 0, 0), sign * self._resistances[touch.shapes].torque)
         system.step()
-        self._touches = [touch for contact in system.get_contacts() if (touch := self._touch(contact))]
+        self._touches = list(filter(None, map(self._touch, system.get_contacts())))
         shares = Counter(link for touch in self._touches for link, _ in touch.sides)
         self._resistances = {touch.shapes: self._resist(touch, shares) for touch in self._touches}
 
