@@ -45,8 +45,10 @@ def _add(lab: Lab, sim: SimEngine, name: str, **arguments: Any) -> None:
 
 def _require_arguments(sim: SimEngine, *names: str) -> None:
     """`PhysicsEngine.add_object` has more of them than the contract asks for."""
-    if missing := [name for name in names if name not in inspect.signature(sim.add_object).parameters]:
-        raise NotApplicable(f"add_object has no argument {missing[0]}")
+    try:
+        inspect.signature(sim.add_object).bind_partial(**dict.fromkeys(names))
+    except TypeError as error:
+        raise NotApplicable(f"add_object {error}") from None
 
 
 @clause(MESHES, OBJECTS, BODY_STATE, hint="A concave mesh arrives as several convex geoms on one body. Build them all.")
