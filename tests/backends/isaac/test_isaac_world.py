@@ -158,14 +158,14 @@ def test_a_mesh_keeps_its_texture_the_right_way_up(sim, put, export, tmp_path):
 
 def test_torsion_and_a_free_joints_damping_are_written_as_physx_has_them_and_named(sim, put, export, caplog):
     """The ball has 2 kg and 0.008 kg m^2."""
-    ball = '<joint name="j" type="free" damping=".4"/><geom name="g" size=".1" mass="2" condim="4" friction=".5 .02"/>'
+    ball = '<joint name="j" type="free" damping=".4"/><geom name="g" size=".1" mass="2" condim="6" friction=".5 .02"/>'
     unwrap(sim.add_object("o", model_path=loose(put, ball)))
     stage, left_out = export()
     assert named(stage, "o_g").GetAttribute("physxCollision:minTorsionalPatchRadius").Get() == pytest.approx(0.04)
     link = named(stage, "o_g").GetParent()
     rates = [link.GetAttribute(f"physxRigidBody:{kind}Damping").Get() for kind in ("linear", "angular")]
     assert rates == pytest.approx([0.4 / 2, 0.4 / 0.008])
-    for words in ("torsional_friction (the geom 'o/g')", "free_joint_damping (the joint 'o/"):
+    for words in ("torsional_friction (the geom 'o/g')", "rolling_friction", "free_joint_damping (the joint 'o/"):
         assert words in "".join(left_out)
         assert words in caplog.text
 

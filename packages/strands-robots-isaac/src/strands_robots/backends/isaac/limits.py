@@ -16,9 +16,10 @@ FILE_FEATURES = FEATURES - {"thrusters"}
 """Those that a stage holds by itself, with no program to apply forces."""
 NEAR_FEATURES = {
     "torsional_friction": "PhysX applies it only with the solver tgs, and to a contact of one point",
+    "rolling_friction": "PhysX has none",
     "free_joint_damping": "PhysX damps a body at its centre of mass, and at one rate about every axis",
 }
-"""Those that a world's file holds in a form that is near to MJCF's, each with how it differs."""
+"""Those that only slow a body. A world is exported all the same, and the result says how its file differs."""
 
 
 def refuse_jointed_floors(mechanism: Mechanism) -> None:

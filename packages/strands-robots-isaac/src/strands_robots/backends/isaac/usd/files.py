@@ -93,7 +93,7 @@ def _mechanism(model: Any, features: Collection[str]) -> Mechanism:
 def _left_out_of_model(model: Any) -> Iterator[str]:
     yield from approximated(model, FILE_FEATURES)
     for feature, words in used(model, NEAR_FEATURES).items():
-        yield f"the exact {words}: {NEAR_FEATURES[feature]}"
+        yield f"{words} as MJCF has it: {NEAR_FEATURES[feature]}"
     yield from undrawn_effects(model)
     if model.light_mode.any() or model.cam_mode.any():
         yield "the tracking of lights and cameras"
