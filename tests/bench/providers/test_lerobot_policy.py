@@ -14,10 +14,10 @@ from strands_robots.simulation import Robot, unwrap
 pytestmark = pytest.mark.needs("lerobot")
 
 
-def scene(camera="front"):
+def scene(camera="front", width=64):
     sim = Robot("demo_arm", keyframe="home")
     unwrap(sim.add_object("cube", position=[0.5, 0.1, 0.025]))
-    unwrap(sim.add_camera(camera, position=[0.9, 0.5, 0.6], target=[0.2, 0, 0.1], width=64, height=64))
+    unwrap(sim.add_camera(camera, position=[0.9, 0.5, 0.6], target=[0.2, 0, 0.1], width=width, height=64))
     return sim
 
 
@@ -152,6 +152,8 @@ def test_a_checkpoint_that_does_not_fit_is_refused_by_its_keys(checkpoint):
     refused(run(scene("side"), config), "observation.images.front needs a camera")
     assert not unwrap(run(scene("side"), config | {"cameras": {"front": "side"}}))["positional_fallback_used"]
     assert unwrap(run(scene("side"), config | {"positional": True}))["positional_fallback_used"]
+    refused(run(scene(width=96), config), "another shape: 96 by 64", "stretch=true")
+    assert unwrap(run(scene(width=96), config | {"stretch": True}))["n_steps"] == 20
 
 
 @pytest.mark.parametrize("name", ["config.json", "policy_preprocessor.json", "policy_postprocessor.json"])

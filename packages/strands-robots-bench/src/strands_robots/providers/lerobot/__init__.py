@@ -34,6 +34,7 @@ class LeRobotPolicy(Policy):
         action_keys: Likewise, for the action.
         cameras: For each of the checkpoint's images, a camera. By default the one of the same name.
         positional: Whether to bind by order what has no match by name.
+        stretch: Whether frames of another shape than the checkpoint's are stretched to fit, and not refused.
         device: Torch's. By default CUDA if there is one.
         revision: On the Hub.
         trust_remote_code: Whether the checkpoint may name code to run that is not LeRobot's.
@@ -49,6 +50,7 @@ class LeRobotPolicy(Policy):
         action_keys: Sequence[str] | None = None,
         cameras: Mapping[str, str] | None = None,
         positional: bool = False,
+        stretch: bool = False,
         device: str | None = None,
         revision: str | None = None,
         trust_remote_code: bool = False,
@@ -60,6 +62,7 @@ class LeRobotPolicy(Policy):
         names = {key: checks.names(*option) for key, option in given.items() if option[1] is not None}
         self._cameras = checks.optional(checks.mapping, "cameras", cameras) or {}
         self._positional = checks.flag("positional", positional)
+        self._stretch = checks.flag("stretch", stretch)
         trusted = checks.flag("trust_remote_code", trust_remote_code)
         folder, from_hub = locate(path, checks.optional(checks.name, "revision", revision))
         self._schema = training_schema(folder, dataset, from_hub=from_hub)
@@ -93,7 +96,9 @@ class LeRobotPolicy(Policy):
             )
 
     def bind_robot(self, robot: RobotDescription) -> None:
-        self._binding = Binding(self._network.shapes, self._names, self._cameras, robot, positional=self._positional)
+        self._binding = Binding(
+            self._network.shapes, self._names, self._cameras, robot, positional=self._positional, stretch=self._stretch
+        )
         self.positional_fallback_used = self._binding.by_position
 
     @property

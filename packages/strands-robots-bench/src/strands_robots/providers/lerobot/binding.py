@@ -52,10 +52,12 @@ class Binding:
         robot: RobotDescription,
         *,
         positional: bool,
+        stretch: bool,
     ) -> None:
         self._shapes = shapes
         self._names = names
         self._positional = positional
+        self._stretch = stretch
         self._faults: list[str] = []
         self.by_position = False
         self.actions = self._match(ACTION, [actuator.key for actuator in robot.actuators])
@@ -105,9 +107,10 @@ class Binding:
                 continue
             (height, width) = present[bound[key]]
             (_, rows, columns) = self._shapes[key]
-            if height * columns != width * rows:
+            if height * columns != width * rows and not self._stretch:
                 self._faults.append(
-                    f"{key} is {columns} by {rows}, and {bound[key]!r} has another shape: {width} by {height}"
+                    f"{key} is {columns} by {rows}, and {bound[key]!r} has another shape: {width} by {height} "
+                    "(pass stretch=true if it was trained on stretched frames)"
                 )
         return bound
 
