@@ -131,7 +131,9 @@ def high_friction(lab: Lab) -> None:
 def _quarters_seen(lab: Lab, mesh: str, **arguments: Any) -> list[Any]:
     """The hue in the middle of each quarter of a level square mesh, in reading order as seen from above."""
     sim = lab.world()
-    _add(lab, sim, "it", shape="mesh", position=[0, 0, 0.5], mesh_path=mesh, is_static=True, **arguments)
+    _add(
+        lab, sim, "it", shape="mesh", position=[0, 0, 0.5], mesh_path=mesh, is_static=True, collides=False, **arguments
+    )
     lab.ok(
         sim.add_camera("top", [0, -1e-3, 1.5], [0, 0, 0.5], fov=2 * math.degrees(math.atan(0.5)), width=32, height=32)
     )
