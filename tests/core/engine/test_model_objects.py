@@ -214,6 +214,17 @@ def test_a_coupling_a_tie_to_the_world_and_a_camera_come_along(sim, tmp_path):
     assert sim.get_camera_params("it/eye").T_world_cam[:3, 3] == pytest.approx([0, 0, 4])
 
 
+def test_what_its_file_says_of_the_world_is_said_of_the_object(sim, tmp_path):
+    bodies = """<geom size=".2" pos="0 0 1"/><camera name="eye" pos="1 0 0" mode="targetbody" target="world"/>
+      <body pos="0 0 1.5"><joint name="turn"/><geom size=".01" pos="1 0 0"/>
+        <body name="ghost"><joint name="drop" type="slide"/><geom size=".1"/></body></body>"""
+    path = mjcf(tmp_path, bodies, '<contact><exclude body1="world" body2="ghost"/></contact>')
+    unwrap(sim.add_object("it", model_path=path, position=[0, 5, 0]))
+    unwrap(sim.step(1000))
+    assert position(sim, "ghost")[2] == pytest.approx(0.1, abs=2e-3)
+    assert sim.get_camera_params("eye").T_world_cam[:3, 2] == pytest.approx([1, 0, 0])
+
+
 def test_each_environment_has_its_own_drawer(tmp_path):
     spec = tmp_path / "cabinet.yaml"
     mjcf(tmp_path, CABINET)

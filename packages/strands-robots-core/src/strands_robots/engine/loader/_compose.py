@@ -57,14 +57,22 @@ def _attach(spec: Any, record: SimRobot, model: FileModel, *, is_object: bool) -
         carry_anchors(part, record.position, record.orientation)
     frame = spec.worldbody.add_frame(pos=record.position, quat=record.orientation)
     spec.attach(part, prefix=_prefix(record, model), frame=frame)
-    if not is_object:
-        return
-    spec.body(_prefix(record, model) + MOUNT).name = record.name
-    for tie in ties_between_bodies(spec):
-        if tie.name1 in WORLD and tie.name2.startswith(record.namespace):
-            tie.name1 = record.name
-        elif tie.name2 in WORLD and tie.name1.startswith(record.namespace):
-            tie.name2 = record.name
+    if is_object:
+        _name_mount(spec, record, _prefix(record, model) + MOUNT)
+
+
+def _name_mount(spec: Any, record: SimRobot, mount: str) -> None:
+    """Give an object's own body its name, also where the file's elements refer to their world."""
+    spec.body(mount).name = record.name
+    for aimed in (*spec.cameras, *spec.lights):
+        if aimed.targetbody == mount:
+            aimed.targetbody = record.name
+    ends = [(tie, "name1", "name2") for tie in ties_between_bodies(spec)]
+    ends += [(exclude, "bodyname1", "bodyname2") for exclude in spec.excludes]
+    for element, first, second in ends:
+        for end, other in ((first, second), (second, first)):
+            if getattr(element, end) in (*WORLD, mount) and getattr(element, other).startswith(record.namespace):
+                setattr(element, end, record.name)
 
 
 def _add_ground(spec: Any, surface: terrain.Terrain) -> list[str]:

@@ -25,11 +25,11 @@ from strands_robots.engine.loader.urdf.document import read_urdf
 from strands_robots.simulation.entities import ModelRequest, refuse_millimetres
 from strands_robots.simulation.models import SimObject
 
-MOUNT = "$mount"
-"""The object's own body, until it is in a world. There it has the object's name."""
-
 _SLASH = "/"
 """MuJoCo wants a prefix on all that is attached. The object's name will stand in front of this one."""
+
+MOUNT = f"{_SLASH}world"
+"""The object's own body, which takes the place of its file's world. In a world it has the object's name."""
 
 _FREE = mujoco.mjtJoint.mjJNT_FREE
 _FREE_JOINT_FIELDS = ("damping", "armature", "frictionloss", "stiffness")
