@@ -14,7 +14,6 @@ from strands_robots.engine.translation._contact_rules import (
     turning_geoms,
 )
 from strands_robots.engine.translation._coordinates import Coordinates, LinkState
-from strands_robots.engine.translation._frozen_world import FrozenWorld, MountedCamera, freeze, own_cameras
 from strands_robots.engine.translation._mechanism import (
     FILLER_INERTIA,
     FILLER_MASS,
@@ -47,7 +46,6 @@ __all__ = [
     "UNLIMITED",
     "Actuation",
     "Coordinates",
-    "FrozenWorld",
     "Link",
     "LinkContacts",
     "LinkState",
@@ -55,7 +53,6 @@ __all__ = [
     "Material",
     "Mechanism",
     "Mimic",
-    "MountedCamera",
     "Pose",
     "SolverSettings",
     "TranslatedPhysics",
@@ -66,12 +63,10 @@ __all__ = [
     "excluded_bodies",
     "filtered_geoms",
     "force_range",
-    "freeze",
     "is_plain_pair",
     "link_geoms",
     "link_pairs",
     "mimics",
-    "own_cameras",
     "pair_friction",
     "relative",
     "transmission",

@@ -13,7 +13,8 @@ from typing import Any, ClassVar
 from strands_robots.backends.isaac import limits, process
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, UnavailableError
-from strands_robots.engine.translation import Mechanism, SolverSettings, freeze
+from strands_robots.engine.frozen import freeze
+from strands_robots.engine.translation import Mechanism, SolverSettings
 from strands_robots.simulation import Physics, PhysicsEngine, Scene
 
 __all__ = ["IsaacSimEngine", "robot_to_usd", "world_to_usd"]

@@ -10,12 +10,12 @@ from pxr import Gf, UsdGeom, UsdPhysics
 
 from strands_robots.backends.isaac.usd.prims import Names, assign, extend, place
 from strands_robots.core.robots import IDENTITY
+from strands_robots.engine.frozen import FrozenWorld
 from strands_robots.engine.loader.inspection import joint_kind
 from strands_robots.engine.translation import (
     FASTEST,
     MAX_DEPENETRATION_SPEED,
     Actuation,
-    FrozenWorld,
     Loop,
     Mechanism,
     Pose,

@@ -23,18 +23,10 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.core.files import whole_file
 from strands_robots.core.robots import Roles
 from strands_robots.engine.features import approximated, refuse_unsupported, used
+from strands_robots.engine.frozen import FrozenWorld, MountedCamera, own_cameras
 from strands_robots.engine.loader import load_robot
 from strands_robots.engine.loader.lights import LightPoses
-from strands_robots.engine.translation import (
-    Actuation,
-    FrozenWorld,
-    Mechanism,
-    MountedCamera,
-    Pose,
-    SolverSettings,
-    own_cameras,
-    relative,
-)
+from strands_robots.engine.translation import Actuation, Mechanism, Pose, SolverSettings, relative
 
 logger = logging.getLogger(__name__)
 
