@@ -47,7 +47,7 @@ def feature(find: Finder) -> Finder:
 
 def label(model: Any, kind: str, index: int) -> str:
     """How a message names a part, such as `the joint 'hip'`."""
-    name = getattr(model, kind)(index).name
+    name = getattr(model, kind)(index).name.removeprefix("/")  # an object's parts have that, until it is in a world
     return f"the {kind} {name!r}" if name else f"{kind} number {index}"
 
 

@@ -45,6 +45,8 @@ def convex_parts(parts: Sequence[Part], *, decompose: bool) -> ConvexParts:
     """The file's own pieces if each is convex. If not, a decomposition of those that are not, or hulls around them."""
     surface = solids.surface_of(parts)
     objects = np.concatenate([part.objects for part in parts])
+    if not decompose and _is_one_piece(surface, objects):
+        return one_hull(surface)
     convex: list[Indexed] = []
     concave: list[Indexed] = []
     for piece, is_convex in _pieces(surface, objects):
@@ -61,6 +63,11 @@ def convex_parts(parts: Sequence[Part], *, decompose: bool) -> ConvexParts:
         return one_hull(surface)
     # Flat pieces may be faces of a concave solid.
     return _decomposed([*concave, *flat], [piece for piece in convex if not _is_flat(piece)])
+
+
+def _is_one_piece(surface: Indexed, objects: Any) -> bool:
+    """That is much quicker to find than whether it is convex."""
+    return not (np.ptp(objects) or _closed_runs(surface).any() or _islands(surface).any())
 
 
 def _hull_of_each_solid(surface: Indexed, objects: Any) -> ConvexParts:
