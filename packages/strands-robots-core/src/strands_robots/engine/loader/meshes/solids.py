@@ -92,7 +92,9 @@ def nearest(surface: Indexed, points: Any) -> Any:
     from trimesh.triangles import closest_point
 
     samples, owners = sample(surface, _SAMPLES)
-    nearby = surface.values[surface.faces[owners[KDTree(samples).query(points, k=_NEARBY)[1].ravel()]]]
+    tree = KDTree(samples, balanced_tree=False, compact_nodes=False)  # much quicker to build, and it is asked once
+    _, neighbours = tree.query(points, k=_NEARBY)
+    nearby = surface.values[surface.faces[owners[neighbours.ravel()]]]
     candidates = closest_point(nearby, np.repeat(points, _NEARBY, axis=0)).reshape(len(points), _NEARBY, 3)
     distances = np.nan_to_num(np.linalg.norm(candidates - points[:, None], axis=2), nan=np.inf)
     return candidates[np.arange(len(points)), distances.argmin(axis=1)]
