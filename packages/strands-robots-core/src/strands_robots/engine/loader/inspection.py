@@ -123,9 +123,10 @@ def ornaments(model: Any) -> list[str]:
     planes = [geom for geom in visible_geoms(model) if geom_kind(model, geom) == "plane"]
     has_horizon = skybox(model) is not None and any(not model.geom_size[plane, :2].any() for plane in planes)
     tendons = np.flatnonzero((model.tendon_group < UNSEEN_GROUP) & (model.tendon_rgba[:, 3] > 0)).tolist()
+    casts_shadow = getattr(model, "geom_castshadow", np.ones(model.ngeom))  # MuJoCo 3 has no such field
     found = {
         "haze": has_horizon and model.vis.map.haze > 0,
-        "geoms without shadows": not model.geom_castshadow[visible_geoms(model)].all(),
+        "geoms without shadows": not casts_shadow[visible_geoms(model)].all(),
         "the look of sites": visible_sites(model),
         "the look of skins": np.any(model.skin_group < UNSEEN_GROUP),
         "the look of tendons": any(not tendon_shares(model, tendon) for tendon in tendons),
