@@ -14,7 +14,7 @@ from strands_robots.simulation import create_simulation, unwrap
 
 ENGINE = type(create_simulation())
 # Core calls these, with what it has checked.
-HOOKS = {"build_physics", "check_model", "bytes_per_copy", "bind_policy_sim_context"}
+HOOKS = {"build_physics", "check_model", "undrawn", "bytes_per_copy", "bind_policy_sim_context"}
 RAISES = {
     *("get_frame", "get_camera_params", "describe_robot", "get_observation_batch", "bind_predicate_robot"),
     *("robot_joint_names", "robot_action_keys", "actuator_ranges", "saturated_actuators"),
