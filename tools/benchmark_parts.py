@@ -61,8 +61,10 @@ def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
 
 
 def bare_camera(sim: SimEngine, eye: np.ndarray, target: np.ndarray) -> tuple[Any, Any, Callable[[], np.ndarray]]:
-    """A model, its data, and what draws that at 224 by 224 inside `gl.current()`. `sim` must have rendered before."""
-    model = copy.copy(sim._world.built().layout.model)  # with the shadow and sampling settings that we rendered it with
+    """A model, its data, and what draws that at 224 by 224 inside `gl.current()`."""
+    model = copy.copy(sim._world.built().layout.model)
+    model.vis.quality.shadowsize = 0  # as at our default quality
+    model.vis.quality.offsamples = 0
     data = mujoco.MjData(model)
     view = mujoco.MjvCamera()
     (x, y, z) = target - eye
