@@ -83,10 +83,11 @@ def test_cameras_and_lights_are_in_the_workspace(run, sim):
 
 
 def test_an_objects_notes_are_logged_once(run, tmp_path, caplog):
-    path = mjcf(tmp_path, DRAWER, '<actuator><motor name="opener" joint="slide"/></actuator>')
+    sensor = '<sensor><jointpos joint="slide"/></sensor>'
+    path = mjcf(tmp_path, DRAWER, '<actuator><motor name="opener" joint="slide"/></actuator>', sensor)
     for _ in range(2):
         unwrap(run(objects={"cabinet": {"model_path": str(path), "position": [2, 0, 0]}}))
-    assert caplog.text.count("opener") == 1
+    assert (caplog.text.count("opener"), caplog.text.count("1 sensor")) == (1, 1)
 
 
 def test_a_scenes_motor_does_not_make_it_the_robot(run, sim, tmp_path):

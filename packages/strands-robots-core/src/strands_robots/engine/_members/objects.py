@@ -6,7 +6,7 @@ from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.engine._entities import Entity, ModelObjectEntity, ObjectEntity
-from strands_robots.engine._members.robots import add_model, with_remarks
+from strands_robots.engine._members.robots import add_model, remarks, with_remarks
 from strands_robots.engine._placement import seat_object
 from strands_robots.engine._world import World
 from strands_robots.simulation.capabilities import GLOSS, MESHES, MODEL_OBJECTS, TEXTURES, CapabilityNotSupported
@@ -33,8 +33,9 @@ def add(world: World, item: SimObject, notes: list[str]) -> Result:
     """See `add_object`."""
     world.require_free_name(item.name)
     world.add("add_object", ObjectEntity(item))
-    world.log_notes(item.name, notes)
-    facts = {"name": item.name, **_facts(item), "notes": notes, "unused": item._assets.get("unused", [])}
+    unused = item._assets.get("unused", [])
+    world.log_notes(item.name, remarks(notes, unused))
+    facts = {"name": item.name, **_facts(item), "notes": notes, "unused": unused}
     return success(with_remarks(f"Added the {item.shape} {item.name!r}.", facts), facts)
 
 

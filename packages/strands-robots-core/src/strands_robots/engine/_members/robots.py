@@ -125,8 +125,12 @@ def _states_gravity(entity: ModelEntity) -> bool:
 
 def with_remarks(text: str, facts: Mapping[str, Any]) -> str:
     """A result's text, followed by a file's notes and what of it is unused."""
-    unused = [f"Not used: {', '.join(facts['unused'])}."] if facts["unused"] else []
-    return " ".join([text, *facts["notes"], *unused])
+    return " ".join([text, *remarks(facts["notes"], facts["unused"])])
+
+
+def remarks(notes: Sequence[str], unused: Sequence[str]) -> list[str]:
+    """The notes, and a sentence on what is unused."""
+    return [*notes, f"Not used: {', '.join(unused)}."] if unused else list(notes)
 
 
 def add_model(world: World, call: str, entity: ModelEntity, *, own_gravity: bool = False) -> dict[str, Any]:
@@ -149,7 +153,8 @@ def add_model(world: World, call: str, entity: ModelEntity, *, own_gravity: bool
     if world.conflicts and entity.kind != "object":
         differences = (f"{option} is {c['used']}, of {c['wanted']}" for option, c in world.conflicts.items())
         notes.append(f"The robots' solver options differ: {'; '.join(differences)}.")
-    world.log_notes(entity.name, notes)
+    # Nobody sees the result for what a spec adds. Nearly every robot has an unused light, so that is not logged.
+    world.log_notes(entity.name, notes if call == "add_robot" else remarks(notes, entity.model.unused))
     return {
         "name": entity.name,
         "model_path": entity.record.urdf_path,
