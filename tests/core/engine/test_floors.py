@@ -168,6 +168,7 @@ PENDULUM = """
     ],
 )
 @pytest.mark.filterwarnings("ignore:compiler attribute 'settotalmass' is deprecated")
+@pytest.mark.usefixtures("scratch")  # MuJoCo logs that warning to a file in the working folder
 def test_a_placed_robot_swings_as_its_file_does_in_plain_mujoco(sim, tmp_path, section):
     path = mjcf(tmp_path, PENDULUM, section)
     model = mujoco.MjModel.from_xml_path(str(path))
