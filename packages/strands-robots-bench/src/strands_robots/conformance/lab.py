@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -56,6 +57,12 @@ class Lab:
         sim = self.backend(**{**self._options, **options})
         self.cleanups.callback(sim.cleanup)
         return sim
+
+    def file(self, name: str, text: str) -> Path:
+        """Write a file, in a folder of its own that lasts as long as the check."""
+        path = Path(self.cleanups.enter_context(tempfile.TemporaryDirectory()), name)
+        path.write_text(text, encoding="utf-8")
+        return path
 
     def world(self, sim: SimEngine | None = None, **arguments: Any) -> SimEngine:
         """An empty world, with a 2 ms timestep unless told otherwise."""

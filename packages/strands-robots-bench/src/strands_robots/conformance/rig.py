@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from strands_robots.conformance.catalogue import Body, clause
@@ -19,6 +17,7 @@ INERTIA = 0.1
 INERTIAL = f'<inertial pos="0 0 0" mass="{MASS}" diaginertia="{INERTIA} {INERTIA} {INERTIA}"/>'
 RADIUS = 0.05
 """Of a ball, in metres."""
+RADIANS = '<compiler angle="radian"/>'
 SOFT = ("0.1 1", "0.5 0.5 0.001")
 """A `solref` and a `solimp`."""
 SAG = G * (1 - 0.5) * 0.1**2
@@ -78,6 +77,11 @@ def slope(degrees: float) -> list[float]:
     return [G * math.sin(angle), 0, -G * math.cos(angle)]
 
 
+def model_file(lab: Lab, bodies: str, *sections: str) -> str:
+    """The path of an MJCF file with this world body and these further sections."""
+    return str(lab.file("model.xml", f"<mujoco>{''.join(sections)}<worldbody>{bodies}</worldbody></mujoco>"))
+
+
 class Rig:
     """A world with one robot, `bot`, made of these bodies and further sections. By default it has no ground."""
 
@@ -86,10 +90,7 @@ class Rig:
     ) -> None:
         self._lab = lab
         self.sim = lab.world(lab.engine(**options), gravity=gravity, ground_plane=ground)
-        path = Path(lab.cleanups.enter_context(tempfile.TemporaryDirectory()), "rig.xml")
-        xml = f'<mujoco><compiler angle="radian"/><worldbody>{bodies}</worldbody>{"".join(sections)}</mujoco>'
-        path.write_text(xml, encoding="utf-8")
-        lab.ok(self.sim.add_robot("bot", urdf_path=str(path)))
+        lab.ok(self.sim.add_robot("bot", urdf_path=model_file(lab, bodies, RADIANS, *sections)))
 
     def run(self, seconds: float, **controls: float) -> Rig:
         """Advance, with these controls from now on."""

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
@@ -12,11 +10,13 @@ from strands_robots.conformance.lab import TIMESTEP, G, Lab
 from strands_robots.conformance.rig import (
     INERTIAL,
     MASS,
+    RADIANS,
     RADIUS,
     Rig,
     ball,
     cart,
     loose,
+    model_file,
     rig_clause,
     slope,
     table,
@@ -152,9 +152,6 @@ def a_dozen_frictions(lab: Lab) -> None:
 
 
 def _scene(lab: Lab, bodies: str) -> SimEngine:
-    path = Path(lab.cleanups.enter_context(tempfile.TemporaryDirectory()), "scene.xml")
-    settings = f'<compiler angle="radian"/><option timestep="{TIMESTEP}"/>'
-    path.write_text(f"<mujoco>{settings}<worldbody>{bodies}</worldbody></mujoco>", encoding="utf-8")
     sim = lab.world()
-    lab.ok(sim.load_scene(str(path)))
+    lab.ok(sim.load_scene(model_file(lab, bodies, RADIANS, f'<option timestep="{TIMESTEP}"/>')))
     return sim

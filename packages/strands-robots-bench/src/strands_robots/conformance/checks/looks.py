@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import math
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from strands_robots.conformance.catalogue import clause
 from strands_robots.conformance.lab import QUARTER_TURN, Lab, NotApplicable
+from strands_robots.conformance.rig import model_file
 from strands_robots.simulation import SimEngine
 from strands_robots.simulation.capabilities import (
     CAMERA_PARAMS,
@@ -29,12 +28,6 @@ _RED = {"color": [0.8, 0, 0]}
 _VISUAL = 'group="1" contype="0" conaffinity="0"'
 _FLOOR = '<geom type="plane" size="2 2 0.05" rgba="1 1 1 1"/>'
 _FROM_ABOVE = '<camera name="top" pos="0 0 2" resolution="32 32"/>'
-
-
-def _file(lab: Lab, world: str, sections: str = "") -> str:
-    path = Path(lab.cleanups.enter_context(tempfile.TemporaryDirectory()), "looks.xml")
-    path.write_text(f"<mujoco>{sections}<worldbody>{world}</worldbody></mujoco>", encoding="utf-8")
-    return str(path)
 
 
 def _hue(pixel: Any) -> str:
@@ -124,10 +117,10 @@ def scene_lights(lab: Lab) -> None:
     """A white floor has the colour of a scene's one light, or of its headlight."""
     sim = lab.world()
     light = '<light pos="0 0 3" directional="true" diffuse="0.9 0 0" specular="0 0 0"/>'
-    lab.ok(sim.load_scene(_file(lab, _FLOOR + _FROM_ABOVE + light, '<visual><headlight active="0"/></visual>')))
+    lab.ok(sim.load_scene(model_file(lab, _FLOOR + _FROM_ABOVE + light, '<visual><headlight active="0"/></visual>')))
     lab.same("under a red light", _hues(sim, 16), ["red"])
     headlight = '<visual><headlight diffuse="0 0 0.9" ambient="0 0 0" specular="0 0 0"/></visual>'
-    lab.ok(sim.load_scene(_file(lab, _FLOOR + _FROM_ABOVE, headlight)))
+    lab.ok(sim.load_scene(model_file(lab, _FLOOR + _FROM_ABOVE, headlight)))
     lab.same("in a blue headlight", _hues(sim, 16), ["blue"])
 
 
@@ -136,7 +129,7 @@ def scene_sky(lab: Lab) -> None:
     """A scene's sky is drawn, or the result says that it is not."""
     sim = lab.world()
     sky = '<asset><texture type="skybox" builtin="flat" rgb1="0 0.8 0" rgb2="0 0.8 0" width="8" height="48"/></asset>'
-    unused = lab.ok(sim.load_scene(_file(lab, f'<geom size="0.1"/>{_FROM_ABOVE}', sky))).get("unused", [])
+    unused = lab.ok(sim.load_scene(model_file(lab, f'<geom size="0.1"/>{_FROM_ABOVE}', sky))).get("unused", [])
     lab.same("it is drawn or named", _hues(sim, 0) == ["green"] or any("sky" in part for part in unused), True)
 
 
@@ -147,7 +140,7 @@ def collision_shapes_are_unseen(lab: Lab) -> None:
     bodies = f'<body pos="-0.4 0 0.3">{box}<geom size="0.2" rgba="1 0 0 1" {_VISUAL}/></body>'
     bodies += f'<body pos="0.4 0 0.3">{box}</body>'
     sim = lab.world()
-    lab.ok(sim.add_robot("bot", urdf_path=_file(lab, bodies)))
+    lab.ok(sim.add_robot("bot", urdf_path=model_file(lab, bodies)))
     lab.ok(sim.add_camera("top", [0, 0, 2], [0, 0, 0], fov=45, width=32, height=32))
     lab.same("the two bodies", _hues(sim, 6, 25), ["red", "green"])
 
@@ -158,7 +151,9 @@ def file_camera(lab: Lab) -> None:
     lens = 'resolution="96 54" sensorsize="0.0096 0.0054" focalpixel="100 80" principalpixel="8 -5"'
     ball = f'<geom pos="0.2 0.1 0.5" size="0.05" rgba="1 0 0 1" {_VISUAL}/>'
     sim = lab.world()
-    lab.ok(sim.add_robot("bot", urdf_path=_file(lab, f'<body>{ball}<camera name="eye" pos="0 0 1.5" {lens}/></body>')))
+    lab.ok(
+        sim.add_robot("bot", urdf_path=model_file(lab, f'<body>{ball}<camera name="eye" pos="0 0 1.5" {lens}/></body>'))
+    )
     lab.near("K", sim.get_camera_params("bot/eye").K, [[100, 0, 40], [0, 80, 32], [0, 0, 1]], 1e-3)
     rgb = sim.get_observation("bot")["eye"]
     lab.same("the image's shape", rgb.shape, (54, 96, 3))
@@ -175,7 +170,9 @@ def oriented_camera(lab: Lab) -> None:
     if "orientation" not in inspect.signature(sim.add_camera).parameters:
         raise NotApplicable("add_camera has no argument orientation")
     site = '<site name="mount" pos="0.1 0 0" euler="0 0 90"/>'
-    lab.ok(sim.add_robot("bot", urdf_path=_file(lab, f'<body pos="0 0 1"><joint/><geom size="0.01"/>{site}</body>')))
+    lab.ok(
+        sim.add_robot("bot", urdf_path=model_file(lab, f'<body pos="0 0 1"><joint/><geom size="0.01"/>{site}</body>'))
+    )
     add: Any = functools.partial(sim.add_camera, position=[0, 0, 0.5])
     lab.ok(add("up", target=[0, 0, 0], up=[-1, 0, 0]))
     lab.ok(add("turned", orientation=QUARTER_TURN))

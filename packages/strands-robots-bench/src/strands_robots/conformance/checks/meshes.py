@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import math
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -21,12 +20,6 @@ _SQUARE = ((-1, -1), (1, -1), (1, 1), (-1, 1))
 _RED, _GREEN, _BLUE, _YELLOW = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)
 _DOWN, _, _NORMAL = _SLOPE = slope(40)
 _PRIORITY = "An object's friction arrives as a geom_friction with a high geom_priority."
-
-
-def _file(lab: Lab, name: str, text: str) -> str:
-    path = Path(lab.cleanups.enter_context(tempfile.TemporaryDirectory()), name)
-    path.write_text(text, encoding="utf-8")
-    return str(path)
 
 
 def _square_solid(rings: Sequence[tuple[float, float]]) -> str:
@@ -54,7 +47,7 @@ def _require_arguments(sim: SimEngine, *names: str) -> None:
 @clause(MESHES, OBJECTS, BODY_STATE, hint="A concave mesh arrives as several convex geoms on one body. Build them all.")
 def a_bowl_is_hollow(lab: Lab) -> None:
     """A ball rests on the bottom of a loose bowl, and on its rim's level if the bowl is to be its convex hull."""
-    bowl = _file(lab, "bowl.obj", _square_solid([(0.06, 0), (0.1, 0.08), (0.09, 0.08), (0.055, 0.01)]))
+    bowl = str(lab.file("bowl.obj", _square_solid([(0.06, 0), (0.1, 0.08), (0.09, 0.08), (0.055, 0.01)])))
     for convex_hull, level in ((False, 0.01), (True, 0.08)):
         sim = lab.world()
         _add(lab, sim, "bowl", shape="mesh", mesh_path=bowl, mass=0.5, convex_hull=convex_hull)
@@ -71,7 +64,7 @@ def overlapping_parts_count_once(lab: Lab) -> None:
     """A stepped post, saved as two boxes of which one reaches into the other, turns as one even solid does."""
     parts = _square_solid([(0.1, 0), (0.1, 0.2)]) + _square_solid([(0.05, 0.02), (0.05, 0.4)])
     sim = lab.world(gravity=0, ground_plane=False)
-    _add(lab, sim, "post", shape="mesh", mesh_path=_file(lab, "post.obj", parts), mass=5, convex_hull=False)
+    _add(lab, sim, "post", shape="mesh", mesh_path=str(lab.file("post.obj", parts)), mass=5, convex_hull=False)
     moment = (4 * 0.2**2 + 1 * 0.1**2) / 6  # four kilograms are in the wide step, and one is above it
     lab.ok(sim.apply_force("post", torque=[0, 0, 0.1]))
     lab.run(sim, 0.2)
@@ -82,7 +75,7 @@ def overlapping_parts_count_once(lab: Lab) -> None:
 @clause(MESHES, OBJECTS, BODY_STATE, hint="Refuse a size that no loose thing has, and multiply the vertices by scale.")
 def millimetres(lab: Lab) -> None:
     """A part that is 40 units wide is refused with the cure, and with that it rests as a cube of 40 mm."""
-    part = _file(lab, "part.obj", _square_solid([(20, -20), (20, 20)]))
+    part = str(lab.file("part.obj", _square_solid([(20, -20), (20, 20)])))
     sim = lab.world()
     _require_arguments(sim, "scale")
     result = sim.add_object("part", "mesh", mesh_path=part)
@@ -104,7 +97,7 @@ def friction_on_the_ground(lab: Lab) -> None:
     parts = _square_solid([(0.15, 0), (0.15, 0.02)]) + _square_solid([(0.02, 0.02), (0.02, 0.06)])
     sim = lab.world(gravity=_SLOPE)
     _add(lab, sim, "box", position=[0, 1, 0.01], size=[0.3, 0.3, 0.02], friction=0.2)
-    _add(lab, sim, "mesh", shape="mesh", mesh_path=_file(lab, "lid.obj", parts), friction=0.5)
+    _add(lab, sim, "mesh", shape="mesh", mesh_path=str(lab.file("lid.obj", parts)), friction=0.5)
     lab.run(sim, 0.8)
     lab.near("their coefficients", [_coefficient(lab, sim, name) for name in ("box", "mesh")], [0.2, 0.5], 0.03)
 
@@ -128,11 +121,19 @@ def high_friction(lab: Lab) -> None:
     lab.near("its place", lab.body(sim, "box"), [0, 0, 0.01], 2e-3)
 
 
-def _quarters_seen(lab: Lab, mesh: str, **arguments: Any) -> list[Any]:
+def _quarters_seen(lab: Lab, mesh: Path, **arguments: Any) -> list[Any]:
     """The hue in the middle of each quarter of a level square mesh, in reading order as seen from above."""
     sim = lab.world()
     _add(
-        lab, sim, "it", shape="mesh", position=[0, 0, 0.5], mesh_path=mesh, is_static=True, collides=False, **arguments
+        lab,
+        sim,
+        "it",
+        shape="mesh",
+        position=[0, 0, 0.5],
+        mesh_path=str(mesh),
+        is_static=True,
+        collides=False,
+        **arguments,
     )
     lab.ok(
         sim.add_camera("top", [0, -1e-3, 1.5], [0, 0, 0.5], fov=2 * math.degrees(math.atan(0.5)), width=32, height=32)
@@ -149,16 +150,16 @@ def own_texture(lab: Lab) -> None:
     from PIL import Image
 
     corners = "".join(f"v {x / 2} {y / 2} 0\nvt {(x + 1) / 2} {(y + 1) / 2}\n" for x, y in _SQUARE)
-    mesh = Path(_file(lab, "card.obj", f"mtllib card.mtl\nusemtl card\n{corners}f 1/1 2/2 3/3 4/4\n"))
+    mesh = lab.file("card.obj", f"mtllib card.mtl\nusemtl card\n{corners}f 1/1 2/2 3/3 4/4\n")
     mesh.with_suffix(".mtl").write_text("newmtl card\nKd 1 1 1\nmap_Kd card.png\n", encoding="utf-8")
     quarters = np.array([[_RED, _GREEN], [_BLUE, _YELLOW]], np.uint8)
     Image.fromarray(quarters.repeat(16, axis=0).repeat(16, axis=1)).save(mesh.with_suffix(".png"))
-    lab.same("its quarters", _quarters_seen(lab, str(mesh)), [_RED, _GREEN, _BLUE, _YELLOW])
-    lab.same("its quarters, given green", _quarters_seen(lab, str(mesh), color=[0, 1, 0]), [_GREEN] * 4)
+    lab.same("its quarters", _quarters_seen(lab, mesh), [_RED, _GREEN, _BLUE, _YELLOW])
+    lab.same("its quarters, given green", _quarters_seen(lab, mesh, color=[0, 1, 0]), [_GREEN] * 4)
 
 
 @clause(MESHES, TEXTURES, OBJECTS, FRAMES, CAMERAS, hint="Vertex colours arrive as a texture that must be filtered.")
 def vertex_colors(lab: Lab) -> None:
     """A square that is red along one edge and blue along the opposite one shows each colour on its half."""
     corners = "".join(f"v {x / 2} {y / 2} 0 {int(x < 0)} 0 {int(x > 0)}\n" for x, y in _SQUARE)
-    lab.same("its quarters", _quarters_seen(lab, _file(lab, "scan.obj", f"{corners}f 1 2 3 4\n")), [_RED, _BLUE] * 2)
+    lab.same("its quarters", _quarters_seen(lab, lab.file("scan.obj", f"{corners}f 1 2 3 4\n")), [_RED, _BLUE] * 2)

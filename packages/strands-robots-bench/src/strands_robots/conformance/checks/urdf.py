@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from strands_robots.conformance.catalogue import clause
@@ -34,13 +32,12 @@ def _collision(form: str) -> str:
 
 def _robot(lab: Lab, *elements: str, base: str = "", mesh: str = "") -> SimEngine:
     """A world with `bot`, whose link `base` is fixed 1 m up. `mesh` is the text of `part.obj`."""
-    folder = Path(lab.cleanups.enter_context(tempfile.TemporaryDirectory()))
     urdf = f'<robot name="bot"><link name="base">{base}</link>{"".join(elements)}</robot>'
-    (folder / "bot.urdf").write_text(urdf, encoding="utf-8")
-    (folder / "part.obj").write_text(mesh, encoding="utf-8")
+    path = lab.file("bot.urdf", urdf)
+    path.with_name("part.obj").write_text(mesh, encoding="utf-8")
     sim = lab.world()
     fixed = dict[str, Any](fixed_base=True)
-    lab.ok(sim.add_robot("bot", str(folder / "bot.urdf"), position=[0, 0, 1], **fixed))
+    lab.ok(sim.add_robot("bot", str(path), position=[0, 0, 1], **fixed))
     return sim
 
 
