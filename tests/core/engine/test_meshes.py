@@ -15,7 +15,7 @@ from strands_robots.simulation import Robot, create_simulation, make_predicate, 
 
 pytestmark = pytest.mark.usefixtures("scratch")
 
-PLACE = {"scale": (1, 1, 1), "pos": (0, 0, 0), "quat": (1, 0, 0, 0), "group": 0}
+PLACE = {"scale": (1, 1, 1), "place": {"pos": (0, 0, 0), "quat": (1, 0, 0, 0), "group": 0}}
 
 
 def box(size, at=(0, 0, 0)):

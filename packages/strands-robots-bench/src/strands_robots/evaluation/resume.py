@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from strands_robots.core.errors import ArgumentError
+from strands_robots.core.errors import ArgumentError, first_few
 from strands_robots.evaluation.evidence import CHANGING, WRITTEN, Files, content_of
 from strands_robots.evaluation.fingerprint import differences
 from strands_robots.evaluation.log import Entry, EpisodeLog
@@ -109,8 +109,7 @@ def find_doubt(
     if is_released:
         doubts.append("they were stored with no record of the policy's files")
     elif changed:
-        more = f" and {len(changed) - _MOST_NAMED} more" if len(changed) > _MOST_NAMED else ""
-        doubts.append(f"the content of the policy differs in {', '.join(changed[:_MOST_NAMED])}{more}")
+        doubts.append(f"the content of the policy differs in {first_few(changed, _MOST_NAMED)}")
     should_repeat = all(side.get("report", {}).get("engine_repeatable", True) for side in (log.header, header))
     if unrepeated:
         excuse = "" if should_repeat else ", which this engine may do by itself"

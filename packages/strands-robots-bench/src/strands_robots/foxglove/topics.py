@@ -6,7 +6,6 @@ import io
 import threading
 from typing import Any
 
-import mujoco
 import numpy as np
 from PIL import Image
 
@@ -16,6 +15,7 @@ from foxglove.websocket import ServerListener
 from strands_robots.engine.loader.inspection import (
     colors,
     geom_kind,
+    quaternion_of,
     surface,
     texture_of,
     texture_pixels,
@@ -114,8 +114,7 @@ def _frame(stamp: Any, name: str, position: Any, orientation: Any) -> Any:
 
 
 def _camera_frame(stamp: Any, camera: str, lens: CameraParams) -> Any:
-    orientation = np.empty(4)
-    mujoco.mju_mat2Quat(orientation, (lens.T_world_cam[:3, :3] @ _TO_OPTICAL).ravel())
+    orientation = quaternion_of(lens.T_world_cam[:3, :3] @ _TO_OPTICAL)
     return _frame(stamp, f"camera:{camera}", lens.T_world_cam[:3, 3], orientation)
 
 

@@ -75,6 +75,13 @@ def describe_error(error: BaseException) -> str:
     return str(error) if isinstance(error, StrandsRobotsError) else f"{type(error).__name__}: {error}"
 
 
+def first_few(names: Iterable[str], most: int) -> str:
+    """Names for a message, such as `a, b and 7 more`."""
+    every = list(names)
+    more = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str], hint: str = "") -> UnknownNameError:
     """The error for a wrong name: it suggests the nearest valid one and lists them."""
     names = list(valid)
@@ -82,9 +89,7 @@ def unknown_name(kind: str, name: object, valid: Iterable[str], hint: str = "") 
     spellings = {n.rpartition("/")[2]: n for n in names} | {n: n for n in names}
     if isinstance(name, str) and (near := difflib.get_close_matches(name[:200], spellings, n=1)):
         parts.append(f"Did you mean {spellings[near[0]]!r}?")
-    more = len(names) - _MOST_NAMES_LISTED
-    listed = ", ".join(names[:_MOST_NAMES_LISTED]) + (f" and {more} more" if more > 0 else "")
-    parts.append(f"Available: {listed or 'none'}.")
+    parts.append(f"Available: {first_few(names, _MOST_NAMES_LISTED) or 'none'}.")
     return UnknownNameError(" ".join([*parts, hint]).rstrip())
 
 

@@ -464,9 +464,9 @@ class PhysicsEngine(SimEngine):
         if item.friction is not None and self.MODEL_FEATURES is not None and _PRIORITY not in self.MODEL_FEATURES:
             why = f"The {self.engine_name} backend cannot simulate {_PRIORITY}, which an object's friction needs."
             raise UnsupportedModelError(why, features=[_PRIORITY])
-        notes = objects.read_files(item, self.capabilities(), keep_size=size is None)
+        notes, unused = objects.read_files(item, self.capabilities(), keep_size=size is None)
         with self._lock:
-            return objects.add(self._require_world(), item, notes)
+            return objects.add(self._require_world(), item, notes, unused)
 
     @enveloped
     def remove_object(self, name: str) -> Result:

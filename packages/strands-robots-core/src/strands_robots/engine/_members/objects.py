@@ -15,10 +15,13 @@ from strands_robots.simulation.models import SimObject
 from strands_robots.simulation.results import Result, success
 
 
-def read_files(item: SimObject, capabilities: frozenset[str], *, keep_size: bool) -> list[str]:
-    """Read its mesh and its texture, if the engine can show them, and return notes. It is slow, and needs no lock."""
+def read_files(item: SimObject, capabilities: frozenset[str], *, keep_size: bool) -> tuple[list[str], list[str]]:
+    """Read its mesh and its texture, if the engine can show them. It is slow, and needs no lock.
+
+    It returns the notes, and what is unused.
+    """
     if not (item.mesh_path or item.material):
-        return []
+        return [], []
     from strands_robots.engine.loader import load_object_files
 
     material_keys = set(item.material or ())
@@ -29,11 +32,10 @@ def read_files(item: SimObject, capabilities: frozenset[str], *, keep_size: bool
     return load_object_files(item, keep_size=keep_size)
 
 
-def add(world: World, item: SimObject, notes: list[str]) -> Result:
+def add(world: World, item: SimObject, notes: list[str], unused: list[str]) -> Result:
     """See `add_object`."""
     world.require_free_name(item.name)
     world.add("add_object", ObjectEntity(item))
-    unused = item._assets.get("unused", [])
     world.log_notes(item.name, remarks(notes, unused))
     facts = {"name": item.name, **_facts(item), "notes": notes, "unused": unused}
     return success(with_remarks(f"Added the {item.shape} {item.name!r}.", facts), facts)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.errors import UnsupportedModelError
+from strands_robots.core.errors import UnsupportedModelError, first_few
 
 _MOST_PARTS_NAMED = 3
 _TUNING = {"soft_contacts", "torsional_friction", "rolling_friction"}
@@ -70,9 +70,7 @@ def _lacking(model: Any, supported: Collection[str], *, is_tuning: bool) -> dict
     for name in [name for name in FEATURES if name not in supported]:
         users = [use.part for use in FEATURES[name].find(model) if use.is_tuning == is_tuning]
         if users:
-            more = len(users) - _MOST_PARTS_NAMED
-            named = ", ".join(users[:_MOST_PARTS_NAMED]) + (f" and {more} more" if more > 0 else "")
-            found[name] = f"{name} ({named})"
+            found[name] = f"{name} ({first_few(users, _MOST_PARTS_NAMED)})"
     return found
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from strands_robots.core.checks import MAX_IMAGE_SIDE
 from strands_robots.core.rotations import Floats
+from strands_robots.engine.loader._bounds import posed
 from strands_robots.engine.loader.inspection import keyword
 from strands_robots.rendering import CameraParams, pinhole
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
@@ -63,8 +64,7 @@ class ModelCameras:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._data = mujoco.MjData(model)
-        mujoco.mj_kinematics(model, self._data)
+        self._data = posed(model, model.qpos0)
         self._start_centres = self._data.xipos.copy()
 
     def view(self, name: str, bodies: slice, qpos: Floats, mocap: Floats, width: int, height: int) -> CameraParams:

@@ -7,6 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from strands_robots.engine.loader._bounds import posed
 from strands_robots.engine.loader.inspection import colors, visible_geoms
 from strands_robots.simulation.physics import colliding_geoms
 
@@ -69,8 +70,7 @@ class _Boxes:
     """The box around each geom, along the geom's own axes, with the model at its zero pose."""
 
     def __init__(self, model: Any) -> None:
-        data = mujoco.MjData(model)
-        mujoco.mj_kinematics(model, data)
+        data = posed(model, model.qpos0)
         self._axes = data.geom_xmat.reshape(-1, 3, 3)
         self._centres = data.geom_xpos + np.einsum("gij,gj->gi", self._axes, model.geom_aabb[:, :3])
         self._halves = np.maximum(model.geom_aabb[:, 3:], 1e-9)

@@ -57,16 +57,16 @@ def _attach(spec: Any, record: SimRobot, model: FileModel, *, is_object: bool) -
         carry_anchors(part, record.position, record.orientation)
     frame = spec.worldbody.add_frame(pos=record.position, quat=record.orientation)
     spec.attach(part, prefix=_prefix(record, model), frame=frame)
+    for aimed in (*spec.cameras, *spec.lights):
+        if aimed.targetbody == f"{record.namespace}world":  # attaching gave that name the prefix too
+            aimed.targetbody = record.name if is_object else "world"
     if is_object:
         _name_mount(spec, record, _prefix(record, model) + MOUNT)
 
 
 def _name_mount(spec: Any, record: SimRobot, mount: str) -> None:
-    """Give an object's own body its name, also where the file's elements refer to their world."""
+    """Give an object's own body its name, also where the file's ties and exclusions refer to their world."""
     spec.body(mount).name = record.name
-    for aimed in (*spec.cameras, *spec.lights):
-        if aimed.targetbody == mount:
-            aimed.targetbody = record.name
     ends = [(tie, "name1", "name2") for tie in ties_between_bodies(spec)]
     ends += [(exclude, "bodyname1", "bodyname2") for exclude in spec.excludes]
     for element, first, second in ends:

@@ -14,6 +14,8 @@ from mujoco import mjtGeom
 from strands_robots.core import rotations
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._elevation import Floor
+from strands_robots.engine.loader._bounds import posed
+from strands_robots.engine.loader.inspection import UNSEEN_GROUP, movable_bodies
 
 _PAIR_FIELDS = ("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap", "adhesion")
 _CONTACT_FIELDS = ("friction", "priority", "solref", "solimp", "margin")
@@ -22,7 +24,6 @@ _STEEPEST = 0.7
 """The least z of a floor's normal, which is a slope of 45 degrees. A steeper plane is a wall."""
 _NARROWEST = 1.0
 """In metres. A box or a height field that is narrower is no floor."""
-_FIRST_HIDDEN_GROUP = 3
 _MASK_BITS = 31
 
 
@@ -112,7 +113,7 @@ def standing_geoms(model: Any, footing: Footing) -> list[int]:
     """The geoms of a compiled file that can move, and that the ground will stop."""
     named = footing.masked | {geom for geom, _ in footing.pairs}
     by_mask = (model.geom_contype | model.geom_conaffinity) & 1
-    moves = model.body_dofnum[model.body_weldid[model.geom_bodyid]] > 0
+    moves = movable_bodies(model)[model.geom_bodyid]
     return [geom for geom in np.flatnonzero(moves).tolist() if by_mask[geom] or model.geom(geom).name in named]
 
 
@@ -121,7 +122,7 @@ def give_footing(model: Any, footing: Footing, notes: list[str]) -> Footing:
     if standing_geoms(model, footing) or not model.ngeom:
         return footing
     is_collider = (model.geom_contype | model.geom_conaffinity) != 0
-    is_collider |= model.geom_group >= _FIRST_HIDDEN_GROUP
+    is_collider |= model.geom_group >= UNSEEN_GROUP
     is_collider[[*model.pair_geom1, *model.pair_geom2]] = True
     if not is_collider.any():
         notes.append("It has no geom that collides, so it falls through the ground. Give the file with its floor.")
@@ -133,8 +134,7 @@ def give_footing(model: Any, footing: Footing, notes: list[str]) -> Footing:
 
 def scene_floors(spec: Any, model: Any) -> list[Floor]:
     """A scene's planes and height fields that face up, and its boxes that are called a floor."""
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
+    data = posed(model, model.qpos0)
     fixed = list(_fixed_geoms(spec.worldbody))
     planes = _floors_among(spec, [geom for geom in fixed if geom.type == mjtGeom.mjGEOM_PLANE])
     floors = [_as_plane(spec, plane) for plane in planes]

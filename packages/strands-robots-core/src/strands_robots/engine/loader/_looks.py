@@ -70,9 +70,6 @@ def add_look(spec: Any, world: SimWorld, looks: Sequence[tuple[str, Look]]) -> N
     The last scene that states a look gives it. One that states none looks as it does in MuJoCo where it is the whole
     world, and leaves a world that has its own ground as it was.
     """
-    for aimed in (*spec.cameras, *spec.lights):
-        if aimed.targetbody.partition("/")[2] == "world":  # attaching gave that name the file's prefix too
-            aimed.targetbody = "world"
     stated = [(prefix, look) for prefix, look in looks if look.is_stated]
     if candidates := stated or ([] if world.ground_plane else looks):
         _add_scenes_look(spec, *candidates[-1])

@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError
+from strands_robots.engine.loader.inspection import UNSEEN_GROUP, quaternion_of
 from strands_robots.engine.loader.meshes.assets import VISUAL_ONLY, Assets
 from strands_robots.engine.loader.meshes.inertia import Inertia
 from strands_robots.engine.loader.meshes.mesh import Indexed
@@ -18,21 +19,21 @@ from strands_robots.engine.loader.meshes.visuals import Visual
 from strands_robots.simulation.entities import GLOSS_KEYS
 from strands_robots.simulation.models import SimObject
 
-_HIDDEN = 3  # MJCF's customary group for collision shapes
 _OVERRULING = 100  # grippers' pads and feet have a priority of their own, mostly 1
 
 
-def load_object_files(item: SimObject, *, keep_size: bool) -> list[str]:
+def load_object_files(item: SimObject, *, keep_size: bool) -> tuple[list[str], list[str]]:
     """Read its mesh and its texture into the record, and try them, so that later builds need no file.
 
-    It returns the notes, and leaves what the file has and the world does not use in the record's asset `unused`.
+    It returns the notes, and what the file has that the world does not use.
     """
     notes: list[str] = []
-    unused = item._assets["unused"] = []
+    unused: list[str] = []
     if item.material and "texture" in item.material:
         item._assets["texture"] = read_texture(Path(item.material["texture"]))
     if item.mesh_path:
-        mesh = item._assets["mesh"] = read_mesh_object(item, notes, unused, keep_size=keep_size)
+        mesh = read_mesh_object(item, notes, unused, keep_size=keep_size)
+        item._assets["mesh"] = mesh
         item.size = mesh.size if keep_size else item.size
         item.color = mesh.color or item.color
     spec = mujoco.MjSpec()
@@ -41,7 +42,7 @@ def load_object_files(item: SimObject, *, keep_size: bool) -> list[str]:
         spec.compile()
     except ValueError as error:
         raise ArgumentError(f"The object {item.name!r} cannot be built. {' '.join(str(error).split())}") from None
-    return notes
+    return notes, unused
 
 
 def add_object(spec: Any, item: SimObject) -> None:
@@ -133,7 +134,7 @@ def _add_mesh(body: Any, assets: Assets, item: SimObject, texture: str | None) -
     if mesh.is_one_geom:
         geoms = [looks[0] | _masks(item)]
     else:
-        hidden = _masks(item) | {"group": _HIDDEN, "rgba": item.color}
+        hidden = _masks(item) | {"group": UNSEEN_GROUP, "rgba": item.color}
         geoms = [hidden | {"meshname": assets.hull(hull)} for hull in mesh.hulls]
         geoms += [look | VISUAL_ONLY for look in looks]
     for number, attributes in enumerate(geoms):
@@ -156,10 +157,8 @@ def _mesh_look(
 
 
 def _set_inertia(body: Any, mass: float, inertia: Inertia) -> None:
-    quaternion = np.zeros(4)
-    mujoco.mju_mat2Quat(quaternion, inertia.axes.ravel())
     body.explicitinertial = True
     body.mass = mass
     body.ipos = inertia.centre
-    body.iquat = quaternion
+    body.iquat = quaternion_of(inertia.axes)
     body.inertia = mass * inertia.moments

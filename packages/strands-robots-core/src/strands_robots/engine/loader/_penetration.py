@@ -9,6 +9,8 @@ import mujoco
 import numpy as np
 
 from strands_robots.core.rotations import Floats
+from strands_robots.engine.loader._bounds import posed
+from strands_robots.engine.loader.inspection import movable_bodies
 
 _NOT_SOLID = [int(getattr(mujoco.mjtGeom, f"mjGEOM_{kind}")) for kind in ("PLANE", "HFIELD", "SDF")]
 
@@ -60,10 +62,9 @@ class PenetrationFinder:
 
 def surface_below(model: Any, geoms: Any, point: Sequence[float]) -> float | None:
     """The z at which a line down from a point first enters a fixed, colliding geom among those of a mask."""
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
+    data = posed(model, model.qpos0)
     start = np.array(point, dtype=float)
-    is_fixed = model.body_dofnum[model.body_weldid[model.geom_bodyid]] == 0
+    is_fixed = ~movable_bodies(model)[model.geom_bodyid]
     is_solid = (model.geom_contype | model.geom_conaffinity) != 0
     tops = []
     for geom in np.flatnonzero(geoms & is_fixed & is_solid).tolist():

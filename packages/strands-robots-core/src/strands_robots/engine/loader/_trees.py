@@ -45,11 +45,11 @@ def robots_bodies(model: Any) -> Any:
     return np.isin(model.body_rootid, list(trees))
 
 
-def make_passive(spec: Any, model: Any, kept_trees: Collection[int], notes: list[str]) -> bool:
-    """Delete the actuators that drive none of these trees. Returns whether there were any."""
+def make_passive(spec: Any, model: Any, kept_trees: Collection[int], notes: list[str]) -> None:
+    """Delete the actuators that drive none of these trees."""
     idle = [i for i in range(len(spec.actuators)) if not driven_trees(model, i) & set(kept_trees)]
     if not idle:
-        return False
+        return
     actuators = [spec.actuators[i] for i in idle]
     names = [actuator.name for actuator in actuators]
     activations = [model.actuator_actadr[i] + n for i in idle for n in range(model.actuator_actnum[i])]
@@ -61,7 +61,6 @@ def make_passive(spec: Any, model: Any, kept_trees: Collection[int], notes: list
     for key in keys:
         spec.add_key(**key)
     notes.append(f"Only a robot is driven, so these actuators were left out: {', '.join(names)}.")
-    return True
 
 
 def _key_without(model: Any, index: int, controls: list[int], activations: list[int]) -> dict[str, Any]:

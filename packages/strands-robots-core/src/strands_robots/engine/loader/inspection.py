@@ -54,6 +54,13 @@ def joint_kind(model: Any, joint: int) -> str:
     return keyword(mujoco.mjtJoint, model.jnt_type[joint])
 
 
+def quaternion_of(rotation: Any) -> Any:
+    """A rotation matrix as wxyz."""
+    quaternion = np.empty(4)
+    mujoco.mju_mat2Quat(quaternion, np.ravel(rotation).astype(float))
+    return quaternion
+
+
 def movable_bodies(model: Any) -> Any:
     """For each body, whether forces move it. A mocap body moves only when told."""
     return model.body_dofnum[model.body_weldid] > 0

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
 from pathlib import Path
 
+from strands_robots.core.errors import first_few
 from strands_robots.engine.loader.meshes.convex import MAX_PARTS, ConvexParts
 from strands_robots.engine.loader.meshes.mesh import Mesh
 
@@ -30,7 +30,7 @@ class Remarks:
             self._add("Not all of a mesh's looks could be kept", f"{file.name} ({flaw})")
         self._unused_kinds.update(dict.fromkeys(mesh.unused))
         if self._unused_kinds:
-            self._say(self._unused, "unused", f"mesh file contents ({_listed(self._unused_kinds, _MOST_KINDS)})")
+            self._say(self._unused, "unused", f"mesh file contents ({first_few(self._unused_kinds, _MOST_KINDS)})")
 
     def on_collision(self, file: Path, parts: ConvexParts) -> None:
         """For a mesh that collides."""
@@ -43,7 +43,7 @@ class Remarks:
 
     def _add(self, heading: str, case: str) -> None:
         self._cases[heading][case] = None
-        self._say(self._notes, heading, f"{heading}: {_listed(self._cases[heading], _MOST_NAMED)}.")
+        self._say(self._notes, heading, f"{heading}: {first_few(self._cases[heading], _MOST_NAMED)}.")
 
     def _say(self, remarks: list[str], topic: str, text: str) -> None:
         """In place of what was last said on the topic."""
@@ -51,8 +51,3 @@ class Remarks:
             remarks.remove(self._said[topic])
         self._said[topic] = text
         remarks.append(text)
-
-
-def _listed(names: Collection[str], most: int) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(list(names)[:most]) + more

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +21,15 @@ from strands_robots.engine.loader.meshes.remarks import Remarks
 from strands_robots.engine.loader.meshes.visuals import Painter, Visual
 
 Vector = Sequence[float]
+_MESH = mujoco.mjtGeom.mjGEOM_MESH
 _GREY = (0.7, 0.7, 0.7, 1.0)
 
 
 class MeshShapes:
     """Adds mesh files to the bodies of one spec. Each file is read once, and shapes that are alike share a mesh.
 
-    As in RViz, a COLLADA file's `up_axis` is ignored, and a glTF file is turned from Y up to Z up.
+    As in RViz, a COLLADA file's `up_axis` is ignored, and a glTF file is turned from Y up to Z up. A shape's
+    `place` holds its geoms' `pos`, `quat` and `group`.
 
     Args:
         spec: The `MjSpec`.
@@ -54,9 +56,7 @@ class MeshShapes:
         file: Path,
         *,
         scale: Vector,
-        pos: Vector,
-        quat: Vector,
-        group: int,
+        place: Mapping[str, Any],
         color: Vector | None = None,
         texture: Path | None = None,
     ) -> list[Any]:
@@ -64,8 +64,7 @@ class MeshShapes:
         key = (file, tuple(scale), None if color is None else tuple(color), texture)
         if key not in self._visuals:
             self._visuals[key] = self._add_looks(*key)
-        place = {"type": mujoco.mjtGeom.mjGEOM_MESH, "pos": pos, "quat": quat, "group": group}
-        return [body.add_geom(**place, **look, **VISUAL_ONLY) for look in self._visuals[key]]
+        return [body.add_geom(type=_MESH, **place, **look, **VISUAL_ONLY) for look in self._visuals[key]]
 
     def add_collision(
         self,
@@ -73,9 +72,7 @@ class MeshShapes:
         file: Path,
         *,
         scale: Vector,
-        pos: Vector,
-        quat: Vector,
-        group: int,
+        place: Mapping[str, Any],
         color: Vector | None = None,
         decompose: bool = False,
     ) -> list[Any]:
@@ -87,9 +84,8 @@ class MeshShapes:
                 parts = convex_parts(scaled, decompose=decompose)
             self._remarks.on_collision(file, parts)
             self._hulls[key] = [self._assets.hull(hull) for hull in parts.hulls]
-        place = {"type": mujoco.mjtGeom.mjGEOM_MESH, "pos": pos, "quat": quat, "group": group}
         solid = {"rgba": _GREY if color is None else color, "density": 0, "contype": 1, "conaffinity": 1}
-        return [body.add_geom(meshname=name, **place, **solid) for name in self._hulls[key]]
+        return [body.add_geom(type=_MESH, meshname=name, **place, **solid) for name in self._hulls[key]]
 
     def _scaled(self, file: Path, scale: Vector) -> list[Part]:
         return [part.transformed(np.diag(scale)) for part in self._read(file).parts]

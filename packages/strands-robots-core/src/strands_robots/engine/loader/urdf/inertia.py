@@ -11,6 +11,7 @@ import numpy as np
 from strands_robots.core import rotations
 from strands_robots.core.datafile import located
 from strands_robots.core.rotations import Floats
+from strands_robots.engine.loader.inspection import quaternion_of
 from strands_robots.engine.loader.urdf.joints import Bodies
 from strands_robots.engine.loader.urdf.nodes import Remarks
 from strands_robots.engine.loader.urdf.tree import WORLD, Link, Tree
@@ -38,9 +39,7 @@ class Inertial:
         xx, yy, zz, xy, xz, yz = entries if all(map(math.isfinite, entries)) else [0] * 6
         self.moments, axes = np.linalg.eigh([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
         axes[:, 0] = rotations.cross(axes[:, 1], axes[:, 2])  # right-handed
-        principal = np.zeros(4)
-        mujoco.mju_mat2Quat(principal, axes.ravel())
-        self.quat = rotations.multiply(turn, principal)
+        self.quat = rotations.multiply(turn, quaternion_of(axes))
 
     @property
     def is_a_point(self) -> bool:

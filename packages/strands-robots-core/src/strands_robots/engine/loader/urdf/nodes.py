@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 
 from strands_robots.core import checks, rotations
-from strands_robots.core.errors import ArgumentError
+from strands_robots.core.errors import ArgumentError, first_few
 from strands_robots.core.rotations import Floats
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -157,6 +157,4 @@ class Remarks:
     def write_notes(self) -> None:
         """Add what was gathered to `notes`."""
         for sentence, names in self._names.items():
-            more = len(names) - _MOST_NAMES_LISTED
-            listed = ", ".join(list(names)[:_MOST_NAMES_LISTED])
-            self.notes.append(f"{sentence}: {listed} and {more} more." if more > 0 else f"{sentence}: {listed}.")
+            self.notes.append(f"{sentence}: {first_few(names, _MOST_NAMES_LISTED)}.")

@@ -8,6 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from strands_robots.engine.loader._bounds import posed
 from strands_robots.engine.loader.urdf.nodes import Remarks
 
 Pair = tuple[int, int]
@@ -35,9 +36,7 @@ def _near_pairs(model: Any, qpos: Any, clearance: float) -> set[Pair]:
     """A link that floats apart from the rest is left out: it may have been set down on another."""
     model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_OVERRIDE
     model.opt.o_margin = clearance
-    data = mujoco.MjData(model)
-    data.qpos = qpos
-    mujoco.mj_kinematics(model, data)
+    data = posed(model, qpos)
     mujoco.mj_collision(model, data)
     tree = np.where(_floats(model)[model.body_rootid], model.body_rootid, 0)
     return {_pair(*bodies) for bodies in model.geom_bodyid[data.contact.geom] if len(set(tree[bodies])) == 1}

@@ -12,6 +12,7 @@ from mujoco import mjtGeom
 from strands_robots.core import checks
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
+from strands_robots.engine.loader.inspection import UNSEEN_GROUP
 from strands_robots.engine.loader.meshes import MeshShapes
 from strands_robots.engine.loader.urdf.joints import Bodies
 from strands_robots.engine.loader.urdf.materials import Material, Materials
@@ -20,9 +21,7 @@ from strands_robots.engine.loader.urdf.paths import Assets
 from strands_robots.engine.loader.urdf.sizes import Sizes
 from strands_robots.engine.loader.urdf.tree import Link
 
-# MJCF's customary groups for visual and collision shapes.
-_SEEN = 2
-_HIDDEN = 3
+_SEEN = 2  # MJCF's customary group for visual shapes
 _GREY = [0.7, 0.7, 0.7, 1.0]
 _LEAST_HALF_SIZE = 5e-4  # m, for a side that the file gives as zero
 _PRIMITIVES = {
@@ -60,7 +59,7 @@ class LinkShapes:
         for link, body in bodies.items():
             drawn = [geom for visual in link.node.children("visual") for geom in self._add_visual(link, body, visual)]
             stands_in = not has_visuals or (link.node.child("visual") and not drawn)
-            group = _SEEN if stands_in else _HIDDEN
+            group = _SEEN if stands_in else UNSEEN_GROUP
             with located(f"link {link.name!r}"):
                 shapes = link.node.children(tag)
                 collisions[link] = [(shape, self._add(link, body, shape, group, collides=True)) for shape in shapes]
@@ -108,7 +107,7 @@ class LinkShapes:
             return []
         unscaled = form.text("filename") if form.peek("scale") is None else None
         self._sizes.add_shape(link, place["pos"], math.hypot(*self._meshes.extents(file, scale)), unscaled)
-        common = {"scale": scale, "color": material.color, **place}
+        common: dict[str, Any] = {"scale": scale, "color": material.color, "place": place}
         if collides:
             return self._meshes.add_collision(body, file, decompose=self._decompose or is_concave, **common)
         return self._meshes.add_visual(body, file, texture=material.texture, **common)

@@ -16,7 +16,7 @@ from strands_robots.backends.isaac.usd.colliders import write_colliders
 from strands_robots.backends.isaac.usd.friction import file_frictions, scene_frictions
 from strands_robots.backends.isaac.usd.lights import define_ambient, define_light, light_pose, shining_lights
 from strands_robots.backends.isaac.usd.looks import Looks, lens
-from strands_robots.backends.isaac.usd.prims import Names, assign, new_stage, place, quaternion_of
+from strands_robots.backends.isaac.usd.prims import Names, assign, new_stage, place
 from strands_robots.backends.isaac.usd.scene import write_physics_scene
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
@@ -25,6 +25,7 @@ from strands_robots.core.robots import Roles
 from strands_robots.engine.features import approximated, refuse_unsupported, used
 from strands_robots.engine.frozen import FrozenWorld, MountedCamera, own_cameras
 from strands_robots.engine.loader import load_robot
+from strands_robots.engine.loader.inspection import quaternion_of
 from strands_robots.engine.loader.lights import LightPoses
 from strands_robots.engine.translation import Actuation, Mechanism, Pose, SolverSettings, relative
 

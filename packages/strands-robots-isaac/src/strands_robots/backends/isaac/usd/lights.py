@@ -9,8 +9,7 @@ import mujoco
 import numpy as np
 from pxr import Gf, UsdLux
 
-from strands_robots.backends.isaac.usd.prims import quaternion_of
-from strands_robots.engine.loader.inspection import keyword
+from strands_robots.engine.loader.inspection import keyword, quaternion_of
 from strands_robots.engine.translation import Pose
 from strands_robots.rendering import look_at
 

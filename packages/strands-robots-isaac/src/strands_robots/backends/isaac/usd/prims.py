@@ -6,7 +6,6 @@ import itertools
 import re
 from typing import Any
 
-import mujoco
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics, Vt
 
@@ -37,13 +36,6 @@ def new_stage(root: str) -> Any:
     UsdPhysics.SetStageKilogramsPerUnit(stage, 1.0)
     stage.SetDefaultPrim(UsdGeom.Xform.Define(stage, root).GetPrim())
     return stage
-
-
-def quaternion_of(rotation: Any) -> Any:
-    """A rotation matrix as wxyz."""
-    quaternion = np.empty(4)
-    mujoco.mju_mat2Quat(quaternion, np.ravel(rotation).astype(float))
-    return quaternion
 
 
 def place(schema: Any, pose: Pose, scale: Any = (1, 1, 1)) -> None:
