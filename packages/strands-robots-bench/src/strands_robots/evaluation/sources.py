@@ -67,7 +67,7 @@ def of_robot(reference: str | None, benchmark: BenchmarkProtocol) -> Sources:
         return Sources(existing(model_files(checks.path("--robot", path).absolute())))
     scene = benchmark.scene if isinstance(benchmark, DeclarativeBenchmark) else None
     name = reference or benchmark.default_robot
-    if not reference and scene and load_scene(scene, name).actuators and not resolve_model(name, allow_download=False):
+    if not reference and scene and not resolve_model(name, allow_download=False) and load_scene(scene, name).actuators:
         return Sources()
     entry = find_robot(name)
     files = existing([*model_files(entry.path), *([entry.scene] if entry.scene else ())])

@@ -92,6 +92,8 @@ class BuiltScene:
 
     def centre_of_bodies(self, bodies: range) -> Floats:
         """The centre of mass of several together, in environment 0."""
+        if len(bodies) == 1:
+            return self.centre_of_mass(bodies[0])
         return np.asarray(self.mass_shares(bodies) @ [self.centre_of_mass(body) for body in bodies])
 
     def velocities(self) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
@@ -22,7 +23,6 @@ from strands_robots.engine.loader._options import read_options
 from strands_robots.engine.loader._trees import robots_bodies
 from strands_robots.engine.loader.inspection import active_equalities
 from strands_robots.engine.loader.urdf import build_urdf, pose_within_limits
-from strands_robots.engine.loader.urdf.document import read_urdf
 
 _JOINT_KINDS: tuple[Literal["free", "ball", "scalar"], ...] = ("free", "ball", "scalar", "scalar")
 _USER_FIELDS = ("actuator", "body", "cam", "geom", "jnt", "sensor", "site", "tendon")
@@ -40,11 +40,21 @@ class Draft:
     unused: list[str]
 
     @classmethod
-    def read(cls, path: Path, fixed_base: bool | None, *, passive: bool = False, decompose: bool = False) -> Draft:
-        """Parse a file and name its parts. The other arguments are `build_urdf`'s, and mean nothing to MJCF."""
+    def read(
+        cls,
+        path: Path,
+        urdf: Element | None,
+        fixed_base: bool | None,
+        *,
+        passive: bool = False,
+        decompose: bool = False,
+    ) -> Draft:
+        """Make a file's spec and name its parts.
+
+        `urdf` is what `read_urdf` gives for it. The other arguments are `build_urdf`'s, and mean nothing to MJCF.
+        """
         notes: list[str] = []
         unused: list[str] = []
-        urdf = read_urdf(path)
         if urdf is None:
             spec = read_mjcf(path)
         else:

@@ -41,8 +41,11 @@ def load_object(item: SimObject, request: ModelRequest) -> FileModel:
     """Read the file, and write its size, its mass and whether it is static into the record."""
     path = Path(str(item.model_path))
     with reading(path):
-        fixed = _urdf_is_fixed(path) if request.is_static is None else request.is_static
-        draft = Draft.read(path, fixed, passive=True, decompose=not item.convex_hull)
+        urdf = read_urdf(path)
+        fixed = request.is_static
+        if fixed is None and urdf is not None:  # a URDF's masses depend on it, so that cannot wait for `_is_static`
+            fixed = is_fixed_object(urdf)
+        draft = Draft.read(path, urdf, fixed, passive=True, decompose=not item.convex_hull)
         footing = take_out_floor(draft.spec, draft.notes)
         _leave_world_alone(draft)
         _apply_arguments(draft.spec, item, request)
@@ -63,12 +66,6 @@ def load_object(item: SimObject, request: ModelRequest) -> FileModel:
 def _footing_of_mounted(footing: Footing) -> Footing:
     pairs = [(_SLASH + geom, contact) for geom, contact in footing.pairs]
     return Footing(0.0, pairs, frozenset(_SLASH + geom for geom in footing.masked))
-
-
-def _urdf_is_fixed(path: Path) -> bool | None:
-    """As `_is_static` decides for MJCF, for which this is None. A URDF's masses depend on it, so it comes first."""
-    urdf = read_urdf(path)
-    return None if urdf is None else is_fixed_object(urdf)
 
 
 def _is_static(spec: Any, model: Any) -> bool:

@@ -16,6 +16,7 @@ from strands_robots.engine.loader._files import read_mjcf, reading
 from strands_robots.engine.loader._floors import contact_of, footing_in_scene, take_out_floor
 from strands_robots.engine.loader._model import FileModel
 from strands_robots.engine.loader._trees import make_passive
+from strands_robots.engine.loader.urdf.document import read_urdf
 from strands_robots.simulation.model_registry import canonical_name, find_robot, list_models, resolve_model
 
 
@@ -25,7 +26,7 @@ def load_robot(path: Path, roles: Roles, *, fixed_base: bool | None = None, scen
     The robot loses its floor, to stand on the world's. If it has none, `scene` is a file that stands it on one.
     """
     with reading(path):
-        draft = Draft.read(path, fixed_base)
+        draft = Draft.read(path, read_urdf(path), fixed_base)
         footing = take_out_floor(draft.spec, draft.notes)
         if footing is None and scene:
             scene_spec = read_mjcf(scene)
@@ -66,7 +67,7 @@ def load_scene(path: Path, robot: str | None = None) -> FileModel:
     With the name of a benchmark's `robot`, only that is one. The scene's other joints are passive.
     """
     with reading(path):
-        draft = Draft.read(path, None, passive=True)
+        draft = Draft.read(path, read_urdf(path), None, passive=True)
         if robot and draft.spec.actuators:
             model = draft.spec.compile()
             make_passive(draft.spec, model, _trees_of(robot, draft.spec, model), draft.notes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,8 +17,9 @@ _PHYSICAL_LIGHT_FIELDS = ("intensity", "range", "bulbradius", "softness")
 _DRAWN_LAYER = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
 
 
+@functools.cache
 def mujocos_visual() -> Any:
-    """The `visual` of a file that has none."""
+    """The `visual` of a file that has none, only to compare with."""
     return mujoco.MjSpec().compile().vis
 
 
