@@ -29,7 +29,7 @@ from PIL import Image
 
 from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.engine.loader._collision_shapes import doubled_shapes
-from strands_robots.engine.loader.inspection import UNSEEN_GROUP, visible_geoms
+from strands_robots.engine.loader.appearance import UNSEEN_GROUP, visible_geoms
 from strands_robots.simulation import SimEngine, create_simulation, unwrap
 
 LEAST_PSNR = 35.0

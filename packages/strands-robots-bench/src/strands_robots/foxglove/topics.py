@@ -12,15 +12,8 @@ from PIL import Image
 import foxglove
 from foxglove import channels, messages
 from foxglove.websocket import ServerListener
-from strands_robots.engine.loader.inspection import (
-    colors,
-    geom_kind,
-    quaternion_of,
-    surface,
-    texture_of,
-    texture_pixels,
-    visible_geoms,
-)
+from strands_robots.engine.loader.appearance import colors, surface, texture_of, texture_pixels, visible_geoms
+from strands_robots.engine.loader.inspection import geom_kind, quaternion_of
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.viewer import TakeSnapshot, WorldSnapshot
 

@@ -35,7 +35,7 @@ def own_name(camera: SimCamera) -> str:
 
 def camera_params(state: SceneState, camera: SimCamera | None, width: int, height: int) -> CameraParams:
     """A camera's pose, intrinsics and clip planes in one environment. None is the free camera."""
-    from strands_robots.engine.loader.inspection import clip_planes, has_scenes_look
+    from strands_robots.engine.loader.appearance import clip_planes, has_scenes_look
 
     if camera is None:
         params = _scenes_free_camera(state, width, height) or _free_camera(state, width, height)

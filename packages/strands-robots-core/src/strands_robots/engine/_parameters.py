@@ -87,7 +87,7 @@ class Parameters:
         if self.friction:
             changed["geom_friction"] = nominal("geom_friction") * self.friction["scale"][:, None, None]
         if self.colors:
-            from strands_robots.engine.loader.inspection import colors
+            from strands_robots.engine.loader.appearance import colors
 
             with_materials_alpha = colors(layout.model, layout.nominal("geom_rgba"))
             changed["geom_rgba"] = np.repeat(with_materials_alpha[None], num_envs, axis=0).astype(float)

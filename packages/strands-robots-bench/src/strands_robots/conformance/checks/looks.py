@@ -133,7 +133,7 @@ def scene_sky(lab: Lab) -> None:
     lab.same("it is drawn or named", _hues(sim, 0) == ["green"] or any("sky" in part for part in unused), True)
 
 
-@clause(MODEL_FILES, CAMERAS, FRAMES, hint="Draw the geoms that inspection.visible_geoms lists, and no others.")
+@clause(MODEL_FILES, CAMERAS, FRAMES, hint="Draw the geoms that appearance.visible_geoms lists, and no others.")
 def collision_shapes_are_unseen(lab: Lab) -> None:
     """A collision shape in a drawn group is unseen if it has a separate visual, and seen if it has none."""
     box = '<geom type="box" size="0.21 0.21 0.21" rgba="0 1 0 1"/>'

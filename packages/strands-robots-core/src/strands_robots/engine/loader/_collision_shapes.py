@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from strands_robots.engine.loader._bounds import posed
-from strands_robots.engine.loader.inspection import colors, visible_geoms
+from strands_robots.engine.loader.appearance import colors, visible_geoms
 from strands_robots.simulation.physics import colliding_geoms
 
 _WELL_FILLED = 0.3

@@ -15,7 +15,8 @@ from strands_robots.core import rotations
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._elevation import Floor
 from strands_robots.engine.loader._bounds import posed
-from strands_robots.engine.loader.inspection import UNSEEN_GROUP, movable_bodies
+from strands_robots.engine.loader.appearance import UNSEEN_GROUP
+from strands_robots.engine.loader.inspection import movable_bodies
 
 _PAIR_FIELDS = ("condim", "friction", "solref", "solreffriction", "solimp", "margin", "gap", "adhesion")
 _CONTACT_FIELDS = ("friction", "priority", "solref", "solimp", "margin")

@@ -21,7 +21,7 @@ from strands_robots.engine.loader._undrawn import (
     undrawn_of_materials,
     undrawn_of_visual,
 )
-from strands_robots.engine.loader.inspection import DEFAULT_SKY, UNSEEN_GROUP, skybox, visible_sites
+from strands_robots.engine.loader.appearance import DEFAULT_SKY, UNSEEN_GROUP, skybox, visible_sites
 from strands_robots.engine.loader.lights import add_default_lights, apply_lights
 from strands_robots.simulation.lights import MAX_LIGHTS
 from strands_robots.simulation.models import SimWorld

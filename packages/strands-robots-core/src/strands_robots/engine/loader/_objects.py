@@ -9,7 +9,8 @@ import mujoco
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader.inspection import UNSEEN_GROUP, quaternion_of
+from strands_robots.engine.loader.appearance import UNSEEN_GROUP
+from strands_robots.engine.loader.inspection import quaternion_of
 from strands_robots.engine.loader.meshes.assets import VISUAL_ONLY, Assets
 from strands_robots.engine.loader.meshes.inertia import Inertia
 from strands_robots.engine.loader.meshes.mesh import Indexed

@@ -9,7 +9,7 @@ import numpy as np
 
 from strands_robots.core import rotations
 from strands_robots.core.rotations import Floats
-from strands_robots.engine.loader.inspection import has_scenes_look
+from strands_robots.engine.loader.appearance import has_scenes_look
 from strands_robots.simulation.models import SimLight, SimWorld
 
 SUN = "sun"

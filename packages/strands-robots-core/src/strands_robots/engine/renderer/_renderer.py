@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from strands_robots.engine.loader.inspection import clip_planes, has_scenes_look, visible_geoms
+from strands_robots.engine.loader.appearance import clip_planes, has_scenes_look, visible_geoms
 from strands_robots.engine.renderer import gl
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import State

@@ -13,7 +13,8 @@ from strands_robots.backends.isaac.usd import Written
 from strands_robots.backends.isaac.usd.lights import light_pose
 from strands_robots.backends.isaac.usd.looks import lens
 from strands_robots.backends.isaac.worker.driver import CAMERA
-from strands_robots.engine.loader.inspection import colors, quaternion_of, texture_of
+from strands_robots.engine.loader.appearance import colors, texture_of
+from strands_robots.engine.loader.inspection import quaternion_of
 from strands_robots.engine.loader.lights import LightPoses
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import LOOKS

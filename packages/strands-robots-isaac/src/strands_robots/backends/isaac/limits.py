@@ -8,7 +8,8 @@ import mujoco
 import numpy as np
 
 from strands_robots.core.errors import UnsupportedModelError
-from strands_robots.engine.loader.inspection import geom_kind, ornaments, skybox, visible_geoms
+from strands_robots.engine.loader.appearance import ornaments, skybox, visible_geoms
+from strands_robots.engine.loader.inspection import geom_kind
 from strands_robots.engine.translation import TRANSLATED_FEATURES, Mechanism
 
 FEATURES = TRANSLATED_FEATURES | {"contact_pairs", "height_fields"}

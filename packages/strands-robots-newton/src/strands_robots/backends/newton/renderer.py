@@ -14,7 +14,7 @@ import newton
 from newton.sensors import SensorCamera
 from strands_robots.backends.newton import shading
 from strands_robots.backends.newton.shapes import XYZW, add_shape
-from strands_robots.engine.loader.inspection import colors, finishes, sky_map, visible_geoms
+from strands_robots.engine.loader.appearance import colors, finishes, sky_map, visible_geoms
 from strands_robots.engine.loader.lights import LightPoses, has_default_lights
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import LOOKS

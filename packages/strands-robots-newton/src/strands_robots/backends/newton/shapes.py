@@ -8,7 +8,8 @@ import numpy as np
 import warp as wp
 
 import newton
-from strands_robots.engine.loader.inspection import geom_kind, surface, texture_of, texture_pixels
+from strands_robots.engine.loader.appearance import surface, texture_of, texture_pixels
+from strands_robots.engine.loader.inspection import geom_kind
 
 XYZW = [1, 2, 3, 0]
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from strands_robots.engine.loader.inspection import colors, geom_kind, ornaments, visible_geoms
+from strands_robots.engine.loader.appearance import colors, ornaments, visible_geoms
+from strands_robots.engine.loader.inspection import geom_kind
 
 
 def undrawn_effects(model: Any) -> list[str]:

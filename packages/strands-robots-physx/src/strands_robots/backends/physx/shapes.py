@@ -10,7 +10,8 @@ import numpy as np
 from strands_robots.backends.physx.filters import Surface
 from strands_robots.backends.physx.runtime import physx, pose
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader.inspection import geom_kind, height_field_mesh, hull, surface
+from strands_robots.engine.loader.appearance import surface
+from strands_robots.engine.loader.inspection import geom_kind, height_field_mesh, hull
 from strands_robots.engine.translation import Pose, compose, contact_offset
 
 _X_TO_Z = ((0, 0, 0), (math.sqrt(0.5), 0, -math.sqrt(0.5), 0))

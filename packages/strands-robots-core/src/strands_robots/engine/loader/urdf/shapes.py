@@ -12,7 +12,7 @@ from mujoco import mjtGeom
 from strands_robots.core import checks
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader.inspection import UNSEEN_GROUP
+from strands_robots.engine.loader.appearance import UNSEEN_GROUP
 from strands_robots.engine.loader.meshes import MeshShapes
 from strands_robots.engine.loader.urdf.joints import Bodies
 from strands_robots.engine.loader.urdf.materials import Material, Materials

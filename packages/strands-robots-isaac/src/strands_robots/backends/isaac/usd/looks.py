@@ -11,7 +11,8 @@ from pxr import Gf, Sdf, UsdGeom, UsdShade, Vt
 
 from strands_robots.backends.isaac.usd.prims import Names, define_mesh, define_primitive, place
 from strands_robots.core.files import whole_file
-from strands_robots.engine.loader.inspection import colors, finishes, geom_kind, surface, texture_of, visible_geoms
+from strands_robots.engine.loader.appearance import colors, finishes, surface, texture_of, visible_geoms
+from strands_robots.engine.loader.inspection import geom_kind
 from strands_robots.engine.translation import Pose
 from strands_robots.rendering import CameraParams
 
