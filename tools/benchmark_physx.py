@@ -24,7 +24,8 @@ def sapien_loop(sim: SimEngine, controls: Any, substeps: int, *, plain: bool = F
     """It sets the targets and steps. A `plain` scene lacks the joints' own damping and friction."""
     model = copy.copy(sim._world.built().layout.model)
     if plain:
-        model.dof_damping[:] = model.dof_frictionloss[:] = 0
+        model.dof_damping[:] = 0
+        model.dof_frictionloss[:] = 0
     physics = sim.build_physics(Scene(None, model), 1)
     rows = controls.tolist()
 

@@ -54,7 +54,8 @@ class Plain:
     """A file in MuJoCo alone, as it opens."""
 
     def __init__(self, path: Path, quality: str) -> None:
-        self.model = model = mujoco.MjModel.from_xml_path(str(path))
+        model = mujoco.MjModel.from_xml_path(str(path))
+        self.model = model
         model.geom_group[doubled_shapes(model)] = UNSEEN_GROUP
         if quality == "fast":
             model.vis.quality.offsamples = 0

@@ -74,7 +74,8 @@ def inertia_of(sim):
 
 @pytest.mark.parametrize("named", [True, False])
 def test_convex_parts_stay_as_they_are(sim, named):
-    bar, stem = box([0.3, 0.1, 0.1], [0, 0, 0.05]), box([0.1, 0.2, 0.1], [0, 0.05, 0.05])  # as voluminous as their hull
+    bar = box([0.3, 0.1, 0.1], [0, 0, 0.05])
+    stem = box([0.1, 0.2, 0.1], [0, 0.05, 0.05])  # as voluminous as their hull
     unwrap(add(sim, save(bar, stem, named=named), is_static=True))
     assert colliders(model_of(sim)) == 2
     assert rests_at(sim, 0.07, 0.07) == pytest.approx(0, abs=1e-3)

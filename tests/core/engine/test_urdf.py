@@ -87,13 +87,18 @@ def geoms(loaded, *, colliding):
 
 def test_origins_and_axes_place_each_link(sim, add):
     generator = np.random.default_rng(0)
-    elements, angles = [], {}
-    place, turn, parent = np.array([0, 0, 9.0]), Rotation.identity(), "mast"
+    elements = []
+    angles = {}
+    place = np.array([0, 0, 9.0])
+    turn = Rotation.identity()
+    parent = "mast"
     for name, kind in {"a": "revolute", "b": "prismatic", "c": "fixed", "d": "continuous"}.items():
         xyz, rpy, axis = generator.uniform(-1.5, 1.5, (3, 3))
         origin = 'xyz="{} {} {}" rpy="{} {} {}"'.format(*xyz, *rpy)
         elements.append(limb(name, inertial(), LIMIT + '<axis xyz="{} {} {}"/>'.format(*axis), kind, parent, origin))
-        place, turn, parent = place + turn.apply(xyz), turn * Rotation.from_euler("xyz", rpy), name
+        place = place + turn.apply(xyz)
+        turn = turn * Rotation.from_euler("xyz", rpy)
+        parent = name
         move = 0.7 * axis / np.linalg.norm(axis)
         if kind == "prismatic":
             place = place + turn.apply(move)

@@ -81,7 +81,8 @@ def _scenes_free_camera(state: SceneState, width: int, height: int) -> CameraPar
     if scene is None or scene.model.look is None or len(layout.entities) > 1:
         return None
     settings = scene.model.model.vis.global_
-    azimuth, elevation = math.radians(settings.azimuth), math.radians(settings.elevation)
+    azimuth = math.radians(settings.azimuth)
+    elevation = math.radians(settings.elevation)
     level = np.array([math.cos(azimuth), math.sin(azimuth), 0])
     forward = math.cos(elevation) * level + [0, 0, math.sin(elevation)]
     up = [0, 0, math.cos(elevation)] - math.sin(elevation) * level

@@ -48,9 +48,8 @@ class Coupling(NamedTuple):
             return self.follower, self.follower_reference + sum(c * lead**n for n, c in enumerate(self.coefficients))
         constant, slope, *higher = self.coefficients
         if self.follower in known and self.leader not in known and slope and not any(higher):
-            return self.leader, self.leader_reference + (
-                known[self.follower] - self.follower_reference - constant
-            ) / slope
+            lead = (known[self.follower] - self.follower_reference - constant) / slope
+            return self.leader, self.leader_reference + lead
         return None
 
 

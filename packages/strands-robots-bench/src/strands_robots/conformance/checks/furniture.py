@@ -106,7 +106,8 @@ def a_floor_in_a_fixed_body(lab: Lab) -> None:
     plane = '<geom type="plane" size="1 1 1" pos="0 0 0.1"/>'
     floor = f'<body pos="0 0 0.3" euler="0 0.1 0"><body euler="0 0.1 0">{plane}</body></body>'
     normal = np.array([math.sin(0.2), 0, math.cos(0.2)])
-    x, _, z = start = [0, 0, 0.3] + (0.1 + RADIUS) * normal
+    start = [0, 0, 0.3] + (0.1 + RADIUS) * normal
+    x, _, z = start
     solid = loose("ball", body=f'pos="{x} 0 {z}"', inside=f'<geom size="{RADIUS}"/>')
     sim = _scene(lab, floor + solid)
     lab.run(sim, 0.5)
@@ -145,7 +146,8 @@ def a_dozen_frictions(lab: Lab) -> None:
         loose(f"s{i}", body=f'pos="0 {i / 2 - 3} 0.01"', inside=f'<geom {shape} friction="{friction}"/>')
         for i, friction in enumerate(frictions)
     ]
-    down, _, normal = gravity = slope(40)
+    gravity = slope(40)
+    down, _, normal = gravity
     rig = Rig(lab, table() + "".join(slabs), gravity=gravity).run(0.8)
     accelerations = np.array([2 * rig.body(f"s{i}")[0] / 0.8**2 for i in range(len(slabs))])
     lab.near("their coefficients", (accelerations - down) / normal, frictions, 0.02)

@@ -17,8 +17,12 @@ from strands_robots.simulation import SimEngine, result_text
 from strands_robots.simulation.capabilities import BODY_STATE, CAMERAS, FORCES, FRAMES, MESHES, OBJECTS, TEXTURES
 
 _SQUARE = ((-1, -1), (1, -1), (1, 1), (-1, 1))
-_RED, _GREEN, _BLUE, _YELLOW = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)
-_DOWN, _, _NORMAL = _SLOPE = slope(40)
+_RED = (255, 0, 0)
+_GREEN = (0, 255, 0)
+_BLUE = (0, 0, 255)
+_YELLOW = (255, 255, 0)
+_SLOPE = slope(40)
+_DOWN, _, _NORMAL = _SLOPE
 _PRIORITY = "An object's friction arrives as a geom_friction with a high geom_priority."
 
 

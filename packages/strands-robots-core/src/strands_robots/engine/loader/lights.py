@@ -41,11 +41,13 @@ def apply_lights(spec: Any, world: SimWorld) -> None:
     shining = [light for light in spec.lights if light.active]
     if not headlight.active:  # it carries the ambient light, so it is made dark instead
         headlight.active = True
-        headlight.diffuse = headlight.specular = [0, 0, 0]
+        headlight.diffuse = [0, 0, 0]
+        headlight.specular = [0, 0, 0]
         headlight.ambient = [0 if shining else _UNLIT_AMBIENT] * 3
     if world.lights is not None:
         headlight.ambient = headlight.ambient + sum(light.ambient for light in shining)
-        headlight.diffuse = headlight.specular = [0, 0, 0]
+        headlight.diffuse = [0, 0, 0]
+        headlight.specular = [0, 0, 0]
         for light in spec.lights:
             spec.delete(light)
         for name, record in world.lights.items():

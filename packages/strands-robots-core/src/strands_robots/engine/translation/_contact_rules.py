@@ -67,7 +67,8 @@ def is_plain_pair(model: Any, pair: int) -> bool:
         model: A `mujoco.MjModel`.
         pair: Its id.
     """
-    first, second = geoms = [model.pair_geom1[pair], model.pair_geom2[pair]]
+    geoms = [model.pair_geom1[pair], model.pair_geom2[pair]]
+    first, second = geoms
     usual = [Material.of(model, first).against(Material.of(model, second)), model.geom_margin[geoms].sum()]
     return bool(np.allclose([pair_friction(model, pair), model.pair_margin[pair]], usual))
 
@@ -149,7 +150,8 @@ def filtered_geoms(mechanism: Mechanism) -> Iterator[tuple[int, list[int]]]:
         excluded[second].append(first)
     paired: defaultdict[int, dict[int, bool]] = defaultdict(dict)
     for pair, (first, second) in enumerate(zip(model.pair_geom1.tolist(), model.pair_geom2.tolist(), strict=True)):
-        paired[first][second] = paired[second][first] = is_plain_pair(model, pair)
+        paired[first][second] = is_plain_pair(model, pair)
+        paired[second][first] = paired[first][second]
     is_still = ~mechanism.can_move[owners]
     is_base = is_still & np.isin(links, list(mechanism.articulated))
     has_rule = (kinds != 1) | (affinities != 1) | is_base | np.isin(owners, list(excluded))

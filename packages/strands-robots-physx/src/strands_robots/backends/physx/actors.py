@@ -150,7 +150,8 @@ class Actors:
         anchor, axes = mechanism.joint_frames(link, _X)[1]
         if tendon.slides:
             anchor = centre  # a tendon's pushes have lever arms from the anchors too
-        carrier = self._carriers[link] = self._add_massless(self._tendon_end(above), link, centre)
+        carrier = self._add_massless(self._tendon_end(above), link, centre)
+        self._carriers[link] = carrier
         self._add_link(physx.PhysxArticulationLinkComponent(carrier)).joint.type = "fixed"
         in_world = compose(mechanism.frame(link), (anchor, axes))
         carrier.joint.pose_in_parent = pose(relative(mechanism.frame(above), in_world))

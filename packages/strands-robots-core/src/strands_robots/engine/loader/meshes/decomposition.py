@@ -54,7 +54,8 @@ def decompose(surface: Indexed) -> list[Any]:
 def _run_coacd(surface: Indexed, settings: str) -> list[Any]:
     """In a process of its own: it cannot be interrupted, ends its process on some meshes, and has its own OpenMP."""
     with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, "surface.npz"), Path(folder, "parts.npz")
+        source = Path(folder, "surface.npz")
+        target = Path(folder, "parts.npz")
         np.savez(source, vertices=surface.values, faces=surface.faces)
         script = Path(__file__).with_name("_coacd_process.py")
         command = [sys.executable, "-P", str(script), str(source), str(target), settings]

@@ -65,7 +65,8 @@ def _counted_twice(triangles: Any) -> Any:
     hits = (hits[order] + 0.5) * cell + corner
     depths = np.cumsum(entries[order])[:-1]  # how many solids the ray is in; none, where the next ray begins
     volumes = (depths - (depths != 0)) * np.diff(hits[:, 2]) * cell[0] * cell[1]
-    starts, ends = hits[:-1] @ _ASKEW.T, hits[1:] @ _ASKEW.T
+    starts = hits[:-1] @ _ASKEW.T
+    ends = hits[1:] @ _ASKEW.T
     by_simpson = _squares(starts, volumes) + 4 * _squares((starts + ends) / 2, volumes) + _squares(ends, volumes)
     return by_simpson / 6
 
@@ -78,7 +79,8 @@ def _hits(triangles: Any) -> tuple[Any, Any]:
     rising = _at_rows(tails, heads, rows)
     falling = _at_rows(heads, tails, rows)
     spans, columns = _whole_numbers(*np.sort([rising[:, 0], falling[:, 0]], axis=0))
-    starts, across = rising[spans], (falling - rising)[spans]
+    starts = rising[spans]
+    across = (falling - rising)[spans]
     heights = starts[:, 2] + across[:, 2] * (columns - starts[:, 0]) / across[:, 0]
     return np.column_stack([columns, rows[spans], heights]), np.sign(across[:, 0]) * np.linalg.det(_ASKEW).round()
 
@@ -86,7 +88,8 @@ def _hits(triangles: Any) -> tuple[Any, Any]:
 def _at_rows(lows: Any, highs: Any, rows: Any) -> Any:
     """Where the one edge of each triangle that goes up through its row meets it."""
     crosses = (lows[..., 1] <= rows[:, None]) & (rows[:, None] < highs[..., 1])
-    low, edge = lows[crosses], highs[crosses] - lows[crosses]
+    low = lows[crosses]
+    edge = highs[crosses] - low
     return low + edge * ((rows - low[:, 1]) / edge[:, 1])[:, None]
 
 

@@ -57,7 +57,8 @@ def closes(surface: Indexed) -> Any:
     Each edge gets a random number whose sign is its direction, so an edge cancels against its neighbour's.
     """
     tails, heads = np.random.default_rng(0).integers(2**63, size=(2, len(surface.values)), dtype=np.uint64)
-    starts, ends = surface.faces, np.roll(surface.faces, 1, axis=1)
+    starts = surface.faces
+    ends = np.roll(surface.faces, 1, axis=1)
     return np.cumsum((tails[starts] * heads[ends] - tails[ends] * heads[starts]).sum(axis=1)) == 0
 
 

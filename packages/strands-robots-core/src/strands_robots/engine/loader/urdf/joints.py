@@ -95,7 +95,8 @@ def _add_planar(body: Any, joint: Joint) -> None:
     turn = np.zeros(4)
     mujoco.mju_quatZ2Vec(turn, normal)
     x, y, _ = rotations.matrix(turn).T
-    slide, hinge = mjtJoint.mjJNT_SLIDE, mjtJoint.mjJNT_HINGE
+    slide = mjtJoint.mjJNT_SLIDE
+    hinge = mjtJoint.mjJNT_HINGE
     for suffix, kind, axis in (("TX", slide, x), ("TY", slide, y), ("RZ", hinge, normal)):
         body.add_joint(name=f"{joint.name}_{suffix}", type=kind, axis=axis, **_dynamics(joint.node))
 

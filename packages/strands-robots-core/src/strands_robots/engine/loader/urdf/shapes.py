@@ -123,7 +123,8 @@ class LinkShapes:
         size = np.zeros(3)
         size[: len(half_size)] = [half or _LEAST_HALF_SIZE for half in half_size]
         geom = body.add_geom(type=_PRIMITIVES[form.tag], size=size, rgba=material.color or _GREY, density=0, **place)
-        geom.contype = geom.conaffinity = int(collides)
+        geom.contype = int(collides)
+        geom.conaffinity = int(collides)
         if not collides:
             self._materials.wrap(geom, material)
         self._sizes.add_shape(link, place["pos"], 2 * float(size.sum()))

@@ -24,7 +24,9 @@ from strands_robots.engine.loader.meshes.mesh import (
     rgba,
 )
 
-_TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_TRIANGLES = 4
+_STRIP = 5
+_FAN = 6
 _INSTANCING = "EXT_mesh_gpu_instancing"
 _OLD_MATERIAL = "KHR_materials_pbrSpecularGlossiness"
 _TRANSFORM = "KHR_texture_transform"
@@ -193,7 +195,8 @@ class _Primitives:
         name = f"TEXCOORD_{transform.get('texCoord', use.get('texCoord', 0))}"
         if name not in attributes:
             return None
-        cos, sin = np.cos(transform.get("rotation", 0)), np.sin(transform.get("rotation", 0))
+        cos = np.cos(transform.get("rotation", 0))
+        sin = np.sin(transform.get("rotation", 0))
         uvs = self._array(attributes[name]) * transform.get("scale", 1) @ [[cos, -sin], [sin, cos]]
         return Indexed([0, 1] + (uvs + transform.get("offset", 0)) * [1, -1], faces)
 

@@ -48,7 +48,8 @@ class Document:
         """An accessor's rows. Normalized integers become fractions."""
         accessor = self.tree["accessors"][index]
         kind = np.dtype(_COMPONENTS[accessor["componentType"]])
-        count, width = accessor["count"], _WIDTHS[accessor["type"]]
+        count = accessor["count"]
+        width = _WIDTHS[accessor["type"]]
         if count > 3 * MAX_TRIANGLES:
             raise ValueError(f"it has more than {MAX_TRIANGLES:,} triangles")
         rows = self._rows(accessor, kind, count, width) if "bufferView" in accessor else np.zeros((count, width), kind)

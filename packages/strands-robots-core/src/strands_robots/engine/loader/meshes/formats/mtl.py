@@ -37,7 +37,8 @@ def read_library(name: str, data: bytes, companions: Companions, mesh: Mesh) -> 
     block: dict[str, str] = {}
     for keyword, rest in _statements(data):
         if keyword == "newmtl":
-            block = blocks[rest] = {}
+            block = {}
+            blocks[rest] = block
         elif keyword.isidentifier():
             block[keyword] = rest
     definitions = {}

@@ -58,7 +58,8 @@ class _Statements:
         self.materials: dict[str | None, int] = {None: 0}
         v, vt, vn, faces = (self.lines[keyword] for keyword in ("v", "vt", "vn", "f"))
         objects: dict[tuple[int, str], int] = {}
-        material = group = 0
+        material = 0
+        group = 0
         states = []
         text = re.sub(r"\r\n?", "\n", text_of(data))
         text = re.sub(r"(?<!\S)#.*", "", text) if "#" in text else text

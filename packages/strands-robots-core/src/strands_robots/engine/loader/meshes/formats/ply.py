@@ -59,7 +59,8 @@ def read(data: bytes, companions: Companions) -> Mesh:
     header, body = _split(data)
     elements = _elements(header, body)
     mesh = Mesh(unused=[f"{name} elements" for name in elements if name not in ("vertex", "face")])
-    vertex, face = elements.get("vertex", {}), elements.get("face", {})
+    vertex = elements.get("vertex", {})
+    face = elements.get("face", {})
     outlines = face.get("vertex_indices", face.get("vertex_index"))
     if "tristrips" in elements:
         raise ValueError("it has triangle strips. Export it as faces")
