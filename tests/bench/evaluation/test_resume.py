@@ -101,7 +101,7 @@ def test_a_change_that_no_file_shows_is_caught_by_the_replay(scratch, expression
 
 
 def test_what_does_not_repeat_goes_on_only_when_asked_and_the_report_says_so(scratch):
-    line = begin(scratch, "random.SystemRandom().uniform(0.5, 1)")
+    line = begin(scratch, "random.SystemRandom().uniform(-0.2, 0.2)")  # far targets would all saturate the servo alike
     assert "--resume" in complaint(*line)
     assert printed(*line, "--resume")["episodes_resumed"] == 3
     assert "added with --resume" in command("report", "out").stdout
