@@ -28,6 +28,10 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+import benchmark_cameras
+import benchmark_device
+import benchmark_experts
+import benchmark_observations
 import benchmark_physx
 import benchmark_workloads as workloads
 import strands_robots
@@ -287,6 +291,10 @@ CASES = {
         isaac_worker,
         *benchmark_physx.CASES,
         *workloads.CASES,
+        *benchmark_cameras.CASES,
+        *benchmark_observations.CASES,
+        *benchmark_experts.CASES,
+        *benchmark_device.CASES,
     )
 }
 

@@ -35,7 +35,13 @@ class BuiltScene:
         """For what others derive from the layout and want to keep until the next build."""
         self._control_rows: dict[tuple[ModelEntity, int], memoryview] = {}
         """A robot's controls in one environment, in the form that is quickest to write numbers to."""
+        self.before_change: list[Callable[[], None]] = []
+        """Each is called once: before the state or a parameter next changes, or the scene closes."""
         self._forget()
+
+    def _announce_change(self) -> None:
+        while self.before_change:
+            self.before_change.pop()()
 
     def _forget(self) -> None:
         self.derived: dict[Any, Any] = {}
@@ -159,6 +165,7 @@ class BuiltScene:
 
     def write_parameters(self, values: Mapping[Parameter, Floats]) -> None:
         """Set each environment's own values of model fields. Those that it has already are not sent again."""
+        self._announce_change()
         for name, value in values.items():
             if name not in self.parameters or not np.array_equal(value, self.parameters[name]):
                 self.physics.write_parameter(name, value)
@@ -173,6 +180,7 @@ class BuiltScene:
 
     def write_state(self, rows: State, envs: Envs = None) -> None:
         """Set these environments to one row each."""
+        self._announce_change()
         self.physics.write_state(rows, envs)
         self._forget()
 
@@ -188,6 +196,7 @@ class BuiltScene:
         With no `controls`, the caller is to write them before the next step.
         """
         chosen = slice(None) if envs is None else list(envs)
+        self._announce_change()
         self.physics.reset(envs)
         self.write_state(rows, envs)
         if controls is not None:
@@ -205,6 +214,13 @@ class BuiltScene:
 
     def step(self, n_steps: int) -> Mapping[int, str]:
         """Advance, and return why, for each environment that diverged."""
+        if self.before_change:
+            self._announce_change()
         self._state = self._poses = self._velocities = self._contacts = self._contact_forces = None
         self.derived = {}
         return self.physics.step(n_steps)
+
+    def close(self) -> None:
+        """Release what the engine holds."""
+        self._announce_change()
+        self.physics.close()

@@ -15,9 +15,9 @@ from strands_robots.core.arrays import NUMPY, Arrays
 from strands_robots.core.errors import DivergenceError, StateError, StrandsRobotsError
 from strands_robots.engine._action_space import Command
 from strands_robots.engine._built_scene import BuiltScene
+from strands_robots.engine._copy_observer import CopyObserver
 from strands_robots.engine._env_state import EnvState
-from strands_robots.engine._noise import Noise
-from strands_robots.engine._observations import RobotState, observe, observe_states, sensor_of
+from strands_robots.engine._observations import RobotState, sensor_of
 from strands_robots.engine._saturation import SaturationMeter
 from strands_robots.engine._scene_state import ContactSurvey, SceneState
 from strands_robots.engine._world import World
@@ -54,7 +54,6 @@ class WorldCopies(Copies):
         with self._lock:
             self._source = source = world.built()
             self.robot = world.robot(robot)
-            self._cameras = world.cameras_of(self.robot)
             self._settings = self._world_settings()
             self._parameters = world.parameters.repeated(count)
             survey = ContactSurvey(world.sim, source, terms)
@@ -62,13 +61,13 @@ class WorldCopies(Copies):
             self.built = BuiltScene(world.build_physics(scene, count), source.layout)
             self.state = SceneState(world.sim, self.built, None, survey.columns)
             self._env_states = functools.cache(functools.partial(SceneState, world.sim, self.built))
+            self._observer = CopyObserver(world, self.robot, self.built, self._env_states)
             self._equip()
         self.span = source.layout.spans[robot]
         self.sensor = sensor_of(self.built, self.robot)
         self._initial = EnvState.initial(source.layout)
         self._parameters_by_source: dict[int, Mapping[str, Any]] = {}
         self._parameters_by_env = [self.parameters(0)] * count
-        self._noise: dict[int, Noise] = {}
         self._health = [ActionHealth(self.robot.actions.keys) for _ in range(count)]
         self._saturation = SaturationMeter(self.robot, count)
         self._batch_keys: tuple[str, ...] = ()
@@ -107,8 +106,7 @@ class WorldCopies(Copies):
         self.built.restart(envs, stack_states([env.state for env in posed]), [env.controls for env in posed])
         for env, start in zip(envs, starts, strict=True):
             self._health[env] = ActionHealth(self.robot.actions.keys)
-            if self._world.noise:
-                self._noise[env] = self._world.noise.for_episode(start.seed)
+            self._observer.begin(env, start.seed)
         self._batch_actions[list(envs)] = self._batch_clamped[list(envs)] = 0
         self._saturation.clear(list(envs))
 
@@ -219,13 +217,11 @@ class WorldCopies(Copies):
     def read_bodies(self, env: int | None, reader: Callable[[StateView], T]) -> T:
         return reader(self._env_states(env))
 
-    def observe(self, env: int, images: bool) -> Observation:
-        return observe(self._env_states(env), self.robot, self._cameras if images else {}, self._noise.get(env))
+    def observe(self, env: int, images: Any) -> Observation:
+        return self._observer.observe(env, images)
 
-    def observe_batch(self, envs: Any, images: bool) -> dict[str, Any]:
-        if self._noise or (images and self._cameras):
-            return super().observe_batch(envs, images)
-        return observe_states(self.built, self.robot, envs)
+    def observe_batch(self, envs: Any, images: Any) -> dict[str, Any]:
+        return self._observer.observe_batch(envs, images)
 
     def observe_arrays(self, convert: Callable[[Any], Any]) -> RobotState:
         """The robot in every environment, without leaving the device. `convert` takes one of the engine's arrays."""
@@ -261,4 +257,4 @@ class WorldCopies(Copies):
     def close(self) -> None:
         with self._lock:
             self._world.use_episode_parameters(None)
-        self.built.physics.close()
+        self.built.close()

@@ -309,7 +309,7 @@ class World:
         built = self._last_built
         self._last_built = self.current = None
         if built:
-            built.physics.close()
+            built.close()
 
     def _rebuild(self) -> SceneState:
         if self.record.status is SimStatus.COMPLETED:

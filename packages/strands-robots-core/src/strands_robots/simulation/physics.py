@@ -124,6 +124,18 @@ class Contacts(NamedTuple):
     """(K,), along the normal; zero for a pair that is only near."""
 
 
+class View(NamedTuple):
+    """One frame to draw."""
+
+    env: int
+    """The environment's index."""
+    camera: CameraParams
+
+
+Frame = tuple[NDArray[np.uint8], NDArray[np.float32] | None]
+"""New host arrays: (H, W, 3) RGB and, if it was asked for, (H, W) depth in metres along the optical axis."""
+
+
 class OutOfRoom(str):
     """A cause that `Physics.step` gives: the engine's buffers were too small, which is no fault of the policy's."""
 
@@ -254,10 +266,8 @@ class Physics(ABC):
         """
         raise CapabilityNotSupported(CONTACTS, "get_contacts")
 
-    def render(
-        self, env: int, camera: CameraParams, *, depth: bool
-    ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
-        """New host arrays: (H, W, 3) RGB and, if asked, (H, W) metres along the optical axis.
+    def render(self, env: int, camera: CameraParams, *, depth: bool) -> Frame:
+        """Draw one environment through one camera.
 
         Args:
             env: The environment's index.
@@ -265,6 +275,15 @@ class Physics(ABC):
             depth: Whether to give the depth too. The second result is otherwise None.
         """
         raise CapabilityNotSupported(RENDER, "render")
+
+    def render_batch(self, views: Sequence[View], *, depth: bool) -> list[Frame]:
+        """A frame for each view, as `render` gives it. Override this where many cost less together than apart.
+
+        Args:
+            views: Any environments through any cameras, which may differ in size.
+            depth: Whether to give the depths too.
+        """
+        return [self.render(env, camera, depth=depth) for env, camera in views]
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
         """A host copy of one of this engine's arrays. It is used only where `device` is not the CPU.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from strands_robots.engine.loader.appearance import clip_planes, has_scenes_look, visible_geoms
 from strands_robots.engine.renderer import gl
 from strands_robots.rendering import CameraParams
-from strands_robots.simulation.physics import State
+from strands_robots.simulation.physics import Frame, State, View
 
 _POSING = (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon)
 _BEYOND = 2
@@ -58,6 +58,19 @@ class Renderer:
         with gl.current(), _replaced(model.vis.quality, {} if shadows else {"offsamples": 0, "shadowsize": 0}):
             self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
+
+    def render_batch(
+        self, state: State, views: Sequence[View], *, depth: bool, looks: Mapping[str, Any]
+    ) -> list[Frame]:
+        """What `Physics.render_batch` gives.
+
+        Args:
+            state: Of every environment, on the host. Only `qpos` and `mocap` are read.
+            views: The environments and cameras to draw.
+            depth: Whether to give the depths too.
+            looks: Each environment's own values of fields of the model, such as `geom_rgba`.
+        """
+        return [self.render(state, env, camera, depth=depth, looks=looks) for env, camera in views]
 
     def render(
         self, state: State, env: int, camera: CameraParams, *, depth: bool, looks: Mapping[str, Any]

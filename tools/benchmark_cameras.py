@@ -1,0 +1,3 @@
+"""The benchmark's cases for drawing a frame."""
+
+CASES = ()

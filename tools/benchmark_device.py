@@ -1,0 +1,3 @@
+"""The benchmark's cases for small batches, and for transfers to and from a device."""
+
+CASES = ()

@@ -1,0 +1,3 @@
+"""The benchmark's cases for the scripted expert and ONNX policies."""
+
+CASES = ()
