@@ -89,6 +89,13 @@ class Worlds(ABC):
     def health(self, env: int) -> ActionHealth:
         """What has become of the actions since the environment's reset."""
 
+    def expect(self, envs: Sequence[int], starts: Sequence[EpisodeStart]) -> bool:
+        """Offer to `reset` these idle environments only after the next step. Returns whether that is worth the wait.
+
+        It is on a device, which then places them as it steps, and reports both at once.
+        """
+        return False
+
     def rest(self, envs: Sequence[int]) -> None:  # noqa: B027
         """These environments have no episode until the next call, so they need not be stepped."""
 

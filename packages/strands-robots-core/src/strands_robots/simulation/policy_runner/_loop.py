@@ -78,6 +78,7 @@ class EpisodeLoop:
         running = self._queue.running
         episodes = running.values()
         count = len(running)
+        some_wait = bool(self._queue.held_back)
         actor.set_running(sorted(running))
         while len(running) == count:
             actions = None if claim.stopped else actor.act()
@@ -96,6 +97,8 @@ class EpisodeLoop:
                 after_score(episodes)
             if over:
                 self._end_all(over)
+            if some_wait:
+                return
 
     def _survive(self, faults: Faults) -> bool:
         """End the episodes that these faults end. Returns whether there is a step to judge."""
@@ -116,7 +119,11 @@ class EpisodeLoop:
         """Fill the idle environments."""
         env = self._env
         queue = self._queue
+        released = queue.release()
         fresh = self._draw(report) if env.restarts_freely or not queue.running else []
+        if fresh and len(fresh) < len(queue.running):
+            self._offer_to_wait(fresh, report)
+        fresh = list(self._still_running(released or fresh))
         env.worlds.rest(queue.idle_envs())
         if not fresh:
             return
@@ -129,6 +136,12 @@ class EpisodeLoop:
                     episode.start = env.task.finish_start(env.worlds, episode.start)
             if begun := list(self._still_running(fresh)):
                 self._begin(begun, report)
+
+    def _offer_to_wait(self, fresh: list[Episode], report: Report) -> None:
+        """Others are running, so worlds on a device may place these with the next step."""
+        with self._setting_up(fresh[0].index, report):
+            if self._env.worlds.expect([episode.env for episode in fresh], [episode.start for episode in fresh]):
+                self._queue.hold_back(fresh)
 
     def _draw(self, report: Report) -> list[Episode]:
         """The waiting episodes that there is room for, each with its environment and its start."""

@@ -20,6 +20,8 @@ class EpisodeQueue:
         self._num_envs = num_envs
         self.running: dict[int, Episode] = {}
         """By environment."""
+        self.held_back: list[Episode] = []
+        """Those that have an environment and a start, and begin after the next step."""
         self.ended: list[Episode] = []
         """Those that are not reported yet."""
 
@@ -31,6 +33,17 @@ class EpisodeQueue:
         """An environment and an episode's index, for as many episodes as there is room for."""
         idle = self.idle_envs()
         return list(zip(idle, itertools.islice(self._indices, len(idle)), strict=False))
+
+    def hold_back(self, episodes: list[Episode]) -> None:
+        """These do not run until `release`."""
+        self.held_back = [self.running.pop(episode.env) for episode in episodes]
+
+    def release(self) -> list[Episode]:
+        """Those that were held back, which now run."""
+        released = self.held_back
+        self.held_back = []
+        self.running.update((episode.env, episode) for episode in released)
+        return released
 
     def earliest_running(self) -> Episode:
         """The one with the lowest index."""
@@ -54,6 +67,7 @@ class EpisodeQueue:
     def drop_from(self, index: int) -> None:
         """Forget the episode of this index, and all after it."""
         self._indices = iter(())
+        self.held_back = [episode for episode in self.held_back if episode.index < index]
         self.ended = [episode for episode in self.ended if episode.index < index]
         for episode in list(self.running.values()):
             if episode.index >= index:
