@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,8 +14,14 @@ from strands_robots.core import rotations
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._layout import Layout
 from strands_robots.engine._scene_state import SceneState
-from strands_robots.rendering import CameraParams, look_at, pinhole
+from strands_robots.rendering import ZFAR, ZNEAR, CameraParams, look_at, pinhole
 from strands_robots.simulation.models import SimCamera
+
+if TYPE_CHECKING:
+    from strands_robots.engine.loader import ModelCameras
+
+Aim = Callable[[Floats, Floats], CameraParams]
+"""Gives a camera from one environment's `qpos` and `mocap`. Results may share their arrays."""
 
 _FREE_FOV = 45.0
 _FREE_DIRECTION = np.array([0.62, -0.62, 0.48])  # from the subject to the camera, in the subject's frame
@@ -35,43 +43,67 @@ def own_name(camera: SimCamera) -> str:
 
 def camera_params(state: SceneState, camera: SimCamera | None, width: int, height: int) -> CameraParams:
     """A camera's pose, intrinsics and clip planes in one environment. None is the free camera."""
+    coordinates = state.built.state()
+    env = state.env or 0
+    return aim_of(state, camera, width, height)(coordinates.qpos[env], coordinates.mocap[env])
+
+
+def aim_of(state: SceneState, camera: SimCamera | None, width: int, height: int) -> Aim:
+    """The same for any moment of this scene, from any thread. The free camera stays where it is now."""
+    if camera is None:
+        aim = _still(_scenes_free_camera(state, width, height) or _free_camera(state, width, height))
+    elif camera.origin_robot:
+        bodies = state.layout.spans[camera.origin_robot].bodies
+        aim = functools.partial(_model_cameras(state).view, camera.name, bodies, width=width, height=height)
+    else:
+        aim = _added_camera(state, camera, width, height)
+    near, far = _clip_planes(state.layout, camera)
+    return lambda qpos, mocap: dataclasses.replace(aim(qpos, mocap), znear=near, zfar=far)
+
+
+def _still(params: CameraParams) -> Aim:
+    return lambda qpos, mocap: params
+
+
+def _clip_planes(layout: Layout, camera: SimCamera | None) -> tuple[float, float]:
     from strands_robots.engine.loader.appearance import clip_planes, has_scenes_look
 
-    if camera is None:
-        params = _scenes_free_camera(state, width, height) or _free_camera(state, width, height)
-    elif camera.origin_robot:
-        params = _model_camera(state, camera, width, height)
-    else:
-        params = _added_camera(state, camera, width, height)
-    if not has_scenes_look(state.layout.model):
-        return params
-    near, far = clip_planes(state.layout.model)
-    origin = state.layout.models.get(camera.origin_robot) if camera else None
+    if not has_scenes_look(layout.model):
+        return ZNEAR, ZFAR
+    near, far = clip_planes(layout.model)
+    origin = layout.models.get(camera.origin_robot) if camera else None
     if origin and origin.model.look:  # the world's near plane moves out when something is added far away
-        return dataclasses.replace(params, znear=clip_planes(origin.model.model)[0], zfar=far)
-    return dataclasses.replace(params, znear=min(near, params.znear), zfar=max(far, params.zfar))
+        return clip_planes(origin.model.model)[0], far
+    return min(near, ZNEAR), max(far, ZFAR)
 
 
-def _added_camera(state: SceneState, camera: SimCamera, width: int, height: int) -> CameraParams:
+def _added_camera(state: SceneState, camera: SimCamera, width: int, height: int) -> Aim:
     position = np.array(camera.position)
     rotation = look_at(camera.position, camera.target, camera.up)
-    if camera.parent_body:
-        parent = rotations.matrix(state.orientation_of(camera.parent_body))
-        position = np.array(state.position_of(camera.parent_body)) + parent @ position
-        rotation = parent @ rotation
-    return pinhole(position, rotation, camera.fov, width, height)
+    if not camera.parent_body:
+        return _still(pinhole(position, rotation, camera.fov, width, height))
+    body, offset = state.frame(camera.parent_body)
+    if offset:
+        turn = rotations.matrix(offset.orientation)
+        position = offset.position + turn @ position
+        rotation = turn @ rotation
+    bodies = _model_cameras(state)
+
+    def aim(qpos: Floats, mocap: Floats) -> CameraParams:
+        origin, axes = bodies.pose_of(body, qpos, mocap)
+        return pinhole(origin + axes @ position, axes @ rotation, camera.fov, width, height)
+
+    return aim
 
 
-def _model_camera(state: SceneState, camera: SimCamera, width: int, height: int) -> CameraParams:
+def _model_cameras(state: SceneState) -> ModelCameras:
     from strands_robots.engine.loader import ModelCameras
 
-    built = state.built
-    if ModelCameras not in built.cache:
-        built.cache[ModelCameras] = ModelCameras(built.layout.model)
-    cameras: ModelCameras = built.cache[ModelCameras]
-    bodies = built.layout.spans[camera.origin_robot].bodies
-    env = state.env or 0
-    return cameras.view(camera.name, bodies, built.state().qpos[env], built.state().mocap[env], width, height)
+    cache = state.built.cache
+    if ModelCameras not in cache:
+        cache[ModelCameras] = ModelCameras(state.layout.model)
+    cameras: ModelCameras = cache[ModelCameras]
+    return cameras
 
 
 def _scenes_free_camera(state: SceneState, width: int, height: int) -> CameraParams | None:

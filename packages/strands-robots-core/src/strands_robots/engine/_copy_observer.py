@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from strands_robots.engine._built_scene import BuiltScene
+from strands_robots.engine._camera_rig import CameraRig
+from strands_robots.engine._darkroom import darkroom_of
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._noise import Noise
-from strands_robots.engine._observations import observe, observe_states
+from strands_robots.engine._observations import observe_state, observe_states
 from strands_robots.engine._scene_state import SceneState
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
@@ -23,11 +26,21 @@ class CopyObserver:
         self, world: World, robot: ModelEntity, built: BuiltScene, state_of: Callable[[int], SceneState]
     ) -> None:
         self._world = world
+        self._source = world.built()
         self._robot = robot
         self._built = built
         self._state_of = state_of
         self._cameras = world.cameras_of(robot)
         self._noise: dict[int, Noise] = {}
+
+    @functools.cached_property
+    def _rig(self) -> CameraRig:
+        """Where it can, it draws with the world's own renderer, which keeps its meshes from one run to the next."""
+        can_share = self._built.physics.draws_any_state and self._source.physics.draws_any_state
+        drawn = self._source if can_share else self._built
+        lock = self._world.clock.lock
+        with lock:
+            return CameraRig(self._state_of(0), self._cameras, lambda: darkroom_of(drawn, lock))
 
     def begin(self, env: int, seed: int | None) -> None:
         """An episode with this seed starts in an environment."""
@@ -36,11 +49,22 @@ class CopyObserver:
 
     def observe(self, env: int, images: bool) -> Observation:
         """One environment's observation."""
-        return observe(self._state_of(env), self._robot, self._cameras if images else {}, self._noise.get(env))
+        noise = self._noise.get(env)
+        observation = observe_state(self._built, self._robot, env, noise)
+        if not (images and self._cameras):
+            return observation
+        return self._rig.with_images(observation, self._rig.shots(self._built, env, noise))
 
     def observe_batch(self, envs: Any, images: bool) -> dict[str, Any]:
         """The same as arrays, with a row for each of `envs`."""
-        if not self._noise and not (images and self._cameras):
+        observations = self._observe_states(envs)
+        if not (images and self._cameras):
+            return observations
+        by_env = [self._rig.shots(self._built, env, self._noise.get(env)) for env in envs.tolist()]
+        return self._rig.with_images(observations, map(list, zip(*by_env, strict=True)))
+
+    def _observe_states(self, envs: Any) -> dict[str, Any]:
+        if not self._noise:
             return observe_states(self._built, self._robot, envs)
-        each = [self.observe(env, images) for env in envs.tolist()]
+        each = [self.observe(env, images=False) for env in envs.tolist()]
         return {key: np.array([observation[key] for observation in each]) for key in each[0]}

@@ -25,6 +25,7 @@ from strands_robots.core.errors import (
     unknown_name,
 )
 from strands_robots.core.robots import HOME, UNBOUNDED, PDGains, RobotDescription
+from strands_robots.engine._camera_rig import add_images
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._host import EngineHost
 from strands_robots.engine._members import (
@@ -40,7 +41,7 @@ from strands_robots.engine._members import (
     robots,
     teleports,
 )
-from strands_robots.engine._observations import observe, observe_states
+from strands_robots.engine._observations import observe_state, observe_states
 from strands_robots.engine._recorder import RecordingOptions, recorder_of, require_no_recording
 from strands_robots.engine._scene_state import SceneState
 from strands_robots.engine._viewer_link import ViewerLink
@@ -578,7 +579,8 @@ class PhysicsEngine(SimEngine):
             except StrandsRobotsError as error:
                 logger.warning("No observation. %s", error)
                 return {}
-            return observe(state, robot, {} if skip_images else world.cameras_of(robot), world.noise)
+            observation = observe_state(state.built, robot, 0, world.noise)
+            return observation if skip_images else add_images(world, robot, observation)
 
     def get_observation_batch(self, robot_name: str | None = None) -> dict[str, NDArray[Any]]:
         with self._lock:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from strands_robots.rendering import CameraParams
+from strands_robots.core.rotations import Floats
 
 
 class Noise:
@@ -34,7 +34,6 @@ class Noise:
             for key in keys if std else ():
                 observation[key] = observation[key] + self._rng.normal(0, std, np.shape(observation[key]) or None)
 
-    def disturb_camera(self, camera: CameraParams) -> None:
-        """Shift its principal point in place, which shifts the picture and leaves no border."""
-        if self._jitter_px:
-            camera.K[:2, 2] += self._rng.uniform(-self._jitter_px, self._jitter_px, 2)
+    def draw_jitter(self) -> Floats | None:
+        """How far one image is shifted, in pixels."""
+        return self._rng.uniform(-self._jitter_px, self._jitter_px, 2) if self._jitter_px else None

@@ -1,24 +1,15 @@
-"""Builds a robot's observation: as a dict for one environment, or as arrays for many."""
+"""Observes a robot's joints and base: as a dict for one environment, or as arrays for many."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.core.robots import BASE_KEYS
 from strands_robots.engine._built_scene import BuiltScene
-from strands_robots.engine._camera_poses import camera_params
 from strands_robots.engine._entities import Entity
 from strands_robots.engine._noise import Noise
-from strands_robots.engine._scene_state import SceneState
-from strands_robots.simulation.capabilities import CapabilityNotSupported
-from strands_robots.simulation.models import SimCamera
-
-logger = logging.getLogger(__name__)
 
 
 class RobotState(NamedTuple):
@@ -96,25 +87,3 @@ def observe_states(built: BuiltScene, entity: Entity, envs: Any, noise: Noise | 
     if noise:
         noise.disturb_joints(columns, sensor.joint_keys)
     return {key: values.T for key, values in columns.items()}
-
-
-def render(state: SceneState, camera: SimCamera, noise: Noise | None = None) -> NDArray[Any]:
-    """A camera's RGB image, at its own size."""
-    params = camera_params(state, camera, camera.width, camera.height)
-    if noise:
-        noise.disturb_camera(params)
-    return state.built.physics.render(state.env or 0, params, depth=False)[0]
-
-
-def observe(state: SceneState, robot: Entity, cameras: Mapping[str, SimCamera], noise: Noise | None) -> dict[str, Any]:
-    """One environment's whole observation. A camera that cannot be rendered is left out, with one warning."""
-    observation = observe_state(state.built, robot, state.env or 0, noise)
-    for key, camera in cameras.items():
-        try:
-            observation[key] = render(state, camera, noise)
-        except (StrandsRobotsError, CapabilityNotSupported) as error:
-            warned = state.built.cache.setdefault("cameras that were left out", set())
-            if camera.name not in warned:
-                warned.add(camera.name)
-                logger.warning("The camera %r is left out of observations. %s", camera.name, error)
-    return observation

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from strands_robots.engine._camera_rig import add_images
 from strands_robots.engine._observations import observe_state
 from strands_robots.engine._saturation import SaturationMeter
 from strands_robots.engine._world import World
@@ -90,9 +91,10 @@ class DirectWorld(OwnWorld):
     def observe(self, env: int, images: bool) -> Observation:
         world = self._world
         with self._lock:
-            if images or world.current is None or world.robots.get(self._robot) is not self._entity:
+            if world.current is None or world.robots.get(self._robot) is not self._entity:
                 return super().observe(env, images)
-            return observe_state(world.current.built, self._entity, 0, world.noise)
+            observation = observe_state(world.current.built, self._entity, 0, world.noise)
+            return add_images(world, self._entity, observation) if images else observation
 
     def health(self, env: int) -> ActionHealth:
         self._saturation.move_to(self._health, 0)

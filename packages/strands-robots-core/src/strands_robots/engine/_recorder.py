@@ -12,12 +12,13 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.engine._camera_poses import own_name
-from strands_robots.engine._observations import observe_state, render
+from strands_robots.engine._members.cameras import take_pictures
+from strands_robots.engine._observations import observe_state
 from strands_robots.engine._stored_states import entity_states, object_columns
 from strands_robots.engine._world import World
 from strands_robots.simulation import datasets
 from strands_robots.simulation.datasets import DatasetWriter, RecordingFrameError, Schema
-from strands_robots.simulation.env import SubstepSchedule
+from strands_robots.simulation.env import LazyObservation, SubstepSchedule
 from strands_robots.simulation.models import SimCamera
 
 
@@ -168,7 +169,8 @@ class WorldRecorder:
             pose = [state.position_of(name), state.orientation_of(name)]
             vectors.setdefault(datasets.ENVIRONMENT, []).extend([*pose, *joints])
         row = {key: np.hstack(parts).astype(np.float32) for key, parts in vectors.items()}
-        return row | {key: render(state, camera) for key, camera in self._cameras.items()}
+        views = [(camera, camera.width, camera.height) for camera in self._cameras.values()]
+        return LazyObservation(row | dict(zip(self._cameras, take_pictures(self._world, views), strict=True)))
 
     # Episodes
 

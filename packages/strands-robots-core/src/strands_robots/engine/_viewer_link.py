@@ -13,7 +13,7 @@ from strands_robots.core import checks, plugins
 from strands_robots.core.errors import StrandsRobotsError, missing_package
 from strands_robots.engine._camera_poses import camera_params
 from strands_robots.engine._entities import Entity
-from strands_robots.engine._observations import observe_state, render
+from strands_robots.engine._observations import observe_state
 from strands_robots.engine._scene_state import SceneState
 from strands_robots.engine._world import World
 from strands_robots.simulation.capabilities import CapabilityNotSupported
@@ -78,7 +78,8 @@ class ViewerLink:
             if camera.name in self._blind_cameras:
                 continue
             try:
-                images[camera.name] = camera_params(state, camera, camera.width, camera.height), render(state, camera)
+                params = camera_params(state, camera, camera.width, camera.height)
+                images[camera.name] = params, state.built.physics.render(0, params, depth=False)[0]
             except (StrandsRobotsError, CapabilityNotSupported) as error:
                 self._blind_cameras.add(camera.name)
                 logger.warning("The viewer gets no image from %r. %s", camera.name, error)

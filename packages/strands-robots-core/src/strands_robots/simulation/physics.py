@@ -10,7 +10,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -136,6 +136,25 @@ Frame = tuple[NDArray[np.uint8], NDArray[np.float32] | None]
 """New host arrays: (H, W, 3) RGB and, if it was asked for, (H, W) depth in metres along the optical axis."""
 
 
+class StateRenderer(Protocol):
+    """Draws a scene in any state, and needs nothing of its `Physics`.
+
+    It is called from any thread, with no lock held, and also after that `Physics` has been closed.
+    """
+
+    def render_batch(
+        self, state: State, views: Sequence[View], *, depth: bool, looks: Mapping[str, Any]
+    ) -> list[Frame]:
+        """A frame for each view.
+
+        Args:
+            state: On the host, with any number of rows. Only `qpos` and `mocap` may be read.
+            views: Their `env` is a row of the state.
+            depth: Whether to give the depths too.
+            looks: The fields among `LOOKS` that differ from the model's, with a row for each of the state's.
+        """
+
+
 class OutOfRoom(str):
     """A cause that `Physics.step` gives: the engine's buffers were too small, which is no fault of the policy's."""
 
@@ -169,6 +188,8 @@ class Physics(ABC):
     def __init__(self, scene: Scene, num_envs: int) -> None:
         self.scene = scene
         self.num_envs = num_envs
+        self.looks: dict[str, NDArray[Any]] = {}
+        """For `state_renderer`: `write_parameter` puts here a new host array of each of `LOOKS` that it is given."""
 
     @abstractmethod
     def reset(self, envs: Envs = None) -> None:
@@ -266,15 +287,31 @@ class Physics(ABC):
         """
         raise CapabilityNotSupported(CONTACTS, "get_contacts")
 
+    def state_renderer(self) -> StateRenderer:
+        """What draws this scene, the same each time. Write this, or else `render`.
+
+        With it, an observation keeps only coordinates until an image is read. So make it quickly, and leave the
+        loading of meshes to its first frame. Raise `UnavailableError` if the machine cannot draw.
+        """
+        raise CapabilityNotSupported(RENDER, "render")
+
+    @property
+    def draws_any_state(self) -> bool:
+        """Whether frames come from `state_renderer`, as they do unless `render` or `render_batch` is overridden."""
+        return not (self._overrides("render") or self._overrides("render_batch"))
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(getattr(self, method), "__func__", None) is not getattr(Physics, method)
+
     def render(self, env: int, camera: CameraParams, *, depth: bool) -> Frame:
-        """Draw one environment through one camera.
+        """Draw one environment through one camera, as it is now.
 
         Args:
             env: The environment's index.
             camera: Its pose, its lens and the image's size.
             depth: Whether to give the depth too. The second result is otherwise None.
         """
-        raise CapabilityNotSupported(RENDER, "render")
+        return self._render_present([View(env, camera)], depth)[0]
 
     def render_batch(self, views: Sequence[View], *, depth: bool) -> list[Frame]:
         """A frame for each view, as `render` gives it. Override this where many cost less together than apart.
@@ -283,7 +320,14 @@ class Physics(ABC):
             views: Any environments through any cameras, which may differ in size.
             depth: Whether to give the depths too.
         """
-        return [self.render(env, camera, depth=depth) for env, camera in views]
+        if self._overrides("render"):
+            return [self.render(env, camera, depth=depth) for env, camera in views]
+        return self._render_present(views, depth)
+
+    def _render_present(self, views: Sequence[View], depth: bool) -> list[Frame]:
+        renderer = self.state_renderer()
+        state = State(*map(np.asarray if self.device == "cpu" else self.to_numpy, self.read_state()))
+        return renderer.render_batch(state, views, depth=depth, looks=self.looks)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
         """A host copy of one of this engine's arrays. It is used only where `device` is not the CPU.

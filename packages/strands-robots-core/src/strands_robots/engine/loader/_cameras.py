@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
 from typing import Any
 
 import mujoco
@@ -60,27 +61,40 @@ def report_cameras(model: Any, notes: list[str], unused: list[str]) -> None:
 
 
 class ModelCameras:
-    """Works out where a compiled scene's cameras are, in any of MJCF's tracking modes."""
+    """Works out where a compiled scene's cameras are, in any of MJCF's tracking modes. Any thread may ask."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
         self._data = posed(model, model.qpos0)
         self._start_centres = self._data.xipos.copy()
+        self._lock = threading.Lock()
+
+    def _place_bodies(self, qpos: Floats, mocap: Floats) -> None:
+        data = self._data
+        data.qpos = qpos
+        data.mocap_pos = mocap[:, :3]
+        data.mocap_quat = mocap[:, 3:]
+        mujoco.mj_kinematics(self._model, data)
+
+    def pose_of(self, body: int, qpos: Floats, mocap: Floats) -> tuple[Floats, Floats]:
+        """The position and the rotation matrix of a body that carries a camera, at one environment's state."""
+        with self._lock:
+            self._place_bodies(qpos, mocap)
+            return self._data.xpos[body].copy(), self._data.xmat[body].reshape(3, 3).copy()
 
     def view(self, name: str, bodies: slice, qpos: Floats, mocap: Floats, width: int, height: int) -> CameraParams:
         """The named camera, with the world at one environment's state. `bodies` are those of the camera's file."""
         model = self._model
         data = self._data
         i = model.camera(name).id
-        data.qpos = qpos
-        data.mocap_pos = mocap[:, :3]
-        data.mocap_quat = mocap[:, 3:]
-        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
-            stage(model, data)
-        position = data.cam_xpos[i]
-        if model.cam_bodyid[i] == 0 and model.cam_mode[i] == int(mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM):
-            position = model.cam_pos[i] + self._travel(bodies)
-        camera = pinhole(position, data.cam_xmat[i].reshape(3, 3), model.cam_fovy[i], width, height)
+        with self._lock:
+            self._place_bodies(qpos, mocap)
+            mujoco.mj_comPos(model, data)
+            mujoco.mj_camlight(model, data)
+            position = data.cam_xpos[i]
+            if model.cam_bodyid[i] == 0 and model.cam_mode[i] == int(mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM):
+                position = model.cam_pos[i] + self._travel(bodies)
+            camera = pinhole(position, data.cam_xmat[i].reshape(3, 3), model.cam_fovy[i], width, height)
         if model.cam_sensorsize[i].all():
             return dataclasses.replace(camera, K=_intrinsics(model, i, width, height))
         return camera

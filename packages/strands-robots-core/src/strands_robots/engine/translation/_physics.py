@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from strands_robots.core import rotations
 from strands_robots.core.rotations import Floats
@@ -15,7 +14,6 @@ from strands_robots.engine.renderer import Renderer
 from strands_robots.engine.translation._actuation import Actuation
 from strands_robots.engine.translation._coordinates import Coordinates, LinkState
 from strands_robots.engine.translation._mechanism import Mechanism
-from strands_robots.rendering import CameraParams
 from strands_robots.simulation.capabilities import CONTACTS, JOINT_DRIVES, PARAMETERS, CapabilityNotSupported
 from strands_robots.simulation.physics import (
     LOOKS,
@@ -77,8 +75,6 @@ class TranslatedPhysics(Physics):
         """(N, nu)"""
         self.wrenches: Floats | None = None
         """The (N, links, 6) force and torque at each centre of mass, in the world frame. It is None for none."""
-        self.looks: dict[str, Floats] = {}
-        """Each environment's own values of the fields that only cameras notice."""
         self._coordinates = Coordinates(self.mechanism)
         self._state = default_state(scene.model, num_envs)
         self._stepped: LinkState | None = None
@@ -252,11 +248,9 @@ class TranslatedPhysics(Physics):
             np.add.at(net[:, column], envs, signs[:, None] * forces)
         return np.linalg.norm(net, axis=-1)
 
-    def render(
-        self, env: int, camera: CameraParams, *, depth: bool
-    ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
+    def state_renderer(self) -> Renderer:
         self._renderer = self._renderer or Renderer(self.scene.model, shadows=self.scene.shadows)
-        return self._renderer.render(self.read_state(), env, camera, depth=depth, looks=self.looks)
+        return self._renderer
 
     def close(self) -> None:
         if self._renderer:

@@ -3,6 +3,8 @@
 from strands_robots.simulation.env._env import Env
 from strands_robots.simulation.env._health import ActionError, ActionHealth, Excess
 from strands_robots.simulation.env._host import Host, Recorder, host_of
+from strands_robots.simulation.env._lazy_image import LazyImage, draw_together
+from strands_robots.simulation.env._lazy_observation import LazyObservation, lazy_images, without
 from strands_robots.simulation.env._observations import ObservationSpec
 from strands_robots.simulation.env._public_world import PublicStage, PublicWorld
 from strands_robots.simulation.env._schedule import SubstepSchedule
@@ -26,6 +28,8 @@ __all__ = [
     "Fault",
     "Faults",
     "Host",
+    "LazyImage",
+    "LazyObservation",
     "ObservationSpec",
     "Overlap",
     "PublicStage",
@@ -39,6 +43,9 @@ __all__ = [
     "Task",
     "Verdict",
     "Worlds",
+    "draw_together",
     "host_of",
+    "lazy_images",
     "start_generator",
+    "without",
 ]

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import functools
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import mujoco
 from mujoco.batch import Batch, SimulationError
 from strands_robots.core import rotations
+from strands_robots.core.machine import usable_cores
 from strands_robots.engine.renderer import Renderer
-from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import LOOKS, Array, Contacts, Drive, Envs, Parameter, Physics, Scene, State
 
 _NOTHING, _MOTION, _FORCES = (int(getattr(mujoco.mjtStage, f"mjSTAGE_{name}")) for name in ("NONE", "VEL", "ACC"))
@@ -37,11 +34,6 @@ def _keep_logs_out_of_the_working_directory() -> None:
     if config.logfile == "MUJOCO_LOG.TXT":
         config.logto_file = False
         config.set()
-
-
-def usable_cores() -> int:
-    """A cluster's scheduler lends a job only some of a machine's cores."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _with_contact_sensors(scene: Scene) -> Any:
@@ -68,7 +60,6 @@ class MuJoCoPhysics(Physics):
         self._poses = (batch.xpos, batch.xquat)
         self._efforts = batch.actuator_force
         self._bound: dict[str, Any] = {}
-        self._looks: dict[str, Any] = {}
         self._joints = batch.qpos, batch.qvel, batch.act
         self._mocap = batch.mocap_pos, batch.mocap_quat
         self._controls = batch.ctrl
@@ -144,11 +135,11 @@ class MuJoCoPhysics(Physics):
         self._stage = _NOTHING
 
     def write_parameter(self, name: Parameter, values: Array) -> None:
-        self._batch.expand("opt.gravity" if name == "gravity" else name)[...] = values
         if name in LOOKS:
-            self._looks[name] = self._batch.expand(name)
-        else:
-            self._batch.set_const()
+            self.looks[name] = np.array(values, dtype=float)
+            return
+        self._batch.expand("opt.gravity" if name == "gravity" else name)[...] = values
+        self._batch.set_const()
         self._stage = _NOTHING
 
     def step(self, n_steps: int) -> Mapping[int, str]:
@@ -219,11 +210,9 @@ class MuJoCoPhysics(Physics):
         rigid = (contact.geom >= 0).all(axis=1)  # a flex has no geom
         return Contacts(contact.geom[rigid], contact.pos[rigid], contact.dist[rigid], wrenches[rigid, 0])
 
-    def render(
-        self, env: int, camera: CameraParams, *, depth: bool
-    ) -> tuple[NDArray[np.uint8], NDArray[np.float32] | None]:
-        self._renderer = self._renderer or Renderer(self._model, shadows=self.scene.shadows)
-        return self._renderer.render(self.read_state(), env, camera, depth=depth, looks=self._looks)
+    def state_renderer(self) -> Renderer:
+        self._renderer = self._renderer or Renderer(self.scene.model, shadows=self.scene.shadows)
+        return self._renderer
 
     def close(self) -> None:
         if self._renderer:
