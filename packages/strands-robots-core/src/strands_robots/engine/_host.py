@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from strands_robots.engine._copies import WorldCopies
 from strands_robots.engine._env_state import EnvState
-from strands_robots.engine._members import randomization, robots
+from strands_robots.engine._members import cameras, randomization, robots
 from strands_robots.engine._overlaps import find_overlaps
 from strands_robots.engine._own_world import DirectWorld, OwnWorld
 from strands_robots.engine._placement import require_clear, require_workspace_in_reach
@@ -17,7 +17,7 @@ from strands_robots.engine._stored_states import restore_entities, states_in_row
 from strands_robots.engine._world import World
 from strands_robots.simulation.capabilities import BATCH
 from strands_robots.simulation.clock import Claim
-from strands_robots.simulation.env import EpisodeStart, Host, Overlap
+from strands_robots.simulation.env import EpisodeStart, Host, LazyImage, Overlap
 from strands_robots.simulation.physics import MAX_ENVS
 from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.simulator import Simulator
@@ -64,6 +64,18 @@ class EngineHost(Host):
     def own_world(self, robot: str, claim: Claim | None = None) -> OwnWorld:
         kind: Callable[..., OwnWorld] = OwnWorld if self._engine._replaced(*_STEPPING) else DirectWorld
         return kind(self.sim, self._world, robot, claim)
+
+    def camera_keys(self, robot: str) -> list[str]:
+        if self._engine._replaced("get_observation"):
+            return super().camera_keys(robot)
+        return list(self.sim.describe_robot(robot).cameras)
+
+    def take_picture(self, camera: str, width: int, height: int) -> LazyImage:
+        if self._engine._replaced("get_frame"):
+            return super().take_picture(camera, width, height)
+        with self._lock:
+            [image] = cameras.take_pictures(self._world, [cameras.view(self._world, camera, width, height)])
+        return image
 
     def why_no_copies(self) -> str | None:
         if BATCH not in self.sim.capabilities():

@@ -31,8 +31,10 @@ class Noise:
     def disturb_joints(self, observation: dict[str, Any], joint_keys: Sequence[tuple[str, str]]) -> None:
         """Change each joint's position and velocity in place. The values may have an environment axis."""
         for keys, std in zip(zip(*joint_keys, strict=True), self._stds, strict=False):
-            for key in keys if std else ():
-                observation[key] = observation[key] + self._rng.normal(0, std, np.shape(observation[key]) or None)
+            if std:
+                values = np.array([observation[key] for key in keys])
+                noisy = values + self._rng.normal(0, std, values.shape)
+                observation.update(zip(keys, noisy.tolist() if noisy.ndim == 1 else noisy, strict=True))
 
     def draw_jitter(self) -> Floats | None:
         """How far one image is shifted, in pixels."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +19,7 @@ from strands_robots.engine._stored_states import entity_states, object_columns
 from strands_robots.engine._world import World
 from strands_robots.simulation import datasets
 from strands_robots.simulation.datasets import DatasetWriter, RecordingFrameError, Schema
-from strands_robots.simulation.env import LazyObservation, SubstepSchedule
+from strands_robots.simulation.env import ImageQueue, LazyImage, SubstepSchedule
 from strands_robots.simulation.models import SimCamera
 
 
@@ -59,6 +60,7 @@ class WorldRecorder:
         self._objects: list[str] = []
         self._start: dict[str, Any] = {}
         self._left_at: Any = None
+        self._unwritten = ImageQueue()
         if stored := writer.schema:  # refuse at once what can be known before a rollout
             present = dataclasses.replace(stored, fps=self.fps, columns={**stored.columns, **self._robot_columns()})
             stored.require(present, writer.root)
@@ -153,10 +155,22 @@ class WorldRecorder:
                 self.writer.begin(self._fit())
                 self._start = entity_states(self._world.built())
             instructions = (claim.robot.policy_instruction for claim in self._world.clock.claims)
-            self.writer.add(self._row(), self._options.task or " ".join(dict.fromkeys(filter(None, instructions))))
+            task = self._options.task or " ".join(dict.fromkeys(filter(None, instructions)))
+            views = [(camera, camera.width, camera.height) for camera in self._cameras.values()]
+            images = dict(zip(self._cameras, take_pictures(self._world, views), strict=True))
+            write = functools.partial(self._write, self._vectors(), images, task)
+            self._unwritten.add(write, images.values(), sum(width * height for _, width, height in views))
             self.rows += 1
 
-    def _row(self) -> dict[str, Any]:
+    def _write(self, vectors: dict[str, Any], images: dict[str, LazyImage], task: str) -> None:
+        self.writer.add(vectors | {key: image.read() for key, image in images.items()}, task)
+
+    def flush(self) -> None:
+        if self.rows:
+            with self._guarded():
+                self._unwritten.flush()
+
+    def _vectors(self) -> dict[str, Any]:
         state = self._world.state()
         vectors: dict[str, list[Any]] = {datasets.STATE: [], datasets.ACTION: []}
         for robot in self._world.robots.values():
@@ -168,9 +182,7 @@ class WorldRecorder:
             joints = [state.joint(f"{name}/{joint.name}") for joint in self._world.entities[name].scalar_joints]
             pose = [state.position_of(name), state.orientation_of(name)]
             vectors.setdefault(datasets.ENVIRONMENT, []).extend([*pose, *joints])
-        row = {key: np.hstack(parts).astype(np.float32) for key, parts in vectors.items()}
-        views = [(camera, camera.width, camera.height) for camera in self._cameras.values()]
-        return LazyObservation(row | dict(zip(self._cameras, take_pictures(self._world, views), strict=True)))
+        return {key: np.hstack(parts).astype(np.float32) for key, parts in vectors.items()}
 
     # Episodes
 
@@ -194,6 +206,7 @@ class WorldRecorder:
         with self._guarded():
             if not self.rows:
                 return None
+            self._unwritten.flush()
             self.writer.save({"robots": list(self._world.robots), "start": self._start, **notes})
             self.rows = self._physics_steps = 0
             self.saved.append(self.writer.episodes - 1)
@@ -202,6 +215,7 @@ class WorldRecorder:
     def discard(self) -> None:
         with self._lock:
             self.rows = self._physics_steps = 0
+            self._unwritten.clear()
             self.writer.discard()
 
     def close(self) -> None:

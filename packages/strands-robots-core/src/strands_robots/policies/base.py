@@ -110,8 +110,16 @@ class Policy(ABC):
 
     @overridable
     def requires_images(self) -> bool:
-        """Whether observations need camera frames, which cost far more than physics."""
+        """Whether observations have the cameras' images. Each is drawn only if it is read."""
         return True
+
+    @overridable
+    def required_cameras(self) -> Sequence[str] | None:
+        """The only cameras to observe, by their keys in observations. They are drawn together, before each query.
+
+        With None, `requires_images` decides between all and none.
+        """
+        return None
 
     @overridable
     def reads_instruction(self) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from strands_robots.core import checks
+from strands_robots.core.overridable import overridable
 from strands_robots.policies.base import Observation, Policy, seeded_reset
 
 PolicyLike = Policy | Callable[..., Any]
@@ -16,8 +17,8 @@ PolicyLike = Policy | Callable[..., Any]
 class FunctionPolicy(Policy):
     """Calls `function(observation)` for an action or a chunk.
 
-    The function also gets `instruction` and any key of the goal that its signature names. Its `reset` and `identity`
-    are used if it has them; for a method, its object's.
+    The function also gets `instruction` and any key of the goal that its signature names. Its `reset`, `identity` and
+    `required_cameras` are used if it has them; for a method, its object's.
 
     Args:
         function: Any callable.
@@ -43,6 +44,11 @@ class FunctionPolicy(Policy):
         declared = self._member("identity")
         return declared if isinstance(declared, str) else None  # a network may have a layer of that name
 
+    @overridable
+    def required_cameras(self) -> Sequence[str] | None:
+        declared: Sequence[str] | None = self._member("required_cameras")
+        return declared
+
     @property
     def reads_instruction(self) -> bool:
         return self._takes_all or "instruction" in self._named
@@ -54,6 +60,8 @@ class FunctionPolicy(Policy):
         return self._reset(seed) if self._reset else None
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> Any:
+        if not self._named:
+            return self.function(observation_dict)
         offered = {"instruction": instruction, **kwargs}
         wanted = {key: value for key, value in offered.items() if self._takes_all or key in self._named}
         return self.function(observation_dict, **wanted)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import random
 import sys
 import threading
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+
+_Mt19937State = ctypes.c_char * (4 * 624 + 4)
+"""As NumPy holds it in C: the key, and then the position in that."""
 
 
 def episode_seed(master: int | None, index: int) -> int | None:
@@ -31,37 +35,80 @@ def seed_globals(seed: int | None) -> None:
         torch.backends.cudnn.benchmark = False
 
 
-class Generators(NamedTuple):
-    """The states of the generators that `seed_globals` seeds. Torch's are None where it does not use them yet."""
+class _TorchGenerators:
+    """The states of torch's, as far as it is loaded and uses them."""
 
-    python: Any
-    numpy: Any
-    torch_cpu: Any
-    torch_cuda: Any
-
-    @classmethod
-    def now(cls) -> Generators:
-        """The present states."""
+    def __init__(self) -> None:
         torch = sys.modules.get("torch")
-        cpu = torch.get_rng_state() if torch else None
-        cuda = torch.cuda.get_rng_state_all() if torch and torch.cuda.is_initialized() else None
-        return cls(random.getstate(), np.random.get_state(legacy=False), cpu, cuda)  # noqa: NPY002
+        self._cpu = torch.get_rng_state() if torch else None
+        self.cuda = torch.cuda.get_rng_state_all() if torch and torch.cuda.is_initialized() else None
+
+    def restore(self) -> None:
+        if self._cpu is not None:
+            sys.modules["torch"].set_rng_state(self._cpu)
+        if self.cuda is not None:
+            sys.modules["torch"].cuda.set_rng_state_all(self.cuda)
+
+
+class _NumPyGenerator:
+    """The state of NumPy's global generator.
+
+    `get_state` and `set_state` cost a hundred times as much as copying the bit generator's bytes. But the second of a
+    pair of normal draws waits outside those, so they are enough only while no such draw is left over.
+    """
+
+    def __init__(self) -> None:
+        self._bit_generator: Any = None
+        self._bytes: bytes | None = None
+        self._whole_state: Any = None
+        """It is None while the bytes are enough."""
+        self.save()
+
+    def save(self) -> None:
+        if (bit_generator := np.random.get_bit_generator()) is not self._bit_generator:
+            self._bit_generator = bit_generator
+            is_known = type(bit_generator) is np.random.MT19937
+            self._memory = _Mt19937State.from_address(bit_generator.ctypes.state_address) if is_known else None
+        present = self._memory.raw if self._memory else None
+        if self._whole_state or present is None or present != self._bytes:
+            state = np.random.get_state(legacy=False)  # noqa: NPY002
+            self._whole_state = state if present is None or state["has_gauss"] else None
+            self._bytes = present
+
+    def restore(self) -> None:
+        np.random.set_bit_generator(self._bit_generator)  # it drops any draw that is left over
+        if self._whole_state:
+            np.random.set_state(self._whole_state)  # noqa: NPY002
+        elif self._memory and self._bytes:
+            self._memory.raw = self._bytes
+
+
+class Generators:
+    """The states of the generators that `seed_globals` seeds, as they were when it was made or last saved."""
+
+    def __init__(self) -> None:
+        self._python = random.getstate()
+        self._numpy = _NumPyGenerator()
+        self.torch = _TorchGenerators()
+
+    def save(self) -> None:
+        """Take the present states."""
+        self._python = random.getstate()
+        self._numpy.save()
+        self.torch = _TorchGenerators()
 
     def restore(self) -> None:
         """Go on from these states."""
-        random.setstate(self.python)
-        np.random.set_state(self.numpy)  # noqa: NPY002
-        if self.torch_cpu is not None:
-            sys.modules["torch"].set_rng_state(self.torch_cpu)
-        if self.torch_cuda is not None:
-            sys.modules["torch"].cuda.set_rng_state_all(self.torch_cuda)
+        random.setstate(self._python)
+        self._numpy.restore()
+        self.torch.restore()
 
 
 class _CallersState:
     """All that `seed_globals` changes."""
 
     def __init__(self) -> None:
-        self._generators = Generators.now()
+        self._generators = Generators()
         self._torch = sys.modules.get("torch")
         if self._torch:
             self._deterministic = self._torch.backends.cudnn.deterministic
@@ -72,7 +119,7 @@ class _CallersState:
         if self._torch:
             self._torch.backends.cudnn.deterministic = self._deterministic
             self._torch.backends.cudnn.benchmark = self._benchmark
-            if self._generators.torch_cuda is None:  # CUDA starts from the last seed that it was given
+            if self._generators.torch.cuda is None:  # CUDA starts from the last seed that it was given
                 self._torch.cuda.manual_seed_all(self._torch.initial_seed())
 
 

@@ -106,6 +106,10 @@ class LeRobotPolicy(Policy):
         return bool(self.binding.cameras)
 
     @property
+    def required_cameras(self) -> Sequence[str]:
+        return list(dict.fromkeys(self.binding.cameras.values()))
+
+    @property
     def reads_instruction(self) -> bool:
         return self._network.reads_language
 
@@ -128,7 +132,7 @@ class LeRobotPolicy(Policy):
         self._network.reset()
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
-        one = {key: np.asarray(value)[None] for key, value in observation_dict.items()}
+        one = {key: np.asarray(observation_dict[key])[None] for key in self.binding.keys if key in observation_dict}
         chunk = self._network.act(self.binding.inputs(one), instruction)[0]
         return [dict(zip(self.binding.actions, row, strict=True)) for row in chunk.tolist()]
 

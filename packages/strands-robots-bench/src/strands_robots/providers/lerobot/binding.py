@@ -74,6 +74,8 @@ class Binding:
         poses = (key for key, _ in self._vectors.get(ENVIRONMENT, ()))
         self.bodies = list(dict.fromkeys(key.removeprefix("body.").rpartition(".")[0] for key in poses))
         self.cameras = self._match_cameras(cameras, robot.cameras)
+        self.keys = {*(key for sources in self._vectors.values() for key, _ in sources), *self.cameras.values()}
+        """Those of an observation that `inputs` reads."""
         if self._faults:
             raise ArgumentError(f"The checkpoint does not fit {robot.name!r}: {'; '.join(self._faults)}. {_CURE}")
 

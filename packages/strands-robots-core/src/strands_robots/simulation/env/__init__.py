@@ -3,6 +3,7 @@
 from strands_robots.simulation.env._env import Env
 from strands_robots.simulation.env._health import ActionError, ActionHealth, Excess
 from strands_robots.simulation.env._host import Host, Recorder, host_of
+from strands_robots.simulation.env._image_queue import ImageQueue
 from strands_robots.simulation.env._lazy_image import LazyImage, draw_together
 from strands_robots.simulation.env._lazy_observation import LazyObservation, lazy_images, without
 from strands_robots.simulation.env._observations import ObservationSpec
@@ -28,6 +29,7 @@ __all__ = [
     "Fault",
     "Faults",
     "Host",
+    "ImageQueue",
     "LazyImage",
     "LazyObservation",
     "ObservationSpec",

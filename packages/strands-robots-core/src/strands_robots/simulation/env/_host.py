@@ -6,15 +6,20 @@ import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from strands_robots.core.errors import ArgumentError
 from strands_robots.simulation.capabilities import BATCH, CapabilityNotSupported
 from strands_robots.simulation.clock import Claim
+from strands_robots.simulation.env._lazy_image import LazyImage
 from strands_robots.simulation.env._public_world import PublicWorld
 from strands_robots.simulation.env._start import EpisodeStart, Overlap
 from strands_robots.simulation.env._worlds import Copies, Worlds
 from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.results import unwrap
 from strands_robots.simulation.simulator import Simulator
+
+_IMAGE_AXES = 3
 
 
 class Recorder(Protocol):
@@ -28,6 +33,9 @@ class Recorder(Protocol):
 
     def add_row(self) -> None:
         """Take a row of the world as it is."""
+
+    def flush(self) -> None:
+        """Write the rows that wait for their images."""
 
     def save(self, **notes: Any) -> int | None:
         """End the open episode. Returns its index in the dataset, or None if it has no row."""
@@ -62,6 +70,14 @@ class Host:
             claim: A rollout's hold on that robot, if a rollout drives it.
         """
         return PublicWorld(self.sim, robot, claim)
+
+    def camera_keys(self, robot: str) -> list[str]:
+        """Those of the images in a robot's observations."""
+        return [key for key, value in self.sim.get_observation(robot).items() if np.ndim(value) == _IMAGE_AXES]
+
+    def take_picture(self, camera: str, width: int, height: int) -> LazyImage:
+        """The colours that `get_frame` would give now."""
+        return LazyImage.of(self.sim.get_frame(camera, width, height)[0])
 
     def why_no_copies(self) -> str | None:
         """Why copies cannot stand in for the world now, if they cannot."""

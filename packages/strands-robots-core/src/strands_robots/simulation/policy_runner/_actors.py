@@ -12,7 +12,7 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.policies import BatchPolicy, Observation
 from strands_robots.simulation.clock import Claim
-from strands_robots.simulation.env import ActionBatch, Actions, Env
+from strands_robots.simulation.env import ActionBatch, Actions, Env, draw_together
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy
 from strands_robots.simulation.policy_runner._episode import Episode
 from strands_robots.simulation.policy_runner._inference import as_failure
@@ -71,6 +71,7 @@ class _Instance:
     def __init__(self, policy: BoundPolicy) -> None:
         self.policy = policy
         self.observation: Observation = {}
+        """It stays empty unless a callback is to get it, since some backends must draw every one that is kept."""
         self.chunk: list[Any] = []
         self.used = 0
         self.delay = 0
@@ -85,18 +86,25 @@ class InstanceActor(Actor):
         super().__init__(env, policies[0])
         self._instances = [_Instance(policy) for policy in policies]
         self._running: list[tuple[int, _Instance]] = []
+        options = self._policy.rollout.options
+        self._keeps_observations = bool(options.on_frame or options.observer)
+        self._observed: dict[int, Observation] = {}
+        """Those that were made ahead of this step's queries."""
+        self._draws_together = len(policies) > 1 and self._policy.cameras is not None
 
     def reset(self, episode: Episode) -> None:
         instance = self._instances[episode.env] = _Instance(self._instances[episode.env].policy)
         instance.policy.reset(episode.start.seed)
         if len(self._instances) > 1 and episode.start.seed is not None:
-            instance.generators = Generators.now()
+            instance.generators = Generators()
 
     def set_running(self, envs: list[int]) -> None:
         self._running = [(env, self._instances[env]) for env in envs]
 
     def act(self) -> Actions:
         actions = {}
+        if self._draws_together:
+            self._observe_all_due()
         for env, instance in self._running:
             if instance.used == len(instance.chunk):
                 self._next_chunk(env, instance)
@@ -104,6 +112,17 @@ class InstanceActor(Actor):
                 actions[env] = instance.chunk[instance.used]
                 instance.used += 1
         return actions
+
+    def _observe_all_due(self) -> None:
+        """So that the declared cameras of all environments are drawn in one call."""
+        due = [(env, instance) for env, instance in self._running if instance.used == len(instance.chunk)]
+        self._observed = {env: self._env.observe(env, instance.policy.observes) for env, instance in due}
+        draw_together(
+            image
+            for env, instance in due
+            if instance.policy.cameras
+            for image in instance.policy.cameras.images_in(self._observed[env])
+        )
 
     def decision(self, env: int) -> Decision:
         """What led to an environment's latest action."""
@@ -113,15 +132,17 @@ class InstanceActor(Actor):
     def _next_chunk(self, env: int, instance: _Instance) -> None:
         instance.chunk = []
         instance.used = 0
-        instance.observation = self._env.observe(env, instance.policy.observes)
+        observation = self._observed.pop(env, None) or self._env.observe(env, instance.policy.observes)
+        if self._keeps_observations:
+            instance.observation = observation
         if instance.generators:
             instance.generators.restore()
         try:
-            instance.chunk = instance.policy.query(instance.observation)
+            instance.chunk = instance.policy.query(observation)
         except Exception as error:  # the policy is the user's code
             self.errors[env] = error
         if instance.generators:
-            instance.generators = Generators.now()
+            instance.generators.save()
 
 
 class PrefetchActor(InstanceActor):
@@ -211,6 +232,8 @@ class BatchActor(Actor):
             return
         policy = self._policy
         observations = self._env.observe_batch(envs, policy.observes)
+        if policy.cameras:
+            observations = policy.cameras.select(observations)
         goal = policy.fresh_goal()  # for each query, since one serves several episodes
         started = time.perf_counter()
         try:

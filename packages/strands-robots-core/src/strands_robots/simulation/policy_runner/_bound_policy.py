@@ -12,8 +12,9 @@ from strands_robots.core import checks
 from strands_robots.core.errors import DivergenceError
 from strands_robots.policies import Observation, PolicyLike, resolve_chunk_length
 from strands_robots.simulation.clock import Claim
-from strands_robots.simulation.env import ObservationSpec
+from strands_robots.simulation.env import ObservationSpec, host_of
 from strands_robots.simulation.policy_runner._copying import copy_goal
+from strands_robots.simulation.policy_runner._declared_cameras import DeclaredCameras
 from strands_robots.simulation.policy_runner._inference import Inference, PolicyRequest
 from strands_robots.simulation.results import unwrap
 from strands_robots.simulation.seeds import seed_globals
@@ -57,10 +58,19 @@ class BoundPolicy:
         rollout.sim.bind_policy_sim_context(policy, rollout.robot)
         self.chunk_length = resolve_chunk_length(policy, options.action_horizon)
         bodies = checks.names("The policy's required_bodies", policy.required_bodies)
-        self.observes = ObservationSpec(images=bool(policy.requires_images), bodies=tuple(bodies))
+        self.cameras = self._declared_cameras()
+        """None if it may read any."""
+        images = bool(self.cameras.keys if self.cameras else policy.requires_images)
+        self.observes = ObservationSpec(images=images, bodies=tuple(bodies))
         blends_chunks = bool(policy.supports_rtc and self.chunk_length > 1)
         self.prefetches = blends_chunks if options.async_rtc is None else options.async_rtc
         self._is_told_delay = policy.supports_rtc or self.prefetches
+
+    def _declared_cameras(self) -> DeclaredCameras | None:
+        declared = self.policy.required_cameras
+        if declared is None:
+            return None
+        return DeclaredCameras(declared, host_of(self.rollout.sim).camera_keys(self.rollout.robot))
 
     def fresh_goal(self) -> dict[str, Any]:
         """The goal to hand to the policy. Only a lone rollout gets the caller's own values, which may then steer it."""
@@ -75,6 +85,8 @@ class BoundPolicy:
         """The actions to apply before the policy is asked again. They begin `delay` steps after the observation."""
         if self._is_told_delay:
             self.policy.set_rtc_observed_delay(delay)
+        if self.cameras:
+            observation = self.cameras.select(observation)
         return self.inference.query(observation, self.rollout.instruction, self._goal)[: self.chunk_length]
 
     @contextlib.contextmanager

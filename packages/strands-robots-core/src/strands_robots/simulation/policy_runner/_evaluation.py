@@ -87,7 +87,7 @@ class Evaluation:
         spectators: list[Spectator] = []
         if self._options.video and self._folder:
             rate = self._rollout.control_frequency
-            spectators.append(Filming(self._host.sim, self._options.video, rate, self._folder, numbered=True))
+            spectators.append(Filming(self._host, self._options.video, rate, self._folder, numbered=True))
         if self._host.recorder:
             spectators.append(EvaluationRecording(self._host, env))
         return spectators

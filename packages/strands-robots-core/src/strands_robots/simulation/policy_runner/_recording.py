@@ -41,6 +41,10 @@ class Recording(Spectator):
         finally:
             self.on_end(episode)
 
+    def on_end(self, episode: Episode) -> None:
+        if recorder := self._host.recorder:
+            recorder.flush()  # so that the rollout itself reports a fault in its last rows
+
     def _keeps(self, episode: Episode) -> bool:
         return True
 

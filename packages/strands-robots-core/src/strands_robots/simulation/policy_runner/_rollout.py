@@ -61,7 +61,7 @@ def run_rollout(
 
     listeners: list[Listener] = []
     if options.video and folder:
-        listeners.append(Filming(host.sim, options.video, rollout.control_frequency, folder, numbered=several))
+        listeners.append(Filming(host, options.video, rollout.control_frequency, folder, numbered=several))
     if host.recorder:
         listeners.append((EpisodeRecording if several else Recording)(host, env))
     if on_ready:  # after the listeners that may refuse to begin

@@ -17,10 +17,10 @@ from strands_robots.core.errors import ArgumentError, StateError, missing_packag
 from strands_robots.core.files import PendingFile
 from strands_robots.rendering import VideoWriter
 from strands_robots.simulation.cameras import DEFAULT_CAMERA
+from strands_robots.simulation.env import Host, ImageQueue, LazyImage
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 from strands_robots.simulation.policy_runner._episode import Episode, Video
 from strands_robots.simulation.policy_runner._playback import Spectator
-from strands_robots.simulation.simulator import Simulator
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,9 @@ class Filming(Spectator):
     """One video for each episode. A relative path starts at `folder`, since a policy may move the process."""
 
     def __init__(
-        self, sim: Simulator, config: VideoConfig, control_frequency: float, folder: Path, *, numbered: bool
+        self, host: Host, config: VideoConfig, control_frequency: float, folder: Path, *, numbered: bool
     ) -> None:
-        self._sim = sim
+        self._host = host
         self._config = config
         self._control_frequency = control_frequency
         self._fps = min(config.fps, control_frequency)
@@ -117,14 +117,16 @@ class Filming(Spectator):
         self._film: _Film | None = None
         self._steps = 0
         """Those of the present episode that have moved the world."""
+        self._shots = 0
+        self._unwritten = ImageQueue()
 
     def _path(self, episode: Episode) -> Path:
         path = checks.path("video path", self._config.path)
         return path.with_stem(f"{path.stem}_ep{episode.index}") if self._numbered else path
 
-    def _shoot(self) -> NDArray[np.uint8]:
+    def _shoot(self) -> LazyImage:
         config = self._config
-        return self._sim.get_frame(config.camera or DEFAULT_CAMERA, int(config.width), int(config.height))[0]
+        return self._host.take_picture(config.camera or DEFAULT_CAMERA, int(config.width), int(config.height))
 
     def _open(self, episode: Episode, frame: NDArray[np.uint8]) -> _Film:
         path = self._path(episode)
@@ -132,18 +134,22 @@ class Filming(Spectator):
         return _Film(path, self._folder / path, self._fps, width, height)
 
     def _is_due(self, steps: int) -> bool:
-        frames = self._film.frames if self._film else 0
-        return math.ceil(steps * self._fps / self._control_frequency - 1e-9) > frames
+        return math.ceil(steps * self._fps / self._control_frequency - 1e-9) > self._shots
 
     def _add_frame(self, episode: Episode) -> None:
-        frame = self._shoot()
+        image = self._shoot()
+        self._shots += 1
+        pixels = self._config.width * self._config.height
+        self._unwritten.add(lambda: self._write(episode, image.read()), [image], pixels)
+
+    def _write(self, episode: Episode, frame: NDArray[np.uint8]) -> None:
         self._film = self._film or self._open(episode, frame)
         self._film.add_frame(frame)
 
     def check(self, episode: Episode) -> None:
         if not self._checked:
             self._checked = True
-            self._open(episode, self._shoot()).close()  # so that a fault shows before the first step
+            self._open(episode, self._shoot().read()).close()  # so that a fault shows before the first step
 
     def on_start(self, episode: Episode) -> None:
         self.check(episode)
@@ -165,6 +171,13 @@ class Filming(Spectator):
             self.on_end(episode)
 
     def on_end(self, episode: Episode) -> None:
+        self._shots = 0
+        try:
+            self._unwritten.flush()
+        finally:
+            self._close(episode)
+
+    def _close(self, episode: Episode) -> None:
         film = self._film
         self._film = None
         episode.video = Video(None, 0, self._fps)
