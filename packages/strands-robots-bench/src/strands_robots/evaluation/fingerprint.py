@@ -21,7 +21,6 @@ from strands_robots.simulation.policy_runner import PolicyRequest
 _RUNTIMES = {
     "onnx": ["onnxruntime"],
     "lerobot": ["lerobot", "torch"],
-    "scripted": ["mink"],
     "shield": ["torch"],
     "trained": ["torch"],
 }

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from strands_robots.evaluation import charts, comparison, verdict
 from strands_robots.evaluation.films import Film, describe_ending
@@ -12,6 +13,9 @@ from strands_robots.evaluation.paired import FEWEST_PAIRS
 from strands_robots.evaluation.stored import Run, engine_of
 from strands_robots.simulation.scores import caveats
 from strands_robots.simulation.statistics import percentages
+
+if TYPE_CHECKING:
+    import jinja2
 
 _MOST_CURVES = 60
 _MOST_ROWS = 8
@@ -43,15 +47,20 @@ def storage_caveats(report: dict[str, Any]) -> list[str]:
     return lines
 
 
-def render_page(arms: Sequence[Arm], pairs: Sequence[dict[str, Any]]) -> str:
-    """`pairs` compare each later arm with the first."""
+@functools.cache
+def _template() -> jinja2.Template:
     import jinja2
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.globals |= {"ending": describe_ending, "percentages": percentages, "engine_of": engine_of}
-    return environment.get_template("report.html").render(
+    return environment.get_template("report.html")
+
+
+def render_page(arms: Sequence[Arm], pairs: Sequence[dict[str, Any]]) -> str:
+    """`pairs` compare each later arm with the first."""
+    return _template().render(
         report=arms[0].run.report,
         arms=list(map(_section, arms)),
         pairs=[_paired(pair, arms[0].run, arm.run) for pair, arm in zip(pairs, arms[1:], strict=False)],

@@ -20,10 +20,13 @@ _ROUNDING = 1e-12
 
 
 def exact_p_value(only_first: int, only_second: int) -> float:
-    """McNemar's exact test, two-sided."""
-    from scipy.stats import binomtest
-
-    return float(binomtest(only_first, only_first + only_second).pvalue) if only_first + only_second else 1.0
+    """McNemar's exact test, two-sided: both tails of a fair coin's binomial. SciPy's takes a second to import."""
+    tosses = only_first + only_second
+    fewer = min(only_first, only_second)
+    chance_of_fewer = math.comb(tosses, fewer) / (1 << tosses)
+    heads = np.arange(fewer, 0, -1)
+    still_fewer = np.cumprod(heads / (tosses - heads + 1))  # the chance of each lower count, over that of `fewer`
+    return min(2 * chance_of_fewer * float(1 + still_fewer.sum()), 1.0)
 
 
 def paired_interval(both: float, only_first: float, only_second: float, neither: float) -> list[float]:
