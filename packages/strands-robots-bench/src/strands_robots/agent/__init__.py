@@ -197,7 +197,7 @@ def _as_result(action: str, answer: Any) -> Result:
 def _observation(observation: dict[str, Any]) -> Result:
     if not observation:
         return failure("There is no observation. Name one of the robots of list_robots.")
-    images = {key: value for key, value in observation.items() if np.ndim(value) == 3}
+    images = {key: value for key, value in observation.items() if getattr(value, "ndim", 0) == 3}
     result = success(
         "The observation.", _plain({key: value for key, value in observation.items() if key not in images})
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import threading
 from typing import Any
@@ -129,13 +130,20 @@ def _image(stamp: Any, camera: str, rgb: Any) -> Any:
     return messages.CompressedImage(timestamp=stamp, frame_id=f"camera:{camera}", data=jpeg.getvalue(), format="jpeg")
 
 
+def _mean_color(model: Any, texture: int) -> Any:
+    """From 0 to 1. Summing whole rows first is many times quicker than a mean over both axes."""
+    pixels = texture_pixels(model, texture)
+    return pixels.sum(axis=0, dtype=np.uint32).mean(axis=0) / (255 * len(pixels))
+
+
 def _scene(stamp: Any, snapshot: WorldSnapshot) -> Any:
     model = snapshot.model
     entities = []
     rgba = colors(model, snapshot.rgba).astype(float)
+    mean_color = functools.cache(functools.partial(_mean_color, model))
     for geom in visible_geoms(model):
         if (texture := texture_of(model, geom)) is not None:
-            rgba[geom, :3] *= texture_pixels(model, texture).mean(axis=(0, 1)) / 255
+            rgba[geom, :3] *= mean_color(texture)
         look = {
             "pose": messages.Pose(
                 position=_vector(model.geom_pos[geom]), orientation=_quaternion(model.geom_quat[geom])
