@@ -125,6 +125,30 @@ class Gripper:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ChainJoint:
+    """A hinge or a slide, as it lies in the robot's frame when each joint of its chain is at its `reference`."""
+
+    name: str
+    turns: bool
+    """Whether it is a hinge."""
+    axis: Vector3
+    """Of unit length."""
+    anchor: Vector3
+    """A point on a hinge's axis, in metres."""
+    reference: float = 0.0
+    limits: tuple[float, float] = UNBOUNDED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chain:
+    """The joints from a fixed base to its tool, and the tool's pose when each is at its `reference`."""
+
+    joints: tuple[ChainJoint, ...]
+    tool_position: Vector3
+    tool_orientation: Quaternion = IDENTITY
+
+
+@dataclass(frozen=True, kw_only=True)
 class Roles:
     """What a task needs to know of a robot, so that one benchmark file serves several."""
 
@@ -161,5 +185,7 @@ class RobotDescription:
     position: Vector3 = (0.0, 0.0, 0.0)
     orientation: Quaternion = IDENTITY
     roles: Roles = field(default_factory=Roles)
+    tool_chain: Chain | None = None
+    """In the robot's frame. None without a gripper, or if a ball joint or a floating base carries that."""
     workspace_height: float = 0.0
     """The z, in metres, of what its workspace lies on: a table, or else the ground."""

@@ -6,6 +6,7 @@ arrays with any leading axes.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ Floats = NDArray[np.floating[Any]]
 
 _NEXT = np.array([1, 2, 0])
 _LAST = np.array([2, 0, 1])
+_CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
+_PRODUCT_ENTRIES = np.array([[0, 1, 2, 3], [1, 0, 3, 2], [2, 3, 0, 1], [3, 2, 1, 0]])
+_PRODUCT_SIGNS = np.array([[1.0, -1, -1, -1], [1, 1, -1, 1], [1, 1, 1, -1], [1, -1, 1, 1]])
 
 
 def multiply_parts(first: Vector, second: Vector) -> Vector:
@@ -77,7 +81,22 @@ def multiply(first: ArrayLike, second: ArrayLike) -> Floats:
 
 def inverse(quaternion: ArrayLike) -> Floats:
     """The opposite rotation."""
-    return np.asarray(np.multiply(quaternion, [1.0, -1.0, -1.0, -1.0]))
+    return np.asarray(np.multiply(quaternion, _CONJUGATE))
+
+
+def product_matrix(first: Floats) -> Floats:
+    """The 4 by 4 matrix whose product with a quaternion `second` is `multiply(first, second)`."""
+    return first.take(_PRODUCT_ENTRIES, -1) * _PRODUCT_SIGNS
+
+
+def turns_between(start: Floats, end: Floats) -> Floats:
+    """The shortest turn from one orientation to another: its axis in the world frame, times its angle in radians."""
+    turn = (product_matrix(end) @ inverse(start)[..., None])[..., 0]
+    cosine = turn[..., :1]
+    axis = turn[..., 1:]
+    sine = np.sqrt((axis * axis).sum(axis=-1, keepdims=True))
+    angle = np.copysign(2 * np.arctan2(sine, np.abs(cosine)), cosine)
+    return np.asarray(axis * (angle / np.maximum(sine, 1e-300)))
 
 
 def rotate(quaternion: ArrayLike, vector: ArrayLike) -> Floats:
@@ -88,6 +107,14 @@ def rotate(quaternion: ArrayLike, vector: ArrayLike) -> Floats:
 def unrotate(quaternion: ArrayLike, vector: ArrayLike) -> Floats:
     """A world-frame vector in the body frame."""
     return joined(unrotate_parts(_parts(quaternion), _parts(vector)))
+
+
+def down(quaternion: ArrayLike) -> Floats:
+    """The world's -z in the body frame. It is what `unrotate` gives for that, in half the operations."""
+    w, x, y, z = _parts(quaternion)
+    twice_x = 2.0 * x
+    twice_y = 2.0 * y
+    return joined((w * twice_y - z * twice_x, -w * twice_x - z * twice_y, x * twice_x - 1.0 + y * twice_y))
 
 
 def cross(first: Floats, second: Floats) -> Floats:
@@ -103,6 +130,13 @@ def matrix(quaternion: ArrayLike) -> Floats:
 def from_yaw(yaw: float) -> Floats:
     """A turn about z."""
     return np.array([np.cos(yaw / 2), 0.0, 0.0, np.sin(yaw / 2)])
+
+
+def from_turn(axis: Vector, angle: float) -> Vector:
+    """The components of a turn about a unit axis, by an angle in radians."""
+    sine = math.sin(angle / 2)
+    x, y, z = axis
+    return math.cos(angle / 2), sine * x, sine * y, sine * z
 
 
 def heading(quaternion: ArrayLike) -> Floats:

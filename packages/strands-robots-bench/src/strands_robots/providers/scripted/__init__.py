@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.core.robots import TOOL
-from strands_robots.policies import Observation, RobotDescription
+from strands_robots.policies import BatchPolicy, Observation, RobotDescription
 from strands_robots.policies.base import StatePolicy
 from strands_robots.providers.scripted.arm import Arm
-from strands_robots.providers.scripted.hand import Hand
+from strands_robots.providers.scripted.experts import Experts
 from strands_robots.providers.scripted.skills import SKILLS
 
 __all__ = ["ScriptedPolicy"]
@@ -33,7 +33,7 @@ class ScriptedPolicy(StatePolicy):
         self._bodies = list[str]()
         self._period = 0.02
         self._arm: Arm | None = None
-        self._running: tuple[Hand, Iterator[None]] | None = None
+        self._alone: Experts | None = None
 
     @property
     def provider_name(self) -> str:
@@ -60,19 +60,24 @@ class ScriptedPolicy(StatePolicy):
         checks.mapping(f"The goal of the skill {self._skill!r}", task, required=needs)
         self._bodies = [checks.name(key, task[key]) for key in needs]
 
+    def batched(self, num_envs: int) -> BatchPolicy:
+        return self._experts(num_envs)
+
+    def _experts(self, num_envs: int) -> Experts:
+        if self._arm is None or not self._skill:
+            raise StateError("Call bind_robot and bind_goal first, as a rollout does.")
+        skill = SKILLS[self._skill][0]
+        bodies = self._bodies
+        return Experts(self._arm, lambda hand: skill(hand, *bodies), self._period, num_envs)
+
     def clone(self) -> ScriptedPolicy:
         return ScriptedPolicy(**self._given)
 
     def reset(self, seed: int | None = None) -> None:
-        self._running = None
+        self._alone = None
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
-        if self._arm is None or not self._skill:
-            raise StateError("Call bind_robot and bind_goal first, as a rollout does.")
-        if self._running is None:
-            hand = Hand(self._arm, observation_dict, self._period)
-            self._running = hand, SKILLS[self._skill][0](hand, *self._bodies)
-        hand, script = self._running
-        hand.observation = observation_dict
-        next(script, None)  # once the script ends, the hand stays where it is
-        return [hand.action()]
+        if self._alone is None:
+            self._alone = self._experts(1)
+        [controls] = self._alone.act([0], [observation_dict])
+        return [dict(zip(self._alone.keys, controls, strict=True))]

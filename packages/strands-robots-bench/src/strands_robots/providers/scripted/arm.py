@@ -1,63 +1,82 @@
-"""Inverse kinematics for an arm's tool frame."""
+"""Turns the poses that the expert wants of the tool into an arm's controls."""
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-import mink
 import numpy as np
 
+from strands_robots.core.arrays import Vector
 from strands_robots.core.errors import ArgumentError
-from strands_robots.engine.loader import load_robot
-from strands_robots.policies import Observation, RobotDescription
+from strands_robots.core.kinematics import Kinematics, Poses
+from strands_robots.core.rotations import Floats
+from strands_robots.policies import RobotDescription
 
-_SITE = "strands_robots_tool"
-_ITERATIONS = 3
+_SHORT_STEP = 0.05  # rad
+_MOST_STEPS = 3
+
+
+class Wish(NamedTuple):
+    """What one hand asks for in one control step."""
+
+    position: Floats
+    """The tool's, in the world frame."""
+    orientation: Vector
+    grip: float
+    """The gripper's control."""
 
 
 class Arm:
-    """A kinematic copy of the robot, which follows tool poses that are given in the world frame."""
+    """What all of a robot's episodes share."""
 
     def __init__(self, robot: RobotDescription) -> None:
-        if robot.roles.gripper is None or robot.model_path is None:
+        if robot.roles.gripper is None:
             raise ArgumentError(f"The scripted policy drives arms with a gripper role, and {robot.name!r} has none.")
+        if robot.tool_chain is None or not robot.tool_chain.joints:
+            raise ArgumentError(
+                f"The scripted policy needs hinges and slides alone between a fixed base and the gripper, "
+                f"and {robot.name!r} is not built so."
+            )
         self.gripper = gripper = robot.roles.gripper
         self.position = robot.position
         self.workspace_height = robot.workspace_height
-        self._servos = [a for a in robot.actuators if a.key != gripper.action_key]
-        if others := [a.key for a in self._servos if a.kind != "servo"]:
+        self.servos = [a for a in robot.actuators if a.key != gripper.action_key]
+        if others := [a.key for a in self.servos if a.kind != "servo"]:
             raise ArgumentError(f"The scripted policy needs position servos, and these are not: {', '.join(others)}.")
-        loaded = load_robot(Path(robot.model_path), robot.roles, fixed_base=True)
-        loaded.spec.body(gripper.body).add_site(name=_SITE, pos=gripper.tool_position, quat=gripper.tool_orientation)
-        model = loaded.spec.compile()
-        self._joints = {name: joint for name, joint in loaded.joints.items() if joint.kind == "scalar"}
-        self._from_world = pose(robot.position, robot.orientation).inverse()
-        self._configuration = mink.Configuration(model)
-        self._tool = mink.FrameTask(_SITE, "site", position_cost=1.0, orientation_cost=0.1, lm_damping=1.0)
-        self._posture = mink.PostureTask(model, cost=1e-3)
-        self._limits = [mink.ConfigurationLimit(model)]
-
-    def start(self, observation: Observation) -> None:
-        """Take the real joints' positions, which also become the posture that it prefers."""
-        q = self._configuration.q
-        for name, joint in self._joints.items():
-            low, high = joint.limits or (observation[name], observation[name])
-            q[joint.qpos] = min(max(observation[name], low), high)
-        self._configuration.update(q)
-        self._posture.set_target(q)
-
-    def follow(self, target: mink.SE3) -> dict[str, float]:
-        """The servo targets that put the tool at `target`, or as near as the arm can."""
-        self._tool.set_target(self._from_world @ target)
-        for _ in range(_ITERATIONS):
-            tasks = [self._tool, self._posture]
-            velocity = mink.solve_ik(self._configuration, tasks, 1.0, "daqp", damping=1e-4, limits=self._limits)
-            self._configuration.integrate_inplace(velocity, 1.0)
-        q = self._configuration.q.tolist()
-        positions = {name: q[joint.qpos] for name, joint in self._joints.items()}
-        return {servo.key: servo.holding(positions) for servo in self._servos}
+        self.keys = [*(servo.key for servo in self.servos), gripper.action_key]
+        self.joints = robot.joints or ()
+        self.chain = [joint.name for joint in robot.tool_chain.joints]
+        self.kinematics = Kinematics(robot.tool_chain, robot.position, robot.orientation)
 
 
-def pose(position: object, quaternion: object) -> mink.SE3:
-    """A rigid transform from a position and a wxyz quaternion."""
-    return mink.SE3(np.hstack([np.asarray(quaternion, dtype=float), np.asarray(position, dtype=float)]))
+class ArmControl:
+    """The joint positions that each of several copies of an arm was last sent to."""
+
+    def __init__(self, arm: Arm, count: int) -> None:
+        self._arm = arm
+        self._commanded = np.zeros((count, len(arm.chain)))
+        self._rest = np.zeros_like(self._commanded)
+        self._positions: list[dict[str, float]] = [{} for _ in range(count)]
+        """By name. The joints that are not on the chain stay as they started."""
+
+    def start(self, env: int, observation: Mapping[str, Any]) -> None:
+        """Take the real joints' positions, which also become the posture that this arm prefers."""
+        self._positions[env] = {joint: float(observation[joint]) for joint in self._arm.joints}
+        self._commanded[env] = [observation[joint] for joint in self._arm.chain]
+        self._rest[env] = self._commanded[env]
+
+    def follow(self, envs: list[int], wishes: Sequence[Wish]) -> list[list[float]]:
+        """For each of these arms, the controls that grant its wish as well as it can, in the order of `Arm.keys`."""
+        arm = self._arm
+        positions, orientations, grips = zip(*wishes, strict=True)
+        targets = Poses(np.array(positions), np.array(orientations))
+        start = self._commanded.take(envs, axis=0)
+        solved = arm.kinematics.inverse(targets, start, self._rest.take(envs, axis=0), _SHORT_STEP, _MOST_STEPS)
+        self._commanded[envs] = solved
+        controls = []
+        for env, joints, grip in zip(envs, solved.tolist(), grips, strict=True):
+            named = self._positions[env]
+            named.update(zip(arm.chain, joints, strict=True))
+            controls.append([*[servo.holding(named) for servo in arm.servos], grip])
+        return controls

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-import mink
 import numpy as np
 
 from strands_robots.core import rotations
+from strands_robots.core.arrays import Vector
 from strands_robots.core.robots import TOOL
 from strands_robots.core.rotations import Floats
-from strands_robots.policies import Observation
-from strands_robots.providers.scripted.arm import Arm, pose
+from strands_robots.providers.scripted.arm import Arm, Wish
 
 Motion = Iterator[None]
 
@@ -25,13 +25,12 @@ _LARGEST_SAG = 0.015  # m
 class Hand:
     """The pose and the opening that the expert asks for, and the latest observation."""
 
-    def __init__(self, arm: Arm, observation: Observation, period: float) -> None:
+    def __init__(self, arm: Arm, observation: Mapping[str, Any], period: float) -> None:
         self.arm = arm
         self.observation = observation
         self.period = period
-        arm.start(observation)
         self.position = self.where(TOOL)
-        self._orientation = self._quaternion(TOOL)
+        self._orientation: Vector = self._quaternion(TOOL).tolist()
         self._sag = np.zeros(3)
         self._grip = arm.gripper.open
         self._roll = self.yaw_of(TOOL) - self._bearing(self.position)
@@ -61,10 +60,9 @@ class Hand:
         relaxed = self._bearing(point) + self._roll
         return relaxed if square_to is None else relaxed + math.remainder(square_to - relaxed, math.pi / 2)
 
-    def action(self) -> dict[str, float]:
-        """This step's controls."""
-        targets = self.arm.follow(pose(self.position + self._sag, self._orientation))
-        return targets | {self.arm.gripper.action_key: self._grip}
+    def wish(self) -> Wish:
+        """What it asks for in this step."""
+        return Wish(self.position + self._sag, self._orientation, self._grip)
 
     def _ramp(self, seconds: float) -> Iterator[float]:
         """Fractions from 0 to 1 that start and end slowly."""
@@ -74,20 +72,23 @@ class Hand:
     def move(self, goal: Floats, yaw: float | None = None, speed: float = 0.25) -> Motion:
         """Go in a straight line, turning to point down at `yaw`."""
         start = self.position
-        facing = mink.SO3(self._orientation)
-        end = facing if yaw is None else mink.SO3(rotations.multiply(rotations.from_yaw(yaw), _DOWN))
-        turn = end.minus(facing)
-        seconds = max(np.linalg.norm(goal - start) / speed, np.linalg.norm(turn) / _TURN_SPEED)
-        for fraction in self._ramp(float(seconds)):
-            self.position = start + fraction * (goal - start)
-            self._orientation = facing.plus(fraction * turn).wxyz
+        way = goal - start
+        facing = self._orientation
+        turn = np.zeros(3)
+        if yaw is not None:
+            turn = rotations.turns_between(np.array(facing), rotations.multiply(rotations.from_yaw(yaw), _DOWN))
+        angle = math.hypot(*turn)
+        axis = (turn / (angle or 1.0)).tolist()
+        for fraction in self._ramp(max(math.hypot(*way) / speed, angle / _TURN_SPEED)):
+            self.position = start + fraction * way
+            self._orientation = rotations.multiply_parts(rotations.from_turn(axis, fraction * angle), facing)
             yield
 
     def settle(self, seconds: float = 0.6) -> Motion:
         """Wait for the real tool to arrive, and learn how far soft servos let it sag."""
         for fraction in self._ramp(seconds):
             error = self.position - self.where(TOOL)
-            if np.linalg.norm(error) < _SETTLED:
+            if math.hypot(*error.tolist()) < _SETTLED:
                 return
             if fraction > 0.1:
                 self._sag = np.clip(self._sag + min(1, 8 * self.period) * error, -_LARGEST_SAG, _LARGEST_SAG)

@@ -211,5 +211,6 @@ def describe(world: World, robot: ModelEntity) -> RobotDescription:
         position=(x, y, z),
         orientation=(qw, qx, qy, qz),
         roles=robot.model.roles,
+        tool_chain=robot.model.tool_chain,
         workspace_height=workspace_height(world, robot),
     )
