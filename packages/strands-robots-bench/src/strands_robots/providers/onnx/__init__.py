@@ -9,17 +9,12 @@ from typing import Any
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError, StateError, missing_package, unknown_name
+from strands_robots.core.errors import ArgumentError, StateError, unknown_name
 from strands_robots.policies import BatchPolicy, Observation, PDGains, RobotDescription
 from strands_robots.policies.base import StatePolicy
 from strands_robots.providers.onnx.files import locate
-from strands_robots.providers.onnx.layout import Layout
+from strands_robots.providers.onnx.network import Network
 from strands_robots.providers.onnx.terms import Inputs
-
-try:
-    import onnxruntime
-except ImportError as error:
-    raise missing_package("The onnx policy", "strands-robots-bench[onnx]") from error
 
 __all__ = ["OnnxPolicy"]
 
@@ -39,12 +34,7 @@ class OnnxPolicy(StatePolicy):
         self._takes_command = any(term.name == "command" for term in self.layout.terms)
         if self._default_command and not self._takes_command:
             raise ArgumentError("This network's layout has no command, so target_velocity would have no effect.")
-        self._session = _open(weights, self.layout)
-        [port] = self._session.get_inputs()
-        output = self._session.get_outputs()[0]
-        self._input = port.name
-        self._output = [output.name]
-        self._fixed_batch = any(isinstance(size, int) for size in (port.shape[0], *output.shape[:1]))
+        self._network = Network(weights, len(self.layout.scales), len(self.layout.joints))
         self._action_keys = list(self.layout.joints)
         self._period = 1 / self.layout.control_frequency
         self.reset()
@@ -101,20 +91,16 @@ class OnnxPolicy(StatePolicy):
     def _act(self, observation: Observation, goal: Mapping[str, Any], last: Any, ticks: Any) -> tuple[Any, Any]:
         """The network's output and the targets, shaped as `last` is."""
         layout = self.layout
-        start = 0
         inputs = Inputs(
             observation, layout.joints, layout.default_pose, self._command(goal), last, ticks * self._period
         )
-        vectors = np.empty((last.size // len(layout.joints), sum(term.width for term in layout.terms)), np.float32)
+        vectors = np.empty((last.size // len(layout.joints), len(layout.scales)))
         try:
-            for term in layout.terms:
-                vectors[:, start : start + term.width] = term.read(inputs)
-                start += term.width
+            for term, columns in zip(layout.terms, layout.columns, strict=True):
+                vectors[:, columns] = term.read(inputs)
         except KeyError as error:
             raise StateError(f"The policy's layout reads {error}, which this robot's observation lacks.") from None
-        batches = vectors[:, None] if self._fixed_batch else [vectors]
-        outputs = [self._session.run(self._output, {self._input: batch})[0] for batch in batches]
-        raw = np.array(outputs, dtype=float).reshape(last.shape)
+        raw = self._network.run((layout.scales * vectors).astype(np.float32)).reshape(last.shape)
         return raw, layout.default_pose + layout.action_scale * raw
 
 
@@ -126,31 +112,10 @@ class _Batch(BatchPolicy):
         self._ticks = np.zeros((num_envs, 1))
 
     def reset(self, env: int, seed: int | None) -> None:
-        self._last[env] = self._ticks[env] = 0
+        self._last[env] = 0
+        self._ticks[env] = 0
 
     def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
         self._last[envs], targets = self._policy._act(observations, kwargs, self._last[envs], self._ticks[envs])
         self._ticks[envs] += 1
         return targets[:, None]
-
-
-def _open(weights: os.PathLike[str], layout: Layout) -> Any:
-    """A session on one thread, which is quickest for small networks and gives the same sums everywhere."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    try:
-        session = onnxruntime.InferenceSession(os.fspath(weights), options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # onnxruntime's errors share no base class
-        raise ArgumentError(f"{weights}: not an ONNX model that can be run. {error}") from None
-    inputs = session.get_inputs()
-    output = session.get_outputs()[0]
-    if len(inputs) != 1 or len(inputs[0].shape) != 2 or inputs[0].type != "tensor(float)":
-        found = ", ".join(f"{i.name} {i.type} {i.shape}" for i in inputs)
-        raise ArgumentError(f"{weights}: the network must have one float32 input of shape (1, N). It has: {found}.")
-    widths = {"input": (inputs[0], sum(term.width for term in layout.terms)), "output": (output, len(layout.joints))}
-    for side, (port, wanted) in widths.items():
-        if port.shape and isinstance(port.shape[-1], int) and port.shape[-1] != wanted:
-            raise ArgumentError(
-                f"{weights}: the network's {side} has {port.shape[-1]} values, and the layout {wanted}."
-            )
-    return session

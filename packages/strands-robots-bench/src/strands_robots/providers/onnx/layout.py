@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from pathlib import Path
+
+import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.datafile import located, read_data
@@ -38,3 +41,8 @@ class Layout:
             for i, entry in enumerate(checks.sequence("observation", fields["observation"])):
                 with located(f"observation[{i}]"):
                     self.terms.append(Term(entry, count))
+        self.scales = np.array([scale for term in self.terms for scale in term.scale])
+        """For each value of the network's input."""
+        edges = itertools.accumulate((term.width for term in self.terms), initial=0)
+        self.columns = [slice(first, last) for first, last in itertools.pairwise(edges)]
+        """Each term's part of that input."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.rotations import Floats, unrotate
+from strands_robots.core.rotations import Floats, down, unrotate
 from strands_robots.policies import Observation
 
 
@@ -29,7 +29,7 @@ _Reader = Callable[[Inputs], Any]
 _VECTORS: dict[str, _Reader] = {
     "base_linear_velocity": lambda i: unrotate(i.observation["base_quat"], i.observation["base_lin_vel"]),
     "base_angular_velocity": lambda i: i.observation["base_ang_vel"],
-    "gravity": lambda i: unrotate(i.observation["base_quat"], [0, 0, -1]),
+    "gravity": lambda i: down(i.observation["base_quat"]),
     "command": lambda i: i.command,
 }
 _PER_JOINT: dict[str, _Reader] = {
@@ -56,15 +56,11 @@ class Term:
         own = ("frequency", "start") if self.name == "gait_phase" else ()
         checks.mapping(self.name, fields, ("term", "scale", *own), own)
         if own:
-            self._reader, self.width = _gait_phase(fields["frequency"], fields["start"])
+            self.read, self.width = _gait_phase(fields["frequency"], fields["start"])
         else:
-            self._reader = (_VECTORS | _PER_JOINT)[self.name]
+            self.read = (_VECTORS | _PER_JOINT)[self.name]
             self.width = 3 if self.name in _VECTORS else joint_count
-        self._scale = numbers("scale", fields.get("scale", 1.0), self.width)
-
-    def read(self, inputs: Inputs) -> Floats:
-        """Its scaled values."""
-        return np.asarray(self._scale * self._reader(inputs))
+        self.scale = numbers("scale", fields.get("scale", 1.0), self.width)
 
 
 def _gait_phase(frequency: object, start: object) -> tuple[_Reader, int]:
