@@ -28,6 +28,8 @@ _SETTING_UP = ("step", "reset", "move_object", "set_joint_positions", "apply_key
 """Those that copies pass by too."""
 _BYTES_FOR_A_STATE = 1000
 """Besides its numbers."""
+_STEPS_WORTH_A_BUILD = 5000
+"""Listing the contacts on this many steps takes about as long as building a scene with a robot's meshes."""
 
 
 class Engine(Protocol):
@@ -102,6 +104,11 @@ class EngineHost(Host):
     def watch_contacts(self, terms: Sequence[Term]) -> None:
         with self._lock:
             self._world.watch_contacts(terms)
+
+    def prepare_for(self, terms: Sequence[Term], steps: int) -> None:
+        with self._lock:
+            if steps >= _STEPS_WORTH_A_BUILD and self._world.built().physics.prefers_watched_contacts:
+                self._world.watch_contacts(terms)
 
     def present_parameters(self) -> Mapping[str, Any]:
         return self._world.present_parameters.of_env(0)

@@ -184,6 +184,9 @@ class Physics(ABC):
 
     device = "cpu"
     """Where its arrays are, such as ``cuda:0``. On the CPU they are NumPy's."""
+    prefers_watched_contacts = False
+    """Whether `read_contact_forces` is so much quicker than `list_contacts` that a long evaluation in the engine's own
+    world should first build the scene again, with the pairs that it needs in `watched`."""
 
     def __init__(self, scene: Scene, num_envs: int) -> None:
         self.scene = scene

@@ -100,6 +100,9 @@ class Host:
     def watch_contacts(self, terms: Sequence[Term]) -> None:
         """Make these terms' contacts cheap to read in the engine's own world, which it may rebuild for that."""
 
+    def prepare_for(self, terms: Sequence[Term], steps: int) -> None:
+        """These terms are to be judged up to this many times in the engine's own world. Watch contacts if that pays."""
+
     def present_parameters(self) -> Mapping[str, Any]:
         """Those that the world has now, as `EpisodeStart.parameters`."""
         return {}

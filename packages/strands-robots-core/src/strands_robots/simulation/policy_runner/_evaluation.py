@@ -64,6 +64,8 @@ class Evaluation:
             return report.result()
 
     def _run_in_own_world(self, policy: BoundPolicy, report: EvaluationReport) -> None:
+        if self._task.reads_batch:  # so no function of the user's is called to find the contacts
+            self._host.prepare_for(self._task.terms, len(self._options.indices) * self._task.max_steps)
         world = self._host.own_world(self._rollout.robot, self._claim)
         with contextlib.closing(Env(world, self._task, self._schedule)) as env:
             actor = lone_actor(env, policy, self._claim)

@@ -50,6 +50,8 @@ def _with_contact_sensors(scene: Scene) -> Any:
 class MuJoCoPhysics(Physics):
     """Derived quantities are computed when they are first read after a write."""
 
+    prefers_watched_contacts = True
+
     def __init__(self, scene: Scene, num_envs: int, num_threads: int | None = None) -> None:
         super().__init__(scene, num_envs)
         _keep_logs_out_of_the_working_directory()
