@@ -1,4 +1,4 @@
-"""The process's one OpenGL context, which needs no display and no environment variable."""
+"""The process's OpenGL contexts, which need no display and no environment variable."""
 
 from __future__ import annotations
 
@@ -10,33 +10,86 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from strands_robots.core.errors import UnavailableError, describe_error
+from strands_robots.core.machine import usable_cores
 
 _CURE = (
     "Install one: on Debian or Ubuntu, apt-get install libegl1 libgl1 libgl1-mesa-dri (or libosmesa6); "
     "on Fedora, dnf install mesa-libEGL mesa-dri-drivers. Physics runs without it."
 )
-_lock = threading.RLock()
+_MOST_CONTEXTS = 8
+"""A fifth of a frame's time holds Python's lock, so more would wait for it. Mesa's own threads use the other cores."""
+_SHARED_BY_THREADS = ("mujoco.egl", "mujoco.osmesa")
+"""The modules whose contexts any thread may make."""
+
+
+class _Slot:
+    """A context, which is made when it is first used."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.context: Any = None
+        """Or why there is none."""
+        self.users = 0
+        self.chores: deque[Callable[[], None]] = deque()
+
+
+_slots = [_Slot() for _ in range(_MOST_CONTEXTS)]
 
 
 @contextlib.contextmanager
-def current() -> Iterator[None]:
-    """Lend the context to the calling thread, and give back whichever that thread had before."""
-    with _lock:
-        context = _context()
-        if isinstance(context, str):
-            raise UnavailableError(f"Rendering needs an OpenGL library, and {context}. {_CURE}")
-        with context.as_current():
-            yield
+def current(index: int = 0) -> Iterator[None]:
+    """Lend a context to the calling thread, and give back whichever that thread had before."""
+    slot = _slots[index]
+    with slot.lock:
+        slot.context = slot.context or _new_context()
+        if isinstance(slot.context, str):
+            raise UnavailableError(f"Rendering needs an OpenGL library, and {slot.context}. {_CURE}")
+        with slot.context.as_current():
+            slot.users += 1
+            try:
+                yield
+            finally:
+                while slot.users == 1 and slot.chores:
+                    slot.chores.popleft()()
+                slot.users -= 1
+
+
+def when_idle(index: int, chore: Callable[[], None]) -> None:
+    """Call `chore` in a context: now, or else when its user is done. A finalizer may call this, as it never waits."""
+    slot = _slots[index]
+    slot.chores.append(chore)
+    if slot.lock.acquire(blocking=False):
+        try:
+            with current(index):
+                pass
+        finally:
+            slot.lock.release()
 
 
 @functools.cache
-def _context() -> Any:
-    """The context, or why there is none."""
+def is_software() -> bool:
+    """Whether the CPU does the drawing. It decides how fast frames are made, and never what they show."""
+    with current():
+        from OpenGL import GL
+
+        return any(name in GL.glGetString(GL.GL_RENDERER) for name in (b"llvmpipe", b"softpipe"))
+
+
+def useful_contexts() -> int:
+    """How many threads should draw at once. In software, each context transforms its vertices on one core."""
+    if is_software() and type(_slots[0].context).__module__ in _SHARED_BY_THREADS:
+        return min(usable_cores(), _MOST_CONTEXTS)
+    return 1
+
+
+def _new_context() -> Any:
+    """Or why there is none."""
     module = _module()
     if module is None:
         return "neither EGL nor OSMesa was found"
@@ -56,6 +109,7 @@ def _load_tritons_llvm_first() -> None:
             ctypes.CDLL(str(library))
 
 
+@functools.cache
 def _module() -> str | None:
     if os.environ.get("MUJOCO_GL") or not sys.platform.startswith("linux"):
         return "mujoco"

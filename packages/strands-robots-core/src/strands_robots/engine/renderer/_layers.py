@@ -1,0 +1,139 @@
+"""Draws some of a stage's geoms on a canvas, in one pass of MuJoCo's renderer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from strands_robots.engine.loader.appearance import UNSEEN_GROUP
+from strands_robots.engine.renderer import _sieve
+from strands_robots.engine.renderer._canvas import Canvas
+from strands_robots.engine.renderer._scenery import Scenery
+from strands_robots.engine.renderer._shots import aim
+from strands_robots.engine.renderer._stage import OPAQUE, Sight, Stage
+
+_PER_WRAP = 2
+"""The most pieces that a taut tendon is drawn with, for each thing on its path."""
+_POINT_LIGHT = int(mujoco.mjtLightType.mjLIGHT_POINT)
+_ALL_ROUND = 180
+"""OpenGL's cutoff for a light that shines every way."""
+_GEOM = int(mujoco.mjtObj.mjOBJ_GEOM)
+_NOTHING = int(mujoco.mjtGeom.mjGEOM_NONE)
+_AT_ORIGIN = (np.ones(3), np.zeros(3), np.eye(3).ravel(), np.ones(4, dtype=np.float32))
+"""The size, position, rotation and colour of a geom that draws nothing."""
+_SKYBOX, _HAZE, _REFLECTION, _SEGMENT = (
+    int(getattr(mujoco.mjtRndFlag, f"mjRND_{name}")) for name in ("SKYBOX", "HAZE", "REFLECTION", "SEGMENT")
+)
+
+
+class Layers:
+    """One thread's `mujoco.MjvScene`. With `sieves`, large plain meshes lose the triangles that cannot be seen."""
+
+    def __init__(self, scenery: Scenery, stage: Stage, canvas: Canvas, *, sieves: bool) -> None:
+        model = scenery.model
+        self._scenery = scenery
+        self._stage = stage
+        self._canvas = canvas
+        self._sieves = sieves
+        self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + model.nsite + _PER_WRAP * model.nwrap + 1000)
+        self._scene.flags[_HAZE] = model.vis.map.haze > 0
+        self._slots = self._scene.geoms
+        self._has_point_lights = _POINT_LIGHT in model.light_type
+        self._options = mujoco.MjvOption()
+        self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False
+        self._camera = mujoco.MjvCamera()
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_USER
+        self._perturbation = mujoco.MjvPerturb()
+        self.left_out_ornaments = False
+        """Whether the last layer did. They are what is drawn besides geoms: sites, tendons, skins and so on."""
+
+    def begin(self, sight: Sight) -> None:
+        """Set the camera and the lights for the layers that follow."""
+        scene = self._scene
+        shot = sight.shot
+        aim(scene, shot.camera, shot.far)  # the headlight is the true camera's, in a reflection too
+        with self._scenery.dressed(self._stage.looks) as model:
+            mujoco.mjv_updateScene(model, self._stage.data, self._options, None, self._camera, 0, scene)
+        if shot.mirror:
+            aim(scene, shot.eye, shot.far)
+        if self._has_point_lights:
+            self._open_point_lights()
+        scene.flags[_REFLECTION] = not sight.has_layers
+        scene.flags[_SEGMENT] = shot.is_depth_only
+
+    def _open_point_lights(self) -> None:
+        """MuJoCo passes point lights by. OpenGL draws them as spot lights with no cone."""
+        for light in self._scene.lights[: self._scene.nlight]:
+            if light.type == _POINT_LIGHT:
+                light.type = int(mujoco.mjtLightType.mjLIGHT_SPOT)
+                light.attenuation = self._scenery.model.light_attenuation[light.id]
+                light.cutoff = _ALL_ROUND
+                light.exponent = 0
+                light.castshadow = False
+
+    def draw(self, sight: Sight, is_in_layer: Any, *, is_first: bool = False, is_last: bool = False) -> None:
+        """The first layer clears the canvas and has the sky. The last has the ornaments."""
+        scene = self._scene
+        scene.ngeom = 0
+        if not is_first:
+            self._add_command(self._canvas.open_viewport)
+        mesh_slots = self._add_geoms(sight, is_in_layer, with_ornaments=is_last)
+        plain_meshes = self._choose_meshes(sight, mesh_slots)
+        if is_first and sight.mirror:
+            self._add_command(self._canvas.stop_marking)
+        scene.flags[_SKYBOX] = is_first and not sight.shot.mirror
+        self._canvas.draw(scene, clears=is_first)
+        if plain_meshes:
+            _sieve.draw_sieved(plain_meshes, sight.shot, scene.nlight)
+
+    def _add_command(self, display_list: int) -> None:
+        """As a solid geom, since those are drawn in their order."""
+        slot = self._slots[self._scene.ngeom]
+        mujoco.mjv_initGeom(slot, mujoco.mjtGeom.mjGEOM_MESH, *_AT_ORIGIN)
+        slot.dataid = display_list
+        slot.segid = 0
+        self._scene.ngeom += 1
+
+    def _add_geoms(self, sight: Sight, is_in_layer: Any, *, with_ornaments: bool) -> list[Any]:
+        """Returns the slots of the meshes among them."""
+        scene = self._scene
+        shot = sight.shot
+        first = scene.ngeom
+        groups = {"geom_group": np.where(is_in_layer, 0, UNSEEN_GROUP)}
+        with self._scenery.dressed({**self._stage.looks, **groups}) as model:
+            everything = mujoco.mjtCatBit.mjCAT_ALL
+            mujoco.mjv_addGeoms(model, self._stage.data, self._options, self._perturbation, everything, scene)
+        self.left_out_ornaments = False
+        mesh_slots = []
+        for slot in self._slots[first : scene.ngeom]:
+            if shot.mirror:
+                slot.rgba[:3] *= shot.mirror.reflectance
+            if shot.is_depth_only and slot.rgba[3] < OPAQUE:  # as in any depth image
+                slot.segid = -1
+            if slot.objtype == _GEOM:
+                if self._scenery.is_mesh[slot.objid]:
+                    mesh_slots.append(slot)
+            elif not with_ornaments:
+                slot.type = _NOTHING
+                self.left_out_ornaments = True
+        return mesh_slots
+
+    def _choose_meshes(self, sight: Sight, slots: list[Any]) -> list[_sieve.PlainMesh]:
+        """Give each slot its level of detail. Returns those that are to be sieved, which MuJoCo then passes by."""
+        if not slots:
+            return []
+        scenery = self._scenery
+        geoms = np.array([slot.objid for slot in slots])
+        wanted = zip(scenery.model.geom_dataid[geoms].tolist(), sight.levels[geoms].tolist(), strict=True)
+        levels = scenery.meshes.levels(list(wanted))
+        may_sieve = ~(scenery.is_textured | sight.is_see_through)[geoms] & (self._sieves and sight.has_layers)
+        plain_meshes = []
+        for slot, level, pose, is_plain in zip(slots, levels, self._stage.geom_poses(geoms), may_sieve, strict=True):
+            if is_plain and len(level.corners) >= _sieve.FEWEST_TRIANGLES:
+                slot.dataid = -1
+                plain_meshes.append(_sieve.PlainMesh(slot, level, pose))
+            else:
+                slot.dataid = self._canvas.mesh_list(level)
+        return plain_meshes

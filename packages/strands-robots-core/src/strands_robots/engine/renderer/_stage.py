@@ -1,0 +1,145 @@
+"""A model in one state, and what a shot sees of it. Nothing here calls OpenGL."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from strands_robots.engine.loader.appearance import clip_planes, colors
+from strands_robots.engine.renderer._scenery import Scenery
+from strands_robots.engine.renderer._shots import Mirror, Shot
+from strands_robots.rendering import CameraParams
+
+OPAQUE = 0.995
+"""The least alpha at which MuJoCo takes a geom as solid."""
+BEYOND = 2
+"""MuJoCo draws the sky inside its far plane, with a depth. That plane is this many times as far as the camera's.
+
+Much more makes shadows speckle, because they share its range.
+"""
+_SKY_DISTANCE = 0.7
+"""Of that plane's. The sky hides whatever is farther."""
+_POSING = (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon)
+
+
+class Sight(NamedTuple):
+    """What a shot sees, as arrays over the geoms."""
+
+    shot: Shot
+    is_drawn: Any
+    is_see_through: Any
+    levels: Any
+    """Of detail."""
+    mirror: Mirror | None
+    """The one whose reflection is to be added."""
+    has_layers: bool
+    """Whether it may be drawn a part at a time. Otherwise MuJoCo draws it whole."""
+
+
+class Stage:
+    """One thread's."""
+
+    def __init__(self, scenery: Scenery) -> None:
+        self._scenery = scenery
+        self._model = scenery.model
+        self.data = mujoco.MjData(scenery.model)
+        self.looks: Mapping[str, Any] = {}
+        self._alphas = np.ones(scenery.model.ngeom)
+
+    def pose(self, qpos: Any, mocap: Any, looks: Mapping[str, Any]) -> None:
+        """Take one environment's state, and its own values of the model's fields."""
+        data = self.data
+        data.qpos = qpos
+        data.mocap_pos = mocap[:, :3]
+        data.mocap_quat = mocap[:, 3:]
+        self.looks = looks
+        with self._scenery.dressed(looks) as model:
+            for stage in _POSING:
+                stage(model, data)
+            self._alphas = colors(model, model.geom_rgba)[:, 3].copy()
+
+    def geom_poses(self, geoms: Any) -> Any:
+        """(geoms, 4, 4), in the world."""
+        poses = np.zeros((len(geoms), 4, 4))
+        poses[:, :3, :3] = self.data.geom_xmat[geoms].reshape(-1, 3, 3)
+        poses[:, :3, 3] = self.data.geom_xpos[geoms]
+        poses[:, 3, 3] = 1
+        return poses
+
+    def scenes_far_plane(self, camera: CameraParams) -> float:
+        """The file's own. For a camera that sees farther, it moves out until the sky hides no geom."""
+        _, stated = clip_planes(self._model)
+        if camera.zfar <= stated:
+            return stated
+        farthest = self._farthest(camera, self._scenery.is_shown & (self._alphas > 0))
+        return float(np.clip(farthest / _SKY_DISTANCE, stated, BEYOND * camera.zfar))
+
+    def _farthest(self, camera: CameraParams, is_counted: Any) -> float:
+        """How far from a camera these geoms may reach. Planes do not count."""
+        geoms = is_counted & ~self._scenery.is_plane
+        distances = np.linalg.norm(self.data.geom_xpos[geoms] - camera.T_world_cam[:3, 3], axis=1)
+        return float(np.max(distances + self._model.geom_rbound[geoms], initial=0))
+
+    def look(self, shot: Shot) -> Sight:
+        """Choose the geoms, and each one's level of detail."""
+        scenery = self._scenery
+        is_drawn = scenery.is_shown & (self._alphas > 0)
+        is_see_through = self._alphas < OPAQUE
+        if scenery.is_high_quality:
+            return Sight(shot, is_drawn, is_see_through, np.zeros(len(is_drawn), dtype=int), None, has_layers=False)
+
+        rotations = self.data.geom_xmat.reshape(-1, 3, 3)
+        box_centres = self._model.geom_aabb[:, :3]
+        half_sizes = self._model.geom_aabb[:, 3:]
+        eyes = np.einsum("gij,gi->gj", rotations, shot.eye.T_world_cam[:3, 3] - self.data.geom_xpos)
+        gaps = np.maximum(np.abs(eyes - box_centres) - half_sizes, 0)
+        levels = scenery.meshes.choose_levels(shot.pixel_size(np.linalg.norm(gaps, axis=1)))
+        is_see_through |= scenery.is_plane & (eyes[:, 2] < 0)  # as MuJoCo draws a plane from behind
+        mirror = self._mirror(shot, is_drawn & ~is_see_through)
+        if shot.mirror:
+            is_drawn[shot.mirror.geom] = False
+        elif not shot.is_depth_only and self._needs_one_pass(shot, is_drawn, mirror):
+            return Sight(shot, is_drawn, is_see_through, levels, None, has_layers=False)
+
+        centres = self.data.geom_xpos + np.einsum("gij,gj->gi", rotations, box_centres)
+        is_drawn &= scenery.is_plane | shot.sees(centres, rotations * half_sizes[:, None])
+        return Sight(shot, is_drawn, is_see_through, levels, mirror, has_layers=True)
+
+    def _mirror(self, shot: Shot, is_solid: Any) -> Mirror | None:
+        """MuJoCo lets only the first geom that reflects do so."""
+        if shot.mirror or shot.is_depth_only:
+            return None
+        for geom in np.flatnonzero(is_solid & (self._scenery.reflectances > 0)).tolist():
+            normal = self.data.geom_xmat[geom, 2::3].copy()
+            return Mirror(geom, self.data.geom_xpos[geom].copy(), normal, float(self._scenery.reflectances[geom]))
+        return None
+
+    def _needs_one_pass(self, shot: Shot, is_drawn: Any, mirror: Mirror | None) -> bool:
+        """Layers would be wrong for a mirror that is not a plane geom, and for haze over anything but a solid floor."""
+        scenery = self._scenery
+        if scenery.has_reflecting_sites or (mirror and not scenery.is_plane[mirror.geom]):
+            return True
+        haze = self._model.vis.map.haze
+        is_endless = is_drawn & scenery.is_plane & ~self._model.geom_size[:, :2].any(axis=1)
+        if not haze or not is_endless.any():
+            return False
+        is_in_haze = self._farthest(shot.camera, is_drawn) > (1 - haze) * _SKY_DISTANCE * shot.far
+        return bool(is_in_haze or (self._alphas[is_endless] < OPAQUE).any())
+
+    def backdrop_key(self, shot: Shot, geoms: Any) -> bytes:
+        """A digest of all that a picture of these geoms depends on."""
+        data = self.data
+        camera = shot.camera
+        mirror = shot.mirror
+        settings = [camera.width, camera.height, camera.znear, shot.far, shot.is_depth_only]
+        arrays = [np.array(settings), camera.K, camera.T_world_cam, shot.eye.T_world_cam]
+        arrays += [np.array(mirror.geom if mirror else -1), geoms, data.geom_xpos[geoms], data.geom_xmat[geoms]]
+        arrays += [data.light_xpos, data.light_xdir]
+        digest = hashlib.blake2b(" ".join(self.looks).encode(), digest_size=16)
+        for array in [*arrays, *self.looks.values()]:
+            digest.update(array.tobytes())
+        return digest.digest()
