@@ -10,6 +10,8 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from strands_robots.cli.commands import make_parser
+
 __all__ = ["main", "supervised_main"]
 
 
@@ -28,23 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     with stopping.signals_handled():
         try:
-            return _run(_parser().parse_args(argv))
+            return _run(make_parser().parse_args(argv))
         except KeyboardInterrupt:
             print("Interrupted.", file=sys.stderr)
             return stopping.exit_status()
-
-
-def _parser() -> argparse.ArgumentParser:
-    from strands_robots.cli import compare, conformance, doctor, evaluate, listings, record, report, train
-
-    parser = argparse.ArgumentParser(
-        prog="strands-robots", description="Run and evaluate a robot policy in any physics engine."
-    )
-    parser.add_argument("--verbose", "-v", action="store_true", help="show tracebacks and debug messages")
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (evaluate, compare, report, record, train, conformance, listings, doctor):
-        module.add_commands(commands)
-    return parser
 
 
 def _run(arguments: argparse.Namespace) -> int:

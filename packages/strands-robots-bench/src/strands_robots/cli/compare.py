@@ -6,7 +6,6 @@ import argparse
 import contextlib
 import dataclasses
 import re
-from typing import Any
 
 from strands_robots.cli import options
 from strands_robots.core.errors import ArgumentError
@@ -31,15 +30,13 @@ from strands_robots.simulation.benchmark import find_benchmark
 from strands_robots.simulation.factory import DEFAULT_BACKEND
 
 
-def add_commands(commands: Any) -> None:
-    """Add `compare`."""
-    parser = commands.add_parser("compare", help="run the same episodes in several engines, or with several policies")
+def define(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `compare`."""
     options.add_setup(parser, several=True)
     add = parser.add_argument
     add("--backends", "--backend", default=DEFAULT_BACKEND, metavar="B,B", help="engines, each NAME[:KEY=VALUE]")
     add("--policy", action="append", metavar="P", help="as for eval, with options as P:KEY=VALUE; repeatable")
     options.add_plan(parser)
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -18,9 +17,8 @@ from strands_robots.core.files import whole_file
 from strands_robots.evaluation.references import parse_options
 
 
-def add_commands(commands: Any) -> None:
-    """Add `conformance`."""
-    parser = commands.add_parser("conformance", help="prove that a backend keeps the contract")
+def define(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `conformance`."""
     add = parser.add_argument
     add("backend", metavar="NAME_OR_module:Class")
     add("--only", action="append", default=[], metavar="ID", help="a check's id, or a pattern such as 'physics.*'")
@@ -29,7 +27,6 @@ def add_commands(commands: Any) -> None:
     add("--json", action="store_true", help="print the whole report as JSON")
     add("--markdown", type=Path, metavar="FILE", help="also write the report there, for a README")
     add("--junit", type=Path, metavar="FILE", help="also write it there as JUnit XML, for CI")
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from strands_robots.cli.listings import installed_backends, print_table
 from strands_robots.core import plugins
@@ -21,11 +21,6 @@ from strands_robots.simulation.capabilities import RENDER
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
 
 _GPU_QUERY_TIMEOUT_S = 20
-
-
-def add_commands(commands: Any) -> None:
-    """Add `doctor`."""
-    commands.add_parser("doctor", help="check the engines, OpenGL, the GPU and the installation").set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:

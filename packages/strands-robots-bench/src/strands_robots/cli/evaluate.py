@@ -17,14 +17,12 @@ from strands_robots.evaluation.folder import Output, as_json, choose_folder, res
 from strands_robots.simulation.scores import summarize
 
 
-def add_commands(commands: Any) -> None:
-    """Add `eval`."""
-    parser = commands.add_parser("eval", help="evaluate a policy on a benchmark")
+def define(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `eval`."""
     options.add_setup(parser)
     options.add_plan(parser)
     parser.add_argument("--video", action="store_true", help="film each episode, into --out or a new folder in runs/")
     parser.add_argument("--rerun", type=int, metavar="I", help="run only episode I, and film it")
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,11 +1,10 @@
-"""The commands that list backends, robots and benchmarks, and the keys of a spec file."""
+"""The commands that list backends, robots, benchmarks and tasks, and the keys of a spec file."""
 
 from __future__ import annotations
 
 import argparse
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.simulation import (
@@ -17,12 +16,6 @@ from strands_robots.simulation import (
 )
 from strands_robots.simulation.benchmark_spec import spec_schema
 from strands_robots.simulation.factory import OUR_BACKENDS, load_backend
-
-
-def add_commands(commands: Any) -> None:
-    """Add `backends`, `robots`, `benchmarks` and `schema`."""
-    for run in (backends, robots, benchmarks, schema):
-        commands.add_parser(run.__name__, help=run.__doc__).set_defaults(run=run)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -45,7 +38,7 @@ def installed_backends() -> dict[type[SimEngine] | str, list[str]]:
 
 
 def backends(arguments: argparse.Namespace) -> int:
-    """list the physics backends"""
+    """Each with its aliases, and whether it loads."""
     rows = [
         (name, " ".join(aliases), loaded if isinstance(loaded, str) else loaded.NOTICE or "ready")
         for loaded, (name, *aliases) in installed_backends().items()
@@ -58,13 +51,13 @@ def backends(arguments: argparse.Namespace) -> int:
 
 
 def robots(arguments: argparse.Namespace) -> int:
-    """list the robot models"""
+    """Those that can be added by name."""
     print(list_available_models())
     return 0
 
 
 def benchmarks(arguments: argparse.Namespace) -> int:
-    """list the benchmarks"""
+    """Each with its default robot, its length and its instruction."""
     register_builtin_benchmarks()
     listed = sorted(list_benchmarks().items())
     rows = [(name, b["default_robot"], str(b["max_steps"]), b["instruction"]) for name, b in listed]
@@ -72,7 +65,16 @@ def benchmarks(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def tasks(arguments: argparse.Namespace) -> int:
+    """Each with its learner."""
+    from strands_robots import safety
+
+    specs = map(safety.spec, safety.list_tasks())
+    print_table([("task", "learner", "goal"), *((t.task_id, safety.algo_name(t), t.description) for t in specs)])
+    return 0
+
+
 def schema(arguments: argparse.Namespace) -> int:
-    """print the JSON Schema of a spec file, for your editor"""
+    """That of a spec file."""
     print(json.dumps(spec_schema(), indent=2))
     return 0

@@ -22,16 +22,14 @@ _TRIES_FOR_EACH = 10
 _FAR = 400_000_000
 
 
-def add_commands(commands: Any) -> None:
-    """Add `record`."""
-    parser = commands.add_parser("record", help="record a policy's episodes as a LeRobot dataset")
+def define(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `record`."""
     options.add_setup(parser, seed=DEFAULT_SEED)
     add = parser.add_argument
     add("--out", required=True, metavar="DIR", help="the dataset's folder; one that exists is added to")
     add("--successes-only", action="store_true", help="go on until N episodes have succeeded, and keep only those")
     add("--environment-state", action="store_true", help="add the objects' poses as observation.environment_state")
     add("--cameras", nargs="*", metavar="NAME", help="the cameras to record; with no name, none (default: all)")
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -17,14 +17,12 @@ from strands_robots.evaluation.folder import Output, as_json, require_own_page, 
 from strands_robots.evaluation.page import Arm
 
 
-def add_commands(commands: Any) -> None:
-    """Add `report`."""
-    parser = commands.add_parser("report", help="summarize a folder of results, and write its page again")
+def define(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `report`."""
     add = parser.add_argument
     add("folder", metavar="DIR", help="what `eval` or `compare` wrote, in any release")
     add("--json", action="store_true", help="print only the report, as `eval --json` or `compare --json` would")
     add("--overwrite", action="store_true", help="replace a report.html that strands-robots did not write")
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:

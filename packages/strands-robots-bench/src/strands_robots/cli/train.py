@@ -1,16 +1,14 @@
-"""`strands-robots train` and `strands-robots tasks`"""
+"""`strands-robots train`"""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
 import sys
-from typing import Any
 
 from tqdm import tqdm
 
 from strands_robots import safety
-from strands_robots.cli.listings import print_table
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, UnknownNameError
 from strands_robots.core.files import Transaction, uninterrupted
@@ -21,10 +19,8 @@ from strands_robots.safety.extra import require_rl
 from strands_robots.simulation.factory import DEFAULT_BACKEND
 
 
-def add_commands(commands: Any) -> None:
-    """Add `train` and `tasks`."""
-    commands.add_parser("tasks", help="list the tasks to train").set_defaults(run=list_tasks)
-    parser = commands.add_parser("train", help="train a safety or task policy")
+def define(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of `train`."""
     add = parser.add_argument
     add("task", metavar="TASK", help="a name from `strands-robots tasks`, or a benchmark or its file")
     add("--backend", default=DEFAULT_BACKEND, metavar="B", help="the engine, as NAME[:KEY=VALUE] (default: mujoco)")
@@ -39,14 +35,6 @@ def add_commands(commands: Any) -> None:
     add("--override", action="append", default=[], metavar="KEY=VALUE", help="a parameter of the task")
     add("--out", metavar="DIR", help="the policy's folder (default: a new one in runs/)")
     add("--overwrite", action="store_true", help="replace the policy that --out holds")
-    parser.set_defaults(run=run)
-
-
-def list_tasks(arguments: argparse.Namespace) -> int:
-    """Each with its learner."""
-    tasks = map(safety.spec, safety.list_tasks())
-    print_table([("task", "learner", "goal"), *((t.task_id, safety.algo_name(t), t.description) for t in tasks)])
-    return 0
 
 
 def _find_task(reference: str, mode: str | None) -> safety.TaskSpec:

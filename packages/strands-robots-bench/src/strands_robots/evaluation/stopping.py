@@ -9,9 +9,12 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from strands_robots.core.files import STOP_SIGNALS
-from strands_robots.simulation import SimEngine, result_json
+
+if TYPE_CHECKING:
+    from strands_robots.simulation import SimEngine
 
 _ECHO_S = 0.3
 """A terminal or a scheduler signals the supervisor too, which passes it on. That is no second request."""
@@ -42,7 +45,11 @@ def _handle(number: int, frame: object) -> None:
 def _stop_rollout() -> bool:
     """Whether one is taking steps, and has been asked to end."""
     sim = _request.sim
-    if sim is None or not any(result_json(sim.list_policies_running()).get("steps", {}).values()):
+    if sim is None:
+        return False
+    from strands_robots.simulation import result_json  # not above, since `--help` needs no engine and no NumPy
+
+    if not any(result_json(sim.list_policies_running()).get("steps", {}).values()):
         return False
     return bool(sim.stop_policy()["status"] == "success")
 
