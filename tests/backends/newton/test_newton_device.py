@@ -20,18 +20,17 @@ CHECKS = ["objects.teleport", "physics.free_fall"]
 PHYSICS = "strands_robots.backends.newton.physics"
 
 
-def write_through_numpy(target, values):
-    if target.size:
-        target.numpy()[...] = values.reshape(target.shape)
+def write_through_numpy(arrays):
+    targets = [wp.zeros(array.shape, dtype=float) for array in arrays]
+    for target, array in zip(targets, arrays, strict=True):
+        target.numpy()[...] = array
+    return targets
 
 
 def launch_on_the_hosts_array(self, envs):
     from strands_robots.backends.newton import kernels
 
-    mask = np.ones(self.num_envs + 1, dtype=bool)
-    wp.launch(kernels.copy_chosen, (1, 1), [mask, wp.zeros((1, 1)), wp.zeros((1, 1))])
-    self._chosen.assign(mask)
-    return self._chosen
+    wp.launch(kernels.choose, 1, [np.zeros(1, dtype=np.float32), self._chosen])
 
 
 def read_while_capturing(self):
@@ -43,7 +42,7 @@ def poses_not_downloaded(self):
 
 
 MISTAKES = {
-    "a write through numpy()": (f"{PHYSICS}._assign", write_through_numpy, ""),
+    "a write through numpy()": ("strands_robots.backends.newton.transfers._upload", write_through_numpy, ""),
     "a host's array in a kernel": (f"{PHYSICS}.NewtonPhysics._choose", launch_on_the_hosts_array, "host's array"),
     "asarray in the backend": (f"{PHYSICS}.NewtonPhysics.to_numpy", lambda _, array: np.asarray(array), "to NumPy"),
     "DLPack to NumPy": (f"{PHYSICS}.NewtonPhysics.to_numpy", lambda _, array: np.from_dlpack(array), "DLPack"),

@@ -35,8 +35,10 @@ class TaskCfg:
     gains: PDGains | None = None
     spawn: Callable[[Context, Any, State], None] | None = None
     """Changes the rows of the home state for the environments that restart. With None, the scene's start is used."""
+    command: Callable[[Context, Any], Any] | None = None
+    """Gives `env.command` a new row for each environment that restarts, as a NumPy array."""
     events: dict[str, Callable[[Context], None]] = dataclasses.field(default_factory=dict)
-    """Called before each step. They may add to `env.force`."""
+    """Called before each step. They may add to `env.force`, and draw with `env.uniform`."""
     terminations: dict[str, Margin] = dataclasses.field(default_factory=dict)
     """Boolean failures besides `g < 0`."""
     reward: Margin | None = None

@@ -5,13 +5,14 @@ from __future__ import annotations
 import collections
 import contextlib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from strands_robots.core import checks
+from strands_robots.core.arrays import NUMPY
 from strands_robots.core.errors import ArgumentError
 from strands_robots.safety.actions import ActionMap
 from strands_robots.safety.config import TaskCfg, build_task_cfg
@@ -22,7 +23,7 @@ from strands_robots.safety.stage import Stage
 from strands_robots.safety.tensors import one_torch_thread
 from strands_robots.simulation.env import Env, SubstepSchedule
 from strands_robots.simulation.factory import DEFAULT_BACKEND
-from strands_robots.simulation.physics import OutOfRoom, repeat_state
+from strands_robots.simulation.physics import State, repeat_state
 
 logger = logging.getLogger(__name__)
 
@@ -101,7 +102,7 @@ class TaskEnv:
         self._adversary = mode if adversary else None
         self._dstb_gain = checks.number("dstb_gain", dstb_gain, 0)
         self._force_max = checks.number("force_max", force_max, 0)
-        self.seed(seed)
+        checks.optional(checks.seed, "seed", seed)
         self.stage = stage = Stage(cfg, terms_to_read(cfg), backend, device, backend_options)
         self.num_envs = cfg.num_envs
         self.device = stage.device
@@ -124,10 +125,11 @@ class TaskEnv:
             self._pushed = stage.root_body if adversary_body is None else self.view.frame(adversary_body).body
             reach = cfg.action_scale and gain * cfg.action_scale
             self.action_map = ActionMap.of(stage.robot, stage.home_controls, reach)
-            self._map = ActionMap(*map(self.tensor, self.action_map))
-            self._task = MarginTask(cfg, self, self.device)
-            self._env = Env(stage.copies, self._task, self._even_schedule(), stage.tensors)
+            self._map = ActionMap(*(stage.array(self.tensor(part)) for part in self.action_map))
+            self._task = MarginTask(cfg, self, stage)
+            self._env = Env(stage.copies, self._task, self._even_schedule())
             self.substeps = self._env.schedule.substeps
+            self.seed(seed)
             self.observation_size = self.reset().shape[1]
             self.seed(seed)
             undo.pop_all()
@@ -140,29 +142,65 @@ class TaskEnv:
         return schedule
 
     def seed(self, seed: int | None) -> None:
-        """Seed `rng`, from which alone starts, commands and pushes are drawn.
+        """Seed `rng` and `uniform`, from which alone starts, commands and pushes are drawn.
 
         Args:
             seed: None gives draws that do not repeat.
         """
         self.rng = np.random.default_rng(checks.optional(checks.seed, "seed", seed))
+        self._generator = torch.Generator(self.device).manual_seed(int(self.rng.spawn(1)[0].integers(2**63)))
+
+    def uniform(self, low: float, high: float, columns: int) -> Any:
+        """A row of random numbers for each environment, drawn where the engine's arrays are. `tensor` takes them.
+
+        Args:
+            low: The least.
+            high: The bound above.
+            columns: How many in a row.
+        """
+        shape = (self.num_envs, columns)
+        if self.stage.xp is NUMPY:
+            return self.rng.uniform(low, high, shape)
+        return torch.empty(shape, device=self.device).uniform_(low, high, generator=self._generator)
 
     def reset(self) -> Tensor:
         """Restart every environment, at its present level."""
-        return self._restart(np.arange(self.num_envs))
-
-    def _restart(self, envs: Any) -> Tensor:
-        if self.cfg.spawn:
-            starts = repeat_state(self.stage.home, len(envs))
-            self.cfg.spawn(self, envs, starts)
-        else:
-            starts = self.stage.drawn_starts(self.rng.integers(2**62, size=len(envs)).tolist())
-        self._env.place(envs.tolist(), starts)
-        self._env.begin(envs)
+        self._restart(np.ones(self.num_envs, dtype=bool), np.zeros(self.num_envs, dtype=bool))
         return self._observe()
 
-    def _observe(self) -> Tensor:
+    def _restart(self, done: Any, timeout: Any) -> tuple[Tensor, Tensor]:
+        """Restart the environments in the mask `done`. Returns both masks as tensors, which went with the starts."""
+        envs = done.nonzero()[0]
+        rows = self._draw_starts(envs)
+        commands = [self._draw_commands(envs)] if self.cfg.command else []
+        starts, (done, timeout, *commands) = self.stage.send(done, rows, [done, timeout, *commands])
+        done = done.bool()
+        if commands:
+            self.command.copy_(commands[0].where(done[:, None], self.command))
+        self._env.place(envs.tolist(), starts)
+        self._env.begin(envs)
+        self.read()
+        return done, timeout.bool()
+
+    def _draw_starts(self, envs: Any) -> State:
+        if not self.cfg.spawn:
+            return self.stage.drawn_starts(self.rng.integers(2**62, size=len(envs)).tolist())
+        starts = repeat_state(self.stage.home, len(envs))
+        self.cfg.spawn(self, envs, starts)
+        return starts
+
+    def _draw_commands(self, envs: Any) -> Any:
+        """With a row for every environment."""
+        assert self.cfg.command
+        commands = np.zeros((self.num_envs, 3))
+        commands[envs] = self.cfg.command(self, envs)
+        return commands
+
+    def read(self) -> None:
+        """Bring `readings` up to date."""
         self.readings = self.stage.read(self.command)
+
+    def _observe(self) -> Tensor:
         return joined(self.cfg.observe(self.readings))
 
     @one_torch_thread()
@@ -176,47 +214,49 @@ class TaskEnv:
         actions = torch.as_tensor(actions, dtype=torch.float32, device=self.device).detach()
         if actions.shape != shape:
             raise checks.refuse("The shape of the actions", str(shape), tuple(actions.shape))
+        cfg = self.cfg
         task = self._task
-        scorer = self._env.scorer
-
-        controls = self._disturbed_controls(actions.nan_to_num(0.0, 0.0, 0.0).clamp(-1, 1))
-        faults = self._env.advance(self.stage.actions(controls))
-        not_a_number = (~actions.isfinite().all(dim=1)).nonzero().flatten().tolist()
-        causes = {env: getattr(fault.error, "details", {})["cause"] for env, fault in faults.items()}
-        causes |= dict.fromkeys(not_a_number, "the action is not a number")
-        task.overflowed = {env: cause for env, cause in causes.items() if isinstance(cause, OutOfRoom)}
-        task.diverged = {env: cause for env, cause in causes.items() if env not in task.overflowed}
-        last_observation = self._observe()
+        self._env.advance(self.stage.actions(self._controls(actions)))
         ended = self._env.score()
         self._count_diverged(task.diverged)
         self._count_overflowed(task.overflowed)
+        last_observation = self._observe()
+        reward = cfg.reward(self).nan_to_num(0.0, 0.0, 0.0) if cfg.dense and cfg.reward else task.g
+        l = torch.zeros_like(task.l) if cfg.dense and not cfg.dense_margins else task.l  # noqa: E741
+        if ended:
+            done, timeout = self._finish(ended)
+            observation = self._observe()
+        else:
+            done = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
+            timeout = done.clone()
+            observation = last_observation
+        return Step(observation, reward, task.g, l, done, timeout, last_observation, task.diverged, task.overflowed)
 
-        timeout = (scorer.steps >= self.cfg.max_steps) & ~scorer.terminated
-        if task.overflowed:
-            timeout[list(task.overflowed)] = True
-        done = scorer.terminated | timeout
-        hides_margins = self.cfg.dense and not self.cfg.dense_margins
-        l = torch.zeros_like(task.l) if hides_margins else task.l  # noqa: E741
-        observation = self._finish(np.array(ended)) if ended else last_observation
-        return Step(
-            observation, scorer.reward, task.g, l, done, timeout, last_observation, task.diverged, task.overflowed
-        )
-
-    def _disturbed_controls(self, actions: Tensor) -> Tensor:
+    def _controls(self, actions: Tensor) -> Any:
         """The controls for these actions. It also sets the adversary's force, and that of the events."""
-        own = actions[:, : self.ctrl_dim]
-        disturbance = actions[:, self.ctrl_dim :]
-        self.force.zero_()
+        stage = self.stage
+        values = stage.array(actions)
+        is_number = stage.xp.apply(np.isfinite, values)
+        self._task.bad_actions = ~is_number.all(1)
+        values = stage.xp.where(is_number, values, 0.0).clip(-1, 1)
+        own = values[:, : self.ctrl_dim]
+        disturbance = values[:, self.ctrl_dim :]
         if self._adversary == "action":
             own = own + self._dstb_gain * disturbance
-        elif self._adversary == "wrench":
-            size = disturbance.norm(dim=1, keepdim=True).clamp(min=1)
-            self.force[:, : self.dstb_dim] = self._force_max * disturbance / size
+        if self.cfg.events or self._adversary == "wrench":
+            self._push(disturbance)
+        return self._map.controls(own)
+
+    def _push(self, disturbance: Any) -> None:
+        self.force.zero_()
+        if self._adversary == "wrench":
+            direction = self.tensor(disturbance)
+            self.force[:, : self.dstb_dim] = (
+                self._force_max * direction / direction.norm(dim=1, keepdim=True).clamp(min=1)
+            )
         for event in self.cfg.events.values():
             event(self)
-        if self.cfg.events or self._adversary == "wrench":
-            self.stage.push(self._pushed, self.force)
-        return self._map.controls(own)
+        self.stage.push(self._pushed, self.force)
 
     def _count_diverged(self, diverged: Mapping[int, str]) -> None:
         if diverged and not self._diverged:
@@ -232,14 +272,19 @@ class TaskEnv:
             logger.warning("Environment %d's episode was cut short: %s. metrics() counts them all.", env, cause)
         self._overflowed += len(overflowed)
 
-    def _finish(self, envs: Any) -> Tensor:
-        self._count_episodes(envs[~np.isin(envs, list(self._task.overflowed))] if self._task.overflowed else envs)
-        return self._restart(envs)
+    def _finish(self, ended: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Count these environments' episodes, and restart them. Returns the masks `done` and `timeout`."""
+        done = np.zeros(self.num_envs, dtype=bool)
+        done[ended] = True
+        overflowed = np.zeros(self.num_envs, dtype=bool)
+        overflowed[list(self._task.overflowed)] = True
+        self._count_episodes((done & ~overflowed).nonzero()[0])
+        return self._restart(done, done & ~self._env.scorer.terminated | overflowed)
 
     def _count_episodes(self, envs: Any) -> None:
-        reached = self._task.reached[envs].cpu().numpy()
-        violated = self._task.violated[envs].cpu().numpy()
-        steps = self._env.scorer.steps[envs].cpu().numpy()
+        reached = self._task.reached[envs]
+        violated = self._task.violated[envs]
+        steps = self._env.scorer.steps[envs]
         self._recent.extend(np.column_stack([reached, violated, steps]).tolist())
         self._episodes += len(envs)
         if self.cfg.levels:

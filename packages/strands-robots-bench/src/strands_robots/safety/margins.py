@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from strands_robots.core import checks
 from strands_robots.safety.readings import Tensor
 from strands_robots.simulation.predicates import compile_clause
@@ -44,8 +42,9 @@ def clause_margin(clause: Mapping[str, Any]) -> Margin:
     condition = compile_clause(clause)
 
     def margin(env: Context) -> Tensor:
-        holds, distance = condition.judge(env.view)
-        return env.tensor(np.where(holds, np.maximum(distance, 0), np.minimum(distance, _OUTSIDE)))
+        view = env.stage.view_for(condition)
+        holds, distance = condition.judge(view)
+        return env.tensor(view.xp.where(holds, distance.clip(0, None), distance.clip(None, _OUTSIDE)))
 
     vars(margin)["terms"] = [condition]
     return margin

@@ -91,6 +91,10 @@ class ShieldPolicy(Policy):
         return list(dict.fromkeys([*self.policy.required_bodies, *self.safety.required_bodies]))
 
     @property
+    def required_cameras(self) -> Sequence[str] | None:
+        return self.policy.required_cameras
+
+    @property
     def pd_gains(self) -> Mapping[str, PDGains]:
         if self.policy.pd_gains != self.safety.pd_gains:
             raise ArgumentError(

@@ -7,9 +7,10 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
-from strands_robots.core.arrays import NUMPY
+from strands_robots.core.arrays import NUMPY, Arrays
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import multiply_parts, rotate_parts
 from strands_robots.engine import WorldCopies
@@ -20,9 +21,10 @@ from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.tensors import Tensors
 from strands_robots.simulation import unwrap
 from strands_robots.simulation.benchmark_spec import stage
+from strands_robots.simulation.device_physics import Starts
 from strands_robots.simulation.env import ActionBatch, EpisodeStart, host_of
 from strands_robots.simulation.physics import State, stack_states
-from strands_robots.simulation.predicates import Term
+from strands_robots.simulation.predicates import StateView, Term
 
 
 class Stage:
@@ -30,6 +32,9 @@ class Stage:
 
     `home` is the state in the middle of the start's ranges. `joint_qpos`, `joint_qvel`, `base_qpos` and `base_qvel`
     are the robot's columns in a state.
+
+    `xp` is the kind of array on which a step is worked out: tensors where torch shares the engine's device and that is
+    not the CPU, and otherwise NumPy's, which cost a third as much for a small batch.
     """
 
     def __init__(
@@ -48,23 +53,25 @@ class Stage:
             self._set_scene(cfg, terms)
             stack.callback(self.copies.close)
             self._frames = [self.copies.state.frame(body) for body in cfg.bodies]
-            self._bodies = [frame.body for frame in self._frames]
             home = self._posed(_Centred(), centred=True)
             self.close = stack.pop_all().close
         copies = self.copies
         self.layout = copies.built.layout
         self._physics = copies.built.physics
-        self._engine_device = torch.device(self._physics.device)
-        self.device = wanted or self._engine_device
+        engine_device = _usable(self._physics.device)
+        self.device = wanted or engine_device
         self.tensors = Tensors(self.device)
         self.tensor = self.tensors.floats
+        stays_on_device = self._physics.device != "cpu" and self.device == engine_device
+        self.xp: Arrays = self.tensors if stays_on_device else NUMPY
         self.home = home.state
         self.home_controls = home.controls[copies.robot.record.actuator_ids]
-        copies.serve_learner(
-            NUMPY if self._engine_device.type == "cpu" else Tensors(self._engine_device), home.controls
-        )
+        self.learner = copies.serve_learner(self.xp, home.controls)
         self._keys = tuple(actuator.key for actuator in self.robot.actuators)
-        self._wrenches = torch.zeros((cfg.num_envs, self.layout.sizes.bodies, 6), device=self.device)
+        self._bodies = self.xp.asarray(np.array([frame.body for frame in self._frames], dtype=int))
+        self._wrenches = self.xp.asarray(np.zeros((cfg.num_envs, self.layout.sizes.bodies, 6)))
+        self.restarted: Any = None
+        """The mask of the environments that `send` was last given, as an array of `xp`."""
         span = copies.span
         self.root_body = span.bodies.start
         self.mass = float(self.layout.nominal("body_mass")[self._robots_tree()].sum())
@@ -107,14 +114,22 @@ class Stage:
         """A static object's index in a state's `mocap`."""
         return int(self.layout.spans[name].mocap.start)
 
+    def array(self, tensor: Tensor) -> Any:
+        """A tensor on `device` as an array of `xp`, without a copy where that can be."""
+        return tensor.numpy(force=True) if self.xp is NUMPY else tensor
+
+    def view_for(self, term: Term) -> StateView:
+        """What a predicate is to read: the arrays of `xp` if it can, and else NumPy's."""
+        return self.learner.state if self.xp is NUMPY or term.reads_device() else self.copies.state
+
     def read(self, command: Tensor) -> Readings:
         """The present."""
-        robot = self.copies.observe_arrays(self.tensor)
-        if self._bodies:
-            body_pos, body_quat = (self.tensor(array)[:, self._bodies] for array in self._physics.read_poses())
+        robot = [self.tensor(array) for array in self.learner.observe()]
+        if self._frames:
+            body_pos, body_quat = (self.tensor(array[:, self._bodies]) for array in self.learner.state.built.poses())
             self._move_to_sites(body_pos, body_quat)
         else:
-            body_pos = body_quat = robot.joint_pos[:, :0]
+            body_pos = body_quat = robot[0][:, :0]
         return Readings(*robot, body_pos, body_quat, command.clone())
 
     def _move_to_sites(self, positions: Tensor, orientations: Tensor) -> None:
@@ -125,17 +140,28 @@ class Stage:
                 positions[:, column] += torch.stack([*rotate_parts(turn, offset.position)], -1)
                 orientations[:, column] = torch.stack([*multiply_parts(turn, offset.orientation)], -1)
 
-    def actions(self, controls: Tensor) -> ActionBatch:
-        """A row of controls for each environment, as the engine takes them."""
-        return ActionBatch(self._keys, self._for_engine(controls))
+    def actions(self, controls: Any) -> ActionBatch:
+        """A row of controls for each environment, in an array of `xp`, as the engine takes them."""
+        return ActionBatch(self._keys, controls)
 
     def push(self, body: int, forces: Tensor) -> None:
         """Set the force on one body in each environment, in newtons."""
-        self._wrenches[:, body, :3] = forces
-        self._physics.write_wrenches(self._for_engine(self._wrenches))
+        self._wrenches[:, body, :3] = self.array(forces)
+        self._physics.write_wrenches(self._wrenches)
 
-    def _for_engine(self, tensor: Tensor) -> Any:
-        return tensor.cpu().numpy() if self._engine_device.type == "cpu" else tensor.to(self._engine_device)
+    def send(self, restarted: Any, rows: State, others: Sequence[Any]) -> tuple[State | Starts, list[Tensor]]:
+        """The starts of the environments in a mask as `Env.place` takes them, and other arrays as float tensors.
+
+        To a device they all go in one transfer.
+        """
+        if self.xp is NUMPY or not self.copies.built.device_physics:
+            self.restarted = self.xp.asarray(restarted)
+            return rows, [self.tensor(array) for array in others]
+        # Kept, so that torch does not reuse the memory while the engine's stream is still to read it.
+        self._sent = self.tensors.from_host([restarted, restarted.nonzero()[0], *rows, *others])
+        mask, envs, qpos, qvel, act, mocap, *tensors = self._sent
+        self.restarted = mask.bool()
+        return Starts(envs, State(qpos, qvel, act, mocap), self.learner.controls), tensors
 
 
 class _Centred(random.Random):

@@ -23,20 +23,51 @@ class Tensors(Arrays):
         self.device = device
 
     def asarray(self, values: Any) -> Any:
-        tensor = torch.as_tensor(values)
-        return tensor.to(self.device, torch.float32 if tensor.is_floating_point() else None)
+        tensor = torch.as_tensor(values, device=self.device)
+        return tensor.float() if tensor.is_floating_point() else tensor
 
     def floats(self, array: Any) -> Any:
-        """A float copy of a NumPy array, or of any DLPack array of an engine's."""
+        """A float copy of a NumPy array, or of any DLPack array such as a tensor."""
         if isinstance(array, np.ndarray):
-            return torch.from_numpy(np.array(array, dtype=np.float32)).to(self.device)
-        return torch.from_dlpack(array).to(self.device, torch.float32, copy=True)
+            return torch.as_tensor(array.astype(np.float32, order="C"), device=self.device)
+        tensor = array if isinstance(array, torch.Tensor) else self.view(array)
+        return tensor.to(self.device, torch.float32, copy=True)
+
+    def view(self, array: Any) -> Any:
+        return torch.from_dlpack(array)
+
+    def from_host(self, arrays: Sequence[Any]) -> list[Any]:
+        """NumPy's arrays as contiguous floats, all in one transfer."""
+        packed = self.asarray(np.concatenate([array.ravel() for array in arrays], dtype=np.float32))
+        parts = packed.split([array.size for array in arrays])
+        return [part.view(array.shape) for part, array in zip(parts, arrays, strict=True)]
+
+    def to_host(self, values: Sequence[Any]) -> list[Any]:
+        """Booleans stay booleans, and the rest become single-precision floats."""
+        packed = torch.cat([value.detach().flatten().float() for value in values]).cpu().numpy()
+        parts = np.split(packed, np.cumsum([value.numel() for value in values[:-1]], dtype=int))
+        return [
+            part.reshape(value.shape).astype(bool if value.dtype is torch.bool else np.float32)
+            for part, value in zip(parts, values, strict=True)
+        ]
+
+    def full(self, count: int, number: float) -> Any:
+        return torch.full((count,), number, device=self.device)
+
+    def stack(self, arrays: Sequence[Any]) -> Any:
+        return torch.stack(tuple(arrays), dim=1)
+
+    def kth_least(self, rows: Any, k: int) -> Any:
+        return rows.sort(dim=1).values[:, k]
+
+    def apply(self, function: np.ufunc, *values: Any) -> Any:
+        return getattr(torch, function.__name__)(*values)
 
     def where(self, condition: Any, chosen: Any, other: Any) -> Any:
         return torch.where(condition, chosen, other)
 
-    def indices(self, mask: Any) -> Sequence[int]:
-        return list(mask.nonzero().flatten().tolist())
+    def any(self, mask: Any) -> bool:
+        return True
 
 
 @contextlib.contextmanager

@@ -40,17 +40,22 @@ class _SafetyEnv(VecEnv):
     def step_async(self, actions: Any) -> None:
         self._actions = actions
 
+    def _on_host(self, step: Step) -> Step:
+        """With NumPy's arrays, which come in one transfer."""
+        *tensors, diverged, overflowed = step
+        arrays = self.core.stage.tensors.to_host(tensors)
+        return Step._make([*arrays, diverged, overflowed])
+
     def _infos(self, step: Step) -> list[dict[str, Any]]:
+        """From a step that is on the host."""
         cfg = self.core.cfg
         infos = [{"l_x": value} for value in step.l.tolist()]
         if cfg.dense_margins or not cfg.dense:
             for info, value in zip(infos, step.g.tolist(), strict=True):
                 info["g_x"] = value
-        ended = step.done.nonzero().flatten()
-        for env, row, timeout in zip(
-            ended.tolist(), step.last_observation[ended].cpu().numpy(), step.timeout[ended].tolist(), strict=True
-        ):
-            infos[env] |= {"terminal_observation": row, "TimeLimit.truncated": timeout}
+        for env in step.done.nonzero()[0].tolist():
+            infos[env]["terminal_observation"] = step.last_observation[env].copy()
+            infos[env]["TimeLimit.truncated"] = step.timeout.item(env)
         for env, cause in step.diverged.items():
             infos[env]["diverged"] = cause
         for env, cause in step.overflowed.items():
@@ -77,11 +82,9 @@ class NumpySafetyEnv(_SafetyEnv):
         return self.core.reset().cpu().numpy()
 
     def step_wait(self) -> tuple[Any, Any, Any, list[dict[str, Any]]]:
-        self.last = step = self.core.step(self._actions)
-        observation, reward, done = (
-            np.array(part.cpu().numpy()) for part in (step.observation, step.reward, step.done)
-        )
-        return observation, reward, done, self._infos(step)
+        self.last = self.core.step(self._actions)
+        step = self._on_host(self.last)
+        return step.observation, step.reward, step.done, self._infos(step)
 
 
 class TensorSafetyEnv(_SafetyEnv):
@@ -103,7 +106,7 @@ class TensorSafetyEnv(_SafetyEnv):
 
     def step_wait(self) -> tuple[Tensor, Tensor, Tensor, list[dict[str, Any]]]:
         observation, reward, done, *_ = self.step_tensor(self._actions)
-        return observation, reward, done, self._infos(self.last)
+        return observation, reward, done, self._infos(self._on_host(self.last))
 
     def as_numpy(self) -> NumpySafetyEnv:
         """The same environments, with arrays."""

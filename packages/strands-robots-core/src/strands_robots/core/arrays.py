@@ -28,6 +28,31 @@ class Arrays:
         """A NumPy array as this kind."""
         return values
 
+    def view(self, array: Any) -> Value:
+        """An engine's array, which is where this kind's are, without a copy."""
+        return array
+
+    def to_host(self, values: Sequence[Value]) -> Sequence[NDArray[Any]]:
+        """Arrays of this kind as NumPy's, all in one transfer."""
+        return values
+
+    def full(self, count: int, number: float) -> Value:
+        """The same number in this many environments."""
+        return np.full(count, number)
+
+    def stack(self, arrays: Sequence[Any]) -> Any:
+        """Along a new axis that follows the environments'."""
+        return np.stack(arrays, axis=1)
+
+    def kth_least(self, rows: Any, k: int) -> Value:
+        """Of each row, counting from 0."""
+        return np.partition(rows, k)[:, k]
+
+    @property
+    def of_rows(self) -> Arrays:
+        """The kind of the arrays that have several numbers for each environment."""
+        return self
+
     def apply(self, function: np.ufunc, *values: Value) -> Value:
         """One of NumPy's functions, such as `exp`, which Python's own might round differently."""
         return function(*values)
@@ -37,7 +62,7 @@ class Arrays:
         return np.where(condition, chosen, other)
 
     def any(self, mask: Value) -> bool:
-        """Whether it is true in some environment."""
+        """False only if it is true in no environment. A kind that would have to wait for a device does not look."""
         return bool(np.any(mask))
 
     def indices(self, mask: Value) -> Sequence[int]:
@@ -57,6 +82,13 @@ class _Scalars(Arrays):
 
     def asarray(self, values: NDArray[Any]) -> Value:
         return values.item()
+
+    def full(self, count: int, number: float) -> Value:
+        return number
+
+    @property
+    def of_rows(self) -> Arrays:
+        return NUMPY
 
     def apply(self, function: np.ufunc, *values: Value) -> Value:
         return float(function(*values))

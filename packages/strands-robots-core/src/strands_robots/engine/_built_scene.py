@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strands_robots.core import rotations
+from strands_robots.core.arrays import NUMPY, Arrays
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._layout import Layout
 from strands_robots.engine._snapshot import Snapshot
+from strands_robots.simulation.device_physics import DevicePhysics, Outcome, Starts, outcomes_of
 from strands_robots.simulation.env import Excess
 from strands_robots.simulation.physics import Contacts, Drive, Envs, Parameter, Physics, State, stack_states
 
@@ -26,6 +29,10 @@ class BuiltScene:
         self.num_envs = physics.num_envs
         self._is_on_host = physics.device == "cpu"
         self.to_numpy: Callable[[Any], Any] = np.asarray if self._is_on_host else physics.to_numpy
+        self.device_physics = physics if isinstance(physics, DevicePhysics) and not self._is_on_host else None
+        """The physics, if it is on a device and has the methods that spare transfers."""
+        self._causes: Mapping[int, str] | None = None
+        """Those of a step that `start_step` had to finish."""
         self.controls: Floats = np.zeros((self.num_envs, layout.sizes.ctrl))
         self.wrenches: Floats = np.zeros((self.num_envs, layout.sizes.bodies, 6))
         """Change either in place, then push it."""
@@ -196,15 +203,26 @@ class BuiltScene:
         With no `controls`, the caller is to write them before the next step.
         """
         chosen = slice(None) if envs is None else list(envs)
-        self._announce_change()
-        self.physics.reset(envs)
-        self.write_state(rows, envs)
         if controls is not None:
             self.controls[chosen] = controls
-            self.push_controls()
+        if self.device_physics:
+            self.restart_on_device(Starts(np.arange(self.num_envs)[chosen], rows, self.controls))
+        else:
+            self._announce_change()
+            self.physics.reset(envs)
+            self.write_state(rows, envs)
+            if controls is not None:
+                self.push_controls()
         self.wrenches[chosen] = wrenches
         if self.wrenches.any():
             self.push_wrenches()
+
+    def restart_on_device(self, starts: Starts) -> None:
+        """The same through `device_physics`, with the caller's controls and with no wrenches."""
+        assert self.device_physics
+        self._announce_change()
+        self.device_physics.restart(starts)
+        self._forget()
 
     def restore(self, snapshot: Snapshot, envs: Envs = None) -> None:
         """Restart these environments as a snapshot has them."""
@@ -219,6 +237,35 @@ class BuiltScene:
         self._state = self._poses = self._velocities = self._contacts = self._contact_forces = None
         self.derived = {}
         return self.physics.step(n_steps)
+
+    def step_and_restart(self, n_steps: int, envs: Sequence[int], rows: State, controls: Any) -> Mapping[int, str]:
+        """`push_controls`, `step` and `restart`, in one round trip to `device_physics`."""
+        assert self.device_physics
+        self._announce_change()
+        self._forget()
+        self.controls[list(envs)] = controls
+        self.wrenches[list(envs)] = 0.0
+        return self.device_physics.step_and_restart(n_steps, Starts(np.array(envs), rows, self.controls))
+
+    def start_step(self, n_steps: int, xp: Arrays) -> Any:
+        """Begin `step`, and return each environment's `Outcome` as an array of `xp`, for `finish_step`."""
+        if xp is NUMPY or not self.device_physics:
+            self._causes = self.step(n_steps)
+            return xp.asarray(outcomes_of(self._causes, self.num_envs))
+        self._announce_change()
+        self._forget()
+        self._causes = None
+        return xp.view(self.device_physics.start_step(n_steps))
+
+    def finish_step(self, outcomes: NDArray[Any]) -> Mapping[int, str]:
+        """What `step` returns. If an outcome was `UNSETTLED`, read the state again."""
+        if self._causes is not None:
+            return self._causes
+        assert self.device_physics
+        if Outcome.UNSETTLED in outcomes:
+            self._announce_change()
+            self._forget()
+        return self.device_physics.finish_step(outcomes)
 
     def close(self) -> None:
         """Release what the engine holds."""

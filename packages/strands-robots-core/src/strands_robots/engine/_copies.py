@@ -16,12 +16,15 @@ from strands_robots.core.errors import DivergenceError, StateError, StrandsRobot
 from strands_robots.engine._action_space import Command
 from strands_robots.engine._built_scene import BuiltScene
 from strands_robots.engine._copy_observer import CopyObserver
+from strands_robots.engine._device_state import DeviceState
 from strands_robots.engine._env_state import EnvState
-from strands_robots.engine._observations import RobotState, sensor_of
+from strands_robots.engine._learner import Learner
+from strands_robots.engine._observations import sensor_of
 from strands_robots.engine._saturation import SaturationMeter
 from strands_robots.engine._scene_state import ContactSurvey, SceneState
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
+from strands_robots.simulation.device_physics import Starts
 from strands_robots.simulation.env import (
     ActionBatch,
     ActionHealth,
@@ -59,7 +62,8 @@ class WorldCopies(Copies):
             survey = ContactSurvey(world.sim, source, terms)
             scene = dataclasses.replace(source.physics.scene, watched=tuple(survey.pairs))
             self.built = BuiltScene(world.build_physics(scene, count), source.layout)
-            self.state = SceneState(world.sim, self.built, None, survey.columns)
+            self._watched = survey.columns
+            self.state = SceneState(world.sim, self.built, None, self._watched)
             self._env_states = functools.cache(functools.partial(SceneState, world.sim, self.built))
             self._observer = CopyObserver(world, self.robot, self.built, self._env_states)
             self._equip()
@@ -74,7 +78,11 @@ class WorldCopies(Copies):
         self._batch_actions = np.zeros(count, dtype=int)
         self._batch_clamped = np.zeros(count, dtype=int)
         """The two are not in `_health` yet."""
-        self._learner: tuple[Arrays, Any] | None = None
+        self._learner: Learner | None = None
+        self._expected: tuple[Sequence[int], Sequence[EpisodeStart], State, Any] | None = None
+        """The environments that the next step is to place, their starts, and those as states and controls."""
+        self._placed: dict[int, EpisodeStart] = {}
+        """Those that the last step placed."""
 
     def _equip(self) -> None:
         parameters = self._parameters.for_port(self.built.layout, self.num_envs)
@@ -94,21 +102,35 @@ class WorldCopies(Copies):
             self._parameters_by_source[source] = self._world.parameters.of_env(source)
         return self._parameters_by_source[source]
 
-    def reset(self, envs: Sequence[int], starts: Sequence[EpisodeStart] | State) -> None:
-        """Rows of a `State` are taken as they are, and leave the parameters and the controls to the caller."""
+    def reset(self, envs: Sequence[int], starts: Sequence[EpisodeStart] | State | Starts) -> None:
+        """A learner's `State` or `Starts` is taken as it is, and leaves the parameters and the controls to it."""
+        if isinstance(starts, Starts):
+            self.built.restart_on_device(starts)
+            return
         if isinstance(starts, State):
             self.built.restart(envs, starts)
             return
-        if self._settings != self._world_settings():
-            raise StateError(_WORLD_EDITED)
-        posed = [self.posed(start) for start in starts]
-        self._give_parameters(dict(zip(envs, (start.parameters for start in starts), strict=True)))
-        self.built.restart(envs, stack_states([env.state for env in posed]), [env.controls for env in posed])
+        if not all(self._placed.pop(env, None) is start for env, start in zip(envs, starts, strict=True)):
+            self._expected = None
+            self.built.restart(envs, *self._prepare(envs, starts))
         for env, start in zip(envs, starts, strict=True):
             self._health[env] = ActionHealth(self.robot.actions.keys)
             self._observer.begin(env, start.seed)
         self._batch_actions[list(envs)] = self._batch_clamped[list(envs)] = 0
         self._saturation.clear(list(envs))
+
+    def expect(self, envs: Sequence[int], starts: Sequence[EpisodeStart]) -> bool:
+        if self.built.device_physics:
+            self._expected = envs, starts, *self._prepare(envs, starts)
+        return self._expected is not None
+
+    def _prepare(self, envs: Sequence[int], starts: Sequence[EpisodeStart]) -> tuple[State, list[Any]]:
+        """Give these environments the parameters of their starts. Returns their states and their controls."""
+        if self._settings != self._world_settings():
+            raise StateError(_WORLD_EDITED)
+        posed = [self.posed(start) for start in starts]
+        self._give_parameters(dict(zip(envs, (start.parameters for start in starts), strict=True)))
+        return stack_states([env.state for env in posed]), [env.controls for env in posed]
 
     def posed(self, start: EpisodeStart) -> EnvState:
         """A start as one environment's state and controls."""
@@ -130,13 +152,14 @@ class WorldCopies(Copies):
 
     # Stepping
 
-    def serve_learner(self, xp: Arrays, controls: Any) -> None:
-        """From now on every step has a batch of finite actions for all environments, as arrays of `xp`.
+    def serve_learner(self, xp: Arrays, controls: Any) -> Learner:
+        """From now on a step takes arrays of `xp`, which are NumPy's or are on the engine's device.
 
-        They stay on the engine's device, and nothing is counted of them. `controls` are those of one environment,
-        which stay where the actions do not replace them.
+        `controls` are those of one environment, which stay where the actions do not replace them.
         """
-        self._learner = xp, xp.asarray(np.tile(controls, (self.num_envs, 1)))
+        state = self.state if xp is NUMPY else DeviceState(self._world.sim, self.built, self._watched, xp)
+        self._learner = Learner(self.built, self.robot, state, controls)
+        return self._learner
 
     def step(self, actions: Actions, substeps: int) -> Faults:
         faults: dict[int, Fault] = {}
@@ -144,16 +167,26 @@ class WorldCopies(Copies):
         if not isinstance(actions, ActionBatch):
             idle_envs = self._write_each(actions, faults)
         elif self._learner:
-            self._write_batch(self.robot.actions.command(actions.keys), None, actions.values, *self._learner)
+            self._learner.start_step(actions, substeps)
+            return faults
         else:
-            self._write_counted_batch(actions, faults)
-        for env, cause in self.built.step(substeps).items():
+            self._write_batch(actions, faults)
+        for env, cause in self._advance(substeps).items():
             faults.setdefault(
                 env, Fault(DivergenceError(f"The physics diverged: {cause}.", diverged=True, cause=cause))
             )
-        if not self._learner:
-            self._saturation.add(self.built.efforts(self.robot), idle_envs)
+        self._saturation.add(self.built.efforts(self.robot), idle_envs)
         return faults
+
+    def _advance(self, substeps: int) -> Mapping[int, str]:
+        if self._expected is None:
+            self._placed = {}
+            self.built.push_controls()
+            return self.built.step(substeps)
+        envs, starts, rows, controls = self._expected
+        self._expected = None
+        self._placed = dict(zip(envs, starts, strict=True))
+        return self.built.step_and_restart(substeps, envs, rows, controls)
 
     def _write_each(self, actions: Mapping[int, Any], faults: dict[int, Fault]) -> list[int]:
         """Returns the environments that got no action."""
@@ -168,13 +201,12 @@ class WorldCopies(Copies):
             health.count_applied(keys, excess)
             if not keys and health.is_hopeless:
                 faults[env] = Fault(health.error())
-        self.built.push_controls()
         idle_envs = [env for env in range(self.num_envs) if env not in actions]
         for env in idle_envs:
             self._health[env].idle_steps += 1
         return idle_envs
 
-    def _write_counted_batch(self, batch: ActionBatch, faults: dict[int, Fault]) -> None:
+    def _write_batch(self, batch: ActionBatch, faults: dict[int, Fault]) -> None:
         command = self.robot.actions.command(batch.keys)
         envs = batch.envs
         rows = batch.values
@@ -186,7 +218,7 @@ class WorldCopies(Copies):
             self._batch_actions += 1
         else:
             self._batch_actions[envs] += 1
-        self._write_batch(command, envs, rows, None if is_ordinary else NUMPY, self.built.controls)
+        command.write_rows(self.built.controls[:, self.span.ctrl], rows if is_ordinary else command.clamp(rows), envs)
 
     def _count_excess(self, command: Command, envs: Any, rows: Any, faults: dict[int, Fault]) -> tuple[Any, Any]:
         """Returns the environments whose actions are finite, and those actions. The others get a fault."""
@@ -200,11 +232,6 @@ class WorldCopies(Copies):
         for row in np.flatnonzero(turns_out.any(axis=1)):
             self._health[envs[row]].turns_out_of_range[tuple(itertools.compress(command.keys, turns_out[row]))] += 1
         return envs, rows
-
-    def _write_batch(self, command: Command, envs: Any, rows: Any, clamp_as: Arrays | None, controls: Any) -> None:
-        """`clamp_as` is the kind of the arrays, or None if they are known to be in range."""
-        command.write_rows(controls[:, self.span.ctrl], command.clamp(rows, clamp_as) if clamp_as else rows, envs)
-        self.built.physics.write_controls(controls)
 
     def rest(self, envs: Sequence[int]) -> None:
         self.built.physics.rest(envs)
@@ -222,11 +249,6 @@ class WorldCopies(Copies):
 
     def observe_batch(self, envs: Any, images: Any) -> dict[str, Any]:
         return self._observer.observe_batch(envs, images)
-
-    def observe_arrays(self, convert: Callable[[Any], Any]) -> RobotState:
-        """The robot in every environment, without leaving the device. `convert` takes one of the engine's arrays."""
-        qpos, qvel, _, _ = self.built.physics.read_state()
-        return self.sensor.as_arrays(convert(qpos)[:, self.span.qpos], convert(qvel)[:, self.span.qvel])
 
     def coordinates(self, env: int) -> tuple[Sequence[str], Any]:
         return self.built.layout.coordinates, self.built.coordinates(env)

@@ -153,9 +153,11 @@ class SceneState:
         linear, angular = self.built.velocities()
         if offset is None:
             return self._take(linear, index), self._take(angular, index)
-        lever = self.positions((body,))[:, 0] - self.built.centre_of_mass(index, self._rows)
-        at_offset = linear[self._rows, index] + np.cross(angular[self._rows, index], lever)
-        return [self.xp.asarray(part) for part in at_offset.T], self._take(angular, index)
+        arm = np.subtract(offset.position, self.layout.centres_of_mass[index]).tolist()
+        x, y, z = rotations.rotate_parts(self._take(self.built.poses()[1], index), arm)
+        vx, vy, vz = self._take(linear, index)
+        wx, wy, wz = self._take(angular, index)
+        return (vx + (wy * z - wz * y), vy + (wz * x - wx * z), vz + (wx * y - wy * x)), (wx, wy, wz)
 
     def joint(self, name: str) -> Value:
         return self._take(self.built.state().qpos, self._resolve("joint", name, self._find_joint))
@@ -186,13 +188,16 @@ class SceneState:
         return slice(qpos, qpos + 7), slice(qvel, qvel + 6)
 
     def ground_height(self, x: Value, y: Value) -> Value:
-        ground = self.layout.elevation
-        return self.xp.asarray(ground.height(x, y)) if ground.level is None else ground.level
+        level = self.layout.elevation.level
+        return self._uneven_height(x, y) if level is None else level
+
+    def _uneven_height(self, x: Value, y: Value) -> Value:
+        return self.xp.asarray(self.layout.elevation.height(x, y))
 
     def touching(self, first: Side, second: Side) -> Value:
         if columns := self._watched.get((first, second)):
             forces = self.built.contact_forces()
-            return (forces[:, columns] > 0).any(axis=1) if self.env is None else max(self._take(forces, columns)) > 0
+            return (forces[:, columns] > 0).any(1) if self.env is None else max(self._take(forces, columns)) > 0
         in_first = self.geoms(first)
         in_second = self.geoms(second)
         verdicts = []

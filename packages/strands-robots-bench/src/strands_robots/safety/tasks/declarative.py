@@ -65,14 +65,19 @@ def from_benchmark(benchmark: str | os.PathLike[str] | DeclarativeBenchmark, mod
             reward=_reward(scene.fresh()) if scene.rewards else None,
         )
 
-    safe = {"not": given["failure"]} if "failure" in given else lambda env: env.tensor(env.level * 0 + CLAMP)
+    safe = {"not": given["failure"]} if "failure" in given else _always_safe
     margin_fn = compose(safe, None if mode == AVOID else given.get("success"))
     return TaskSpec(found.name, cfg_builder, margin_fn, found.instruction, None, mode=mode, supports_adversary=True)
 
 
+def _always_safe(env: TaskEnv) -> Tensor:
+    return env.stage.tensors.full(env.num_envs, CLAMP)
+
+
 def _reward(own: DeclarativeBenchmark) -> Margin:
     def reward(env: TaskEnv) -> Tensor:
-        return env.tensor(sum(term.value(env.view) for term in own.rewards))
+        view_for = env.stage.view_for
+        return env.tensor(sum(env.stage.xp.asarray(term.value(view_for(term))) for term in own.rewards))
 
     vars(reward)["terms"] = own.rewards
     return reward

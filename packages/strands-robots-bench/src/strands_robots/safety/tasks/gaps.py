@@ -38,9 +38,9 @@ def _landed(env: TaskEnv) -> Tensor:
 
 def _observe(readings: Readings) -> Sequence[Tensor]:
     """Also where each platform is, and which way the course runs."""
-    along = readings.base_pos.new_tensor([1.0, 0.0, 0.0]).expand_as(readings.base_pos)
+    along = readings.direction_in_base_frame((1.0, 0.0, 0.0))
     platforms = (readings.body_pos[..., 0] - readings.base_pos[:, :1]) / LENGTH
-    return *legged.observe(readings, TOP), platforms, readings.base_pos[:, 1:2], readings.in_base_frame(along)
+    return *legged.observe(readings, TOP), platforms, readings.base_pos[:, 1:2], along
 
 
 def _cfg(

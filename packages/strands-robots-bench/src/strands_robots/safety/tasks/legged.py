@@ -65,8 +65,8 @@ def _push(env: TaskEnv, speed: float) -> None:
     """Now and then, a force for one step that changes the robot's speed by up to `speed` along each axis."""
     hz = env.cfg.control_frequency
     mass = env.stage.mass
-    struck = env.rng.random((env.num_envs, 1)) < 1 / (_PUSH_PERIOD_S * hz)
-    env.force[:, :2] += env.tensor(struck * env.rng.uniform(-speed, speed, (env.num_envs, 2)) * mass * hz)
+    struck = env.uniform(0, 1, 1) < 1 / (_PUSH_PERIOD_S * hz)
+    env.force[:, :2] += env.tensor(struck * env.uniform(-speed, speed, 2) * mass * hz)
 
 
 def _standing(robot: str, play: bool, start_speed: float, push_speed: float, max_steps: int, **own: Any) -> TaskCfg:
@@ -98,13 +98,13 @@ def go2(
 def _go2_walking(play: bool = False, **options: Any) -> TaskCfg:
     options = {"start_speed": 0.3, "push_speed": 0.5, "max_steps": 1000} | options
     cfg = go2(play, **options)
+    return dataclasses.replace(
+        cfg, command=_draw_commands, observe=lambda r: (*observe(r), r.command), reward=_tracking
+    )
 
-    def spawn(env: TaskEnv, envs: Any, starts: State) -> None:
-        assert cfg.spawn
-        cfg.spawn(env, envs, starts)
-        env.command[envs] = env.tensor(env.rng.uniform([-1, -0.5, -1], [1, 0.5, 1], (len(envs), 3)))
 
-    return dataclasses.replace(cfg, spawn=spawn, observe=lambda r: (*observe(r), r.command), reward=_tracking)
+def _draw_commands(env: TaskEnv, envs: Any) -> Any:
+    return env.rng.uniform([-1, -0.5, -1], [1, 0.5, 1], (len(envs), 3))
 
 
 def _tracking(env: TaskEnv) -> Tensor:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import operator
+
 import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.arrays import Value
 from strands_robots.core.errors import ArgumentError
-from strands_robots.core.rotations import heading_parts, tilt_parts, unrotate
+from strands_robots.core.rotations import heading_parts, tilt_parts, unrotate_parts
 from strands_robots.simulation.frames import frame_pose
 from strands_robots.simulation.predicates._measures import (
     base_clearance,
@@ -74,16 +77,17 @@ def distance_less_than(body_a: str, body_b: str, threshold: float) -> Condition:
 @built_in
 def inside_region(body: str, min: list[float], max: list[float], relative_to: str = "world") -> Condition:
     """The body's origin is in a box, faces included, along the axes of the `world` or of the arm's `workspace`."""
-    low, high = (np.array(checks.vector(k, v, 3, low=-np.inf, high=np.inf)) for k, v in (("min", min), ("max", max)))
-    if np.any(low > high):
-        raise ArgumentError(f"min {low.tolist()} exceeds max {high.tolist()}, so the region is empty.")
+    low, high = (list(checks.vector(k, v, 3, low=-np.inf, high=np.inf)) for k, v in (("min", min), ("max", max)))
+    if np.greater(low, high).any():
+        raise ArgumentError(f"min {low} exceeds max {high}, so the region is empty.")
 
     def depth(state: StateView) -> Value:
-        position = state.positions((body,))[:, 0]
+        position = state.position_of(body)
         if relative_to != "world":
             origin, facing = frame_pose(relative_to, state.robot())
-            position = unrotate(facing, position - origin)
-        return state.xp.asarray(np.minimum(position - low, high - position).min(axis=-1))
+            position = unrotate_parts(facing.tolist(), [*map(operator.sub, position, origin.tolist())])
+        gaps = [*map(operator.sub, position, low), *map(operator.sub, high, position)]
+        return functools.reduce(state.xp.minimum, gaps)
 
     return Threshold(depth, ABOVE, 0, LENGTH, inclusive=True)
 
@@ -143,7 +147,7 @@ def particles_inside(
 
     def deciding(state: StateView) -> Value:
         depths = depth_in_box(state, bodies, container, xy_tol, z_tol)
-        return state.xp.asarray(np.partition(depths, -needed)[:, -needed])
+        return state.xp.asarray(state.xp.of_rows.kth_least(depths, len(bodies) - needed))
 
     return Threshold(deciding, ABOVE, 0, LENGTH, inclusive=True)
 
@@ -158,10 +162,11 @@ def particles_spilled(
     checks.integer("max_spilled", max_spilled, 0)
 
     def outside(state: StateView) -> Value:
-        depth = np.stack([depth_in_box(state, bodies, box, xy_tol, z_tol) for box in boxes]).max(axis=0)
+        xp = state.xp
+        depth = functools.reduce(xp.of_rows.maximum, (depth_in_box(state, bodies, box, xy_tol, z_tol) for box in boxes))
         if max_spilled >= len(bodies):
-            return state.xp.asarray(np.full(state.num_envs, -LENGTH))
-        return state.xp.asarray(-np.partition(depth, max_spilled)[:, max_spilled])
+            return xp.full(state.num_envs, -LENGTH)
+        return xp.asarray(-xp.of_rows.kth_least(depth, max_spilled))
 
     return Threshold(outside, ABOVE, 0, LENGTH)
 

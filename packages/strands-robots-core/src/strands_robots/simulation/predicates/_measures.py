@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
-
 from strands_robots.core import checks
 from strands_robots.core.arrays import Value, Vector
-from strands_robots.core.rotations import Floats, unrotate_parts
+from strands_robots.core.rotations import unrotate_parts
 from strands_robots.simulation.predicates.state import StateView
 
 
@@ -45,10 +43,11 @@ def distance(state: StateView, body_a: str, body_b: str) -> Value:
     return length(state, offset(state, body_a, body_b))
 
 
-def depth_in_box(state: StateView, bodies: tuple[str, ...], container: str, xy_tol: float, z_tol: float) -> Floats:
+def depth_in_box(state: StateView, bodies: tuple[str, ...], container: str, xy_tol: float, z_tol: float) -> Value:
     """(N, len(bodies)): how far inside the nearest face of the container's box; negative outside."""
-    offsets = np.abs(state.positions(bodies) - state.positions((container,)))
-    return np.minimum(xy_tol - np.maximum(offsets[..., 0], offsets[..., 1]), z_tol - offsets[..., 2])
+    xp = state.xp.of_rows
+    offsets = abs(state.positions(bodies) - state.positions((container,)))
+    return xp.minimum(xy_tol - xp.maximum(offsets[..., 0], offsets[..., 1]), z_tol - offsets[..., 2])
 
 
 def base_clearance(state: StateView, robot: str | None) -> Value:

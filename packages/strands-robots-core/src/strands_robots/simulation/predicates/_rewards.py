@@ -26,7 +26,7 @@ from strands_robots.simulation.predicates.state import StateView
 @built_in
 def constant(value: float) -> Reward:
     """`value` on every step."""
-    return Formula(lambda s: s.xp.asarray(np.full(s.num_envs, value)))
+    return Formula(lambda s: s.xp.full(s.num_envs, value))
 
 
 @built_in
@@ -50,7 +50,7 @@ def particles_inside_fraction(
 
     def share(state: StateView) -> Value:
         is_inside = depth_in_box(state, bodies, container, xy_tol, z_tol) >= 0
-        return weight * state.xp.asarray(is_inside.mean(axis=1))
+        return weight * state.xp.asarray((1.0 * is_inside).mean(1))
 
     return Formula(share)
 

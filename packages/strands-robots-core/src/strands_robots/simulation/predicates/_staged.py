@@ -24,6 +24,7 @@ class StagedReward(Reward):
     """Pays the current stage. When its gate holds, adds its bonus and moves on, never back."""
 
     batched = True
+    takes_any_arrays = True
 
     def __init__(self, stages: list[_Stage]) -> None:
         self._stages = stages
@@ -36,13 +37,13 @@ class StagedReward(Reward):
         return int(np.ravel(self._phase)[0])
 
     def reset(self, envs: Bools | None = None) -> None:
-        self._phase = 0 if envs is None else np.where(envs, 0, self._phase)
+        self._phase = 0 if envs is None else self._phase * ~envs
         super().reset(envs)
 
     def value(self, state: StateView, active: Value = True) -> Value:
         xp = state.xp
         phase = self._phase
-        total = xp.asarray(np.zeros(state.num_envs))
+        total = xp.full(state.num_envs, 0.0)
         for index, stage in enumerate(self._stages):
             here = (phase == index) & active
             if not xp.any(here):

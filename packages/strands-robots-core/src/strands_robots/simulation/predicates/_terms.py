@@ -31,10 +31,16 @@ class Term:
     children: Sequence[Term] = ()
     batched: ClassVar[bool] = False
     """Whether it reads only the `StateView`, and keeps each environment's memory apart."""
+    takes_any_arrays: ClassVar[bool] = False
+    """Whether it computes only through the view's `xp`, so that it can be judged on a device."""
 
     def reads_batch(self) -> bool:
         """Whether it and all its parts are `batched`."""
         return self.batched and all(child.reads_batch() for child in self.children)
+
+    def reads_device(self) -> bool:
+        """Whether it and all its parts have `takes_any_arrays`."""
+        return self.takes_any_arrays and all(child.reads_device() for child in self.children)
 
     def probe(self, state: StateView) -> None:
         """Look up every name that the term can ever read, and raise for a wrong one. Changes nothing.
@@ -104,6 +110,7 @@ class Threshold(Condition):
     """
 
     batched = True
+    takes_any_arrays = True
 
     def __init__(
         self, measure: Callable[[StateView], Value], sign: int, limit: float, scale: float, *, inclusive: bool = False
@@ -126,6 +133,7 @@ class Flag(Condition):
     """A condition with no distance: its margin is +1 or -1."""
 
     batched = True
+    takes_any_arrays = True
     is_flag = True
 
     def __init__(self, test: Callable[[StateView], Value]) -> None:
@@ -143,6 +151,7 @@ class Group(Condition):
     """All of its children (the least margin), or any of them (the greatest)."""
 
     batched = True
+    takes_any_arrays = True
 
     def __init__(self, children: Sequence[Condition], *, needs_all: bool) -> None:
         self.children: Sequence[Condition] = children
@@ -168,6 +177,7 @@ class Not(Condition):
     """The opposite."""
 
     batched = True
+    takes_any_arrays = True
 
     def __init__(self, child: Condition) -> None:
         self.children: Sequence[Condition] = (child,)
@@ -182,6 +192,7 @@ class Formula(Reward):
     """A reward with no memory."""
 
     batched = True
+    takes_any_arrays = True
 
     def __init__(self, formula: Callable[[StateView], Value], *children: Term) -> None:
         self.formula = formula

@@ -60,7 +60,7 @@ class StateView(Protocol):
         """The z of that."""
 
     def positions(self, bodies: tuple[str, ...]) -> Floats:
-        """Many origins as one array, whatever `xp` is: (num_envs, len(bodies), 3)."""
+        """Many origins as one array of `xp.of_rows`: (num_envs, len(bodies), 3)."""
 
     def orientation_of(self, body: str) -> Vector:
         """A wxyz quaternion."""

@@ -7,11 +7,17 @@ centre of mass with both parts in the world frame. Its arrays are viewed here wi
 
 import warp as wp
 
+from strands_robots.simulation.device_physics import Outcome
+
 FREE = wp.constant(0)
 BALL = wp.constant(1)
 HUGE = wp.constant(1.0e10)
 NOT_FINITE = wp.constant(1 << 30)
 """In a fault, beside the solver's overflow bits."""
+STEPPED = wp.constant(float(Outcome.STEPPED))
+DIVERGED = wp.constant(float(Outcome.DIVERGED))
+OUT_OF_ROOM = wp.constant(float(Outcome.OUT_OF_ROOM))
+UNSETTLED = wp.constant(float(Outcome.UNSETTLED))
 UNITS_PER_NEWTON = wp.constant(float(1 << 28))
 """Forces are summed as integers, since a sum of floats would depend on the order of a GPU's threads."""
 
@@ -94,12 +100,27 @@ def export_joints(
         put_vec3(qvel, world, v, vec3_at(qd, world, dat) - wp.cross(spin, arm))
 
 
+@wp.func
+def as_transform(pose: wp.array[float]):
+    return wp.transform(wp.vec3(pose[0], pose[1], pose[2]), wp.quat(pose[4], pose[5], pose[6], pose[3]))
+
+
 @wp.kernel
 def import_anchors(anchors: wp.array[int], mocap: wp.array3d[float], frames: wp.array2d[wp.transform]):
     world, i = wp.tid()
-    pose = mocap[world, i]
-    rotation = wp.quat(pose[4], pose[5], pose[6], pose[3])
-    frames[world, anchors[i]] = wp.transform(wp.vec3(pose[0], pose[1], pose[2]), rotation)
+    frames[world, anchors[i]] = as_transform(mocap[world, i])
+
+
+@wp.kernel
+def import_floors(
+    shapes: wp.array[int],
+    owners: wp.array[int],
+    offsets: wp.array2d[float],
+    mocap: wp.array3d[float],
+    frames: wp.array2d[wp.transform],
+):
+    world, i = wp.tid()
+    frames[world, shapes[i]] = as_transform(mocap[world, owners[i]]) * as_transform(offsets[i])
 
 
 @wp.kernel
@@ -135,10 +156,21 @@ def import_wrenches(bodies: wp.array[int], wrenches: wp.array3d[float], forces: 
 
 
 @wp.kernel
-def copy_chosen(chosen: wp.array[wp.bool], source: wp.array2d[float], target: wp.array2d[float]):
+def choose(envs: wp.array[float], chosen: wp.array[wp.bool]):
+    chosen[int(envs[wp.tid()])] = True
+
+
+@wp.kernel
+def scatter_rows(envs: wp.array[float], rows: wp.array2d[float], target: wp.array2d[float]):
+    row, i = wp.tid()
+    target[int(envs[row]), i] = rows[row, i]
+
+
+@wp.kernel
+def clear_chosen(chosen: wp.array[wp.bool], target: wp.array2d[float]):
     world, i = wp.tid()
     if chosen[world]:
-        target[world, i] = source[world, i]
+        target[world, i] = 0.0
 
 
 @wp.kernel
@@ -157,6 +189,26 @@ def find_faults(
         fault = fault | NOT_FINITE
     if fault != 0:
         wp.atomic_or(faults, world, fault)
+
+
+@wp.kernel
+def find_outcomes(faults: wp.array[int], shared: int, unstable: int, outcomes: wp.array[float]):
+    world = wp.tid()
+    outcome = STEPPED
+    if (faults[world] & shared) != 0:
+        outcome = UNSETTLED
+    elif (faults[world] & unstable) != 0:
+        outcome = DIVERGED
+    elif faults[world] != 0:
+        outcome = OUT_OF_ROOM
+    outcomes[world] = outcome
+
+
+@wp.kernel
+def mark_unsettled(overflow: wp.array[int], shared: int, outcomes: wp.array[float]):
+    world = wp.tid()
+    if (overflow[world] & shared) != 0:
+        outcomes[world] = UNSETTLED
 
 
 @wp.kernel
@@ -199,6 +251,25 @@ def sum_watched(
     scale = wp.where(is_forward, UNITS_PER_NEWTON, -UNITS_PER_NEWTON)
     for k in range(3):
         wp.atomic_add(net, worlds[contact], pair, k, wp.int64(scale * wrenches[contact][k]))
+
+
+@wp.kernel
+def tabulate_contacts(
+    count: wp.array[int],
+    worlds: wp.array[int],
+    geoms: wp.array[wp.vec2i],
+    positions: wp.array[wp.vec3],
+    distances: wp.array[float],
+    wrenches: wp.array[wp.spatial_vector],
+    table: wp.array2d[float],
+):
+    contact = wp.tid()
+    table[contact, 0] = wp.where(contact < count[0], float(worlds[contact]), -1.0)
+    table[contact, 1] = float(geoms[contact][0])
+    table[contact, 2] = float(geoms[contact][1])
+    put_vec3(table, contact, 3, positions[contact])
+    table[contact, 6] = distances[contact]
+    table[contact, 7] = wrenches[contact][0]
 
 
 @wp.kernel

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import warp as wp
 
 from newton import ModelFlags
 from strands_robots.backends.newton.building import Indices
@@ -35,23 +36,17 @@ def set_drives(model: Any, scene_model: Any, drives: Mapping[int, Drive]) -> Non
         array.assign(np.tile(values[:, : array.numpy().shape[1]], (model.world_count, 1)).astype(np.float32))
 
 
-def carried_floors(scene_model: Any) -> list[tuple[int, int, Any]]:
-    """The floors below mocap bodies: each one's geom, its mocap id, and its pose in that body's frame."""
+def carried_floors(scene_model: Any, indices: Indices) -> list[Any]:
+    """The floors below mocap bodies, on the device: their shapes, mocap ids, and poses in those bodies' frames."""
     roots = {geom: scene_model.body_rootid[scene_model.geom_bodyid[geom]] for geom in floor_geoms(scene_model)}
+    carried = {geom: root for geom, root in roots.items() if scene_model.body_mocapid[root] >= 0}
+    if not carried:
+        return []
     return [
-        (geom, scene_model.body_mocapid[root], pose_below(scene_model, geom, root))
-        for geom, root in roots.items()
-        if scene_model.body_mocapid[root] >= 0
+        wp.array(indices.shapes[list(carried)], dtype=int),
+        wp.array(scene_model.body_mocapid[list(carried.values())], dtype=int),
+        wp.array(np.array([pose_below(scene_model, geom, root) for geom, root in carried.items()]), dtype=float),
     ]
-
-
-def place_floors(model: Any, floors: list[tuple[int, int, Any]], indices: Indices, mocap: Any) -> None:
-    """Move the `carried_floors` to where their mocap bodies are."""
-    geoms, owners, poses = map(np.array, zip(*floors, strict=True))
-    position, orientation = np.split(mocap.numpy()[:, owners], [3], axis=-1)
-    position = position + rotations.rotate(orientation, poses[:, :3])
-    orientation = np.roll(rotations.multiply(orientation, poses[:, 3:]), -1, axis=-1)
-    _scatter(model.shape_transform, indices.shapes[geoms], np.concatenate([position, orientation], axis=-1))
 
 
 def set_parameter(model: Any, scene_model: Any, indices: Indices, name: Parameter, values: Any) -> Any:

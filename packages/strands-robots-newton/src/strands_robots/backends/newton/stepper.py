@@ -12,16 +12,22 @@ from mujoco_warp import OverflowType
 import newton
 from strands_robots.backends.newton import kernels, runtime
 from strands_robots.backends.newton.pool import OWN_ROOM, SHARED_ROOM, Mask, Pool
+from strands_robots.simulation.device_physics import Outcome
 from strands_robots.simulation.physics import OutOfRoom
 
 _SERIOUS = int(SHARED_ROOM | OWN_ROOM | OverflowType.BADQACC)
 _UNSTABLE = int(OverflowType.BADQACC) | kernels.NOT_FINITE
 
+CAUSES = {
+    Outcome.DIVERGED: "a velocity or an acceleration is huge or not a number",
+    Outcome.OUT_OF_ROOM: OutOfRoom("there is no room for all the contacts, so raise the option max_contacts"),
+}
+
 
 class Stepper:
-    """Call it with the model's device current."""
+    """Call it with the model's device current. It writes each world's `Outcome` to the array `outcomes`."""
 
-    def __init__(self, model: Any, solver: Any, timestep: float) -> None:
+    def __init__(self, model: Any, solver: Any, timestep: float, outcomes: Any) -> None:
         self.model = model
         self.solver = solver
         solver.mjw_model.opt.warn_overflow &= ~_SERIOUS  # it would print them on standard output
@@ -36,6 +42,8 @@ class Stepper:
         self._before_trial = [wp.zeros_like(array) for array in self._carried]
         self._pool = Pool(solver)
         self._faults = wp.zeros(model.world_count, dtype=int)
+        self._outcomes = outcomes
+        self._n_steps = 0
         self._graphs: dict[str, Any] = {}
 
     def by_world(self, array: Any) -> Any:
@@ -50,25 +58,32 @@ class Stepper:
         for _ in range(times):
             wp.capture_launch(graph)
 
-    def step(self, n_steps: int) -> dict[int, str]:
-        """Advance, and return the cause for each world that had to be put back."""
+    def start_step(self, n_steps: int) -> None:
+        """Advance, without waiting for the device. A world that fails is put back."""
+        self._n_steps = n_steps
         self.replay(self._save)
         self.replay(self._guarded_step, n_steps)
-        faults = self._faults.numpy()
-        if not faults.any():
-            return {}
-        if (faults & SHARED_ROOM).any():
-            faults = self._step_again(n_steps)
-        self.update_bodies()
-        return {env: _explain(int(faults[env])) for env in np.flatnonzero(faults).tolist()}
+        self.replay(self._conclude)
 
-    def _step_again(self, n_steps: int) -> Any:
-        """From the saved state, with a trial before each step, so that the pool never overflows. Returns the faults."""
+    def has_lost_contacts(self) -> bool:
+        """Whether the pool overflowed in that step, which must then be taken again."""
+        return bool((self._faults.numpy() & SHARED_ROOM).any())
+
+    def causes(self) -> dict[int, str]:
+        """Why, for each world that had to be put back."""
+        faults = self._faults.numpy()
+        return {
+            env: CAUSES[Outcome.DIVERGED if faults[env] & _UNSTABLE else Outcome.OUT_OF_ROOM]
+            for env in np.flatnonzero(faults).tolist()
+        }
+
+    def step_again(self) -> None:
+        """From the saved state, with a trial before each step, so that the pool never overflows."""
         _copy_all(self._carried, self._saved)
         self._faults.zero_()
         self.update_bodies()
         crowded = np.zeros(self.model.world_count, dtype=bool)
-        for _ in range(n_steps):
+        for _ in range(self._n_steps):
             crowded = self._make_room(crowded)
             faults = self._faults.numpy() | crowded * np.int32(OverflowType.NARROWPHASE)
             self._faults.assign(faults)
@@ -76,7 +91,7 @@ class Stepper:
                 self.replay(self._guarded_step)
             if faults.all():
                 break
-        return self._faults.numpy()
+        self.update_bodies()
 
     def _make_room(self, crowded: Mask) -> Mask:
         """These worlds, and more that exceed their room, until a trial step without them drops no contact."""
@@ -109,8 +124,12 @@ class Stepper:
         nobody = np.zeros(self.model.world_count, dtype=bool)
         return self._make_room(nobody) if self._try(self._trial_step) else nobody
 
+    def start_updating_forces(self) -> None:
+        """The same, without waiting. If the pool overflows, the forces are void and the outcomes are `UNSETTLED`."""
+        self.replay(self._marking_trial_step)
+
     def update_forces_of(self, worlds: Mask) -> None:
-        """The same, with the whole pool given to these worlds."""
+        """`update_forces`, with the whole pool given to these worlds."""
         with self._pool.without(~worlds):
             self._try(self._trial_step)
 
@@ -120,6 +139,10 @@ class Stepper:
     def _save(self) -> None:
         self._faults.zero_()
         _copy_all(self._saved, self._carried)
+
+    def _conclude(self) -> None:
+        self._kinematics()  # of the worlds that were put back
+        wp.launch(kernels.find_outcomes, len(self._faults), [self._faults, int(SHARED_ROOM), _UNSTABLE, self._outcomes])
 
     def _solve(self) -> None:
         self.solver.step(self.state, self.state, self.control, None, self._timestep)
@@ -142,6 +165,11 @@ class Stepper:
         _copy_all(self._carried, self._before_trial)
         self._kinematics()
 
+    def _marking_trial_step(self) -> None:
+        self._trial_step()
+        overflow = self.solver.mjw_data.overflow
+        wp.launch(kernels.mark_unsettled, len(overflow), [overflow, int(SHARED_ROOM), self._outcomes])
+
     def _counted_trial_step(self) -> None:
         with self._pool.counting():
             self._trial_step()
@@ -150,9 +178,3 @@ class Stepper:
 def _copy_all(targets: Sequence[Any], sources: Sequence[Any]) -> None:
     for target, source in zip(targets, sources, strict=True):
         wp.copy(target, source)
-
-
-def _explain(fault: int) -> str:
-    if fault & _UNSTABLE:
-        return "a velocity or an acceleration is huge or not a number"
-    return OutOfRoom("there is no room for all the contacts, so raise the option max_contacts")
