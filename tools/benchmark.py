@@ -35,8 +35,7 @@ import benchmark_observations
 import benchmark_physx
 import benchmark_workloads as workloads
 import strands_robots
-from benchmark_parts import Case, bare_camera, bare_scene, mock_controls, timed
-from strands_robots.engine.renderer import gl
+from benchmark_parts import Case, bare_scene, mock_controls, timed
 from strands_robots.simulation import Robot, make_predicate, unwrap
 
 
@@ -153,28 +152,6 @@ def particles() -> Case:
     )
 
 
-def camera() -> Case:
-    sim = Robot("so100")
-    eye = np.array([0.6, -0.6, 0.5])
-    target = np.array([0, -0.1, 0.1])
-    unwrap(sim.add_camera("front", eye, target, fov=45, width=224, height=224))
-    ours = sim.get_observation()["front"]
-    *_, draw = bare_camera(sim, eye, target)
-
-    def bare() -> float:
-        with gl.current():
-            return timed(draw)
-
-    def observe() -> float:
-        unwrap(sim.reset())  # so that no pose is left from the last frame
-        return timed(sim.get_observation)
-
-    with gl.current():
-        rgb = draw()
-    np.testing.assert_array_less(np.abs(rgb.astype(int) - ours).mean(), 2, "the two drew different pictures")
-    return Case("an observation with a 224 x 224 camera / bare mjr_render", bare, observe, 1.2, rounds=101)
-
-
 def newton(worlds: int = 1) -> Case:
     import warp as wp
 
@@ -284,7 +261,6 @@ CASES = {
         objects,
         many_objects,
         particles,
-        camera,
         imports,
         newton,
         newton_64,
@@ -320,7 +296,7 @@ def main() -> int:
         ratio = statistics.median(b / a for a, b in pairs)
         missed |= ratio > case.bar
         figures = f"{bare:8.1f}{case.unit}{ours:8.1f}{case.unit}"
-        print(f"{case.job:68}{figures}{ratio:7.2f}{case.bar:6g}{'  MISSED' * (ratio > case.bar)}")
+        print(f"{case.job:68}{figures}{ratio:7.2f}{case.bar:6.3g}{'  MISSED' * (ratio > case.bar)}")
     return int(missed)
 
 

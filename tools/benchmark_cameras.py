@@ -1,3 +1,151 @@
-"""The benchmark's cases for drawing a frame."""
+"""The benchmark's cases for drawing a frame. The floor is `mjr_render` on the same model, with its full meshes."""
 
-CASES = ()
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from benchmark_parts import Case, StockRenderer, psnr, timed
+from strands_robots.core.machine import usable_cores
+from strands_robots.simulation import Robot, SimEngine, create_simulation, resolve_model, unwrap
+from strands_robots.simulation.physics import View
+
+SIZE = {"width": 224, "height": 224}
+POSES = 20
+FIXED = {
+    "so101": {"position": [0.55, -0.45, 0.4], "target": [0.15, 0, 0.12]},
+    "aloha": {"position": [0, -1, 0.8], "target": [0, 0, 0.15]},
+    "panda": {"position": [1.2, -0.9, 1], "target": [0.2, 0, 0.4]},
+    "unitree_g1": {"position": [1.7, -1.2, 1.4], "target": [0, 0, 0.7]},
+}
+"""Each robot about fills the picture."""
+WRIST = {
+    "so101": "wrist_cam",
+    "aloha": "wrist_cam_left",
+    "panda": {"position": [0.07, 0, 0], "target": [0, 0, 0.2], "up": [1, 0, 0], "parent_body": "hand", "fov": 75},
+}
+"""The robot's own camera, or one to add."""
+KEYFRAMES = {"aloha": "neutral_pose", "panda": "home"}
+
+
+def _with_cube(robot: str) -> SimEngine:
+    sim = Robot(robot, keyframe=KEYFRAMES.get(robot))
+    unwrap(sim.add_object("cube", position=[0.3, 0, 0.025]))
+    return sim
+
+
+def _frames_case(sim: SimEngine, camera: str, job: str, gain: float, least_psnr: float) -> Case:
+    """Both draw the same poses, in each of which every joint is up to 0.3 rad from its start."""
+    robot = sim.list_robots()[0]
+    start = sim.get_observation(skip_images=True)
+    random = np.random.default_rng(0)
+    limits = {item.joint: item.control_range for item in sim.describe_robot(robot).actuators if item.joint}
+    poses = [
+        {key: float(np.clip(start[key] + random.uniform(-0.3, 0.3), *limit)) for key, limit in limits.items()}
+        for _ in range(POSES)
+    ]
+    built = sim._world.built()
+    stock = StockRenderer(built.layout.model)
+
+    def our_frame() -> Any:
+        return sim.get_observation()[camera]
+
+    def stock_frame() -> Callable[[], Any]:
+        stock.pose(built.state())
+        return functools.partial(stock.draw, sim.get_camera_params(camera))
+
+    def each_pose(measure: Callable[[], float]) -> list[float]:
+        measures = []
+        for pose in poses:
+            unwrap(sim.set_joint_positions(pose))
+            measures.append(measure())
+        return measures
+
+    lowest = min(each_pose(lambda: psnr(our_frame(), stock_frame()())))
+    np.testing.assert_array_less(least_psnr, lowest, "the two drew different pictures")
+    return Case(
+        f"{job} (lowest PSNR {lowest:.1f} dB) / mjr_render",
+        lambda: sum(each_pose(lambda: timed(stock_frame()))) / POSES,
+        lambda: sum(each_pose(lambda: timed(our_frame))) / POSES,
+        1 / gain if gain else math.inf,
+        rounds=7,
+    )
+
+
+def _fixed(robot: str, gain: float) -> Case:
+    sim = _with_cube(robot)
+    unwrap(sim.add_camera("front", **FIXED[robot], fov=45, **SIZE))
+    return _frames_case(sim, "front", f"a fixed camera on {robot}", gain, 45)
+
+
+def _wrist(robot: str) -> Case:
+    sim = _with_cube(robot)
+    camera = WRIST[robot]
+    unwrap(sim.add_camera("wrist", **(camera if isinstance(camera, dict) else _placed_as(sim, camera)), **SIZE))
+    return _frames_case(sim, "wrist", f"a wrist camera on {robot}", 2, 38)
+
+
+def _placed_as(sim: SimEngine, name: str) -> dict[str, Any]:
+    """The arguments for a camera where one of the robot's own is."""
+    model = sim._world.built().layout.model
+    camera = model.camera(f"{sim.list_robots()[0]}/{name}")
+    body = model.body(camera.bodyid.item()).name
+    return {"position": camera.pos, "orientation": camera.quat, "parent_body": body, "fov": camera.fovy.item()}
+
+
+def fixed_so101() -> Case:
+    return _fixed("so101", 7)
+
+
+def fixed_aloha() -> Case:
+    return _fixed("aloha", 5)
+
+
+def fixed_panda() -> Case:
+    return _fixed("panda", 2.5)
+
+
+def wrist_so101() -> Case:
+    return _wrist("so101")
+
+
+def wrist_aloha() -> Case:
+    return _wrist("aloha")
+
+
+def wrist_panda() -> Case:
+    return _wrist("panda")
+
+
+def fixed_g1_scene() -> Case:
+    """Its own scene, whose floor reflects it."""
+    sim = create_simulation("mujoco")
+    unwrap(sim.load_scene(resolve_model("unitree_g1", prefer_scene=True)))
+    unwrap(sim.add_camera("front", **FIXED["unitree_g1"], fov=45, **SIZE))
+    return _frames_case(sim, "front", "a fixed camera in the G1's scene", 0, 38)
+
+
+def camera_batch() -> Case:
+    count = 16
+    sim = Robot("so101", num_envs=count)
+    unwrap(sim.add_camera("front", **FIXED["so101"], fov=45, **SIZE))
+    cameras = [sim.get_camera_params(name, **SIZE) for name in ("front", "wrist_cam")]
+    views = [View(env, camera) for env in range(count) for camera in cameras]
+    physics = sim._world.built().physics
+
+    def apart() -> list[Any]:
+        return [physics.render(env, camera, depth=False)[0] for env, camera in views]
+
+    def together() -> list[Any]:
+        return [rgb for rgb, _ in physics.render_batch(views, depth=False)]
+
+    np.testing.assert_array_equal(together(), apart())
+    job = f"{len(views)} frames in one call, on {usable_cores()} cores / one at a time"
+    return Case(job, lambda: timed(apart), lambda: timed(together), 1)
+
+
+CASES = (fixed_so101, fixed_aloha, fixed_panda, wrist_so101, wrist_aloha, wrist_panda, fixed_g1_scene, camera_batch)

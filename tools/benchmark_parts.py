@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import copy
+import math
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 
+from strands_robots.engine.loader.appearance import clip_planes, has_scenes_look
 from strands_robots.engine.renderer import gl
+from strands_robots.engine.renderer._shots import aim
+from strands_robots.engine.renderer._stage import BEYOND
 from strands_robots.policies import MockPolicy
+from strands_robots.rendering import CameraParams
 from strands_robots.simulation import SimEngine, resolve_model
+from strands_robots.simulation.physics import State
 
 Timed = Callable[[], float]
 """Does the work once, and returns the seconds that count."""
@@ -60,30 +67,45 @@ def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
     return np.array(rows[:steps])
 
 
-def bare_camera(sim: SimEngine, eye: np.ndarray, target: np.ndarray) -> tuple[Any, Any, Callable[[], np.ndarray]]:
-    """A model, its data, and what draws that at 224 by 224 inside `gl.current()`."""
-    model = copy.copy(sim._world.built().layout.model)
-    model.vis.quality.shadowsize = 0  # as at our default quality
-    model.vis.quality.offsamples = 0
-    data = mujoco.MjData(model)
-    view = mujoco.MjvCamera()
-    (x, y, z) = target - eye
-    view.lookat = target
-    view.distance = np.linalg.norm([x, y, z])
-    view.azimuth, view.elevation = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
-    mujoco.mj_forward(model, data)
-    scene = mujoco.MjvScene(model, 1000)
-    options = mujoco.MjvOption()
-    frame = mujoco.MjrRect(0, 0, 224, 224)
-    rgb = np.empty((224, 224, 3), np.uint8)
-    with gl.current():
-        context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+def psnr(first: np.ndarray, second: np.ndarray) -> float:
+    """Between two 8-bit images, in dB. It is infinite for equal ones."""
+    error = np.mean(np.square(first.astype(float) - second))
+    return 10 * math.log10(255**2 / error) if error else math.inf
 
-    def draw() -> np.ndarray:
-        mujoco.mjv_updateScene(model, data, options, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
-        mujoco.mjr_render(frame, scene, context)
-        mujoco.mjr_readPixels(rgb, None, frame, context)
+
+class StockRenderer:
+    """`mjr_render` on a copy of a model, with no shadows or multisampling, as at our default quality."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = copy.copy(model)
+        self.model.vis.quality.shadowsize = 0
+        self.model.vis.quality.offsamples = 0
+        self.data = mujoco.MjData(self.model)
+        self._scene = mujoco.MjvScene(self.model, 1000)
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_HAZE] = model.vis.map.haze > 0
+        self._options = mujoco.MjvOption()
+        self._view = mujoco.MjvCamera()
+        self._view.type = mujoco.mjtCamera.mjCAMERA_USER
+        with gl.current():
+            self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        weakref.finalize(self, gl.when_idle, 0, self._context.free).atexit = False
+
+    def pose(self, state: State) -> None:
+        """Take environment 0's."""
+        self.data.qpos = state.qpos[0]
+        self.data.mocap_pos = state.mocap[0, :, :3]
+        self.data.mocap_quat = state.mocap[0, :, 3:]
+        mujoco.mj_forward(self.model, self.data)
+
+    def draw(self, camera: CameraParams) -> np.ndarray:
+        """`data` as it is."""
+        frame = mujoco.MjrRect(0, 0, camera.width, camera.height)
+        rgb = np.empty((camera.height, camera.width, 3), np.uint8)
+        aim(self._scene, camera, clip_planes(self.model)[1] if has_scenes_look(self.model) else BEYOND * camera.zfar)
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(self.model, self.data, self._options, None, self._view, everything, self._scene)
+        with gl.current():
+            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+            mujoco.mjr_render(frame, self._scene, self._context)
+            mujoco.mjr_readPixels(rgb, None, frame, self._context)
         return rgb[::-1]
-
-    return model, data, draw

@@ -17,10 +17,9 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from benchmark_parts import Case, bare_camera, bare_scene, mock_controls, timed
+from benchmark_parts import Case, StockRenderer, bare_scene, mock_controls, timed
 from strands_robots.backends.mujoco import MuJoCoPhysics
-from strands_robots.backends.mujoco.physics import usable_cores
-from strands_robots.engine.renderer import gl
+from strands_robots.core.machine import usable_cores
 from strands_robots.policies import create_policy
 from strands_robots.simulation import Robot, SimEngine, unwrap
 
@@ -104,7 +103,7 @@ def evaluation_go2() -> Case:
         return timed(lambda: unwrap(sim.eval_policy(policy_object=policy, **options)))
 
     job = "eval_policy, the Go2's ONNX policy / bare mujoco.batch, no network"
-    return Case(job, traced(ours), ours, math.inf, rounds=5)
+    return Case(job, traced(ours), ours, 1.25, rounds=5)
 
 
 def many_episodes() -> Case:
@@ -149,8 +148,10 @@ def recording() -> Case:
     target = np.array([0, -0.1, 0.1])
     sim = so100()
     unwrap(sim.add_camera("front", eye, target, fov=45, width=224, height=224))
-    sim.get_observation()
-    (model, data, draw) = bare_camera(sim, eye, target)
+    camera = sim.get_camera_params("front")
+    stock = StockRenderer(sim._world.built().layout.model)
+    model = stock.model
+    data = stock.data
     controls = mock_controls(sim, steps)
     vector = {"dtype": "float32", "shape": (6,), "names": sim.robot_joint_names("so100")}
     video = {"dtype": "video", "shape": (224, 224, 3), "names": ["height", "width", "channels"]}
@@ -166,8 +167,7 @@ def recording() -> Case:
             mujoco.mj_resetData(model, data)
             mujoco.mj_forward(model, data)
             for row in controls:
-                with gl.current():
-                    values = data.qpos[:6].astype(np.float32), row.astype(np.float32), draw().copy()
+                values = data.qpos[:6].astype(np.float32), row.astype(np.float32), stock.draw(camera).copy()
                 dataset.add_frame(dict(zip(features, values, strict=True)) | {"task": "wave"})
                 data.ctrl[:] = row
                 mujoco.mj_step(model, data, 10)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,7 @@ class Renderer:
         self._is_high_quality = shadows
         self._lock = threading.Lock()
         self._most_threads = gl.useful_contexts()
+        weakref.finalize(self, _free, self._painters).atexit = False  # OpenGL may be gone by then
 
     def render(self, state: State, env: int, camera: CameraParams, *, depth: bool, looks: Mapping[str, Any]) -> Frame:
         """What `Physics.render` gives.
@@ -95,12 +97,13 @@ class Renderer:
     def close(self) -> None:
         """Free the device's memory. If it is asked to draw again, it starts afresh."""
         self._scenery = None
-        for context in list(self._painters):
-            if painter := self._painters.pop(context, None):
-                gl.when_idle(context, painter.free)
+        _free(self._painters)
 
-    def __del__(self) -> None:
-        self.close()
+
+def _free(painters: dict[int, Painter]) -> None:
+    for context in list(painters):
+        if painter := painters.pop(context, None):
+            gl.when_idle(context, painter.free)
 
 
 def _take(waiting: deque[tuple[int, View]]) -> tuple[int, View] | None:
