@@ -13,6 +13,7 @@ from typing import Any
 
 import av
 import datasets
+import numpy as np
 from lerobot.configs.video import VALID_VIDEO_CODECS, VIDEO_CODECS_ALIASES, RGBEncoderConfig
 from lerobot.datasets.io_utils import load_info, load_stats, load_tasks, write_stats
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
@@ -26,6 +27,9 @@ from strands_robots.recording.statistics import PixelCounts, RowSample, set_exac
 from strands_robots.simulation.datasets import RecordingFrameError, Schema, damage
 
 _LEROBOT_FOLDERS = ("meta", "data", "videos", "images")
+_FRAME_AXES = 3
+_THINNED_FROM = 300
+"""Of a frame with a side of this many pixels, LeRobot takes statistics from a thinned copy of its own."""
 
 
 def features(schema: Schema) -> dict[str, Any]:
@@ -35,6 +39,21 @@ def features(schema: Schema) -> dict[str, Any]:
     return vectors | {
         key: {"dtype": "video", "shape": (*size, 3), "names": axes} for key, size in schema.images.items()
     }
+
+
+class _PlanarWhenCopied(np.ndarray[Any, Any]):
+    """A frame whose copy has each colour's values together in memory.
+
+    LeRobot's streaming encoder copies a frame and takes each colour's statistics, which is five times as quick so.
+    """
+
+    def copy(self, order: Any = "C") -> Any:
+        return np.ascontiguousarray(self.transpose(2, 0, 1)).transpose(1, 2, 0)
+
+
+def _for_streaming(value: Any) -> Any:
+    is_small_frame = value.ndim == _FRAME_AXES and max(value.shape) < _THINNED_FROM
+    return value.view(_PlanarWhenCopied) if is_small_frame else value
 
 
 @contextlib.contextmanager
@@ -162,7 +181,7 @@ class Writer:
                 return
             if self._dataset is None:
                 self._start_dataset(streaming=True)
-            self._dataset.add_frame({**row, "task": task})
+            self._dataset.add_frame({key: _for_streaming(value) for key, value in row.items()} | {"task": task})
 
     def save(self, notes: Mapping[str, Any]) -> None:
         assert self._open

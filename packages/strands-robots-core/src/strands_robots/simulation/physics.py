@@ -314,7 +314,12 @@ class Physics(ABC):
             camera: Its pose, its lens and the image's size.
             depth: Whether to give the depth too. The second result is otherwise None.
         """
-        return self._render_present([View(env, camera)], depth)[0]
+        views = [View(env, camera)]
+        is_called_by_an_override = self._overrides("render")
+        [frame] = (
+            self._render_present(views, depth) if is_called_by_an_override else self.render_batch(views, depth=depth)
+        )
+        return frame
 
     def render_batch(self, views: Sequence[View], *, depth: bool) -> list[Frame]:
         """A frame for each view, as `render` gives it. Override this where many cost less together than apart.

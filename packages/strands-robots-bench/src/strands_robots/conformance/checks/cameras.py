@@ -10,24 +10,30 @@ import numpy as np
 from strands_robots.conformance.catalogue import clause
 from strands_robots.conformance.lab import Broken, Lab, NotApplicable
 from strands_robots.simulation import (
+    PhysicsEngine,
     Result,
     SimEngine,
 )
 from strands_robots.simulation.capabilities import (
+    BATCH,
     CAMERA_PARAMS,
     CAMERAS,
     FRAMES,
     OBJECTS,
+    RANDOMIZE,
     RENDER,
     TELEPORT,
 )
+from strands_robots.simulation.physics import Physics, Scene, View
 
 _BALL = [0.2, 0.1, 0.3]
+_SAME_PICTURE = 0.5
+"""The mean difference, of 255, that leaves room for a path tracer's noise."""
 
 
-def _overhead(lab: Lab) -> SimEngine:
+def _overhead(lab: Lab, engine: SimEngine | None = None) -> SimEngine:
     """A red ball, and a 160 by 100 camera 1 m above it that sees 50 pixels a metre there."""
-    sim = lab.world()
+    sim = lab.world(engine)
     lab.ok(sim.add_object("ball", "sphere", _BALL, size=[0.2] * 3, color=[1, 0, 0], is_static=True))
     lab.ok(sim.add_camera("top", [0, 0, 1.3], [0, 0, 0], fov=90, width=160, height=100))
     return sim
@@ -142,6 +148,74 @@ def in_observations(lab: Lab) -> None:
     lab.same("the images", list(images), ["top"])
     lab.near("the ball's pixel", _red(images["top"]), [90, 45], 0.5)
     lab.same("an image with skip_images", "top" in lab.observe(sim), False)
+
+
+@clause(FRAMES, OBJECTS, CAMERAS, TELEPORT, hint="Draw the state that was observed, not the present one.")
+def observations_keep_their_moment(lab: Lab) -> None:
+    """An image shows when it was observed, even if it is first read on another thread after edits and `destroy`."""
+    sim = _overhead(lab)
+    lab.ok(lab.add(sim, position=[9, 0, 0]))
+    sim.get_frame("top")
+    kept = [sim.get_observation("bot") for _ in range(3)]
+    lab.ok(sim.move_object("ball", [-0.4, -0.2, 0.3]))
+    moved = sim.get_observation("bot")
+    lab.near("the pixel after a teleport", _red(kept[0]["top"]), [90, 45], 0.5)
+    lab.ok(sim.remove_object("ball"))
+    lab.ok(sim.step())
+    lab.near("the pixel after the ball is removed", _red(kept[1]["top"]), [90, 45], 0.5)
+    lab.ok(sim.destroy())
+    pixels = []
+    lab.together(lambda: pixels.extend([_red(kept[2]["top"]), _red(moved["top"])]))
+    lab.near("the pixels after destroy", pixels, [[90, 45], [60, 60]], 0.5)
+
+
+@clause(FRAMES, OBJECTS, CAMERAS, RANDOMIZE, hint="Keep the colours and the lights of the moment that was observed.")
+def observations_keep_their_looks(lab: Lab) -> None:
+    """An image that is first read after `randomize` has the colours and the lights from before it."""
+    sim = _overhead(lab)
+    lab.ok(lab.add(sim, position=[9, 0, 0]))
+    frames = []
+    observations = []
+    for seed in range(3):
+        frames.append(sim.get_frame("top")[0])
+        observations.append(sim.get_observation("bot"))
+        lab.ok(sim.randomize(seed=seed))
+    changes = [_change(frame, observation["top"]) for frame, observation in zip(frames, observations, strict=True)]
+    lab.near("the mean change in a pixel", changes, 0, _SAME_PICTURE)
+
+
+def _change(first: Any, second: Any) -> float:
+    return float(np.abs(np.subtract(first, second, dtype=float)).mean())
+
+
+@clause(FRAMES, CAMERA_PARAMS, OBJECTS, CAMERAS, TELEPORT, BATCH, hint="Give each view its own environment and camera.")
+def a_batch_is_its_frames(lab: Lab) -> None:
+    """The port's `render_batch` gives what `render` gives for each view, in order, whatever their sizes and lenses."""
+    sim = lab.engine(num_envs=2)
+    if not isinstance(sim, PhysicsEngine):
+        raise NotApplicable("it is not on the port")
+    built: list[Physics] = []
+    build = sim.build_physics
+
+    def keep(scene: Scene, num_envs: int) -> Physics:
+        built.append(build(scene, num_envs))
+        return built[-1]
+
+    vars(sim)["build_physics"] = keep
+    _overhead(lab, sim)
+    lab.ok(sim.add_camera("wide", [0, 0, 1.3], [0, 0, 0], fov=120, width=160, height=100))
+    lab.ok(sim.move_object("ball", [-0.4, -0.2, 0.3]))
+    top, wide = (sim.get_camera_params(name) for name in ("top", "wide"))
+    small = sim.get_camera_params("top", 80, 50)
+    views = [View(1, top), View(0, small), View(0, top), View(1, wide)]
+    batch = built[-1].render_batch(views, depth=True)
+    singles = [built[-1].render(env, camera, depth=True) for env, camera in views]
+    lab.same("the shapes", [rgb.shape for rgb, _ in batch], [rgb.shape for rgb, _ in singles])
+    wanted = [[90, 45], [30, 30], [60, 60], [80 + 10 / 3**0.5, 50 - 5 / 3**0.5]]
+    lab.near("the ball's pixels", [_red(rgb) for rgb, _ in batch], wanted, 0.5)
+    colours, depths = np.transpose([list(map(_change, *pair)) for pair in zip(batch, singles, strict=True)])
+    lab.near("the mean change in a pixel", colours, 0, _SAME_PICTURE)
+    lab.near("the mean change in depth", depths, 0, 1e-3)
 
 
 @clause(FRAMES, OBJECTS, CAMERAS, hint="Make your own GL context current before freeing or rendering.")
