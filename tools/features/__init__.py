@@ -1,0 +1,1 @@
+"""The parts of `feature_table.py`."""
