@@ -15,9 +15,9 @@ from strands_robots.core.machine import usable_cores
 from strands_robots.engine.loader.appearance import texture_of
 from strands_robots.engine.renderer._simplify import Simplified, face_normals, simplify
 
-TOLERANCE = 0.05
+TOLERANCE = 0.06
 """How far a simplified surface may be from the full one, in pixels. Each pixel takes one sample, so an edge that
-moves by a twentieth of a pixel changes every twentieth pixel along it."""
+moves by a tenth of a pixel changes every tenth pixel along it."""
 
 _LEVELS = 2.0 ** np.arange(-13, -5)
 """The tolerance of each simplified level, as a share of the mesh's size. Level 0 is the full mesh."""

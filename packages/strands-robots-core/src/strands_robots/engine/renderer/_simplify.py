@@ -14,11 +14,11 @@ import numpy as np
 
 _LEAST_GAIN = 0.02
 """Passes end when one removes less than this share of the triangles."""
-_LEAST_ALIGNMENT = 0.5
+_LEAST_ALIGNMENT = 0.9
 """The cosine of the most that a collapse may turn a triangle."""
-_LONGEST_MOVE = 64
+_LONGEST_MOVE = 32
 """In tolerances. Light is computed at vertices, so even a flat surface must keep one every few pixels."""
-_DAMPING = 0.01
+_DAMPING = 0.003
 """Keeps a vertex from sliding along a surface that is nearly flat, as it is fitted."""
 _ROUNDS = 3
 """Of choosing collapses that share no triangle."""
