@@ -23,9 +23,9 @@ _GEOM = int(mujoco.mjtObj.mjOBJ_GEOM)
 _NOTHING = int(mujoco.mjtGeom.mjGEOM_NONE)
 _AT_ORIGIN = (np.ones(3), np.zeros(3), np.eye(3).ravel(), np.ones(4, dtype=np.float32))
 """The size, position, rotation and colour of a geom that draws nothing."""
-_SKYBOX, _HAZE, _REFLECTION, _SEGMENT = (
-    int(getattr(mujoco.mjtRndFlag, f"mjRND_{name}")) for name in ("SKYBOX", "HAZE", "REFLECTION", "SEGMENT")
-)
+_SKYBOX = int(mujoco.mjtRndFlag.mjRND_SKYBOX)
+_HAZE = int(mujoco.mjtRndFlag.mjRND_HAZE)
+_SEGMENT = int(mujoco.mjtRndFlag.mjRND_SEGMENT)
 
 
 class Layers:
@@ -60,7 +60,6 @@ class Layers:
             aim(scene, shot.eye, shot.far)
         if self._has_point_lights:
             self._open_point_lights()
-        scene.flags[_REFLECTION] = not sight.has_layers
         scene.flags[_SEGMENT] = shot.is_depth_only
 
     def _open_point_lights(self) -> None:
@@ -101,8 +100,10 @@ class Layers:
         scene = self._scene
         shot = sight.shot
         first = scene.ngeom
-        groups = {"geom_group": np.where(is_in_layer, 0, UNSEEN_GROUP)}
-        with self._scenery.dressed({**self._stage.looks, **groups}) as model:
+        fields = {**self._stage.looks, "geom_group": np.where(is_in_layer, 0, UNSEEN_GROUP)}
+        if sight.has_layers:  # otherwise MuJoCo would take the first geom of each layer that reflects for the mirror
+            fields["mat_reflectance"] = 0
+        with self._scenery.dressed(fields) as model:
             everything = mujoco.mjtCatBit.mjCAT_ALL
             mujoco.mjv_addGeoms(model, self._stage.data, self._options, self._perturbation, everything, scene)
         self.left_out_ornaments = False

@@ -23,6 +23,8 @@ Much more makes shadows speckle, because they share its range.
 """
 _SKY_DISTANCE = 0.7
 """Of that plane's. The sky hides whatever is farther."""
+_FINER = 4
+"""How many times finer what is fixed is drawn. That costs a fixed camera nothing."""
 _POSING = (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon)
 
 
@@ -97,7 +99,8 @@ class Stage:
         half_sizes = self._model.geom_aabb[:, 3:]
         eyes = np.einsum("gij,gi->gj", rotations, shot.eye.T_world_cam[:3, 3] - self.data.geom_xpos)
         gaps = np.maximum(np.abs(eyes - box_centres) - half_sizes, 0)
-        levels = scenery.meshes.choose_levels(shot.pixel_size(np.linalg.norm(gaps, axis=1)))
+        pixel_sizes = shot.pixel_size(np.linalg.norm(gaps, axis=1))
+        levels = scenery.meshes.choose_levels(np.where(scenery.is_fixed, pixel_sizes / _FINER, pixel_sizes))
         is_see_through |= scenery.is_plane & (eyes[:, 2] < 0)  # as MuJoCo draws a plane from behind
         mirror = self._mirror(shot, is_drawn & ~is_see_through)
         if shot.mirror:
