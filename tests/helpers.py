@@ -174,3 +174,15 @@ def mjcf(folder, bodies, *sections, name="model"):
     path = folder / f"{name}.xml"
     path.write_text(f"<mujoco><worldbody>{bodies}</worldbody>{''.join(sections)}</mujoco>")
     return path
+
+
+def lowest_psnr(*paths, backend="mujoco", qualities=("fast", "high")):
+    """Plain MuJoCo needs its platform named before it is imported."""
+    script = f"""
+        from pathlib import Path
+        from scene_psnr import compare
+        files = map(Path, {[str(path) for path in paths]})
+        views = [compare(file, quality, {backend!r}) for file in files for quality in {qualities}]
+        print(min(pair.psnr for pairs in views for pair in pairs))
+    """
+    return float(python(script, ROOT / "tools", MUJOCO_GL="egl").splitlines()[-1])

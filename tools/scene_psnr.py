@@ -27,6 +27,7 @@ import mujoco
 import numpy as np
 from PIL import Image
 
+from benchmark_parts import psnr
 from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.engine.loader._collision_shapes import doubled_shapes
 from strands_robots.engine.loader.appearance import UNSEEN_GROUP, visible_geoms
@@ -46,8 +47,7 @@ class Pair(NamedTuple):
     @property
     def psnr(self) -> float:
         """In dB. It is infinite for equal images."""
-        error = np.mean(np.square(self.ours.astype(float) - self.plain))
-        return 10 * math.log10(255**2 / error) if error else math.inf
+        return psnr(self.ours, self.plain)
 
 
 class Plain:

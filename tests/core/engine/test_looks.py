@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
-from helpers import ROOT, python, refused
+from helpers import lowest_psnr, refused
 from strands_robots.simulation import Robot, create_simulation, resolve_model, unwrap
 
 BACKENDS = ["mujoco", "newton", "physx"]
@@ -42,18 +42,6 @@ def middle(sim, camera="top"):
 
 def hue(pixel):
     return "rgb"[pixel.argmax()] if pixel.max() > 2 * np.median(pixel) else "grey"
-
-
-def lowest_psnr(*paths, backend="mujoco", qualities=("fast", "high")):
-    """Plain MuJoCo needs its platform named before it is imported."""
-    script = f"""
-        from pathlib import Path
-        from scene_psnr import compare
-        files = map(Path, {[str(path) for path in paths]})
-        views = [compare(file, quality, {backend!r}) for file in files for quality in {qualities}]
-        print(min(pair.psnr for pairs in views for pair in pairs))
-    """
-    return float(python(script, ROOT / "tools", MUJOCO_GL="egl").splitlines()[-1])
 
 
 # Against plain MuJoCo

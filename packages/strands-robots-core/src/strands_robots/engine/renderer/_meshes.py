@@ -100,7 +100,7 @@ class Meshes:
         vertices, faces, _ = self._full(mesh)
 
         def compute() -> NamedArrays:
-            arrays = {}
+            arrays: NamedArrays = {}
             for level, shape in enumerate(simplify(vertices, faces, _LEVELS * self._size(mesh)), start=1):
                 arrays |= {f"{field}{level}": array for field, array in shape._asdict().items()}
             return arrays

@@ -7,7 +7,7 @@ order, so that every machine makes the same ones.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ class Simplified(NamedTuple):
     """Each triangle's index in the full mesh. Its corners are in the same order, so it can keep their normals."""
 
 
-def simplify(vertices: Any, faces: Any, tolerances: Sequence[float]) -> Iterator[Simplified]:
+def simplify(vertices: Any, faces: Any, tolerances: Iterable[float]) -> Iterator[Simplified]:
     """Yields a mesh for each tolerance.
 
     Args:
@@ -124,7 +124,7 @@ class _Mesh:
         for quadric in self._quadrics:
             np.add.at(quadric, targets[removed], quadric[removed])
         self._keep_with_area(np.where(removed[faces], targets[faces], faces))
-        return 1 - self._faces.size / faces.size
+        return float(1 - self._faces.size / faces.size)
 
     def _targets(self, tolerance: float) -> Any:
         """For each vertex, a neighbour that it can move onto within the tolerance, or else itself."""

@@ -51,6 +51,10 @@ class Stage:
         self.data = mujoco.MjData(scenery.model)
         self.looks: Mapping[str, Any] = {}
         self._alphas = np.ones(scenery.model.ngeom)
+        self._rotations = self.data.geom_xmat.reshape(-1, 3, 3)
+        self._box_centres = self.data.geom_xpos
+        self._half_sizes = scenery.model.geom_aabb[:, 3:]
+        """Of each geom's bounding box, which turns with it."""
 
     def pose(self, qpos: Any, mocap: Any, looks: Mapping[str, Any]) -> None:
         """Take one environment's state, and its own values of the model's fields."""
@@ -63,11 +67,12 @@ class Stage:
             for stage in _POSING:
                 stage(model, data)
             self._alphas = colors(model, model.geom_rgba)[:, 3].copy()
+        self._box_centres = data.geom_xpos + np.einsum("gij,gj->gi", self._rotations, self._model.geom_aabb[:, :3])
 
     def geom_poses(self, geoms: Any) -> Any:
         """(geoms, 4, 4), in the world."""
         poses = np.zeros((len(geoms), 4, 4))
-        poses[:, :3, :3] = self.data.geom_xmat[geoms].reshape(-1, 3, 3)
+        poses[:, :3, :3] = self._rotations[geoms]
         poses[:, :3, 3] = self.data.geom_xpos[geoms]
         poses[:, 3, 3] = 1
         return poses
@@ -94,30 +99,34 @@ class Stage:
         if scenery.is_high_quality:
             return Sight(shot, is_drawn, is_see_through, np.zeros(len(is_drawn), dtype=int), None, has_layers=False)
 
-        rotations = self.data.geom_xmat.reshape(-1, 3, 3)
-        box_centres = self._model.geom_aabb[:, :3]
-        half_sizes = self._model.geom_aabb[:, 3:]
-        eyes = np.einsum("gij,gi->gj", rotations, shot.eye.T_world_cam[:3, 3] - self.data.geom_xpos)
-        gaps = np.maximum(np.abs(eyes - box_centres) - half_sizes, 0)
-        pixel_sizes = shot.pixel_size(np.linalg.norm(gaps, axis=1))
-        levels = scenery.meshes.choose_levels(np.where(scenery.is_fixed, pixel_sizes / _FINER, pixel_sizes))
-        is_see_through |= scenery.is_plane & (eyes[:, 2] < 0)  # as MuJoCo draws a plane from behind
+        is_from_behind = self._planes_that_face_away(shot.camera)
+        is_see_through |= is_from_behind  # as MuJoCo draws them
         mirror = self._mirror(shot, is_drawn & ~is_see_through)
-        if shot.mirror:
-            is_drawn[shot.mirror.geom] = False
+        levels = self._levels(shot)
+        if shot.mirror:  # MuJoCo reflects no plane that shows the mirror its other side
+            is_drawn &= is_from_behind == self._planes_that_face_away(shot.eye)
         elif not shot.is_depth_only and self._needs_one_pass(shot, is_drawn, mirror):
             return Sight(shot, is_drawn, is_see_through, levels, None, has_layers=False)
-
-        centres = self.data.geom_xpos + np.einsum("gij,gj->gi", rotations, box_centres)
-        is_drawn &= scenery.is_plane | shot.sees(centres, rotations * half_sizes[:, None])
+        is_drawn &= scenery.is_plane | shot.sees(self._box_centres, self._rotations * self._half_sizes[:, None])
         return Sight(shot, is_drawn, is_see_through, levels, mirror, has_layers=True)
+
+    def _planes_that_face_away(self, camera: CameraParams) -> Any:
+        heights = np.einsum("gi,gi->g", self._rotations[:, :, 2], camera.T_world_cam[:3, 3] - self.data.geom_xpos)
+        return self._scenery.is_plane & (heights < 0)
+
+    def _levels(self, shot: Shot) -> Any:
+        """By the nearest point of each geom's bounding box."""
+        offsets = np.einsum("gij,gi->gj", self._rotations, shot.eye.T_world_cam[:3, 3] - self._box_centres)
+        gaps = np.maximum(np.abs(offsets) - self._half_sizes, 0)
+        pixel_sizes = shot.pixel_size(np.linalg.norm(gaps, axis=1))
+        return self._scenery.meshes.choose_levels(np.where(self._scenery.is_fixed, pixel_sizes / _FINER, pixel_sizes))
 
     def _mirror(self, shot: Shot, is_solid: Any) -> Mirror | None:
         """MuJoCo lets only the first geom that reflects do so."""
         if shot.mirror or shot.is_depth_only:
             return None
         for geom in np.flatnonzero(is_solid & (self._scenery.reflectances > 0)).tolist():
-            normal = self.data.geom_xmat[geom, 2::3].copy()
+            normal = self._rotations[geom, :, 2].copy()
             return Mirror(geom, self.data.geom_xpos[geom].copy(), normal, float(self._scenery.reflectances[geom]))
         return None
 
