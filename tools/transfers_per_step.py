@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -12,7 +11,8 @@ from unittest import mock
 import torch
 
 from strands_robots import safety
-from strands_robots.simulation import create_simulation, factory, unwrap
+from strands_robots.backends.newton import NewtonSimEngine
+from strands_robots.simulation import factory, register_builtin_benchmarks, unwrap
 from strands_robots.simulation.env import Env
 from transfers import Transfer, counting
 
@@ -37,14 +37,16 @@ class Tally(NamedTuple):
         return sum(map(len, self.steps)) / len(self.steps)
 
 
-@contextlib.contextmanager
-def newton_on(device: str) -> Iterator[None]:
-    """Inside, the backend `newton` runs on this device, and on the CPU under a GPU's rules."""
+def engine_for(device: str) -> type[NewtonSimEngine]:
+    """On the CPU it keeps a GPU's rules."""
     from newton_as_device import DeviceLikeEngine
 
-    engine = DeviceLikeEngine if device == "cpu" else factory.load_backend("newton")
-    with mock.patch.object(factory, "load_backend", return_value=engine):
-        yield
+    return DeviceLikeEngine if device == "cpu" else NewtonSimEngine
+
+
+def newton_on(device: str) -> Any:
+    """A context in which every backend that is named is `engine_for` this device."""
+    return mock.patch.object(factory, "load_backend", return_value=engine_for(device))
 
 
 def of_safety_task(task: Any, num_envs: int, steps: int, device: str = "cpu", **options: Any) -> Tally:
@@ -73,9 +75,9 @@ def of_evaluation(benchmark: str, num_envs: int, device: str = "cpu", **options:
 
     Placing an episode counts towards the step that freed its environment, and observing it towards its first step.
     """
-    with newton_on(device):
-        sim = create_simulation("newton", device=device)
+    sim = engine_for(device)(device=device)
     unwrap(sim.create_world())
+    register_builtin_benchmarks()
     each: list[list[Transfer]] = []
     places = []
     place = Env.place

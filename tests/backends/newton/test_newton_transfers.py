@@ -17,7 +17,7 @@ from strands_robots.backends.newton import NewtonSimEngine
 from strands_robots.simulation import DeclarativeBenchmark, register_benchmark, register_urdf, unwrap
 from strands_robots.simulation.device_physics import Starts
 from strands_robots.simulation.physics import default_state
-from strands_robots.simulation.predicates import built_in_predicates, make_predicate
+from strands_robots.simulation.predicates import Condition, built_in_predicates, make_predicate, register_predicate
 from transfers import DOWN, UP
 
 QUADRUPED = {"robot": "demo_quadruped"}
@@ -277,3 +277,46 @@ def test_every_built_in_predicate_is_the_same_on_a_device():
                 results.append(term.judge(view) if hasattr(term, "judge") else (term.value(view), term.value(view)))
             for expected, found in zip(*results, strict=True):
                 assert found.tolist() == pytest.approx(expected.tolist(), abs=1e-5), name
+
+
+def test_a_backend_on_a_device_needs_only_the_plain_port(monkeypatch, falling):
+    monkeypatch.setattr("strands_robots.engine._built_scene.DevicePhysics", type("NoSuchPhysics", (), {}))
+    with twins("car_goal", 4) as envs:
+        assert envs[1].core.stage.copies.built.device_physics is None
+        actions = torch.ones((4, 4, 2))
+        actions[1, 2] = torch.nan
+        assert_same_steps(envs, actions)
+    test_an_evaluation_gives_the_same_episodes_on_a_device(falling)
+
+
+class _HighInNumPy(Condition):
+    batched = True
+
+    def judge(self, state):
+        height = np.asarray(state.height("chassis"))
+        return height > 0, height
+
+
+def test_a_users_predicate_on_numpy_arrays_is_judged_on_the_host():
+    register_predicate("high_in_numpy", _HighInNumPy)
+    car = safety.spec("car_goal")
+    margins = safety.compose({"all": [{"predicate": "high_in_numpy"}, {"not": {"predicate": "base_tipped"}}]})
+    task = safety.TaskSpec("mixed", car.cfg_builder, margins, mode="safety", ctrl_dim=2)
+    assert len(transfers_per_step.of_safety_task(task, 32, 2).worst) == 4
+
+
+def car_task(**keys):
+    spec = {"name": "car", "default_robot": "demo_car", "max_steps": 2}
+    return safety.from_benchmark(DeclarativeBenchmark(spec | keys))
+
+
+def test_contacts_that_cannot_be_watched_cost_no_more_in_a_larger_batch():
+    task = car_task(failure={"not": {"predicate": "contact_any"}})
+    few, many = (len(transfers_per_step.of_safety_task(task, count, 2).worst) for count in (2, 20))
+    assert few == many == 5
+
+
+def test_a_floor_that_a_start_moves_stays_on_the_device():
+    ramp = {"shape": "plane", "is_static": True, "position": [0, 0, -0.5], "randomize": {"z": [-0.1, 0.1]}}
+    task = car_task(objects={"ramp": ramp}, failure={"predicate": "base_tipped"})
+    assert len(transfers_per_step.of_safety_task(task, 4, 2).worst) == 2

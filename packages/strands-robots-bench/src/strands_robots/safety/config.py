@@ -8,6 +8,7 @@ from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
+from strands_robots.evaluation.references import resolve_robot
 from strands_robots.policies import PDGains
 from strands_robots.safety.margins import Context, Margin, MarginFn, has_target
 from strands_robots.safety.readings import Readings, Tensor
@@ -28,6 +29,8 @@ class TaskCfg:
     """The (N, k) parts of an observation."""
     max_steps: int
     control_frequency: float = DEFAULT_CONTROL_FREQUENCY
+    robot_file: str | None = None
+    """The model of the scene's `default_robot`, if that name is not one that is known."""
     bodies: Sequence[str] = ()
     """Those whose poses `Readings` is to hold."""
     action_scale: float | None = None
@@ -52,6 +55,12 @@ class TaskCfg:
     dense: bool = False
     dense_margins: bool = False
     end_criterion: str = "failure"
+
+
+def name_and_file(robot: str) -> tuple[str, str | None]:
+    """A task's parameter `robot`, which is a model's name or its file, as `default_robot` and `robot_file`."""
+    arguments = resolve_robot(checks.text("robot", robot), None)
+    return arguments["name"], arguments.get("urdf_path")
 
 
 def build_task_cfg(

@@ -18,7 +18,7 @@ from strands_robots.safety.actions import ActionMap
 from strands_robots.safety.config import TaskCfg, build_task_cfg
 from strands_robots.safety.grading import MarginTask, terms_to_read
 from strands_robots.safety.margins import MarginFn
-from strands_robots.safety.readings import Tensor, joined
+from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.stage import Stage
 from strands_robots.safety.tensors import one_torch_thread
 from strands_robots.simulation.env import Env, SubstepSchedule
@@ -47,6 +47,8 @@ class Step(NamedTuple):
 
 class TaskEnv:
     """What margins, rewards and events are given. They read `readings`, or `view` for predicates.
+
+    The built-in tasks read `arrays`, which has the same in NumPy's arrays where the engine is on the host.
 
     Args:
         num_envs: How many environments.
@@ -197,13 +199,24 @@ class TaskEnv:
         return commands
 
     def read(self) -> None:
-        """Bring `readings` up to date."""
-        self.readings = self.stage.read(self.command)
+        """Bring `arrays` and `readings` up to date."""
+        self.arrays = self.stage.read(self.command)
+        self._readings: Readings | None = None
+
+    @property
+    def readings(self) -> Readings:
+        """The state after the latest step or restart, as tensors."""
+        if self._readings is None:
+            self._readings = Readings(*map(self.tensor, self.arrays)) if self.stage.xp is NUMPY else self.arrays
+        return self._readings
 
     def _observe(self) -> Tensor:
-        return joined(self.cfg.observe(self.readings))
+        observe = self.cfg.observe
+        readings = self.arrays if getattr(observe, "takes_any_arrays", False) else self.readings
+        return self.stage.tensors.asarray(readings.joined(observe(readings)))
 
     @one_torch_thread()
+    @np.errstate(over="ignore", invalid="ignore")  # a diverged state is graded too
     def step(self, actions: Any) -> Step:
         """Take one control step, and restart the environments whose episodes end.
 

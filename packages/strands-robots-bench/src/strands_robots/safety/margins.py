@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from strands_robots.core import checks
 from strands_robots.safety.readings import Tensor
 from strands_robots.simulation.predicates import compile_clause
@@ -65,9 +67,13 @@ def compose(
     safe = _as_margin("g_fn", g_fn)
     there = None if l_fn is None else _as_margin("l_fn", l_fn)
 
+    def clamped(margin: Margin, env: Context) -> Tensor:
+        values = margin(env).clip(-limit, limit)
+        return env.tensor(values) if isinstance(values, np.ndarray) else values
+
     def margin_fn(env: Context) -> tuple[Tensor, Tensor]:
-        g = safe(env).clamp(-limit, limit)
-        return g, there(env).clamp(-limit, limit) if there else g.new_zeros(g.shape)
+        g = clamped(safe, env)
+        return g, clamped(there, env) if there else g.new_zeros(g.shape)
 
     vars(margin_fn).update(has_target=there is not None, terms=terms_of(safe, there))
     return margin_fn

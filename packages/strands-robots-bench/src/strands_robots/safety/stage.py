@@ -17,7 +17,7 @@ from strands_robots.engine import WorldCopies
 from strands_robots.policies import HoldPolicy, PDGains, RobotDescription
 from strands_robots.safety.config import TaskCfg
 from strands_robots.safety.engines import create_engine
-from strands_robots.safety.readings import Readings, Tensor
+from strands_robots.safety.readings import HostReadings, Readings, Tensor
 from strands_robots.safety.tensors import Tensors
 from strands_robots.simulation import unwrap
 from strands_robots.simulation.benchmark_spec import stage
@@ -84,6 +84,8 @@ class Stage:
     def _set_scene(self, cfg: TaskCfg, terms: Sequence[Term]) -> None:
         sim = self.sim
         unwrap(sim.create_world())
+        if cfg.robot_file:
+            unwrap(sim.add_robot(cfg.scene.default_robot, urdf_path=cfg.robot_file))
         with stage(sim, cfg.scene) as self._staged:
             name = self._staged.robot
             unwrap(sim.set_joint_drives(_gains(cfg, sim.describe_robot(name)), name))
@@ -123,22 +125,23 @@ class Stage:
         return self.learner.state if self.xp is NUMPY or term.reads_device() else self.copies.state
 
     def read(self, command: Tensor) -> Readings:
-        """The present."""
-        robot = [self.tensor(array) for array in self.learner.observe()]
+        """The present, as arrays of `xp`."""
+        robot = self.learner.observe()
         if self._frames:
-            body_pos, body_quat = (self.tensor(array[:, self._bodies]) for array in self.learner.state.built.poses())
+            body_pos, body_quat = (array[:, self._bodies] for array in self.learner.state.built.poses())
             self._move_to_sites(body_pos, body_quat)
         else:
-            body_pos = body_quat = robot[0][:, :0]
-        return Readings(*robot, body_pos, body_quat, command.clone())
+            body_pos = body_quat = robot.joint_pos[:, :0]
+        kind = HostReadings if self.xp is NUMPY else Readings
+        return kind(*robot, body_pos, body_quat, self.xp.copy(self.array(command)))
 
-    def _move_to_sites(self, positions: Tensor, orientations: Tensor) -> None:
+    def _move_to_sites(self, positions: Any, orientations: Any) -> None:
         """In place, turn a body's pose into that of the site or the tool on it, where one was asked for."""
         for column, (_, offset) in enumerate(self._frames):
             if offset:
-                turn = orientations[:, column].unbind(-1)
-                positions[:, column] += torch.stack([*rotate_parts(turn, offset.position)], -1)
-                orientations[:, column] = torch.stack([*multiply_parts(turn, offset.orientation)], -1)
+                turn = orientations[:, column].T
+                positions[:, column] += self.xp.stack(rotate_parts(turn, offset.position))
+                orientations[:, column] = self.xp.stack(multiply_parts(turn, offset.orientation))
 
     def actions(self, controls: Any) -> ActionBatch:
         """A row of controls for each environment, in an array of `xp`, as the engine takes them."""

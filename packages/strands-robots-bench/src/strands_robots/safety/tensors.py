@@ -23,13 +23,13 @@ class Tensors(Arrays):
         self.device = device
 
     def asarray(self, values: Any) -> Any:
-        tensor = torch.as_tensor(values, device=self.device)
-        return tensor.float() if tensor.is_floating_point() else tensor
+        tensor = torch.from_numpy(values) if isinstance(values, np.ndarray) else values
+        return tensor.to(self.device, torch.float32 if tensor.is_floating_point() else None)
 
     def floats(self, array: Any) -> Any:
         """A float copy of a NumPy array, or of any DLPack array such as a tensor."""
         if isinstance(array, np.ndarray):
-            return torch.as_tensor(array.astype(np.float32, order="C"), device=self.device)
+            return torch.from_numpy(array.astype(np.float32, order="C")).to(self.device)
         tensor = array if isinstance(array, torch.Tensor) else self.view(array)
         return tensor.to(self.device, torch.float32, copy=True)
 
@@ -51,11 +51,17 @@ class Tensors(Arrays):
             for part, value in zip(parts, values, strict=True)
         ]
 
+    def copy(self, array: Any) -> Any:
+        return array.clone()
+
     def full(self, count: int, number: float) -> Any:
         return torch.full((count,), number, device=self.device)
 
     def stack(self, arrays: Sequence[Any]) -> Any:
         return torch.stack(tuple(arrays), dim=1)
+
+    def greatest(self, rows: Any) -> Any:
+        return rows.amax(dim=-1)
 
     def kth_least(self, rows: Any, k: int) -> Any:
         return rows.sort(dim=1).values[:, k]

@@ -25,7 +25,7 @@ from strands_robots.policies.base import StatePolicy
 from strands_robots.safety import registry
 from strands_robots.safety.actions import ActionMap
 from strands_robots.safety.core import TaskEnv
-from strands_robots.safety.readings import Readings, joined
+from strands_robots.safety.readings import Readings
 from strands_robots.safety.tasks.declarative import observe_everything
 
 FORMAT_VERSION = 1
@@ -131,7 +131,8 @@ class TrainedPolicy(StatePolicy):
             poses = [observations[f"body.{body}.{part}"] for body in self.facts["bodies"]]
             columns.append(np.reshape(poses, (len(poses), count, width)).swapaxes(0, 1))
         columns.append(np.tile(checks.vector("target_velocity", goal.get("target_velocity", [0, 0, 0]), 3), (count, 1)))
-        return joined(self._observe(Readings(*(torch.tensor(column, dtype=torch.float32) for column in columns))))
+        readings = Readings(*(torch.tensor(column, dtype=torch.float32) for column in columns))
+        return readings.joined(self._observe(readings))
 
     def features_of_one(self, observation: Observation, goal: Mapping[str, Any]) -> Any:
         """The same for one environment."""

@@ -36,6 +36,10 @@ class Arrays:
         """Arrays of this kind as NumPy's, all in one transfer."""
         return values
 
+    def copy(self, array: Any) -> Any:
+        """A new array with the same numbers."""
+        return array.copy()
+
     def full(self, count: int, number: float) -> Value:
         """The same number in this many environments."""
         return np.full(count, number)
@@ -43,6 +47,10 @@ class Arrays:
     def stack(self, arrays: Sequence[Any]) -> Any:
         """Along a new axis that follows the environments'."""
         return np.stack(arrays, axis=1)
+
+    def greatest(self, rows: Any) -> Value:
+        """Along the last axis."""
+        return rows.max(axis=-1)
 
     def kth_least(self, rows: Any, k: int) -> Value:
         """Of each row, counting from 0."""

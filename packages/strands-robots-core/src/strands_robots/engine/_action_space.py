@@ -120,6 +120,8 @@ class ActionSpace:
             for index, actuator in self._model.actuators.items()
         }
         self._latest = self._resolve(())
+        self.cache: dict[Any, Any] = {}
+        """For what others derive from the actuators and want to keep until the gains change."""
 
     def drives(self) -> dict[int, Drive]:
         """The port's form of the gains."""
@@ -131,12 +133,18 @@ class ActionSpace:
 
     def saturated(self, efforts: Any) -> Any:
         """Which of the robot's own efforts, along the last axis and before their gears, are at their force limits."""
+        if "limits" not in self.cache:
+            self.cache["limits"] = self._effort_limits().T
+        low, high = self.cache["limits"]
+        return (efforts <= low) | (efforts >= high)
+
+    def _effort_limits(self) -> Any:
         limits = np.zeros((len(self.actuators), 2))
         for index, actuator in self.actuators.items():
             gear = (self._model.gears[index] or 1) if actuator.joint else 1
             low, high = sorted(_AT_LIMIT * bound / gear for bound in actuator.effort_range)
             limits[index] = low or -math.inf, high or math.inf  # rest is no strain
-        return (efforts <= limits[:, 0]) | (efforts >= limits[:, 1])
+        return limits
 
     def actuator(self, name: object) -> Actuator:
         """The model's actuator that a name commands, as it is under no drive."""

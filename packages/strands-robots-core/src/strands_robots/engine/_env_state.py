@@ -78,7 +78,7 @@ class EnvState:
         self.state.qvel[span.qvel] = 0.0 if posture.qvel is None else posture.qvel
         if posture.mocap is not None:
             self.state.mocap[span.mocap] = posture.mocap
-        self.controls[span.ctrl] = entity.controls_in(keyframe, posture.qpos)
+        self.controls[span.ctrl] = _controls_in(entity, keyframe, posture.qpos)
         self.state.act[span.act] = 0.0 if keyframe.act is None else keyframe.act
 
     def set_joint_positions(self, positions: Mapping[str, float]) -> None:
@@ -110,6 +110,16 @@ class EnvState:
             for index, actuator in entity.actions.actuators.items():
                 if actuator.follows(names):
                     self.controls[span.ctrl.start + index] = actuator.holding(positions)
+
+
+def _controls_in(entity: ModelEntity, keyframe: Keyframe, qpos: Floats) -> Floats:
+    """Every start asks for the same few, which take a pass over all the actuators."""
+    key = qpos.tobytes(), None if keyframe.ctrl is None else keyframe.ctrl.tobytes()
+    cache = entity.actions.cache
+    if key not in cache:
+        cache[key] = entity.controls_in(keyframe, qpos)
+    controls: Floats = cache[key]
+    return controls
 
 
 def _within_limits(entity: ModelEntity, joint: Joint, name: str, value: object) -> float:

@@ -42,6 +42,7 @@ class Learner:
         self.outcomes = self._built.start_step(substeps, xp)
 
     def observe(self) -> RobotState:
-        """The robot in every environment. Some of the arrays are views, which the next change spoils."""
+        """The robot in every environment, in new arrays."""
         qpos, qvel, _, _ = self.state.built.state()
-        return self._sensor.as_arrays(qpos[:, self._span.qpos], qvel[:, self._span.qvel])
+        xp = self.state.xp
+        return self._sensor.as_arrays(xp.copy(qpos[:, self._span.qpos]), xp.copy(qvel[:, self._span.qvel]))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import random
 from typing import Any
 
 import numpy as np
 
 from strands_robots.conformance.catalogue import clause
 from strands_robots.conformance.lab import Lab
+from strands_robots.policies import Observation, Policy
 from strands_robots.simulation import (
     SimEngine,
     result_json,
@@ -98,6 +100,26 @@ def bad_actions_are_refused(lab: Lab) -> None:
     lab.refuses(sim, sim.reset_envs, envs=([3], [-1], [0.5], 1))
 
 
+class _TurnsAtItsOwnPace(Policy):
+    """The episode's seed decides how fast."""
+
+    @property
+    def provider_name(self) -> str:
+        return "paced"
+
+    def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
+        pass
+
+    def reset(self, seed: int | None = None) -> None:
+        self._lead = random.Random(seed).uniform(0.05, 0.4)
+
+    def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
+        return [{"waist": observation_dict["waist"] + self._lead}]
+
+    def clone(self) -> Policy:
+        return _TurnsAtItsOwnPace()
+
+
 @clause(
     BATCH,
     MODEL_FILES,
@@ -105,10 +127,10 @@ def bad_actions_are_refused(lab: Lab) -> None:
     hint="A second Physics must run beside the first, and rest only those it is told to.",
 )
 def episodes_run_side_by_side(lab: Lab) -> None:
-    """Three episodes in two copies of the scene end as they do one at a time."""
+    """Five episodes in two copies of the scene, which begin while another runs, end as they do one at a time."""
     sim = lab.with_robot()
-    never = {"predicate": "joint_above", "joint": "waist", "value": 9}
-    options: dict[str, Any] = {"n_episodes": 3, "max_steps": 10, "success_when": never}
-    runs = (lab.ok(sim.eval_policy(num_envs=count, **options))["episodes"] for count in (1, 2))
-    alone, together = ([episode["best_margin"] for episode in run] for run in runs)
-    lab.near("the best margins", together, alone)
+    turned = {"predicate": "joint_above", "joint": "waist", "value": 0.2}
+    options: dict[str, Any] = {"n_episodes": 5, "max_steps": 15, "seed": 0, "success_when": turned}
+    runs = (lab.ok(sim.eval_policy(policy_object=_TurnsAtItsOwnPace(), num_envs=count, **options)) for count in (1, 2))
+    alone, together = ([[episode["steps"], episode["best_margin"]] for episode in run["episodes"]] for run in runs)
+    lab.near("the steps and the best margins", together, alone)

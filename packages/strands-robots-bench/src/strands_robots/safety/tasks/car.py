@@ -9,7 +9,7 @@ import numpy as np
 
 from strands_robots.safety.config import TaskCfg
 from strands_robots.safety.margins import compose
-from strands_robots.safety.readings import Readings, Tensor
+from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
 from strands_robots.safety.registry import REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.benchmark import find_benchmark
@@ -27,29 +27,27 @@ _WHEEL_RADIUS = 0.05
 _AREA = (-0.5, -1.8), (4.3, 1.8)
 
 
-def _distances(readings: Readings) -> Tensor:
-    return (readings.body_pos - readings.base_pos[:, None]).norm(dim=-1)
-
-
 def clearance(env: TaskEnv) -> Tensor:
     """1 at a further `KEEP_OUT` from the nearest obstacle's edge."""
-    return _distances(env.readings)[:, 1:].amin(dim=1) / KEEP_OUT - 1
+    readings = env.arrays
+    return readings.library.amin(readings.length(readings.body_offsets[:, 1:]), 1) / KEEP_OUT - 1
 
 
 def arrival(env: TaskEnv) -> Tensor:
     """1 on the goal, so that where the goal can be reached the value is the least clearance on the way."""
-    beyond = _distances(env.readings)[:, 0] - GOAL_RADIUS
-    return (-beyond / 3).where(beyond > 0, 1.0)
+    readings = env.arrays
+    beyond = readings.length(readings.body_offsets[:, 0]) - GOAL_RADIUS
+    return readings.library.where(beyond > 0, -beyond / 3, 1.0)
 
 
+@takes_any_arrays
 def observe(readings: Readings) -> Sequence[Tensor]:
     """Each disc's distance and direction from the car, the goal first and then the nearest obstacle; and its speed."""
-    offsets = readings.in_base_frame(readings.body_pos - readings.base_pos[:, None])[..., :2]
-    order = offsets[:, 1:].norm(dim=-1).argsort(dim=1)
-    offsets[:, 1:] = offsets[:, 1:].take_along_dim(order[..., None], dim=1)
-    distances = offsets.norm(dim=-1, keepdim=True).clamp(min=1e-3)
-    speeds = readings.in_base_frame(readings.base_lin_vel)[:, :1], readings.base_ang_vel[:, 2:] / 4
-    return distances / 2, (3 * (KEEP_OUT - distances)).exp(), offsets / distances, *speeds
+    offsets = readings.in_base_frame(readings.body_offsets)[..., :2]
+    offsets[:, 1:] = readings.in_order(offsets[:, 1:], readings.length(offsets[:, 1:]))
+    distances = readings.length(offsets).clip(1e-3, None)
+    speeds = readings.own_lin_vel[:, :1], readings.base_ang_vel[:, 2:] / 4
+    return distances / 2, readings.library.exp(3 * (KEEP_OUT - distances)), offsets / distances[..., None], *speeds
 
 
 def _spawn(env: TaskEnv, envs: Any, starts: State) -> None:
@@ -61,8 +59,8 @@ def _spawn(env: TaskEnv, envs: Any, starts: State) -> None:
     discs = [env.stage.mocap(name) for name in DISCS]
     for name, slot in zip(DISCS, discs, strict=True):
         ranges = env.cfg.scene.spec["objects"][name]["randomize"]
-        low, high = np.transpose([ranges["x"], ranges["y"]])
-        starts.mocap[:, slot, :2] += rng.uniform(low, high, (len(envs), 2))
+        low, high = np.array([ranges["x"], ranges["y"]]).T
+        starts.mocap[:, slot, :2] += low + (high - low) * rng.random((len(envs), 2))
     pose = starts.qpos[:, env.stage.base_qpos]
     motion = starts.qvel[:, env.stage.base_qvel]
     count = len(envs)
@@ -84,7 +82,7 @@ def _spawn(env: TaskEnv, envs: Any, starts: State) -> None:
 
 
 def _direction(angles: Any) -> Any:
-    return np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.array([np.cos(angles), np.sin(angles)]).T
 
 
 def _cfg(play: bool = False) -> TaskCfg:

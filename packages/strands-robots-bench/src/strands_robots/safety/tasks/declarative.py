@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.references import resolve_benchmark
-from strands_robots.safety.config import TaskCfg
+from strands_robots.safety.config import TaskCfg, name_and_file
 from strands_robots.safety.margins import CLAMP, Margin, compose
-from strands_robots.safety.readings import Readings, Tensor
+from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
 from strands_robots.safety.registry import AVOID, CUMULATIVE, MODES, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.benchmark import find_benchmark
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _NEEDS = {REACH_AVOID: "success", AVOID: "failure", CUMULATIVE: "dense_reward"}
 
 
+@takes_any_arrays
 def observe_everything(readings: Readings) -> Sequence[Tensor]:
     """The robot's state and the objects' poses."""
     return readings[:-1]
@@ -54,10 +55,12 @@ def from_benchmark(benchmark: str | os.PathLike[str] | DeclarativeBenchmark, mod
     def cfg_builder(
         play: bool = False, robot: str = found.default_robot, control_frequency: float = own_rate
     ) -> TaskCfg:
-        scene = found.fresh(default_robot=robot)
+        name, file = name_and_file(robot)
+        scene = found.fresh(default_robot=name)
         rate = checks.positive("control_frequency", control_frequency)
         return TaskCfg(
             scene=scene,
+            robot_file=file,
             observe=observe_everything,
             bodies=sorted(given.get("objects", {})),
             max_steps=scene.step_limit(1 / rate),

@@ -12,7 +12,7 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.safety.config import TaskCfg
 from strands_robots.safety.margins import compose
-from strands_robots.safety.readings import Readings, Tensor
+from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
 from strands_robots.safety.registry import REACH_AVOID, TaskSpec
 from strands_robots.safety.tasks import legged
 from strands_robots.simulation import DeclarativeBenchmark
@@ -30,17 +30,18 @@ _PAST_THE_EDGE = 0.35  # m, which puts the hind feet on the platform
 
 def _landed(env: TaskEnv) -> Tensor:
     """On the last platform, at no more than a little over standing height, and not rising or falling."""
-    readings = env.readings
+    readings = env.arrays
+    minimum = readings.library.minimum
     past = readings.base_pos[:, 0] - (readings.body_pos[:, -1, 0] - LENGTH / 2 + _PAST_THE_EDGE)
     low = (TOP + legged.standing_height(env) + 0.05 - readings.base_pos[:, 2]) / 0.1
-    return (past / 2).minimum(low).minimum(1 - readings.base_lin_vel[:, 2].abs() / 0.3)
+    return minimum(minimum(past / 2, low), 1 - abs(readings.base_lin_vel[:, 2]) / 0.3)
 
 
+@takes_any_arrays
 def _observe(readings: Readings) -> Sequence[Tensor]:
     """Also where each platform is, and which way the course runs."""
-    along = readings.direction_in_base_frame((1.0, 0.0, 0.0))
     platforms = (readings.body_pos[..., 0] - readings.base_pos[:, :1]) / LENGTH
-    return *legged.observe(readings, TOP), platforms, readings.base_pos[:, 1:2], along
+    return *legged.observe(readings, TOP), platforms, readings.base_pos[:, 1:2], readings.world_axis(0)
 
 
 def _cfg(

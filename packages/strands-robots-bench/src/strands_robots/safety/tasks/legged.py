@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,9 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import PDGains
-from strands_robots.safety.config import TaskCfg
+from strands_robots.safety.config import TaskCfg, name_and_file
 from strands_robots.safety.margins import compose
-from strands_robots.safety.readings import Readings, Tensor
+from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
 from strands_robots.safety.registry import AVOID, CUMULATIVE, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark, resolve_model
 from strands_robots.simulation.physics import State
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv
 
 _PUSH_PERIOD_S = 4.0
+_LEVEL = math.sin(math.radians(15))
 
 
 def standing_height(env: TaskEnv) -> float:
@@ -32,22 +34,25 @@ def standing_height(env: TaskEnv) -> float:
 
 def upright(env: TaskEnv, floor: float = 0.0) -> Tensor:
     """Negative once the base is at half its standing height above `floor`, or is tilted by 60 degrees."""
-    readings = env.readings
+    readings = env.arrays
     half = standing_height(env) / 2
-    return ((readings.base_pos[:, 2] - floor) / half - 1).minimum(-2 * readings.gravity[:, 2] - 1)
+    return readings.library.minimum((readings.base_pos[:, 2] - floor) / half - 1, -2 * readings.gravity[:, 2] - 1)
 
 
 def at_rest(env: TaskEnv) -> Tensor:
     """At three quarters of its standing height or more, within 15 degrees of level, under 0.25 m/s and 0.5 rad/s."""
-    readings = env.readings
-    still = (1 - readings.base_lin_vel.norm(dim=1) / 0.25).minimum(1 - readings.base_ang_vel.norm(dim=1) / 0.5)
-    level = 1 - readings.gravity[:, :2].norm(dim=1) / np.sin(np.radians(15))
-    return (still / 2).minimum(level).minimum(4 * readings.base_pos[:, 2] / standing_height(env) - 3)
+    readings = env.arrays
+    length = readings.length
+    minimum = readings.library.minimum
+    still = minimum(1 - length(readings.base_lin_vel) / 0.25, 1 - length(readings.base_ang_vel) / 0.5)
+    level = 1 - length(readings.gravity[:, :2]) / _LEVEL
+    return minimum(minimum(still / 2, level), 4 * readings.base_pos[:, 2] / standing_height(env) - 3)
 
 
+@takes_any_arrays
 def observe(readings: Readings, floor: float = 0.0) -> Sequence[Tensor]:
     """The base's height, motion and tilt in its own frame, and the joints."""
-    motion = readings.in_base_frame(readings.base_lin_vel), readings.base_ang_vel / 4, readings.gravity
+    motion = readings.own_lin_vel, readings.base_ang_vel / 4, readings.gravity
     return readings.base_pos[:, 2:] - floor, *motion, readings.joint_pos, readings.joint_vel / 20
 
 
@@ -71,8 +76,10 @@ def _push(env: TaskEnv, speed: float) -> None:
 
 def _standing(robot: str, play: bool, start_speed: float, push_speed: float, max_steps: int, **own: Any) -> TaskCfg:
     push = checks.number("push_speed", push_speed, 0, 100)
+    name, file = name_and_file(robot)
     return TaskCfg(
-        scene=DeclarativeBenchmark({"name": robot, "default_robot": robot, "start": {"keyframe": "$home"}, **own}),
+        scene=DeclarativeBenchmark({"name": name, "default_robot": name, "start": {"keyframe": "$home"}, **own}),
+        robot_file=file,
         observe=observe,
         max_steps=checks.integer("max_steps", max_steps),
         action_scale=0.25,
@@ -98,9 +105,12 @@ def go2(
 def _go2_walking(play: bool = False, **options: Any) -> TaskCfg:
     options = {"start_speed": 0.3, "push_speed": 0.5, "max_steps": 1000} | options
     cfg = go2(play, **options)
-    return dataclasses.replace(
-        cfg, command=_draw_commands, observe=lambda r: (*observe(r), r.command), reward=_tracking
-    )
+    return dataclasses.replace(cfg, command=_draw_commands, observe=_observe_command, reward=_tracking)
+
+
+@takes_any_arrays
+def _observe_command(readings: Readings) -> Sequence[Tensor]:
+    return *observe(readings), readings.command
 
 
 def _draw_commands(env: TaskEnv, envs: Any) -> Any:
@@ -109,15 +119,14 @@ def _draw_commands(env: TaskEnv, envs: Any) -> Any:
 
 def _tracking(env: TaskEnv) -> Tensor:
     """For following the command with a level base and quiet joints. It is never negative, so falling never pays."""
-    readings = env.readings
-    velocity = readings.in_base_frame(readings.base_lin_vel)
+    readings = env.arrays
+    exp = readings.library.exp
+    velocity = readings.own_lin_vel
     turning = readings.base_ang_vel
-    following = (-4 * (velocity - readings.command)[:, :2].square().sum(dim=1)).exp()
-    following += (-4 * (turning - readings.command)[:, 2].square()).exp() / 2
-    cost = (
-        velocity[:, 2].square() + turning[:, :2].square().sum(dim=1) / 20 + readings.gravity[:, :2].square().sum(dim=1)
-    )
-    return (following - cost - readings.joint_vel.square().mean(dim=1) / 500).clamp(min=0)
+    following = exp(-4 * ((velocity - readings.command)[:, :2] ** 2).sum(1))
+    following += exp(-4 * (turning - readings.command)[:, 2] ** 2) / 2
+    cost = velocity[:, 2] ** 2 + (turning[:, :2] ** 2).sum(1) / 20 + (readings.gravity[:, :2] ** 2).sum(1)
+    return env.tensor((following - cost - (readings.joint_vel**2).mean(1) / 500).clip(0, None))
 
 
 def _humanoid(
