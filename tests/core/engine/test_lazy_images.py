@@ -18,7 +18,7 @@ from strands_robots.conformance import check
 from strands_robots.core.errors import StateError, UnavailableError
 from strands_robots.engine.renderer import Renderer
 from strands_robots.policies import BatchPolicy, Policy
-from strands_robots.simulation import unwrap
+from strands_robots.simulation import Robot, unwrap
 
 TURN = {"base_yaw": 1.0, "elbow": 0.4}
 NEVER = {"predicate": "joint_above", "joint": "base_yaw", "value": 9}
@@ -153,6 +153,12 @@ def through_collate(observation, tmp_path):
     return {key: rows[1].numpy() for key, rows in default_collate([observation, observation]).items()}
 
 
+def as_compiled_code_does(observation, tmp_path):
+    """It passes the methods by, and hands what it does not know to the caller's hook."""
+    stored = dict.items(observation)
+    return {key: np.array(value.tolist()) if isinstance(value, np.ndarray) else value for key, value in stored}
+
+
 def updated(observation, tmp_path):
     plain = {}
     plain |= observation
@@ -174,6 +180,7 @@ WAYS = {
     "deepcopy": lambda o, _: copy.deepcopy(o),
     "pickle": lambda o, _: pickle.loads(pickle.dumps(o)),
     "update": updated,
+    "compiled": as_compiled_code_does,
     "npz": through_npz,
     "json": through_json,
     "collate": through_collate,
@@ -331,6 +338,35 @@ def test_a_function_declares_cameras_and_on_frame_still_has_the_others(seeing):
 def test_a_wrong_declaration_is_refused(seeing, cameras, text):
     refused(seeing.run_policy(policy_object=Reader(cameras=cameras), n_steps=1), text)
     assert seeing.sim_time == 0
+
+
+def test_cameras_are_declared_to_an_engine_with_its_own_observations():
+    with furnished(
+        engine("get_observation", lambda _, original, *args, **kwargs: dict(original(*args, **kwargs)))
+    ) as sim:
+        refused(sim.run_policy(policy_object=Reader(cameras=["elbow"]), n_steps=1), "Available: front, wrist")
+        policy = Reader(cameras=["wrist"])
+        unwrap(sim.run_policy(policy_object=policy, n_steps=1))
+        assert policy.kept[0][0].keys() & {"front", "wrist"} == {"wrist"}
+
+
+def test_a_long_evaluation_watches_contacts_and_scores_the_same(monkeypatch):
+    listed = []
+    original = MuJoCoPhysics.list_contacts
+    monkeypatch.setattr(MuJoCoPhysics, "list_contacts", lambda *args: listed.append(1) or original(*args))
+
+    def steps(count):
+        listed.clear()
+        with Robot("demo_arm") as sim:
+            report = sim.evaluate_benchmark(
+                "pick_cube", policy_provider="scripted", n_episodes=count, num_envs=1, seed=0
+            )
+        return [(episode["success"], episode["steps"]) for episode in unwrap(report)["episodes"]]
+
+    few = steps(2)
+    assert len(listed) > 50
+    assert steps(13)[:2] == few
+    assert len(listed) <= 1  # to check the names in the predicates
 
 
 def test_a_prefetching_policy_reads_on_its_own_thread(either):

@@ -62,14 +62,24 @@ class LazyImage:
             source.draw([self])
         return self._pixels
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        """For compiled code that takes values out of a dict without calling its methods."""
-        return np.array(self.read(), dtype=dtype, copy=copy)
-
     def __deepcopy__(self, memo: dict[int, Any]) -> LazyImage:
         source = self.source
         twin = source.twin_of(self) if source else None
         return twin or self.of(copy.deepcopy(self.read(), memo))
+
+    # Some compiled encoders take values out of a dict without calling its methods. To their hooks, it is the array.
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return np.ndarray
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.read(), name)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.read(), dtype=dtype, copy=copy)
 
 
 def draw_together(images: Iterable[LazyImage]) -> None:

@@ -16,6 +16,9 @@ from strands_robots.engine.loader.appearance import colors, finishes, sky_map
 from strands_robots.engine.loader.lights import LightPoses
 from strands_robots.rendering import CameraParams
 
+_IDENTITY = (0, 0, 0, 0, 0, 0, 1)
+"""As a position and an xyzw quaternion."""
+
 
 class Shot(NamedTuple):
     """A camera, and the scene as it sees it."""
@@ -35,7 +38,7 @@ def _lens_of(camera: CameraParams) -> tuple[float, ...]:
 
 def _transforms(shots: Sequence[Shot]) -> Any:
     poses = (shot.camera.T_world_cam for shot in shots)
-    return np.array([[*pose[:3, 3], *wp.quat_from_matrix(wp.mat33(pose[:3, :3]))] for pose in poses])
+    return np.array([np.append(pose[:3, 3], np.array(wp.quat_from_matrix(wp.mat33(pose[:3, :3])))) for pose in poses])
 
 
 def _set_up(tracer: Tracer, shots: Sequence[Shot]) -> None:
@@ -91,7 +94,7 @@ class MjcfLighting:
         self._sky = wp.array(sky_map(scene_model), dtype=wp.uint8)
         self._finishes = finishes(scene_model)[self._tracer.geoms]
         self._no_blockers = wp.zeros((0, 0, 0), dtype=float)
-        shining = np.flatnonzero(scene_model.light_active)
+        shining = np.flatnonzero(scene_model.light_active).tolist()
         can_cast = np.isin(scene_model.light_type, (shading.DIRECTIONAL, shading.SPOT))
         self._casting = [i for i in shining if shadows and can_cast[i] and scene_model.light_castshadow[i]]
         self._plain = [i for i in shining if i not in self._casting]
@@ -151,7 +154,7 @@ class MjcfLighting:
         for view in range(len(lights)):
             wp.launch(shading.aim_at_light, rays.shape[:2], [hits, view, lights, rays])
             self._tracer.set_rays(rays, [view])
-        return self._cast(np.tile(wp.transform_identity(), (len(lights), 1)))[0].distance
+        return self._cast(np.tile(_IDENTITY, (len(lights), 1)))[0].distance
 
     def _cast(self, transforms: Any) -> tuple[Any, Any]:
         """What the rays hit, and its depth. The outputs are always the same, since each set compiles a kernel."""
