@@ -31,7 +31,8 @@ class PhysXPhysics(TranslatedPhysics):
         self._turning = set(turning_geoms(model))
         self.environments = [self._build(parameters) for parameters in self._parameters]
         self._indices = self.environments[0].packed_indices()
-        self._packed = np.tile(np.frombuffer(self.environments[0].system.pack(), np.float32), (num_envs, 1))
+        first = np.frombuffer(self.environments[0].system.pack(), np.float32)
+        self._packed = np.repeat(first[None], num_envs, axis=0)
         """Each environment's state after its last step or placing."""
         self._packed_bytes = [row.view(np.uint8).data for row in self._packed]
         self._awake: Sequence[int] = range(num_envs)
