@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 Aim = Callable[[Floats, Floats], CameraParams]
 """Gives a camera from one environment's `qpos` and `mocap`. Results may share their arrays."""
+SizedCamera = tuple[SimCamera | None, int, int]
+"""A camera, or None for the free one, with an image's width and height."""
 
 _FREE_FOV = 45.0
 _FREE_DIRECTION = np.array([0.62, -0.62, 0.48])  # from the subject to the camera, in the subject's frame

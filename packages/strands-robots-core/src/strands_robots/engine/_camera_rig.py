@@ -1,22 +1,22 @@
-"""The cameras of a robot's observations."""
+"""Takes the pictures of observations, videos and datasets."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.engine._built_scene import BuiltScene
-from strands_robots.engine._camera_poses import Aim, aim_of
-from strands_robots.engine._darkroom import Darkroom, Moment, Shot, darkroom_of
+from strands_robots.engine._camera_poses import Aim, SizedCamera, aim_of
+from strands_robots.engine._darkroom import Darkroom, Shot, darkroom_of
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._noise import Noise
 from strands_robots.engine._scene_state import SceneState
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
 from strands_robots.simulation.capabilities import CapabilityNotSupported
-from strands_robots.simulation.env import LazyObservation
+from strands_robots.simulation.env import LazyImage, LazyObservation
 from strands_robots.simulation.models import SimCamera
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class CameraRig:
         """One for each camera. Their jitter is drawn now, so it does not depend on which are read."""
         if not self._aims:
             return []
-        moment = Moment(built, env)
+        moment = self._darkroom.moment_of(built, env)
         return [(moment, aim, noise.draw_jitter() if noise else None) for aim in self._aims.values()]
 
     def with_images(self, observation: Observation, shots: Iterable[Shot | list[Shot]]) -> Observation:
@@ -78,3 +78,13 @@ def add_images(world: World, robot: ModelEntity, observation: Observation) -> Ob
     else:
         _, rig = kept
     return rig.with_images(observation, rig.shots(built, 0, world.noise))
+
+
+def take_pictures(world: World, views: Sequence[SizedCamera]) -> list[LazyImage]:
+    """Of the world's own environment 0 as it is now, with no noise."""
+    if not views:
+        return []
+    state = world.state()
+    darkroom = darkroom_of(state.built, world.clock.lock)
+    moment = darkroom.moment_of(state.built, 0)
+    return [darkroom.take((moment, aim_of(state, *view), None)) for view in views]

@@ -26,12 +26,12 @@ class Moment:
 
     __slots__ = ("env", "looks", "mocap", "qpos")
 
-    def __init__(self, built: BuiltScene, env: int) -> None:
+    def __init__(self, built: BuiltScene, env: int, looks: Mapping[str, Floats]) -> None:
         state = built.state()
         self.env = env
         self.qpos: Floats = state.qpos[env].copy()
         self.mocap: Floats = state.mocap[env].copy()
-        self.looks = built.physics.looks.copy()
+        self.looks = looks
         """Of all environments. The arrays are never written to."""
 
 
@@ -52,6 +52,10 @@ class Darkroom(ABC):
 
     def __init__(self, lock: AbstractContextManager[Any]) -> None:
         self._lock = lock
+
+    def moment_of(self, built: BuiltScene, env: int) -> Moment:
+        """The present one, in its own scene or in a copy that shares it."""
+        return Moment(built, env, {})
 
     def take(self, shot: Shot | list[Shot]) -> LazyImage:
         """The image of a shot of the present moment."""
@@ -99,6 +103,9 @@ class StateDarkroom(Darkroom):
         self._renderer = built.physics.state_renderer()
         self._model = built.layout.model
 
+    def moment_of(self, built: BuiltScene, env: int) -> Moment:
+        return Moment(built, env, built.physics.looks.copy())
+
     def _render(self, exposures: Sequence[_Exposure]) -> list[Frame]:
         rows: dict[Moment, int] = {}
         views = [View(rows.setdefault(moment, len(rows)), camera) for moment, camera in exposures]
@@ -139,7 +146,7 @@ class PresentDarkroom(Darkroom):
         return image
 
     def try_out(self, aim: Aim) -> None:
-        self.take((Moment(self._built, 0), aim, None)).read()
+        self.take((self.moment_of(self._built, 0), aim, None)).read()
 
     def twin_of(self, image: LazyImage) -> LazyImage | None:
         with self._lock:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Protocol
 
+from strands_robots.engine._camera_rig import take_pictures
 from strands_robots.engine._copies import WorldCopies
 from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._members import cameras, randomization, robots
@@ -76,7 +77,7 @@ class EngineHost(Host):
         if self._engine._replaced("get_frame"):
             return super().take_picture(camera, width, height)
         with self._lock:
-            [image] = cameras.take_pictures(self._world, [cameras.view(self._world, camera, width, height)])
+            [image] = take_pictures(self._world, [cameras.view(self._world, camera, width, height)])
         return image
 
     def why_no_copies(self) -> str | None:

@@ -13,7 +13,7 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.engine._camera_poses import own_name
-from strands_robots.engine._members.cameras import take_pictures
+from strands_robots.engine._camera_rig import take_pictures
 from strands_robots.engine._observations import observe_state
 from strands_robots.engine._stored_states import entity_states, object_columns
 from strands_robots.engine._world import World

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +10,13 @@ from numpy.typing import NDArray
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.core.robots import BASE_KEYS
-from strands_robots.engine._camera_poses import aim_of, camera_params, own_name
-from strands_robots.engine._darkroom import Moment, darkroom_of
+from strands_robots.engine._camera_poses import SizedCamera, camera_params, own_name
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._world import World
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.cameras import DEFAULT_CAMERA, FREE_CAMERA_NAMES
-from strands_robots.simulation.env import LazyImage
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE, SimCamera
 from strands_robots.simulation.results import Result, success
-
-SizedCamera = tuple[SimCamera | None, int, int]
-"""A camera, or None for the free one, with an image's width and height."""
 
 
 def names(world: World) -> list[str]:
@@ -88,16 +82,6 @@ def view(world: World, name: object, width: int | None, height: int | None) -> S
 def params(world: World, name: object, width: int | None, height: int | None) -> CameraParams:
     """See `get_camera_params`."""
     return camera_params(world.state(), *view(world, name, width, height))
-
-
-def take_pictures(world: World, views: Sequence[SizedCamera]) -> list[LazyImage]:
-    """Of environment 0 as it is now, with no noise."""
-    if not views:
-        return []
-    state = world.state()
-    darkroom = darkroom_of(state.built, world.clock.lock)
-    moment = Moment(state.built, 0)
-    return [darkroom.take((moment, aim_of(state, *view), None)) for view in views]
 
 
 def frame(

@@ -209,8 +209,11 @@ class MuJoCoPhysics(Physics):
         for i, wrench in enumerate(wrenches):
             mujoco.mj_contactForce(self._model, data, i, wrench)
         contact = data.contact
-        rigid = (contact.geom >= 0).all(axis=1)  # a flex has no geom
-        return Contacts(contact.geom[rigid], contact.pos[rigid], contact.dist[rigid], wrenches[rigid, 0])
+        contacts = Contacts(contact.geom.copy(), contact.pos.copy(), contact.dist.copy(), wrenches[:, 0])
+        if not self._model.nflex:
+            return contacts
+        rigid = (contacts.geoms >= 0).all(axis=1)  # a flex has no geom
+        return Contacts(*(array[rigid] for array in contacts))
 
     def state_renderer(self) -> Renderer:
         self._renderer = self._renderer or Renderer(self.scene.model, shadows=self.scene.shadows)
