@@ -22,7 +22,11 @@ def test_an_episode_is_the_same_alone_and_side_by_side(real, task, robot):
     sim = Robot(real(robot))
     together = episodes(sim, task, n_episodes=5, num_envs=3)
     assert episodes(sim, task, episode_indices=[4]) == together[4:]
-    assert together[4]["success"]
+    assert len({episode["cumulative_reward"] for episode in together}) == 5
+
+
+def test_a_soft_arm_with_a_wedge_for_a_jaw_pushes_the_cube_home(real):
+    assert sum(episode["success"] for episode in episodes(Robot(real("so100")), "push_cube", n_episodes=40)) >= 37
 
 
 def test_it_does_not_read_the_robots_file_again(tmp_path):

@@ -16,6 +16,7 @@ _HOVER = 0.045  # m above a cube's centre
 _LIFT = 0.075  # m
 _JAW_CLEARANCE = 0.004  # m between a fixed jaw and the cube on the way down
 _PUSH_RUN_UP = 0.035  # m behind the cube's face
+_PUSH_HOVER = 0.06  # m; the way to the next face may pass over the cube before a soft arm has fully risen
 _PUSH_RAISE = 0.002  # m above the cube's centre, which keeps long fingertips off the floor
 _PUSH_SPEED = 0.09  # m/s
 _PUSH_DONE = 0.012  # m from the target
@@ -75,7 +76,7 @@ def push(hand: Hand, cube: str, target: str) -> Motion:
         direction = max((_along(faces + k * math.pi / 2) for k in range(4)), key=lambda d: float(d @ left()))
         start = hand.where(cube) - (half + _PUSH_RUN_UP) * direction
         start[2] = hand.arm.workspace_height + half + _PUSH_RAISE  # the cube may still be tilted by the last stroke
-        yield from hand.move(start + _HOVER * _UP, hand.easy_yaw(hand.where(cube), faces))
+        yield from hand.move(start + _PUSH_HOVER * _UP, hand.easy_yaw(hand.where(cube), faces))
         yield from hand.move(start, speed=0.15)
         yield from hand.settle(0.3)
         while direction @ left() > 0.003:
@@ -88,7 +89,7 @@ def push(hand: Hand, cube: str, target: str) -> Motion:
             hand.position = hand.position + hand.period * (speed * direction + 4 * aside)
             yield
         yield from hand.move(hand.position - 0.01 * direction)
-        yield from hand.move(hand.position + _HOVER * _UP)
+        yield from hand.move(hand.position + _PUSH_HOVER * _UP)
 
 
 SKILLS: dict[str, tuple[Callable[..., Motion], tuple[str, ...]]] = {
