@@ -169,16 +169,19 @@ def _keep_contacts_with_fixed_parts(spec: Any, model: Any) -> None:
         return
     data = _bounds.posed(model, model.qpos0)
     sweeps = [_sweep(model, joint) for joint in joints.tolist()]
-    seen = {frozenset(pair) for pair in zip(model.pair_geom1.tolist(), model.pair_geom2.tolist(), strict=True)}
+    paired = list(zip(model.pair_geom1.tolist(), model.pair_geom2.tolist(), strict=True))
+    seen = {*paired, *((second, first) for first, second in paired)}
+    coordinates = model.jnt_qposadr[joints]
     for positions in np.transpose(sweeps):
-        data.qpos[model.jnt_qposadr[joints]] = positions
+        data.qpos[coordinates] = positions
         mujoco.mj_kinematics(model, data)
         mujoco.mj_collision(model, data)
-        for contact in data.contact:
-            geoms = contact.geom.tolist()
-            if min(geoms) >= 0 and fixed[geoms].any() and hung_on_fixed[geoms].any() and frozenset(geoms) not in seen:
-                seen.add(frozenset(geoms))
-                _add_pair(spec, model, contact)
+        for index, (first, second) in enumerate(data.contact.geom.tolist()):
+            if (first, second) in seen:
+                continue
+            seen.update([(first, second), (second, first)])
+            if min(first, second) >= 0 and fixed[[first, second]].any() and hung_on_fixed[[first, second]].any():
+                _add_pair(spec, model, data.contact[index])
 
 
 def _sweep(model: Any, joint: int) -> Any:

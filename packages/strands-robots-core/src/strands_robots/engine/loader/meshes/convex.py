@@ -9,6 +9,7 @@ import numpy as np
 
 from strands_robots.engine.loader.meshes import decomposition, solids
 from strands_robots.engine.loader.meshes.mesh import Indexed, Part, indices_by_label, joined
+from strands_robots.engine.loader.meshes.recent import recall
 
 MAX_PARTS = 1024
 _LEAST_THICKNESS = 1e-4  # m
@@ -43,6 +44,13 @@ def one_hull(surface: Indexed) -> ConvexParts:
 
 def convex_parts(parts: Sequence[Part], *, decompose: bool) -> ConvexParts:
     """The file's own pieces if each is convex. If not, a decomposition of those that are not, or hulls around them."""
+    if decompose:  # decompositions are kept on disk
+        return _convex_parts(parts, decompose=True)
+    shapes = [(part.positions, part.objects) for part in parts]
+    return recall((__name__, shapes), lambda: _convex_parts(parts, decompose=False))
+
+
+def _convex_parts(parts: Sequence[Part], *, decompose: bool) -> ConvexParts:
     surface = solids.surface_of(parts)
     objects = np.concatenate([part.objects for part in parts])
     if not decompose and _is_one_piece(surface, objects):

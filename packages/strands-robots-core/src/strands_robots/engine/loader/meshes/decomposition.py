@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
 import importlib.metadata
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from strands_robots.core.disk_cache import NamedArrays, read_arrays, remembered
 from strands_robots.core.errors import ArgumentError
-from strands_robots.core.files import whole_file
 from strands_robots.engine.loader.meshes import solids
 from strands_robots.engine.loader.meshes.mesh import Indexed
 
@@ -43,15 +40,14 @@ def decompose(surface: Indexed) -> list[Any]:
     size = solids.size_of(surface.values)
     unit = Indexed(np.round((surface.values - corner) / size, 7), surface.faces)  # so that any scale shares an entry
     settings = json.dumps(_SETTINGS | {"preprocess_mode": "on" if len(unit.faces) > _REMESH_ABOVE else "auto"})
-    entry = _cache_folder() / f"{_key(unit, settings)}.npz"
-    parts = _read(entry)
-    if parts is None:
-        parts = _run_coacd(unit, settings)
-        _write(entry, parts)
+    recipe = f"{importlib.metadata.version('coacd')} {settings} {len(unit.values)}"
+    inputs = [recipe.encode(), unit.values.astype("<f8").tobytes(), unit.faces.astype("<i8").tobytes()]
+    found = remembered("convex_parts", inputs, lambda: _run_coacd(unit, settings))
+    parts = np.split(found["points"], np.cumsum(found["counts"])[:-1])
     return [corner + size * points for points in _snapped(parts, unit)]
 
 
-def _run_coacd(surface: Indexed, settings: str) -> list[Any]:
+def _run_coacd(surface: Indexed, settings: str) -> NamedArrays:
     """In a process of its own: it cannot be interrupted, ends its process on some meshes, and has its own OpenMP."""
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "surface.npz")
@@ -63,7 +59,7 @@ def _run_coacd(surface: Indexed, settings: str) -> list[Any]:
             ended = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=TIME_LIMIT)
         except subprocess.TimeoutExpired:
             raise _refusal(f"it took more than {TIME_LIMIT:g} s") from None
-        parts = _read(target)
+        parts = read_arrays(target)
     if parts is None:
         last_words = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise _refusal(f"CoACD failed: {last_words or f'status {ended.returncode}'}")
@@ -82,31 +78,3 @@ def _snapped(parts: list[Any], surface: Indexed) -> list[Any]:
     on_surface = solids.nearest(surface, points)
     is_near = np.linalg.norm(on_surface - points, axis=1, keepdims=True) < 1 / _VOXELS
     return np.split(np.where(is_near, on_surface, points), np.cumsum([len(part) for part in parts])[:-1])
-
-
-def _cache_folder() -> Path:
-    import platformdirs
-
-    return Path(os.environ.get("STRANDS_CACHE_DIR") or platformdirs.user_cache_dir("strands-robots"), "convex_parts")
-
-
-def _key(surface: Indexed, settings: str) -> str:
-    digest = hashlib.sha256(f"{importlib.metadata.version('coacd')} {settings} {len(surface.values)}".encode())
-    digest.update(surface.values.astype("<f8").tobytes())
-    digest.update(surface.faces.astype("<i8").tobytes())
-    return digest.hexdigest()
-
-
-def _read(file: Path) -> list[Any] | None:
-    """None if it is missing or damaged. Each array in the file has a checksum."""
-    with contextlib.suppress(Exception), file.open("rb") as stream, np.load(stream) as arrays:
-        return np.split(arrays["points"], np.cumsum(arrays["counts"])[:-1])
-    return None
-
-
-def _write(entry: Path, parts: list[Any]) -> None:
-    """A cache that cannot be written costs only time."""
-    with contextlib.suppress(OSError):
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        with whole_file(entry) as partial:
-            np.savez(partial, points=np.concatenate(parts), counts=[len(points) for points in parts])

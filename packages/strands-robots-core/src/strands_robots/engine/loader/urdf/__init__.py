@@ -66,7 +66,7 @@ def build_urdf(
     dialects.apply_gazebo(document, tree, bodies, axes, collisions)
     dialects.apply_rotors(document, axes)
 
-    model = spec.compile()
+    model = _compiled_without_visuals(spec)
     start = pose_within_limits(model)
     jamming = jamming_pairs(model, start, _FURNITURE_CLEARANCE if passive else 0, remarks)
     named = [(model.body(first).name, model.body(second).name) for first, second in jamming]
@@ -76,7 +76,7 @@ def build_urdf(
         add_servos(spec, model, tree, axes, remarks)
         if tree.root_floats:
             _stand_on_the_ground(spec, model, start)
-    if not model.ngeom and any(model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)):
+    if not spec.geoms and any(model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)):
         notes.append("The file has no shapes, so what floats falls through the ground.")
     report_unread(document, remarks)
     remarks.write_notes()
@@ -91,6 +91,13 @@ def is_fixed_object(robot: Element) -> bool:
         return False
     is_tied = any(link.peek("name") == WORLD for link in document.children("link"))
     return is_tied or bool(kinds - {"fixed"}) or dialects.is_static(document) or dialects.is_scenery(document)
+
+
+def _compiled_without_visuals(spec: Any) -> Any:
+    """Their meshes take most of the compiler's time."""
+    plain = spec.copy()
+    plain.compiler.discardvisual = True
+    return plain.compile()
 
 
 def _stand_on_the_ground(spec: Any, model: Any, qpos: Any) -> None:

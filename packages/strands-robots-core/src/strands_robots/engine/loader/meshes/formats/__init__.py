@@ -11,6 +11,7 @@ from strands_robots.core.errors import ArgumentError, describe_error
 from strands_robots.engine.loader.meshes.formats import dae, gltf, obj, ply, stl
 from strands_robots.engine.loader.meshes.formats.companions import Companions, read_bytes
 from strands_robots.engine.loader.meshes.mesh import Mesh
+from strands_robots.engine.loader.meshes.recent import recall
 
 _FORMATS = {".stl": stl, ".obj": obj, ".dae": dae, ".ply": ply, ".gltf": gltf, ".glb": gltf}
 
@@ -42,7 +43,7 @@ def read_mesh(path: Path) -> Mesh:
             raise ValueError("it is only a Git LFS pointer. Run `git lfs pull`")
         reader.find_companions(data, companions)
         with np.errstate(all="ignore"):  # what is not finite is refused below
-            mesh: Mesh = reader.read(data, companions)
+            mesh: Mesh = recall((reader.__name__, data, companions.contents()), lambda: reader.read(data, companions))
     except Exception as error:  # each format's parser has errors of its own
         raise ArgumentError(f"{path}: cannot read the mesh ({_cause(error)}).") from None
     if not mesh.parts:

@@ -54,6 +54,10 @@ class Companions:
         """Those that were found."""
         return list(dict.fromkeys(self._found.values()))
 
+    def contents(self) -> dict[tuple[str, str | None], Image]:
+        """All that a reader can learn from them."""
+        return {key: self.image(*key) for key in self._found}
+
     def read(self, name: str) -> bytes | None:
         """None if it is missing."""
         path = self._found.get((name, None))
