@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
+import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
 from benchmark_parts import Case, Timed, timed
+from benchmark_workloads import peak_gigabytes
 from strands_robots.backends.mujoco import MuJoCoPhysics
 from strands_robots.core.machine import usable_cores
-from strands_robots.simulation import Robot, unwrap
+from strands_robots.simulation import Robot, SimEngine, resolve_model, unwrap
 
 ENVIRONMENTS = 32
+CALLS = 500
 
 
 def replay_of(work: Callable[[], object]) -> Timed:
@@ -73,4 +77,81 @@ def expert_so101() -> Case:
     return expert("so101", 7)
 
 
-CASES = (expert, expert_panda, expert_so101)
+def expert_memory() -> Case:
+    """On the SO-101, which has the largest meshes of the arms."""
+    count = str(ENVIRONMENTS)
+    line = ("eval", "--robot", "so101", "--policy", "scripted", "--episodes", count, "--num-envs", count)
+    job = f"peak memory of scripted pick_cube, {count} environments / 1 GB"
+    return Case(job, lambda: 1.0, lambda: peak_gigabytes(*line, benchmark="pick_cube"), 1, 1, "MB")
+
+
+def standing_g1() -> tuple[SimEngine, Any, Any]:
+    """Our world, and its model with data of its own, at the same start."""
+    sim = Robot("g1", keyframe="stand")
+    model = sim._world.built().layout.model
+    data = mujoco.MjData(model)
+    data.qpos = sim._world.built().state().qpos[0]
+    data.ctrl = sim._world.built().controls[0]
+    return sim, model, data
+
+
+def contacts() -> Case:
+    """After `mj_step` the contacts are those of the state before it, so the bare loop needs `mj_forward` as we do."""
+    sim, model, data = standing_g1()
+    wrench = np.zeros(6)
+
+    def bare() -> None:
+        for _ in range(CALLS):
+            mujoco.mj_step(model, data)
+            mujoco.mj_forward(model, data)
+            for contact in range(data.ncon):
+                mujoco.mj_contactForce(model, data, contact, wrench)
+
+    def ours() -> None:
+        for _ in range(CALLS):
+            sim.step()
+            found = sim.get_contacts()
+        np.testing.assert_allclose([c["pos"] for c in unwrap(found)["contacts"]], data.contact.pos, atol=1e-4)
+
+    job = "step and get_contacts, G1 / mj_step, mj_forward, mj_contactForce"
+    return Case(job, lambda: timed(bare), lambda: timed(ours), math.inf)
+
+
+def reset() -> Case:
+    """Each reset is followed by a step, since ours leaves the forces to that."""
+    sim, model, data = standing_g1()
+    start = data.qpos.copy()
+    controls = data.ctrl.copy()
+
+    def bare() -> None:
+        for _ in range(CALLS):
+            mujoco.mj_resetData(model, data)
+            data.qpos = start
+            data.ctrl = controls
+            mujoco.mj_step(model, data)
+
+    def ours() -> None:
+        for _ in range(CALLS):
+            sim.reset()
+            sim.step()
+        np.testing.assert_allclose(sim._world.built().state().qpos[0], data.qpos, atol=1e-9)
+
+    return Case("reset and step, G1 / mj_resetData and mj_step", lambda: timed(bare), lambda: timed(ours), math.inf)
+
+
+def add_robot() -> Case:
+    path = resolve_model("g1", prefer_scene=False)
+
+    def bare() -> None:
+        model = mujoco.MjModel.from_xml_path(path)
+        mujoco.mj_step(model, mujoco.MjData(model))
+
+    def ours() -> None:
+        with Robot("g1") as sim:
+            unwrap(sim.step())
+
+    job = "a new world with the G1, and a step / compiling its file"
+    return Case(job, lambda: timed(bare), lambda: timed(ours), math.inf, rounds=7)
+
+
+CASES = (expert, expert_panda, expert_so101, expert_memory, contacts, reset, add_robot)

@@ -143,6 +143,15 @@ class Layout:
         return lineages
 
     @functools.cached_property
+    def contact_names(self) -> list[tuple[str, list[str]]]:
+        """For each geom, its name in a contact and its body's lineage. The ground and a simple object are wholes."""
+        wholes = {"ground": "ground"} | {name: f"{name}_geom" for name in self.objects.keys() - self.models.keys()}
+        return [
+            (wholes.get(name.partition("/")[0], name), self.lineages[body])
+            for name, body in zip(self.geoms, self.geom_bodies.tolist(), strict=True)
+        ]
+
+    @functools.cached_property
     def coordinates(self) -> list[str]:
         """A name for each number of `qpos`, and then of `mocap`."""
         model = self.model

@@ -6,7 +6,7 @@ import dataclasses
 import logging
 import weakref
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -252,10 +252,19 @@ class World:
         """What `reset` restores."""
         return Snapshot.initial(layout, self.num_envs, self.present_parameters.shifts)
 
+    def _kept_initial_snapshot(self, built: BuiltScene) -> Snapshot:
+        """The same, not to be changed. Within one build it depends only on the parameters and the joint drives."""
+        parameters, kept = built.cache.get(Snapshot, (None, None))
+        if parameters is self.present_parameters and kept.fits(built.layout):
+            return cast(Snapshot, kept)
+        snapshot = self.initial_snapshot(built.layout)
+        built.cache[Snapshot] = self.present_parameters, snapshot
+        return snapshot
+
     def reset(self, envs: list[int] | None = None) -> None:
         """Return these environments to the start; or all of them, and the clock."""
         built = self.built()
-        built.restore(self.initial_snapshot(built.layout), envs)
+        built.restore(self._kept_initial_snapshot(built), envs)
         if envs is None:
             self.set_time(0.0, 0)
             self.record.status = SimStatus.IDLE

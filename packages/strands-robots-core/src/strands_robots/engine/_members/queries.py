@@ -90,16 +90,14 @@ def bodies(world: World, robot_name: str | None) -> Result:
 def contacts(world: World) -> Result:
     """See `get_contacts`. `force` is along the normal, and `bodies1` and `bodies2` run from the leaf to the root."""
     built = world.built()
-    layout = built.layout
-    wholes = {"ground": "ground"} | {name: f"{name}_geom" for name in layout.objects.keys() - layout.models.keys()}
-    names = [wholes.get(name.partition("/")[0], name) for name in layout.geoms]
+    names = built.layout.contact_names
     columns = (array.tolist() for array in built.contacts(0))
     listed = [
         {
-            "geom1": names[first],
-            "geom2": names[second],
-            "bodies1": list(layout.lineages[layout.geom_bodies[first]]),
-            "bodies2": list(layout.lineages[layout.geom_bodies[second]]),
+            "geom1": names[first][0],
+            "geom2": names[second][0],
+            "bodies1": names[first][1].copy(),
+            "bodies2": names[second][1].copy(),
             "dist": distance,
             "pos": position,
             "active": force > 0,
