@@ -93,11 +93,11 @@ class Kinematics:
         the one nearest `rest`. An arm is done after a step that moves no joint by more than `tolerance`, in radians or
         metres; the error that such a step leaves is of the order of its square.
         """
-        joints = np.minimum(np.maximum(start, self.low), self.high)
+        joints: Floats = np.clip(start, self.low, self.high)
         is_moving = np.ones((len(joints), 1), dtype=bool)
         for _ in range(most_steps):
             steps = self._step(targets, joints, rest)
-            stepped = np.minimum(np.maximum(joints + steps, self.low), self.high)
+            stepped = np.clip(joints + steps, self.low, self.high)
             joints = np.where(is_moving, stepped, joints)
             is_moving &= np.abs(steps).max(axis=1, keepdims=True) > tolerance
             if not is_moving.any():
@@ -122,7 +122,7 @@ def _solve_in_box(hessians: Floats, pulls: Floats, low: Floats, high: Floats) ->
     for, and is let go if it then pulls inwards.
     """
     x: Floats = np.linalg.solve(hessians, pulls)
-    sides = np.sign(x - np.minimum(np.maximum(x, low), high))  # -1 where held low, 1 where held high, 0 where free
+    sides = np.sign(x - np.clip(x, low, high))  # -1 where held low, 1 where held high, 0 where free
     if not sides.any():
         return x
     size = x.shape[1]

@@ -86,7 +86,7 @@ def inverse(quaternion: ArrayLike) -> Floats:
 
 def product_matrix(first: Floats) -> Floats:
     """The 4 by 4 matrix whose product with a quaternion `second` is `multiply(first, second)`."""
-    return first.take(_PRODUCT_ENTRIES, -1) * _PRODUCT_SIGNS
+    return np.asarray(first.take(_PRODUCT_ENTRIES, -1) * _PRODUCT_SIGNS)
 
 
 def turns_between(start: Floats, end: Floats) -> Floats:

@@ -74,7 +74,7 @@ class Hand:
         start = self.position
         way = goal - start
         facing = self._orientation
-        turn = np.zeros(3)
+        turn: Floats = np.zeros(3)
         if yaw is not None:
             turn = rotations.turns_between(np.array(facing), rotations.multiply(rotations.from_yaw(yaw), _DOWN))
         angle = math.hypot(*turn)
