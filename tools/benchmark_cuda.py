@@ -92,9 +92,8 @@ def evaluation_speed(num_envs: int, device: str) -> Row:
     return Row(f"eval pick_cube x {num_envs}, scripted", f"{won} of {len(episodes)} succeed, at {rate:,.0f} steps/s")
 
 
-def jobs(device: str, only: list[str], num_envs: int) -> Iterator[tuple[str, Callable[[], Row]]]:
+def benchmarks(device: str, num_envs: int) -> Iterator[tuple[str, Callable[[], Row]]]:
     """Each row's name, and what measures it."""
-    yield "the kit", functools.partial(kit, device, only)
     landing = benchmark_device.landing()
     safety = argparse.Namespace(backend="newton", device=device, num_envs=num_envs)
     cases = {
@@ -153,8 +152,9 @@ def main() -> int:
     if arguments.num_envs < 2:
         parser.error("--num-envs must be 2 or more")
     device = usable(arguments.device)
+    rows = [run("the kit", functools.partial(kit, device, arguments.only))]  # it listens for warnings
     logging.disable(logging.WARNING)  # that some actions are not numbers, and that CUDA may not repeat
-    rows = [run(name, job) for name, job in jobs(device, arguments.only, arguments.num_envs)]
+    rows += [run(name, job) for name, job in benchmarks(device, arguments.num_envs)]
     print(f"{heading(device)}\n\n| What | Result | Bar |\n|---|---|---|")
     for row in rows:
         print(f"| {row.what} | {row.result}{'' if row.is_met else ' **MISSED**'} | {row.bar} |")

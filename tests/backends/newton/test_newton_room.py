@@ -144,3 +144,12 @@ def test_the_sum_of_watched_forces_does_not_depend_on_their_order():
             wp.launch(kernels.net_sizes, (1, 1), [net, size])
             sizes.add(size.numpy().item())
     assert list(sizes) == pytest.approx([np.linalg.norm(wrenches[:, :3].sum(axis=0, dtype=float))], rel=1e-6)
+
+
+def test_a_solver_that_stops_at_its_iterations_prints_nothing(capfd):
+    from mujoco_warp import OverflowType
+
+    physics = started(scene_with(grid(1, BOXES), 'iterations="1" ls_iterations="1"'), [0.005], [3])
+    assert not physics.step(1)
+    assert physics.solver.mjw_data.overflow.numpy()[0] & (OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
+    assert capfd.readouterr().out == ""

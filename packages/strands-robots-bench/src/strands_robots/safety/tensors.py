@@ -34,6 +34,8 @@ class Tensors(Arrays):
         return tensor.to(self.device, torch.float32, copy=True)
 
     def view(self, array: Any) -> Any:
+        if 0 in array.shape:  # it has no address, from which torch could tell its device
+            return torch.empty(array.shape, device=self.device)
         return torch.from_dlpack(array)
 
     def from_host(self, arrays: Sequence[Any]) -> list[Any]:
@@ -74,6 +76,9 @@ class Tensors(Arrays):
 
     def any(self, mask: Any) -> bool:
         return True
+
+    def indices(self, mask: Any) -> Sequence[int]:
+        return list(mask.nonzero().flatten().tolist())
 
 
 @contextlib.contextmanager

@@ -43,8 +43,8 @@ class _SafetyEnv(VecEnv):
     def _on_host(self, step: Step) -> Step:
         """With NumPy's arrays, which come in one transfer."""
         *tensors, diverged, overflowed = step
-        arrays = self.core.stage.tensors.to_host(tensors)
-        return Step._make([*arrays, diverged, overflowed])
+        fields: list[Any] = [*self.core.stage.tensors.to_host(tensors), diverged, overflowed]
+        return Step(*fields)
 
     def _infos(self, step: Step) -> list[dict[str, Any]]:
         """From a step that is on the host."""

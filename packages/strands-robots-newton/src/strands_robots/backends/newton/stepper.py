@@ -16,6 +16,8 @@ from strands_robots.simulation.device_physics import Outcome
 from strands_robots.simulation.physics import OutOfRoom
 
 _SERIOUS = int(SHARED_ROOM | OWN_ROOM | OverflowType.BADQACC)
+_UNCONVERGED = int(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
+"""The solver stopped at the model's own limit of iterations, as MuJoCo does without a word."""
 _UNSTABLE = int(OverflowType.BADQACC) | kernels.NOT_FINITE
 
 CAUSES = {
@@ -30,7 +32,7 @@ class Stepper:
     def __init__(self, model: Any, solver: Any, timestep: float, outcomes: Any) -> None:
         self.model = model
         self.solver = solver
-        solver.mjw_model.opt.warn_overflow &= ~_SERIOUS  # it would print them on standard output
+        solver.mjw_model.opt.warn_overflow &= ~(_SERIOUS | _UNCONVERGED)  # it would print them on standard output
         self._timestep = timestep
         self.state = model.state()
         self.control = model.control()
