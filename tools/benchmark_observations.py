@@ -8,6 +8,7 @@ import math
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -172,6 +173,13 @@ class Replay(Policy):
         return Replay(self._controls_by_seed)
 
 
+def _cpu_timed(work: Callable[[], object]) -> float:
+    """The seconds of all threads. A policy's Python runs on one core, however many step the physics."""
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
 def _picking(robot: str) -> tuple[SimEngine, list[Episode], Replay, Callable[[Any], float]]:
     """The expert's 32 episodes of `pick_cube`, a policy that repeats them, and what times a policy on those."""
     sim = Robot(robot)
@@ -184,7 +192,9 @@ def _picking(robot: str) -> tuple[SimEngine, list[Episode], Replay, Callable[[An
 
     def evaluate(policy: Any) -> float:
         reports = []
-        seconds = timed(lambda: reports.append(sim.evaluate_benchmark("pick_cube", policy_object=policy, **options)))
+        seconds = _cpu_timed(
+            lambda: reports.append(sim.evaluate_benchmark("pick_cube", policy_object=policy, **options))
+        )
         steps = [record["steps"] for record in unwrap(reports[0])["episodes"]]
         np.testing.assert_equal(steps, [len(episode.controls) for episode in episodes], "they took different steps")
         return seconds
@@ -197,11 +207,11 @@ def function_policy(robot: str = "demo_arm") -> Case:
     model = sim._world.built().layout.model
 
     def bare() -> float:
-        seconds = timed(lambda: [_bare_steps(model, episode) for episode in episodes])
+        seconds = _cpu_timed(lambda: [_bare_steps(model, episode) for episode in episodes])
         _require_same_end(_data_of(model).qpos, sim)
         return seconds
 
-    job = f"a function in pick_cube on {robot}, 32 episodes / bare mj_step"
+    job = f"a function in pick_cube on {robot} / bare mj_step, CPU time"
     return Case(job, bare, lambda: evaluate(replay.__call__), 1.8 if robot == "demo_arm" else math.inf, rounds=7)
 
 
@@ -228,11 +238,11 @@ def class_policy() -> Case:
     def bare() -> float:
         batch.reset()
         qpos[:] = [episode.start.qpos[0] for episode in episodes]
-        seconds = timed(loop)
+        seconds = _cpu_timed(loop)
         _require_same_end(qpos[-1], sim)
         return seconds
 
-    job = "32 instances of a class in pick_cube / bare mujoco.batch"
+    job = "32 instances of a class in pick_cube / bare mujoco.batch, CPU time"
     return Case(job, bare, lambda: evaluate(replay), 1.8, rounds=7)
 
 

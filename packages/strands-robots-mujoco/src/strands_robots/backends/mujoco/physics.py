@@ -213,7 +213,7 @@ class MuJoCoPhysics(Physics):
         if not self._model.nflex:
             return contacts
         rigid = (contacts.geoms >= 0).all(axis=1)  # a flex has no geom
-        return Contacts(*(array[rigid] for array in contacts))
+        return Contacts._make(array[rigid] for array in contacts)
 
     def state_renderer(self) -> Renderer:
         self._renderer = self._renderer or Renderer(self.scene.model, shadows=self.scene.shadows)
