@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import subprocess
+import sys
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -12,12 +14,12 @@ import numpy as np
 from mujoco.batch import Batch
 
 from benchmark_parts import Case, Timed, timed
-from benchmark_workloads import peak_gigabytes
 from strands_robots.backends.mujoco import MuJoCoPhysics
 from strands_robots.core.machine import usable_cores
 from strands_robots.simulation import Robot, SimEngine, resolve_model, unwrap
 
 ENVIRONMENTS = 32
+EXPERT = {"policy_provider": "scripted", "n_episodes": ENVIRONMENTS, "num_envs": ENVIRONMENTS, "seed": 0}
 CALLS = 500
 
 
@@ -60,10 +62,9 @@ def replay_of(work: Callable[[], object]) -> Timed:
 def expert(robot: str = "demo_arm", bar: float = 3) -> Case:
     """The whole call counts, with the cube's staging and the copies' building."""
     sim = Robot(robot)
-    options = {"policy_provider": "scripted", "n_episodes": ENVIRONMENTS, "num_envs": ENVIRONMENTS, "seed": 0}
 
     def work() -> None:
-        np.testing.assert_equal(unwrap(sim.evaluate_benchmark("pick_cube", **options))["n_success"], ENVIRONMENTS)
+        np.testing.assert_equal(unwrap(sim.evaluate_benchmark("pick_cube", **EXPERT))["n_success"], ENVIRONMENTS)
 
     job = f"scripted pick_cube, {ENVIRONMENTS} episodes on {robot} / bare mujoco.batch"
     return Case(job, replay_of(work), lambda: timed(work), bar, rounds=7)
@@ -79,10 +80,23 @@ def expert_so101() -> Case:
 
 def expert_memory() -> Case:
     """On the SO-101, which has the largest meshes of the arms."""
-    count = str(ENVIRONMENTS)
-    line = ("eval", "--robot", "so101", "--policy", "scripted", "--episodes", count, "--num-envs", count)
-    job = f"peak memory of scripted pick_cube, {count} environments / 1 GB"
-    return Case(job, lambda: 1.0, lambda: peak_gigabytes(*line, benchmark="pick_cube"), 1, 1, "MB")
+    script = (
+        "from strands_robots.simulation import Robot, unwrap;"
+        f"unwrap(Robot('so101').evaluate_benchmark('pick_cube', **{EXPERT}));"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+
+    def gigabytes() -> float:
+        return int(subprocess.check_output([sys.executable, "-c", script])) * 1024 / 1e9
+
+    return Case(
+        f"peak memory of scripted pick_cube on so101, {ENVIRONMENTS} environments / 1 GB",
+        lambda: 1.0,
+        gigabytes,
+        1,
+        1,
+        "MB",
+    )
 
 
 def standing_g1() -> tuple[SimEngine, Any, Any]:
