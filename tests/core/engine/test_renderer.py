@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from helpers import lowest_psnr, mjcf
+from helpers import lowest_psnr, mjcf, python
 from strands_robots.engine.renderer import Renderer, _meshes, gl
 from strands_robots.rendering import look_at, pinhole
 from strands_robots.simulation import Robot, create_simulation, resolve_model, unwrap
@@ -87,6 +87,22 @@ def test_a_frame_does_not_depend_on_earlier_ones_or_on_the_thread(scene, monkeyp
         renderer.close()
     for batch in batches:
         np.testing.assert_equal(batch.result(), 4 * fresh)
+
+
+def test_a_batch_is_drawn_after_the_main_thread_has_ended():
+    script = """
+        import threading
+        from strands_robots.simulation import Robot
+        from strands_robots.simulation.physics import View
+        sim = Robot("demo_arm")
+        sim.render()
+        views = [View(0, sim.get_camera_params("default", 8, 8))] * 4
+        def late():
+            threading.main_thread().join()
+            print(len(sim._world.built().physics.render_batch(views, depth=False)))
+        threading.Thread(target=late).start()
+    """
+    assert python(script).strip() == "4"
 
 
 @pytest.fixture

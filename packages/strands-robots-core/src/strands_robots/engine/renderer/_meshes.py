@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from strands_robots.core.disk_cache import NamedArrays, remembered
 from strands_robots.core.machine import usable_cores
 from strands_robots.engine.loader.appearance import texture_of
 from strands_robots.engine.renderer._simplify import Simplified, face_normals, simplify
+from strands_robots.engine.renderer._threads import share_out
 
 TOLERANCE = 0.06
 """How far a simplified surface may be from the full one, in pixels. Each pixel takes one sample, so an edge that
@@ -86,9 +86,11 @@ class Meshes:
             return [self._levels[key] for key in wanted]
 
     def _make(self, wanted: set[tuple[int, int]]) -> None:
-        new = {mesh for mesh, level in wanted if level} - self._simplified.keys()
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            self._simplified.update(zip(new, pool.map(self._simplify, new), strict=True))
+        def simplify_each(_: int, meshes: Iterator[int]) -> None:
+            for mesh in meshes:
+                self._simplified[mesh] = self._simplify(mesh)
+
+        share_out({mesh for mesh, level in wanted if level} - self._simplified.keys(), simplify_each, usable_cores())
         for mesh, level in wanted:
             if level:
                 shape = Simplified(*(self._simplified[mesh][f"{field}{level}"] for field in Simplified._fields))

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections import deque
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from strands_robots.engine.renderer import gl
 from strands_robots.engine.renderer._scenery import Scenery
+from strands_robots.engine.renderer._threads import share_out
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import Frame, State, View
 
@@ -62,25 +61,17 @@ class Renderer:
             depth: Whether to give the depths too.
             looks: Each environment's own values of fields of the model, such as `geom_rgba`.
         """
-        waiting = deque(enumerate(views))
         frames: dict[int, Frame] = {}
 
-        def paint_waiting(context: int) -> None:
+        def paint(context: int, indices: Iterator[int]) -> None:
             with gl.current(context):
                 painter = self._painter(context)
-                while task := _take(waiting):
-                    index, (env, camera) = task
+                for index in indices:
+                    env, camera = views[index]
                     own_looks = {name: values[env] for name, values in looks.items()}
                     frames[index] = painter.paint(state.qpos[env], state.mocap[env], own_looks, camera, depth=depth)
 
-        with ThreadPoolExecutor(self._most_threads) as pool:
-            others = [pool.submit(paint_waiting, context) for context in range(1, min(self._most_threads, len(views)))]
-            try:
-                paint_waiting(0)
-            finally:
-                waiting.clear()  # so that Ctrl-C does not wait for the rest
-        for other in others:
-            other.result()
+        share_out(range(len(views)), paint, self._most_threads)
         return [frames[index] for index in range(len(views))]
 
     def _painter(self, context: int) -> Painter:
@@ -104,10 +95,3 @@ def _free(painters: dict[int, Painter]) -> None:
     for context in list(painters):
         if painter := painters.pop(context, None):
             gl.when_idle(context, painter.free)
-
-
-def _take(waiting: deque[tuple[int, View]]) -> tuple[int, View] | None:
-    try:
-        return waiting.popleft()
-    except IndexError:  # another thread may take the last one at any moment
-        return None
