@@ -3,7 +3,8 @@
     uv run --all-extras tools/feature_table.py SMALL_ROBOT LARGE_ROBOT FURNITURE [FURNITURE ...] [--only PATTERN]
 
 The files are MJCF that MuJoCo loads as they are. A floor is bare MuJoCo, or the bare library, doing the same job in
-the same run. For the agent tool it also writes its answer as JSON and PNG. The G1's policy comes from
+the same run. For the agent tool it also writes its answer as JSON and PNG. "Its physics" is mujoco.batch on all
+cores, through the controls that ours sent. A cell has the ratio, and our time. The G1's policy comes from
 PRETRAINED_POLICIES/g1. The status is 1 if a public feature has neither a row nor a reason for having none.
 """
 
@@ -13,6 +14,7 @@ import argparse
 import compileall
 import contextlib
 import logging
+import os
 import re
 import sys
 import tempfile
@@ -92,6 +94,8 @@ def main() -> int:
     rows = [row for row in surface.rows() if arguments.only.search(f"{row.section}: {row.title}")]
     if not rows:
         parser.error(f"no row matches {arguments.only.pattern!r}")
+    if "PRETRAINED_POLICIES" not in os.environ and any("ONNX" in row.title for row in rows):
+        parser.error("set PRETRAINED_POLICIES to a folder that has g1/policy.onnx")
     inputs = make_inputs(arguments.small_robot, arguments.large_robot, arguments.furniture)
     inputs = [given for given in inputs if arguments.input in (None, given.name)]
     logging.disable(logging.WARNING)  # the files' notes, and that the episodes are copies of one

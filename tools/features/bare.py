@@ -62,8 +62,8 @@ def add_ground(spec: mujoco.MjSpec) -> None:
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], material="tiles")
 
 
-def scene_spec(given: Input) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec.from_file(given.robot)
+def scene_spec(given: Input, *, with_robot: bool = True) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec.from_file(given.robot) if with_robot else mujoco.MjSpec()
     if not any(geom.type == mujoco.mjtGeom.mjGEOM_PLANE for geom in spec.geoms):
         add_ground(spec)
     for i, (path, position) in enumerate(zip(given.furniture, given.furniture_positions(), strict=True)):

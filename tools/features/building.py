@@ -131,19 +131,13 @@ def _attacher(stage: Stage, path: str) -> Side:
     return Side(attach, lambda: editors.append(_Editor(stage.input)), editors.clear)
 
 
-@row(detail="and a step", floor=_RECOMPILE)
+@row(detail="and a step", floor="Compiling what is left, `mj_step`")
 def remove_robot(stage: Stage) -> Pair:
     call = stage.caller(stage.furnish(stage.new_engine()))
     add = each(call("add_robot", name=ROBOT, urdf_path=stage.input.robot), call("step"))
-    editors: list[_Editor] = []
-
-    def remove() -> None:
-        spec = editors[-1].spec
-        spec.delete(spec.worldbody.first_body())
-        editors[-1].step()
-
     ours = Side(each(call("remove_robot", name=ROBOT), call("step")), after=add)
-    return Pair(ours, Side(remove, lambda: editors.append(_Editor(stage.input)), editors.clear))
+    rest = bare.scene_spec(stage.input, with_robot=False)
+    return Pair(ours, Side(functools.partial(_compile_and_step, rest)))
 
 
 @row(detail="stairs, and a step", floor=f"Its boxes, {_RECOMPILE}")

@@ -33,9 +33,8 @@ def _evaluation(call: Any, spec: Path, episodes: int, **arguments: Any) -> Side:
 def evaluate_benchmark(stage: Stage) -> Pair:
     sim = stage.new_engine()
     unwrap(sim.create_world())
-    return against_physics(
-        _evaluation(stage.caller(sim), stage.write_benchmark(stage.input.steps), stage.input.episodes)
-    )
+    spec = stage.write_benchmark(stage.input.steps)
+    return against_physics(_evaluation(stage.caller(sim), spec, stage.input.episodes))
 
 
 def _endless(stage: Stage, benchmark: str) -> Path:
@@ -48,12 +47,17 @@ def _endless(stage: Stage, benchmark: str) -> Path:
 
 @row("evaluate_benchmark", detail="`scripted` pushing a cube with the SO-100", floor=PHYSICS)
 def expert(stage: Stage) -> Pair:
+    """The expert needs an arm with roles, so only its counts come from the input."""
     call = stage.caller(stage.cleanups.enter_context(Robot("so100")))
     spec = _endless(stage, "push_cube")
     return against_physics(_evaluation(call, spec, stage.input.episodes, policy_provider="scripted"))
 
 
-@row("evaluate_benchmark", detail="the G1's ONNX policy", floor="Its physics, and ONNX Runtime on each row")
+@row(
+    "evaluate_benchmark",
+    detail="the G1's ONNX policy",
+    floor="Its physics, and one row through ONNX Runtime on each step",
+)
 def network(stage: Stage) -> Pair:
     import onnxruntime
 
@@ -65,7 +69,7 @@ def network(stage: Stage) -> Pair:
     feed = {given.name: np.zeros((1, given.shape[-1]), np.float32)}
 
     def infer() -> None:
-        for _ in range(stage.input.episodes * stage.input.steps):
+        for _ in range(stage.input.steps):
             session.run(None, feed)
 
     call = stage.caller(stage.cleanups.enter_context(Robot("unitree_g1")))
