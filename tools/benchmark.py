@@ -152,11 +152,11 @@ def particles() -> Case:
     )
 
 
-def newton(worlds: int = 1) -> Case:
+def newton(worlds: int = 1, device: str | None = None) -> Case:
     import warp as wp
 
     steps = 200 if worlds == 1 else 20
-    sim, twin = (Robot("so100", "newton", num_envs=worlds) for _ in range(2))
+    sim, twin = (Robot("so100", "newton", num_envs=worlds, device=device) for _ in range(2))
     for engine in (sim, twin):
         unwrap(engine.add_object("cube", position=[0.3, 0, 0.025]))
     controls = np.repeat(mock_controls(sim, steps)[:, None], worlds, axis=1).astype(np.float32)
@@ -275,6 +275,14 @@ CASES = {
 }
 
 
+def measure(case: Case) -> tuple[float, float, float]:
+    """The medians of the bare figure and of ours, in the case's unit, and of their ratio."""
+    warming = case.unit == "ms"  # one round more, for the caches
+    pairs = [(case.bare(), case.ours()) for _ in range(case.rounds + warming)][warming:]
+    bare, ours = (1e3 * statistics.median(column) for column in zip(*pairs, strict=True))
+    return bare, ours, statistics.median(b / a for a, b in pairs)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
@@ -290,10 +298,7 @@ def main() -> int:
     missed = False
     for name in names:
         case = CASES[name](*[arguments] * (name == "safety"))
-        warming = case.unit == "ms"  # one round more, for the caches
-        pairs = [(case.bare(), case.ours()) for _ in range(case.rounds + warming)][warming:]
-        bare, ours = (1e3 * statistics.median(column) for column in zip(*pairs, strict=True))
-        ratio = statistics.median(b / a for a, b in pairs)
+        bare, ours, ratio = measure(case)
         missed |= ratio > case.bar
         figures = f"{bare:8.1f}{case.unit}{ours:8.1f}{case.unit}"
         print(f"{case.job:68}{figures}{ratio:7.2f}{case.bar:6.3g}{'  MISSED' * (ratio > case.bar)}")

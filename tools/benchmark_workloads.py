@@ -283,7 +283,7 @@ def safety(arguments: argparse.Namespace) -> Case:
 
     def port_alone() -> float:
         core = env.core
-        batches = [core.stage.actions(core._map.controls(rows)) for rows in actions]
+        batches = [core.stage.actions(core._map.controls(core.stage.array(rows))) for rows in actions]
         return from_start(lambda: [core.stage.copies.step(batch, core.substeps) for batch in batches])
 
     ours()

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from strands_robots.core.arrays import NUMPY, Arrays, Value
 from strands_robots.core.rotations import Floats
 
 SUPPORTED_TERRAINS = ("rough", "stairs", "pyramid", "slope")
@@ -43,6 +44,12 @@ def _summits() -> Floats:
     return np.asarray(summits / [1, 1, summits[:, 2].max()])
 
 
+@functools.lru_cache(maxsize=8)
+def _summits_as(xp: Arrays) -> Value:
+    """Their columns, which are sent to a device once."""
+    return xp.asarray(_summits().T.copy())
+
+
 @dataclass(frozen=True)
 class Terrain:
     """Its surface as a function, and as the solids that engines collide with. No `kind` is flat ground."""
@@ -59,17 +66,21 @@ class Terrain:
         """The surface's z."""
         if self.kind is None:
             return np.zeros(np.shape(x))
-        across, along = (np.clip(np.divide(v, TERRAIN_RADIUS), -1, 1) for v in (x, y))
+        return np.asarray(self.height_on(NUMPY, np.asarray(x), np.asarray(y)))
+
+    def height_on(self, xp: Arrays, x: Value, y: Value) -> Value:
+        """The same for a terrain that has a `kind`, on arrays of `xp`, which may be a device's."""
+        across, along = ((v / TERRAIN_RADIUS).clip(-1, 1) for v in (x, y))
         if self.kind == "rough":
-            at_x, at_y, tops = _summits().T
-            away = np.maximum(abs(np.subtract.outer(x, at_x)), abs(np.subtract.outer(y, at_y)))
-            share = np.max(tops - away / _SPACING, axis=-1, initial=0)
+            at_x, at_y, tops = _summits_as(xp)
+            away = xp.maximum(abs(x[..., None] - at_x), abs(y[..., None] - at_y))
+            share = xp.greatest(tops - away / _SPACING).clip(0, None)
         elif self.kind == "slope":
             share = (across + 1) / 2
         else:
-            progress = (across + 1) / 2 if self.kind == "stairs" else 1 - np.maximum(abs(across), abs(along))
-            share = np.minimum(np.floor(progress * TERRAIN_LEVELS + 1e-9) / (TERRAIN_LEVELS - 1), 1)
-        return np.where(np.maximum(np.abs(x), np.abs(y)) <= TERRAIN_RADIUS, self.peak * share, 0.0)
+            progress = (across + 1) / 2 if self.kind == "stairs" else 1 - xp.maximum(abs(across), abs(along))
+            share = (xp.apply(np.floor, progress * TERRAIN_LEVELS + 1e-9) / (TERRAIN_LEVELS - 1)).clip(None, 1)
+        return xp.where(xp.maximum(abs(x), abs(y)) <= TERRAIN_RADIUS, self.peak * share, 0.0)
 
     def blocks(self) -> list[Block]:
         """The boxes of stairs, a pyramid or a slope. They have true edges, which a height field cannot."""
