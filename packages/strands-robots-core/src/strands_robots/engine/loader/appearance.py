@@ -145,10 +145,10 @@ def texture_pixels(model: Any, texture: int) -> Any:
     return np.round(255 * linear).astype(np.uint8)[rgb]
 
 
-def surface(model: Any, geom: int) -> Surface:
-    """How any geom looks, with its material's texture laid on as MuJoCo's renderer lays it."""
+def surface(model: Any, geom: int, *, textured: bool = True) -> Surface:
+    """How any geom looks. If `textured`, its material's texture is laid on as MuJoCo's renderer lays it."""
     kind = geom_kind(model, geom)
-    texture = texture_of(model, geom)
+    texture = texture_of(model, geom) if textured else None
     mesh = model.geom_dataid[geom]
     size = model.geom_size[geom]
     is_mesh = kind in ("mesh", "sdf")

@@ -35,7 +35,7 @@ class Renderer:
         self._model = model
         self._is_high_quality = shadows
         self._lock = threading.Lock()
-        self._most_threads = gl.useful_contexts()
+        gl.require()
         weakref.finalize(self, _free, self._painters).atexit = False  # OpenGL may be gone by then
 
     def render(self, state: State, env: int, camera: CameraParams, *, depth: bool, looks: Mapping[str, Any]) -> Frame:
@@ -71,7 +71,7 @@ class Renderer:
                     own_looks = {name: values[env] for name, values in looks.items()}
                     frames[index] = painter.paint(state.qpos[env], state.mocap[env], own_looks, camera, depth=depth)
 
-        share_out(range(len(views)), paint, self._most_threads)
+        share_out(range(len(views)), paint, gl.useful_contexts())
         return [frames[index] for index in range(len(views))]
 
     def _painter(self, context: int) -> Painter:

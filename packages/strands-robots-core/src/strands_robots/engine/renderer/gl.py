@@ -60,6 +60,13 @@ def current(index: int = 0) -> Iterator[None]:
                 slot.users -= 1
 
 
+def require() -> None:
+    """Raise `UnavailableError` if the machine has no OpenGL."""
+    if not _slots[0].context or isinstance(_slots[0].context, str):  # otherwise do not wait for whoever is drawing
+        with current():
+            pass
+
+
 def when_idle(index: int, chore: Callable[[], None]) -> None:
     """Call `chore` in a context: now, or else when its user is done. A finalizer may call this, as it never waits."""
     slot = _slots[index]
