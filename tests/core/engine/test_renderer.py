@@ -27,6 +27,8 @@ GLASS = 'type="box" size=".3 .01 .4" rgba="0 0 1 .4"'
 SCENES = {
     "a mirror, and a post that goes through it": FLOOR + POST,
     "a mirror that ends": '<geom type="plane" size=".3 .5 .1" material="shiny"/>',
+    "a mirror that is half hidden": FLOOR + POST + '<geom type="box" size="1 2 .01" pos="-.9 0 .02"/>',
+    "a mirror that is all hidden": FLOOR.replace("0 0", "1 1") + '<geom type="box" size="2 2 .01"/>',
     "a tilted mirror": '<geom type="plane" size="1 1 .1" material="shiny" euler="-20 10 0"/>',
     "more geoms that could reflect": FLOOR
     + '<body pos=".4 0 .2"><joint/><geom type="box" size=".1 .1 .1" material="metal"/></body>',
@@ -46,7 +48,7 @@ def scene(tmp_path):
     trimesh.creation.torus(0.25, 0.08, 96, 48).export(tmp_path / "ring.stl")
 
     def write(world, name="scene"):
-        camera = '<camera name="eye" pos=".2 -1.6 1" xyaxes="1 0 0 0 .35 1" fovy="60" resolution="160 120"/>'
+        camera = '<camera name="eye" pos=".2 -1.6 1" xyaxes="1 0 0 0 .35 1" fovy="60" resolution="162 122"/>'
         settings = '<statistic extent="1.2"/><visual><rgba haze="1 0 0 1"/></visual>'
         return mjcf(tmp_path, f'<light pos="1 -1 3"/>{camera}{world}{RING}', settings, ASSETS, name=name)
 

@@ -11,7 +11,7 @@ import numpy as np
 from OpenGL import GL
 
 from strands_robots.engine.renderer._meshes import Level
-from strands_robots.engine.renderer._shots import Shot
+from strands_robots.engine.renderer._shots import Shot, Window
 from strands_robots.engine.renderer._sieve import draw_corners
 
 _NOWHERE = mujoco.MjrRect(-1, -1, 1, 1)
@@ -35,6 +35,11 @@ class Canvas:
         with _recording(self.stop_marking):
             GL.glStencilFunc(GL.GL_ALWAYS, 0, 1)
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height of the present picture."""
+        return self.viewport.width, self.viewport.height
+
     def mesh_list(self, level: Level) -> int:
         """The list that draws it."""
         if level not in self._mesh_lists:
@@ -51,7 +56,7 @@ class Canvas:
         if width > context.offWidth or height > context.offHeight:
             mujoco.mjr_resizeOffscreen(max(width, context.offWidth), max(height, context.offHeight), context)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
-        if (width, height) != (self.viewport.width, self.viewport.height):
+        if (width, height) != self.size:
             self.viewport = mujoco.MjrRect(0, 0, width, height)
             with _recording(self.open_viewport):
                 GL.glViewport(0, 0, width, height)
@@ -71,6 +76,16 @@ class Canvas:
         nearness = np.empty((self.viewport.height, self.viewport.width), dtype=np.float32)
         mujoco.mjr_readPixels(None, nearness, self.viewport, self.context)
         return nearness
+
+    def mirror_window(self) -> Window | None:
+        """The part of a reflection's picture in which the mirror is seen, if it is."""
+        width, height = self.size
+        stencil = np.empty((height, width), dtype=np.uint8)
+        GL.glPixelStorei(GL.GL_PACK_ALIGNMENT, 1)
+        GL.glReadPixels(0, 0, width, height, GL.GL_STENCIL_INDEX, GL.GL_UNSIGNED_BYTE, stencil)
+        rows = np.flatnonzero(stencil.any(axis=1)[::-1])
+        columns = np.flatnonzero(stencil.any(axis=0)[::-1])
+        return Window(columns[0], columns[-1] + 1, rows[0], rows[-1] + 1) if len(rows) else None
 
     def free(self) -> None:
         """Release it all."""
@@ -136,6 +151,7 @@ def add_reflection(rgb: Any) -> None:
         GL.glStencilFunc(GL.GL_EQUAL, 1, 1)
         GL.glStencilOp(GL.GL_KEEP, GL.GL_KEEP, GL.GL_KEEP)
         GL.glBlendFunc(GL.GL_ONE, GL.GL_ONE)
+        GL.glPixelStorei(GL.GL_UNPACK_ALIGNMENT, 1)
         GL.glWindowPos2i(width, 0)
         GL.glPixelZoom(-1, 1)
         GL.glDrawPixels(width, height, GL.GL_RGB, GL.GL_UNSIGNED_BYTE, rgb)

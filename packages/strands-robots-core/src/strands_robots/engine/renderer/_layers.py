@@ -47,7 +47,7 @@ class Layers:
         self._camera.type = mujoco.mjtCamera.mjCAMERA_USER
         self._perturbation = mujoco.MjvPerturb()
         self.left_out_ornaments = False
-        """Whether the last layer did. They are what is drawn besides geoms: sites, tendons, skins and so on."""
+        """Whether any layer has. They are what is drawn besides geoms: sites, tendons, skins and so on."""
 
     def begin(self, sight: Sight) -> None:
         """Set the camera and the lights for the layers that follow."""
@@ -106,7 +106,6 @@ class Layers:
         with self._scenery.dressed(fields) as model:
             everything = mujoco.mjtCatBit.mjCAT_ALL
             mujoco.mjv_addGeoms(model, self._stage.data, self._options, self._perturbation, everything, scene)
-        self.left_out_ornaments = False
         mesh_slots = []
         for slot in self._slots[first : scene.ngeom]:
             if shot.mirror:

@@ -6,6 +6,7 @@ They are drawn in that order whether or not the backdrop was kept, so a frame ne
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from strands_robots.engine.renderer import _canvas
-from strands_robots.engine.renderer._backdrops import Backdrops
+from strands_robots.engine.renderer._backdrops import Backdrops, Picture
 from strands_robots.engine.renderer._layers import Layers
 from strands_robots.engine.renderer._scenery import Scenery
 from strands_robots.engine.renderer._shots import Shot
@@ -55,11 +56,9 @@ class Painter:
             self._layers.begin(sight)
             self._layers.draw(sight, sight.is_drawn, is_first=True, is_last=True)
         elif sight.mirror:
-            self._draw(dataclasses.replace(shot, mirror=sight.mirror))
-            reflection = self._canvas.read_colours()
             with _canvas.tracking_mirror():
                 self._draw_solids(sight)
-            _canvas.add_reflection(reflection)
+            self._add_reflection(sight)
             self._draw_see_through(sight)
         else:
             with _canvas.clipped_by_mirror(shot):
@@ -84,6 +83,19 @@ class Painter:
         _canvas.start_marking()
         self._layers.draw(sight, is_mirror, is_first=True)
         self._layers.draw(sight, is_in_backdrop & ~is_mirror)
+
+    def _add_reflection(self, sight: Sight) -> None:
+        """Often a table hides most of the floor, and with it all that the floor reflects."""
+        window = self._canvas.mirror_window()
+        if window is None:
+            return
+        with contextlib.closing(Picture(self._canvas)) as direct:
+            direct.save()
+            self._draw(dataclasses.replace(sight.shot, mirror=sight.mirror, window=window))
+            reflection = self._canvas.read_colours()
+            direct.restore()
+        _canvas.add_reflection(reflection)
+        self._layers.begin(sight)
 
     def _draw_see_through(self, sight: Sight) -> None:
         is_in_layer = sight.is_drawn & sight.is_see_through

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,15 @@ class Mirror:
     reflectance: float
 
 
+class Window(NamedTuple):
+    """A part of a picture, in pixels from its top left."""
+
+    left: int
+    right: int
+    top: int
+    bottom: int
+
+
 @dataclasses.dataclass(frozen=True)
 class Shot:
     """One picture to draw. `far` is OpenGL's far plane, in metres."""
@@ -30,6 +39,8 @@ class Shot:
     is_depth_only: bool = False
     mirror: Mirror | None = None
     """With one, the picture is of what that reflects, with left and right swapped."""
+    window: Window | None = None
+    """With one, a geom that is wholly outside it may be left out."""
 
     @functools.cached_property
     def eye(self) -> CameraParams:
@@ -59,7 +70,9 @@ class Shot:
         """Whether each box may be in the picture. The columns of `half_axes` go from its centre to its faces."""
         columns, rows, depths = self.projection @ self.eye_from_world
         near = depths - [0, 0, 0, self.eye.znear]
-        planes = np.array([columns, self.eye.width * depths - columns, rows, self.eye.height * depths - rows, near])
+        left, right, top, bottom = self.window or (0, self.eye.width, 0, self.eye.height)
+        sides = [columns - left * depths, right * depths - columns, rows - top * depths, bottom * depths - rows]
+        planes = np.array([*sides, near])
         reach = np.abs(planes[:, :3] @ half_axes).sum(axis=2)
         return (centres @ planes[:, :3].T + planes[:, 3] + reach >= 0).all(axis=1)
 
