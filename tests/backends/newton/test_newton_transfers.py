@@ -14,10 +14,12 @@ import transfers_per_step
 from newton_as_device import DeviceLikeEngine
 from strands_robots import safety
 from strands_robots.backends.newton import NewtonSimEngine
+from strands_robots.safety.tensors import Tensors
 from strands_robots.simulation import DeclarativeBenchmark, register_benchmark, register_urdf, unwrap
 from strands_robots.simulation.device_physics import Starts
 from strands_robots.simulation.physics import default_state
 from strands_robots.simulation.predicates import Condition, built_in_predicates, make_predicate, register_predicate
+from strands_robots.simulation.terrain import Terrain
 from transfers import DOWN, UP
 
 QUADRUPED = {"robot": "demo_quadruped"}
@@ -319,4 +321,17 @@ def test_contacts_that_cannot_be_watched_cost_no_more_in_a_larger_batch():
 def test_a_floor_that_a_start_moves_stays_on_the_device():
     ramp = {"shape": "plane", "is_static": True, "position": [0, 0, -0.5], "randomize": {"z": [-0.1, 0.1]}}
     task = car_task(objects={"ramp": ramp}, failure={"predicate": "base_tipped"})
+    assert len(transfers_per_step.of_safety_task(task, 4, 2).worst) == 2
+
+
+@pytest.mark.parametrize("terrain", ["rough", "slope", "stairs", "pyramid"])
+def test_the_height_of_a_terrain_is_worked_out_on_the_device(terrain):
+    x, y = np.random.default_rng(0).uniform(-6, 6, (2, 200))
+    xp = Tensors(torch.device("cpu"))
+    heights = Terrain(terrain).height_on(xp, xp.asarray(x), xp.asarray(y))
+    assert heights.tolist() == pytest.approx(Terrain(terrain).height(x, y).tolist(), abs=1e-6)
+
+
+def test_a_margin_over_a_terrain_makes_no_transfer():
+    task = car_task(terrain="stairs", failure={"predicate": "base_below_z", "z": -1})
     assert len(transfers_per_step.of_safety_task(task, 4, 2).worst) == 2

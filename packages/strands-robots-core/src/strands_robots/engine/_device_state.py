@@ -49,7 +49,7 @@ class _DeviceScene:
 class DeviceState(SceneState):
     """A `StateView` of all environments, whose values are arrays of `xp`.
 
-    The height of uneven ground, and contacts that the scene does not watch, are still worked out on the host.
+    The height of a scene's own uneven floor, and contacts that are not watched, are worked out on the host.
     """
 
     def __init__(self, sim: weakref.ref[Simulator], built: BuiltScene, watched: WatchedColumns, xp: Arrays) -> None:
@@ -67,4 +67,7 @@ class DeviceState(SceneState):
         return self.built.poses()[0][:, self._resolve("on the device", bodies, lambda _: self.xp.asarray(indices))]
 
     def _uneven_height(self, x: Value, y: Value) -> Value:
-        return super()._uneven_height(*self.xp.to_host([x, y]))
+        ground = self.layout.elevation
+        if ground.floors:
+            return super()._uneven_height(*self.xp.to_host([x, y]))
+        return ground.terrain.height_on(self.xp, x, y)
