@@ -154,7 +154,7 @@ def _scene(stamp: Any, snapshot: WorldSnapshot) -> Any:
         if geom_kind(model, geom) == "box":
             shape = {"cubes": [messages.CubePrimitive(size=_vector(2 * model.geom_size[geom]), **look)]}
         else:
-            vertices, faces, _ = surface(model, geom)
+            vertices, faces, _ = surface(model, geom, textured=False)
             points = [messages.Point3(x=x, y=y, z=z) for x, y, z in vertices.tolist()]
             shape = {
                 "triangles": [messages.TriangleListPrimitive(points=points, indices=faces.ravel().tolist(), **look)]
