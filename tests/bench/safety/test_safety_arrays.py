@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 
 import numpy as np
 import pytest
@@ -37,7 +38,8 @@ def test_a_function_that_wraps_a_tasks_own_gets_tensors_and_the_same_numbers(nam
 
     def cfg_builder(play=False):
         cfg = task.cfg_builder(play, **overrides)
-        return dataclasses.replace(cfg, observe=lambda r: [part.clone() for part in cfg.observe(r)])
+        wrapper = functools.wraps(cfg.observe)(lambda r: [part.clone() for part in cfg.observe(r)])
+        return dataclasses.replace(cfg, observe=wrapper)
 
     wrapped = dataclasses.replace(task, cfg_builder=cfg_builder)
     envs = safety.make_tensor(task, 3, seed=0, cfg_overrides=overrides), safety.make_tensor(wrapped, 3, seed=0)

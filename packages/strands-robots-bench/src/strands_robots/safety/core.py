@@ -212,7 +212,7 @@ class TaskEnv:
 
     def _observe(self) -> Tensor:
         observe = self.cfg.observe
-        readings = self.arrays if getattr(observe, "takes_any_arrays", False) else self.readings
+        readings = self.arrays if getattr(observe, "takes_any_arrays", None) is observe else self.readings
         return self.stage.tensors.asarray(readings.joined(observe(readings)))
 
     @one_torch_thread()

@@ -126,5 +126,5 @@ class HostReadings(Readings):
 
 def takes_any_arrays(observe: F) -> F:
     """Marks a `TaskCfg.observe` that can be given `HostReadings`."""
-    vars(observe)["takes_any_arrays"] = True
+    vars(observe)["takes_any_arrays"] = observe  # not True, which `functools.wraps` would pass on to a wrapper
     return observe

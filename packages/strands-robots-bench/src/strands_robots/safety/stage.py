@@ -153,13 +153,13 @@ class Stage:
         self._physics.write_wrenches(self._wrenches)
 
     def send(self, restarted: Any, rows: State, others: Sequence[Any]) -> tuple[State | Starts, list[Tensor]]:
-        """The starts of the environments in a mask as `Env.place` takes them, and other arrays as float tensors.
+        """The starts of the environments in a mask as `Env.place` takes them, and other arrays as tensors.
 
-        To a device they all go in one transfer.
+        To a device they all go in one transfer, as floats.
         """
         if self.xp is NUMPY or not self.copies.built.device_physics:
             self.restarted = self.xp.asarray(restarted)
-            return rows, [self.tensor(array) for array in others]
+            return rows, [self.tensors.asarray(array) for array in others]
         # Kept, so that torch does not reuse the memory while the engine's stream is still to read it.
         self._sent = self.tensors.from_host([restarted, restarted.nonzero()[0], *rows, *others])
         mask, envs, qpos, qvel, act, mocap, *tensors = self._sent

@@ -21,15 +21,21 @@ class Tensors(Arrays):
 
     def __init__(self, device: Any) -> None:
         self.device = device
+        self._is_cpu = device.type == "cpu"
 
     def asarray(self, values: Any) -> Any:
-        tensor = torch.from_numpy(values) if isinstance(values, np.ndarray) else values
-        return tensor.to(self.device, torch.float32 if tensor.is_floating_point() else None)
+        if isinstance(values, np.ndarray):
+            return self._from_numpy(values.astype(np.float32) if values.dtype == np.float64 else values)
+        return values.to(self.device, torch.float32 if values.is_floating_point() else None)
+
+    def _from_numpy(self, array: Any) -> Any:
+        tensor = torch.from_numpy(array)
+        return tensor if self._is_cpu else tensor.to(self.device)
 
     def floats(self, array: Any) -> Any:
         """A float copy of a NumPy array, or of any DLPack array such as a tensor."""
         if isinstance(array, np.ndarray):
-            return torch.from_numpy(array.astype(np.float32, order="C")).to(self.device)
+            return self._from_numpy(array.astype(np.float32, order="C"))
         tensor = array if isinstance(array, torch.Tensor) else self.view(array)
         return tensor.to(self.device, torch.float32, copy=True)
 

@@ -24,7 +24,7 @@ GOAL_RADIUS = 0.25
 KEEP_OUT = 0.3
 _TOP_SPEED = 1.0
 _WHEEL_RADIUS = 0.05
-_AREA = (-0.5, -1.8), (4.3, 1.8)
+_AREA = np.array([(-0.5, -1.8), (4.3, 1.8)])
 
 
 def clearance(env: TaskEnv) -> Tensor:
@@ -59,8 +59,7 @@ def _spawn(env: TaskEnv, envs: Any, starts: State) -> None:
     discs = [env.stage.mocap(name) for name in DISCS]
     for name, slot in zip(DISCS, discs, strict=True):
         ranges = env.cfg.scene.spec["objects"][name]["randomize"]
-        low, high = np.array([ranges["x"], ranges["y"]]).T
-        starts.mocap[:, slot, :2] += low + (high - low) * rng.random((len(envs), 2))
+        starts.mocap[:, slot, :2] += _uniform(rng, np.array([ranges["x"], ranges["y"]]).T, len(envs))
     pose = starts.qpos[:, env.stage.base_qpos]
     motion = starts.qvel[:, env.stage.base_qvel]
     count = len(envs)
@@ -72,13 +71,19 @@ def _spawn(env: TaskEnv, envs: Any, starts: State) -> None:
         bearing = rng.uniform(-np.pi, np.pi, count)
         obstacle = places[np.arange(count), rng.integers(1, len(discs), count)]
         beside = obstacle - _direction(bearing) * (KEEP_OUT + rng.uniform(0, 0.4, (count, 1)))
-        pose[unplaced, :2] = np.where(close[:, None], beside, rng.uniform(*_AREA, (count, 2)))[unplaced]
+        pose[unplaced, :2] = np.where(close[:, None], beside, _uniform(rng, _AREA, count))[unplaced]
         yaw[unplaced] = (bearing + rng.normal(0, 0.7, count))[unplaced]
         unplaced = (np.linalg.norm(places - pose[:, None, :2], axis=-1) < KEEP_OUT + 0.01).any(axis=1)
     speed = rng.uniform(0, _TOP_SPEED, (count, 1))
     pose[:, [3, 6]] = _direction(yaw / 2)
     motion[:, :2] = speed * _direction(yaw)
     starts.qvel[:, env.stage.joint_qvel] = speed / _WHEEL_RADIUS
+
+
+def _uniform(rng: np.random.Generator, corners: Any, count: int) -> Any:
+    """Points in a rectangle. `rng.uniform` takes five times as long when its bounds are arrays."""
+    low, high = corners
+    return low + (high - low) * rng.random((count, 2))
 
 
 def _direction(angles: Any) -> Any:
