@@ -11,7 +11,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from strands_robots.engine.loader.appearance import UNSEEN_GROUP, has_scenes_look, texture_of, visible_sites
+from strands_robots.engine.loader.appearance import UNSEEN_GROUP, colors, has_scenes_look, texture_of, visible_sites
 from strands_robots.engine.renderer._meshes import Meshes
 
 _KINDS = mujoco.mjtGeom
@@ -27,6 +27,7 @@ class Scenery:
         self.has_scenes_look = has_scenes_look(model)
         kinds = model.geom_type
         self.is_shown = model.geom_group < UNSEEN_GROUP
+        self.alphas = colors(model, model.geom_rgba)[:, 3].copy()
         self.is_plane = kinds == int(_KINDS.mjGEOM_PLANE)
         self.is_mesh = np.isin(kinds, [int(_KINDS.mjGEOM_MESH), int(_KINDS.mjGEOM_SDF)]) & (model.geom_dataid >= 0)
         self.is_fixed = model.body_treeid[model.geom_bodyid] < 0

@@ -73,7 +73,7 @@ class Shot:
         left, right, top, bottom = self.window or (0, self.eye.width, 0, self.eye.height)
         sides = [columns - left * depths, right * depths - columns, rows - top * depths, bottom * depths - rows]
         planes = np.array([*sides, near])
-        reach = np.abs(planes[:, :3] @ half_axes).sum(axis=2)
+        reach = np.abs(planes[:, :3] @ half_axes) @ np.ones(3)
         return (centres @ planes[:, :3].T + planes[:, 3] + reach >= 0).all(axis=1)
 
     def pixel_size(self, distances: Any) -> Any:

@@ -50,7 +50,7 @@ class Stage:
         self._model = scenery.model
         self.data = mujoco.MjData(scenery.model)
         self.looks: Mapping[str, Any] = {}
-        self._alphas = np.ones(scenery.model.ngeom)
+        self._alphas = scenery.alphas
         self._rotations = self.data.geom_xmat.reshape(-1, 3, 3)
         self._box_centres = self.data.geom_xpos
         self._half_sizes = scenery.model.geom_aabb[:, 3:]
@@ -66,7 +66,8 @@ class Stage:
         with self._scenery.dressed(looks) as model:
             for stage in _POSING:
                 stage(model, data)
-            self._alphas = colors(model, model.geom_rgba)[:, 3].copy()
+            is_recoloured = "geom_rgba" in looks
+            self._alphas = colors(model, looks["geom_rgba"])[:, 3] if is_recoloured else self._scenery.alphas
         self._box_centres = data.geom_xpos + np.einsum("gij,gj->gi", self._rotations, self._model.geom_aabb[:, :3])
 
     def geom_poses(self, geoms: Any) -> Any:
