@@ -235,8 +235,8 @@ def test_simplified_meshes_are_kept_on_disk_and_made_again_if_damaged(scene, tmp
     first = frame()
     np.testing.assert_equal(frame(), first)
     assert len(runs) == 1
-    [entry] = (tmp_path / "cache/simplified_meshes").iterdir()
-    entry.write_bytes(entry.read_bytes()[:1000])
+    for entry in (tmp_path / "cache/simplified_meshes").iterdir():
+        entry.write_bytes(entry.read_bytes()[:1000])
     np.testing.assert_equal(frame(), first)
     assert len(runs) == 2
 

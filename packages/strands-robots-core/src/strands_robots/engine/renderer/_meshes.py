@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,8 @@ class Meshes:
             if model.mesh_facenum[mesh] >= _FEWEST_TRIANGLES:
                 self._sizes[geom] = self._size(mesh)
         self._lock = threading.Lock()
-        self._simplified: dict[int, NamedArrays] = {}
+        self._made: dict[int, list[Simplified]] = {}
+        """By mesh, the levels that were not on disk. They may not have been written there either."""
         self._levels: dict[tuple[int, int], Level] = {}
 
     def choose_levels(self, pixel_sizes: Any) -> Any:
@@ -86,29 +87,32 @@ class Meshes:
             return [self._levels[key] for key in wanted]
 
     def _make(self, wanted: set[tuple[int, int]]) -> None:
-        def simplify_each(_: int, meshes: Iterator[int]) -> None:
+        def make_each(_: int, meshes: Iterator[int]) -> None:
             for mesh in meshes:
-                self._simplified[mesh] = self._simplify(mesh)
+                for level in [level for other, level in wanted if other == mesh]:
+                    self._levels[mesh, level] = Level(self._shape(mesh, level), self._normals(mesh))
 
-        share_out({mesh for mesh, level in wanted if level} - self._simplified.keys(), simplify_each, usable_cores())
-        for mesh, level in wanted:
-            if level:
-                shape = Simplified(*(self._simplified[mesh][f"{field}{level}"] for field in Simplified._fields))
-            else:
-                shape = self._full(mesh)
-            self._levels[mesh, level] = Level(shape, self._normals(mesh))
+        share_out({mesh for mesh, _ in wanted}, make_each, usable_cores())
 
-    def _simplify(self, mesh: int) -> NamedArrays:
-        vertices, faces, _ = self._full(mesh)
+    def _shape(self, mesh: int, level: int) -> Simplified:
+        """Each level comes from the one before, so all are made at once. They are kept apart, to be read apart."""
+        full = self._full(mesh)
+        if level == 0:
+            return full
 
-        def compute() -> NamedArrays:
-            arrays: NamedArrays = {}
-            for level, shape in enumerate(simplify(vertices, faces, _LEVELS * self._size(mesh)), start=1):
-                arrays |= {f"{field}{level}": array for field, array in shape._asdict().items()}
-            return arrays
+        def kept(index: int, compute: Callable[[], NamedArrays]) -> NamedArrays:
+            method = f"{_METHOD} {index} {full.vertices.shape}"
+            inputs = [method.encode(), full.vertices.tobytes(), full.faces.tobytes()]
+            return remembered("simplified_meshes", inputs, compute)
 
-        inputs = [f"{_METHOD} {vertices.shape}".encode(), vertices.tobytes(), faces.tobytes()]
-        return remembered("simplified_meshes", inputs, compute)
+        def simplify_all() -> NamedArrays:
+            if mesh not in self._made:
+                self._made[mesh] = list(simplify(full.vertices, full.faces, _LEVELS * self._size(mesh)))
+                for index, shape in enumerate(self._made[mesh], start=1):
+                    kept(index, shape._asdict)
+            return self._made[mesh][level - 1]._asdict()
+
+        return Simplified(**kept(level, simplify_all))
 
     def _own_faces(self, mesh: int) -> slice:
         first = self._model.mesh_faceadr[mesh]
