@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -39,17 +40,23 @@ def _with_cube(robot: str) -> SimEngine:
 
 
 def _frames_case(sim: SimEngine, camera: str, job: str, gain: float, least_psnr: float) -> Case:
-    """Both draw the same poses, in each of which every joint is up to 0.3 rad from its start."""
+    """Both draw the same poses, in each of which every joint is up to 0.3 rad from its start.
+
+    Each round has new poses, or else a wrist camera would reuse its backdrops.
+    """
     robot = sim.list_robots()[0]
     start = sim.get_observation(skip_images=True)
     random = np.random.default_rng(0)
     limits = {item.joint: item.control_range for item in sim.describe_robot(robot).actuators if item.joint}
-    poses = [
-        {key: float(np.clip(start[key] + random.uniform(-0.3, 0.3), *limit)) for key, limit in limits.items()}
-        for _ in range(POSES)
-    ]
+    poses: list[dict[str, float]] = []
     built = sim._world.built()
     stock = StockRenderer(built.layout.model)
+
+    def draw_poses() -> None:
+        poses[:] = [
+            {key: float(np.clip(start[key] + random.uniform(-0.3, 0.3), *limit)) for key, limit in limits.items()}
+            for _ in range(POSES)
+        ]
 
     def our_frame() -> Any:
         return sim.get_observation()[camera]
@@ -65,11 +72,16 @@ def _frames_case(sim: SimEngine, camera: str, job: str, gain: float, least_psnr:
             measures.append(measure())
         return measures
 
+    def bare() -> float:
+        draw_poses()
+        return sum(each_pose(lambda: timed(stock_frame()))) / POSES
+
+    draw_poses()
     lowest = min(each_pose(lambda: psnr(our_frame(), stock_frame()())))
     np.testing.assert_array_less(least_psnr, lowest, "the two drew different pictures")
     return Case(
         f"{job} (lowest PSNR {lowest:.1f} dB) / mjr_render",
-        lambda: sum(each_pose(lambda: timed(stock_frame()))) / POSES,
+        bare,
         lambda: sum(each_pose(lambda: timed(our_frame))) / POSES,
         1 / gain if gain else math.inf,
         rounds=7,
@@ -133,19 +145,33 @@ def camera_batch() -> Case:
     count = 16
     sim = Robot("so101", num_envs=count)
     unwrap(sim.add_camera("front", **FIXED["so101"], fov=45, **SIZE))
-    cameras = [sim.get_camera_params(name, **SIZE) for name in ("front", "wrist_cam")]
-    views = [View(env, camera) for env in range(count) for camera in cameras]
+    front = sim.get_camera_params("front")
+    wrist = sim.get_camera_params("wrist_cam", **SIZE)
+    random = np.random.default_rng(0)
     physics = sim._world.built().physics
 
-    def apart() -> list[Any]:
+    def new_views() -> list[View]:
+        """Each environment's wrist camera is a hair from where it ever was, so that it has no backdrop."""
+        views = []
+        for env in range(count):
+            pose = wrist.T_world_cam.copy()
+            pose[:3, 3] += random.normal(0, 1e-6, 3)
+            views += [View(env, front), View(env, dataclasses.replace(wrist, T_world_cam=pose))]
+        return views
+
+    def apart(views: list[View]) -> list[Any]:
         return [physics.render(env, camera, depth=False)[0] for env, camera in views]
 
-    def together() -> list[Any]:
+    def together(views: list[View]) -> list[Any]:
         return [rgb for rgb, _ in physics.render_batch(views, depth=False)]
 
-    np.testing.assert_array_equal(together(), apart())
+    def timing(draw: Callable[[list[View]], object]) -> Callable[[], float]:
+        return lambda: timed(functools.partial(draw, new_views()))
+
+    views = new_views()
+    np.testing.assert_array_equal(together(views), apart(views))
     job = f"{len(views)} frames in one call, on {usable_cores()} cores / one at a time"
-    return Case(job, lambda: timed(apart), lambda: timed(together), 1)
+    return Case(job, timing(apart), timing(together), 1)
 
 
 CASES = (fixed_so101, fixed_aloha, fixed_panda, wrist_so101, wrist_aloha, wrist_panda, fixed_g1_scene, camera_batch)

@@ -45,8 +45,8 @@ def engine_for(device: str) -> type[NewtonSimEngine]:
 
 
 def newton_on(device: str) -> Any:
-    """A context in which every backend that is named is `engine_for` this device."""
-    return mock.patch.object(factory, "load_backend", return_value=engine_for(device))
+    """A context in which the backend `newton` is `engine_for` this device."""
+    return mock.patch.dict(factory._registered, newton=lambda: engine_for(device))
 
 
 def of_safety_task(task: Any, num_envs: int, steps: int, device: str = "cpu", **options: Any) -> Tally:

@@ -29,6 +29,8 @@ SCENES = {
     "a mirror that ends": '<geom type="plane" size=".3 .5 .1" material="shiny"/>',
     "a mirror that is half hidden": FLOOR + POST + '<geom type="box" size="1 2 .01" pos="-.9 0 .02"/>',
     "a mirror that is all hidden": FLOOR.replace("0 0", "1 1") + '<geom type="box" size="2 2 .01"/>',
+    "a mirror on a floor with haze": '<geom type="plane" size="0 0 1"/>'
+    '<geom type="plane" size=".5 .5 .1" pos="0 0 .01" material="shiny"/>',
     "a tilted mirror": '<geom type="plane" size="1 1 .1" material="shiny" euler="-20 10 0"/>',
     "more geoms that could reflect": FLOOR
     + '<body pos=".4 0 .2"><joint/><geom type="box" size=".1 .1 .1" material="metal"/></body>',
@@ -116,9 +118,9 @@ def drawn(monkeypatch):
     counts = []
     draw = _sieve.draw_corners
 
-    def counting(corners, has_uvs):
+    def counting(corners):
         counts.append(len(corners))
-        draw(corners, has_uvs)
+        draw(corners)
 
     monkeypatch.setattr(_sieve, "draw_corners", counting)
     monkeypatch.setattr(_canvas, "draw_corners", counting)
@@ -140,6 +142,20 @@ def test_leaving_out_unseen_triangles_changes_no_pixel(scene, drawn, monkeypatch
     monkeypatch.setattr(_sieve, "triangles_in_sight", lambda level, *_: np.arange(len(level.corners)))
     np.testing.assert_equal(sieved, Renderer(model, shadows=False).render_batch(state, views, depth=True, looks={}))
     assert 0 < kept < sum(drawn) / 4
+
+
+@pytest.mark.parametrize("floor", [FLOOR, '<geom type="plane" size="0 0 1" pos="3 1 -.2" euler="10 0 40"/>'])
+def test_a_camera_that_looks_down_gets_the_same_floor_from_a_few_squares(scene, drawn, monkeypatch, floor):
+    from strands_robots.engine.renderer import _layers
+
+    model = mujoco.MjModel.from_xml_path(str(scene(floor)))
+    state = default_state(model, 1)
+    places = np.random.default_rng(2).uniform([-3, -3, 0.5], [3, 3, 6], (30, 3))
+    views = [View(0, looking_from(place)) for place in places]
+    patched = Renderer(model, shadows=False).render_batch(state, views, depth=True, looks={})
+    assert 32 * 32 in drawn  # the squares of the largest patch
+    monkeypatch.setattr(_layers, "patch_in_sight", lambda *_: None)
+    np.testing.assert_equal(patched, Renderer(model, shadows=False).render_batch(state, views, depth=True, looks={}))
 
 
 def test_a_far_mesh_is_simpler_except_at_high_quality(scene, drawn, monkeypatch):

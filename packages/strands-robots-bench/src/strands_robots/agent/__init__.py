@@ -11,7 +11,6 @@ import os
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from strands_robots.agent.confinement import Folders, known_model

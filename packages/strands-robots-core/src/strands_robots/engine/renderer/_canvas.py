@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import mujoco
 import numpy as np
 from OpenGL import GL
 
+from strands_robots.engine.renderer._floors import Patch
 from strands_robots.engine.renderer._meshes import Level
 from strands_robots.engine.renderer._shots import Shot, Window
 from strands_robots.engine.renderer._sieve import draw_corners
@@ -26,29 +27,28 @@ class Canvas:
         self.context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         self._own_mesh_lists = self.context.baseMesh
         self.context.baseMesh = 0
-        self._mesh_lists: dict[Level, int] = {}
+        self._lists: dict[Level | Patch, int] = {}
         self.viewport = mujoco.MjrRect(0, 0, 0, 0)
         self.open_viewport = int(GL.glGenLists(1))
         """The list that a scene must begin with, to be drawn over what is there."""
-        self.stop_marking = int(GL.glGenLists(1))
-        """The list after which what is drawn is not a mirror."""
-        with _recording(self.stop_marking):
-            GL.glStencilFunc(GL.GL_ALWAYS, 0, 1)
+        self.lose_ties = _list_of(GL.glDepthFunc, GL.GL_GREATER)
+        """After it, geoms count as drawn before what is there."""
+        self.start_marking = _list_of(GL.glStencilFunc, GL.GL_ALWAYS, 1, 1)
+        self.stop_marking = _list_of(GL.glStencilFunc, GL.GL_ALWAYS, 0, 1)
+        """What is drawn between the two is a mirror."""
 
     @property
     def size(self) -> tuple[int, int]:
         """The width and the height of the present picture."""
         return self.viewport.width, self.viewport.height
 
-    def mesh_list(self, level: Level) -> int:
+    def list_for(self, shape: Level | Patch) -> int:
         """The list that draws it."""
-        if level not in self._mesh_lists:
-            self._mesh_lists[level] = int(GL.glGenLists(1))
+        if shape not in self._lists:
             GL.glPushClientAttrib(GL.GL_CLIENT_VERTEX_ARRAY_BIT)
-            with _recording(self._mesh_lists[level]):
-                draw_corners(level.corners, level.has_uvs)
+            self._lists[shape] = _list_of(draw_corners, shape.corners)
             GL.glPopClientAttrib()
-        return self._mesh_lists[level]
+        return self._lists[shape]
 
     def begin(self, width: int, height: int) -> None:
         """Make ready for pictures of this size."""
@@ -89,7 +89,8 @@ class Canvas:
 
     def free(self) -> None:
         """Release it all."""
-        for name in [*self._mesh_lists.values(), self.open_viewport, self.stop_marking]:
+        commands = [self.open_viewport, self.lose_ties, self.start_marking, self.stop_marking]
+        for name in [*self._lists.values(), *commands]:
             GL.glDeleteLists(name, 1)
         self.context.baseMesh = self._own_mesh_lists
         self.context.free()
@@ -102,6 +103,13 @@ def _recording(name: int) -> Iterator[None]:
         yield
     finally:
         GL.glEndList()
+
+
+def _list_of(command: Callable[..., None], *arguments: Any) -> int:
+    name = int(GL.glGenLists(1))
+    with _recording(name):
+        command(*arguments)
+    return name
 
 
 @contextlib.contextmanager
@@ -130,17 +138,12 @@ def clipped_by_mirror(shot: Shot) -> Iterator[None]:
 
 @contextlib.contextmanager
 def tracking_mirror() -> Iterator[None]:
-    """Keep in the stencil buffer where a mirror is seen: what is drawn after `start_marking`, until it is covered."""
+    """Keep in the stencil buffer where a mirror is seen: where it is drawn, until it is covered."""
+    GL.glClear(GL.GL_STENCIL_BUFFER_BIT)
     GL.glStencilFunc(GL.GL_ALWAYS, 0, 1)
     GL.glStencilOp(GL.GL_KEEP, GL.GL_KEEP, GL.GL_REPLACE)
     with _enabled(GL.GL_STENCIL_TEST):
         yield
-
-
-def start_marking() -> None:
-    """What is drawn next is a mirror."""
-    GL.glClear(GL.GL_STENCIL_BUFFER_BIT)
-    GL.glStencilFunc(GL.GL_ALWAYS, 1, 1)
 
 
 def add_reflection(rgb: Any) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from strands_robots.engine.loader.appearance import UNSEEN_GROUP
 from strands_robots.engine.renderer import _sieve
 from strands_robots.engine.renderer._canvas import Canvas
+from strands_robots.engine.renderer._floors import patch_in_sight
 from strands_robots.engine.renderer._scenery import Scenery
 from strands_robots.engine.renderer._shots import aim
 from strands_robots.engine.renderer._stage import OPAQUE, Sight, Stage
@@ -21,6 +22,8 @@ _ALL_ROUND = 180
 """OpenGL's cutoff for a light that shines every way."""
 _GEOM = int(mujoco.mjtObj.mjOBJ_GEOM)
 _NOTHING = int(mujoco.mjtGeom.mjGEOM_NONE)
+_PLANE = int(mujoco.mjtGeom.mjGEOM_PLANE)
+_MESH = int(mujoco.mjtGeom.mjGEOM_MESH)
 _AT_ORIGIN = (np.ones(3), np.zeros(3), np.eye(3).ravel(), np.ones(4, dtype=np.float32))
 """The size, position, rotation and colour of a geom that draws nothing."""
 _SKYBOX = int(mujoco.mjtRndFlag.mjRND_SKYBOX)
@@ -72,25 +75,47 @@ class Layers:
                 light.exponent = 0
                 light.castshadow = False
 
-    def draw(self, sight: Sight, is_in_layer: Any, *, is_first: bool = False, is_last: bool = False) -> None:
-        """The first layer clears the canvas and has the sky. The last has the ornaments."""
+    def draw_whole(self, sight: Sight) -> None:
+        """All of it, as MuJoCo would."""
+        self._scene.ngeom = 0
+        self._choose_meshes(sight, self._add_geoms(sight, sight.is_drawn, with_ornaments=True))
+        self._scene.flags[_SKYBOX] = True
+        self._canvas.draw(self._scene, clears=True)
+
+    def draw(self, sight: Sight, is_in_layer: Any, *, clears: bool = False, with_ornaments: bool = False) -> None:
+        """These geoms, over what is on the canvas unless it `clears` that."""
         scene = self._scene
         scene.ngeom = 0
-        if not is_first:
-            self._add_command(self._canvas.open_viewport)
-        mesh_slots = self._add_geoms(sight, is_in_layer, with_ornaments=is_last)
-        plain_meshes = self._choose_meshes(sight, mesh_slots)
-        if is_first and sight.mirror:
-            self._add_command(self._canvas.stop_marking)
-        scene.flags[_SKYBOX] = is_first and not sight.shot.mirror
-        self._canvas.draw(scene, clears=is_first)
+        self._add_command(self._canvas.open_viewport)
+        plain_meshes = self._choose_meshes(sight, self._add_geoms(sight, is_in_layer, with_ornaments=with_ornaments))
+        scene.flags[_SKYBOX] = False
+        self._canvas.draw(scene, clears=clears)
         if plain_meshes:
             _sieve.draw_sieved(plain_meshes, sight.shot, scene.nlight)
+
+    def draw_planes_and_sky(self, sight: Sight, is_in_layer: Any) -> None:
+        """They fill the picture, so they come after the solids, which spares the pixels that those hide."""
+        canvas = self._canvas
+        is_mirror = np.arange(len(is_in_layer)) == (sight.mirror.geom if sight.mirror else -1)
+        self._scene.ngeom = 0
+        self._add_command(canvas.open_viewport)
+        self._add_command(canvas.lose_ties)
+        self._add_geoms(sight, is_in_layer & ~is_mirror, with_ornaments=False)
+        if sight.mirror:
+            self._add_command(canvas.start_marking)
+            self._add_geoms(sight, is_mirror, with_ornaments=False)
+            self._add_command(canvas.stop_marking)
+        for slot in self._slots[: self._scene.ngeom]:
+            if slot.type == _PLANE and (patch := patch_in_sight(self._scenery.model, slot, sight.shot)):
+                slot.type = _MESH
+                slot.dataid = canvas.list_for(patch)
+        self._scene.flags[_SKYBOX] = not sight.shot.mirror
+        canvas.draw(self._scene, clears=False)
 
     def _add_command(self, display_list: int) -> None:
         """As a solid geom, since those are drawn in their order."""
         slot = self._slots[self._scene.ngeom]
-        mujoco.mjv_initGeom(slot, mujoco.mjtGeom.mjGEOM_MESH, *_AT_ORIGIN)
+        mujoco.mjv_initGeom(slot, _MESH, *_AT_ORIGIN)
         slot.dataid = display_list
         slot.segid = 0
         self._scene.ngeom += 1
@@ -115,6 +140,8 @@ class Layers:
             if slot.objtype == _GEOM:
                 if self._scenery.is_mesh[slot.objid]:
                     mesh_slots.append(slot)
+            elif sight.has_layers and slot.rgba[3] <= 0:  # a common way to hide a site
+                slot.type = _NOTHING
             elif not with_ornaments:
                 slot.type = _NOTHING
                 self.left_out_ornaments = True
@@ -135,5 +162,5 @@ class Layers:
                 slot.dataid = -1
                 plain_meshes.append(_sieve.PlainMesh(slot, level, pose))
             else:
-                slot.dataid = self._canvas.mesh_list(level)
+                slot.dataid = self._canvas.list_for(level)
         return plain_meshes

@@ -35,7 +35,6 @@ class Level:
     def __init__(self, mesh: Simplified, normals: Any) -> None:
         self._mesh = mesh
         corners = mesh.vertices[mesh.faces]
-        self.has_uvs = corners.shape[-1] > 3
         self.corners = np.concatenate([corners[..., 3:], normals[mesh.sources], corners[..., :3]], axis=-1)
         """(triangles, 3, 6 or 8): each corner's place in the texture if it has one, its normal and its position."""
 

@@ -54,7 +54,7 @@ class Painter:
         sight = self._stage.look(shot)
         if not sight.has_layers:
             self._layers.begin(sight)
-            self._layers.draw(sight, sight.is_drawn, is_first=True, is_last=True)
+            self._layers.draw_whole(sight)
         elif sight.mirror:
             with _canvas.tracking_mirror():
                 self._draw_solids(sight)
@@ -71,18 +71,10 @@ class Painter:
         key = self._stage.backdrop_key(sight.shot, np.flatnonzero(is_in_backdrop))
         self._layers.begin(sight)
         if not self._backdrops.restore(key):
-            self._draw_backdrop(sight, is_in_backdrop)
+            self._layers.draw(sight, is_in_backdrop & ~self._scenery.is_plane, clears=True)
+            self._layers.draw_planes_and_sky(sight, is_in_backdrop & self._scenery.is_plane)
             self._backdrops.offer(key)
         self._layers.draw(sight, is_solid & ~is_in_backdrop)
-
-    def _draw_backdrop(self, sight: Sight, is_in_backdrop: Any) -> None:
-        if sight.mirror is None:
-            self._layers.draw(sight, is_in_backdrop, is_first=True)
-            return
-        is_mirror = np.arange(len(is_in_backdrop)) == sight.mirror.geom
-        _canvas.start_marking()
-        self._layers.draw(sight, is_mirror, is_first=True)
-        self._layers.draw(sight, is_in_backdrop & ~is_mirror)
 
     def _add_reflection(self, sight: Sight) -> None:
         """Often a table hides most of the floor, and with it all that the floor reflects."""
@@ -100,7 +92,7 @@ class Painter:
     def _draw_see_through(self, sight: Sight) -> None:
         is_in_layer = sight.is_drawn & sight.is_see_through
         if is_in_layer.any() or self._layers.left_out_ornaments:
-            self._layers.draw(sight, is_in_layer, is_last=True)
+            self._layers.draw(sight, is_in_layer, with_ornaments=True)
 
     def free(self) -> None:
         """Release what it has in its context."""

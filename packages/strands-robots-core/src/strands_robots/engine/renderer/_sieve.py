@@ -92,17 +92,17 @@ def draw_sieved(meshes: Sequence[PlainMesh], shot: Shot, light_count: int) -> No
     model_views = (_Matrix * len(meshes)).from_buffer(np.ascontiguousarray(poses.mT, dtype=np.float32))
     projections = (shot.projection @ poses).astype(np.float32)
     eyes = np.linalg.inv(poses)[:, :, 3].astype(np.float32)
+    in_sight = [triangles_in_sight(mesh.level, projections[i], eyes[i], grid) for i, mesh in enumerate(meshes)]
     GL.glPushAttrib(GL.GL_ENABLE_BIT)
     GL.glPushClientAttrib(GL.GL_CLIENT_VERTEX_ARRAY_BIT)
     for light in range(light_count):
         GL.glEnable(GL.GL_LIGHT0 + light)
     finish = None
     unflushed = 0
-    for (geom, level, _), model_view, projection, eye in zip(meshes, model_views, projections, eyes, strict=True):
+    for (geom, level, _), model_view, seen in zip(meshes, model_views, in_sight, strict=True):
         finish = _wear(geom, finish)
         GL_1_0.glLoadMatrixf(model_view)
-        seen = triangles_in_sight(level, projection, eye, grid)
-        draw_corners(level.corners.take(seen, axis=0), level.has_uvs)
+        draw_corners(level.corners.take(seen, axis=0))
         unflushed += len(seen)
         if unflushed > _FLUSH_AFTER:
             GL.glFlush()
@@ -123,8 +123,9 @@ def _wear(geom: Any, worn: _Finish | None) -> _Finish:
     return finish
 
 
-def draw_corners(corners: Any, has_uvs: bool) -> None:
-    """Draw triangles of a `Level`. It leaves OpenGL's vertex arrays enabled."""
-    layout = GL.GL_T2F_N3F_V3F if has_uvs else GL.GL_N3F_V3F
+def draw_corners(corners: Any) -> None:
+    """Draw triangles or squares, as `Level.corners` has them. It leaves OpenGL's vertex arrays enabled."""
+    count, sides, numbers = corners.shape
+    layout = GL.GL_N3F_V3F if numbers == 6 else GL.GL_T2F_N3F_V3F
     GL_1_1.glInterleavedArrays(layout, 0, ctypes.c_void_p(corners.ctypes.data))
-    GL.glDrawArrays(GL.GL_TRIANGLES, 0, 3 * len(corners))
+    GL.glDrawArrays(GL.GL_TRIANGLES if sides == 3 else GL.GL_QUADS, 0, sides * count)
