@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import reprlib
 from collections.abc import Iterable
 from typing import Any
@@ -84,6 +83,8 @@ def first_few(names: Iterable[str], most: int) -> str:
 
 def unknown_name(kind: str, name: object, valid: Iterable[str], hint: str = "") -> UnknownNameError:
     """The error for a wrong name: it suggests the nearest valid one and lists them."""
+    import difflib  # here, since importing the package should cost little
+
     names = list(valid)
     parts = [f"Unknown {kind} {show(name)}."]
     spellings = {n.rpartition("/")[2]: n for n in names} | {n: n for n in names}

@@ -11,7 +11,6 @@ import errno
 import itertools
 import json
 import os
-import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -183,7 +182,7 @@ class Transaction:
                 (self._ready / name).replace(self.root / name)
         trash.mkdir(exist_ok=True)
         self._ready.rename(trash / os.urandom(8).hex())
-        shutil.rmtree(trash, ignore_errors=True)
+        _remove_tree(trash)
 
     def _read_plan(self) -> dict[str, list[str]]:
         if not (self._ready / _PLAN).exists():  # release 0.1 wrote none
@@ -203,7 +202,7 @@ class Transaction:
 
     def drop_draft(self) -> None:
         """Forget what was not committed."""
-        shutil.rmtree(self.draft, ignore_errors=True)
+        _remove_tree(self.draft)
 
     def close(self) -> None:
         """Let go of the folder."""
@@ -211,7 +210,7 @@ class Transaction:
             with contextlib.suppress(OSError):  # `commit` has raised it; the next writer or reader tries again
                 self._apply()
             if not self._ready.exists():
-                shutil.rmtree(self._work, ignore_errors=True)
+                _remove_tree(self._work)
             self._lock.release()
             self._remove_if_empty()
 
@@ -230,3 +229,9 @@ def finish_writing(root: Path, work_folder: str = WORK_FOLDER) -> None:
     if (root / work_folder / "ready").exists():
         with contextlib.suppress(StateError):
             Transaction(root, work_folder).close()
+
+
+def _remove_tree(folder: Path) -> None:
+    import shutil  # here, since it loads three compression libraries
+
+    shutil.rmtree(folder, ignore_errors=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from strands_robots.core import checks
 
@@ -124,8 +124,7 @@ class Gripper:
     """Where one jaw cannot move: the x coordinate of its face in the tool frame."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ChainJoint:
+class ChainJoint(NamedTuple):
     """A hinge or a slide, as it lies in the robot's frame when each joint of its chain is at its `reference`."""
 
     name: str
@@ -139,8 +138,7 @@ class ChainJoint:
     limits: tuple[float, float] = UNBOUNDED
 
 
-@dataclass(frozen=True, kw_only=True)
-class Chain:
+class Chain(NamedTuple):
     """The joints from a fixed base to its tool, and the tool's pose when each is at its `reference`."""
 
     joints: tuple[ChainJoint, ...]
