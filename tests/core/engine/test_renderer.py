@@ -49,10 +49,10 @@ SCENES = {
 def scene(tmp_path):
     trimesh.creation.torus(0.25, 0.08, 96, 48).export(tmp_path / "ring.stl")
 
-    def write(world, name="scene"):
+    def write(world, *sections):
         camera = '<camera name="eye" pos=".2 -1.6 1" xyaxes="1 0 0 0 .35 1" fovy="60" resolution="162 122"/>'
         settings = '<statistic extent="1.2"/><visual><rgba haze="1 0 0 1"/></visual>'
-        return mjcf(tmp_path, f'<light pos="1 -1 3"/>{camera}{world}{RING}', settings, ASSETS, name=name)
+        return mjcf(tmp_path, f'<light pos="1 -1 3"/>{camera}{world}{RING}', settings, ASSETS, *sections)
 
     return write
 
@@ -64,6 +64,16 @@ def looking_from(position, size=(64, 48)):
 @pytest.mark.parametrize("world", SCENES.values(), ids=SCENES)
 def test_layers_make_the_picture_that_plain_mujoco_does(scene, world):
     assert lowest_psnr(scene(world), qualities=("fast",)) > 47
+
+
+@pytest.mark.parametrize("group", [0, 4], ids=["drawn", "hidden"])
+def test_meshes_are_drawn_beside_a_skin(scene, group):
+    """MuJoCo leaves the buffer of a skin's texture coordinates bound."""
+    bone = '<bone body="mast" bindpos="0 0 0" bindquat="1 0 0 0" vertid="0 1 2" vertweight="1 1 1"/>'
+    triangle = 'vertex="-.6 0 .1 -.3 0 .1 -.4 0 .8" texcoord="0 0 1 0 0 1" face="0 1 2"'
+    skin = f'<skin group="{group}" {triangle} rgba="1 0 1 1">{bone}</skin>'
+    mast = '<body name="mast"><joint/><geom size=".02"/></body>'
+    assert lowest_psnr(scene(FLOOR + mast, f"<deformable>{skin}</deformable>")) > 45
 
 
 @pytest.mark.parametrize("robot", ["so101", "panda"])

@@ -10,10 +10,10 @@ import mujoco
 import numpy as np
 from OpenGL import GL
 
+from strands_robots.engine.renderer._calls import draw_corners, enabled, host_arrays
 from strands_robots.engine.renderer._floors import Patch
 from strands_robots.engine.renderer._meshes import Level
 from strands_robots.engine.renderer._shots import Shot, Window
-from strands_robots.engine.renderer._sieve import draw_corners
 
 _NOWHERE = mujoco.MjrRect(-1, -1, 1, 1)
 
@@ -45,9 +45,8 @@ class Canvas:
     def list_for(self, shape: Level | Patch) -> int:
         """The list that draws it."""
         if shape not in self._lists:
-            GL.glPushClientAttrib(GL.GL_CLIENT_VERTEX_ARRAY_BIT)
-            self._lists[shape] = _list_of(draw_corners, shape.corners)
-            GL.glPopClientAttrib()
+            with host_arrays():
+                self._lists[shape] = _list_of(draw_corners, shape.corners)
         return self._lists[shape]
 
     def begin(self, width: int, height: int) -> None:
@@ -113,17 +112,6 @@ def _list_of(command: Callable[..., None], *arguments: Any) -> int:
 
 
 @contextlib.contextmanager
-def _enabled(*capabilities: int) -> Iterator[None]:
-    GL.glPushAttrib(GL.GL_ENABLE_BIT)
-    for capability in capabilities:
-        GL.glEnable(capability)
-    try:
-        yield
-    finally:
-        GL.glPopAttrib()
-
-
-@contextlib.contextmanager
 def clipped_by_mirror(shot: Shot) -> Iterator[None]:
     """In a reflection, leave out whatever is behind the mirror."""
     if shot.mirror is None:
@@ -132,7 +120,7 @@ def clipped_by_mirror(shot: Shot) -> Iterator[None]:
     plane = np.append(shot.mirror.normal, -shot.mirror.normal @ shot.mirror.point)
     GL.glLoadIdentity()
     GL.glClipPlane(GL.GL_CLIP_PLANE0, plane @ shot.eye.T_world_cam)
-    with _enabled(GL.GL_CLIP_PLANE0):
+    with enabled(GL.GL_CLIP_PLANE0):
         yield
 
 
@@ -142,14 +130,14 @@ def tracking_mirror() -> Iterator[None]:
     GL.glClear(GL.GL_STENCIL_BUFFER_BIT)
     GL.glStencilFunc(GL.GL_ALWAYS, 0, 1)
     GL.glStencilOp(GL.GL_KEEP, GL.GL_KEEP, GL.GL_REPLACE)
-    with _enabled(GL.GL_STENCIL_TEST):
+    with enabled(GL.GL_STENCIL_TEST):
         yield
 
 
 def add_reflection(rgb: Any) -> None:
     """Add a reflection's picture, as `read_colours` gave it, where the mirror is seen."""
     height, width, _ = rgb.shape
-    with _enabled(GL.GL_STENCIL_TEST, GL.GL_BLEND):
+    with enabled(GL.GL_STENCIL_TEST, GL.GL_BLEND):
         GL.glDisable(GL.GL_DEPTH_TEST)
         GL.glStencilFunc(GL.GL_EQUAL, 1, 1)
         GL.glStencilOp(GL.GL_KEEP, GL.GL_KEEP, GL.GL_KEEP)

@@ -35,7 +35,8 @@ class Level:
     def __init__(self, mesh: Simplified, normals: Any) -> None:
         self._mesh = mesh
         corners = mesh.vertices[mesh.faces]
-        self.corners = np.concatenate([corners[..., 3:], normals[mesh.sources], corners[..., :3]], axis=-1)
+        parts = [corners[..., 3:], normals[mesh.sources], corners[..., :3]]
+        self.corners = np.ascontiguousarray(np.concatenate(parts, axis=-1))
         """(triangles, 3, 6 or 8): each corner's place in the texture if it has one, its normal and its position."""
 
     @functools.cached_property

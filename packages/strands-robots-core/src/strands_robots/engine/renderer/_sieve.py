@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from OpenGL import GL
-from OpenGL.raw.GL.VERSION import GL_1_0, GL_1_1  # without PyOpenGL's conversions, which cost more than the calls
+from OpenGL.raw.GL.VERSION import GL_1_0  # without PyOpenGL's conversions, which cost more than the calls
 
+from strands_robots.engine.renderer._calls import draw_corners, enabled, host_arrays
 from strands_robots.engine.renderer._meshes import Level
 from strands_robots.engine.renderer._shots import Shot
 
@@ -93,22 +94,17 @@ def draw_sieved(meshes: Sequence[PlainMesh], shot: Shot, light_count: int) -> No
     projections = (shot.projection @ poses).astype(np.float32)
     eyes = np.linalg.inv(poses)[:, :, 3].astype(np.float32)
     in_sight = [triangles_in_sight(mesh.level, projections[i], eyes[i], grid) for i, mesh in enumerate(meshes)]
-    GL.glPushAttrib(GL.GL_ENABLE_BIT)
-    GL.glPushClientAttrib(GL.GL_CLIENT_VERTEX_ARRAY_BIT)
-    for light in range(light_count):
-        GL.glEnable(GL.GL_LIGHT0 + light)
     finish = None
     unflushed = 0
-    for (geom, level, _), model_view, seen in zip(meshes, model_views, in_sight, strict=True):
-        finish = _wear(geom, finish)
-        GL_1_0.glLoadMatrixf(model_view)
-        draw_corners(level.corners.take(seen, axis=0))
-        unflushed += len(seen)
-        if unflushed > _FLUSH_AFTER:
-            GL.glFlush()
-            unflushed = 0
-    GL.glPopClientAttrib()
-    GL.glPopAttrib()
+    with enabled(*range(GL.GL_LIGHT0, GL.GL_LIGHT0 + light_count)), host_arrays():
+        for (geom, level, _), model_view, seen in zip(meshes, model_views, in_sight, strict=True):
+            finish = _wear(geom, finish)
+            GL_1_0.glLoadMatrixf(model_view)
+            draw_corners(level.corners.take(seen, axis=0))
+            unflushed += len(seen)
+            if unflushed > _FLUSH_AFTER:
+                GL.glFlush()
+                unflushed = 0
 
 
 def _wear(geom: Any, worn: _Finish | None) -> _Finish:
@@ -121,11 +117,3 @@ def _wear(geom: Any, worn: _Finish | None) -> _Finish:
         GL_1_0.glMaterialfv(GL.GL_FRONT_AND_BACK, GL.GL_SPECULAR, _Colour(*3 * [finish.specular], 1))
         GL.glMaterialf(GL.GL_FRONT_AND_BACK, GL.GL_SHININESS, 128 * finish.shininess)
     return finish
-
-
-def draw_corners(corners: Any) -> None:
-    """Draw triangles or squares, as `Level.corners` has them. It leaves OpenGL's vertex arrays enabled."""
-    count, sides, numbers = corners.shape
-    layout = GL.GL_N3F_V3F if numbers == 6 else GL.GL_T2F_N3F_V3F
-    GL_1_1.glInterleavedArrays(layout, 0, ctypes.c_void_p(corners.ctypes.data))
-    GL.glDrawArrays(GL.GL_TRIANGLES if sides == 3 else GL.GL_QUADS, 0, sides * count)
