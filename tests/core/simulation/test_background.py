@@ -157,6 +157,7 @@ def test_ctrl_c_keeps_finished_episodes_and_closes_the_video(tmp_path):
         while not (tmp_path / "ready").exists() and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
+        assert any(b"Stopping after this step" in line for line in process.stderr)  # so the signal was passed on
         (tmp_path / "sent").touch()
         assert b"Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130
