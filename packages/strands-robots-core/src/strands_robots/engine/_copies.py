@@ -19,7 +19,7 @@ from strands_robots.engine._copy_observer import CopyObserver
 from strands_robots.engine._device_state import DeviceState
 from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._learner import Learner
-from strands_robots.engine._observations import sensor_of
+from strands_robots.engine._observations import observe_states, sensor_of
 from strands_robots.engine._saturation import SaturationMeter
 from strands_robots.engine._scene_state import ContactSurvey, SceneState
 from strands_robots.engine._world import World
@@ -244,11 +244,15 @@ class WorldCopies(Copies):
     def read_bodies(self, env: int | None, reader: Callable[[StateView], T]) -> T:
         return reader(self._env_states(env))
 
-    def observe(self, env: int, images: Any) -> Observation:
+    def observe(self, env: int, images: bool) -> Observation:
         return self._observer.observe(env, images)
 
-    def observe_batch(self, envs: Any, images: Any) -> dict[str, Any]:
-        return self._observer.observe_batch(envs, images)
+    def observe_batch(self, envs: Any, images: bool) -> dict[str, Any]:
+        if self._observer.is_noisy:
+            observations = super().observe_batch(envs, images=False)
+        else:
+            observations = observe_states(self.built, self.robot, envs)
+        return self._observer.with_images(observations, envs) if images else observations
 
     def coordinates(self, env: int) -> tuple[Sequence[str], Any]:
         return self.built.layout.coordinates, self.built.coordinates(env)

@@ -6,14 +6,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from strands_robots.engine._built_scene import BuiltScene
 from strands_robots.engine._camera_rig import CameraRig
 from strands_robots.engine._darkroom import darkroom_of
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._noise import Noise
-from strands_robots.engine._observations import observe_state, observe_states
+from strands_robots.engine._observations import observe_state
 from strands_robots.engine._scene_state import SceneState
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
@@ -55,16 +53,14 @@ class CopyObserver:
             return observation
         return self._rig.with_images(observation, self._rig.shots(self._built, env, noise))
 
-    def observe_batch(self, envs: Any, images: bool) -> dict[str, Any]:
-        """The same as arrays, with a row for each of `envs`."""
-        observations = self._observe_states(envs)
-        if not (images and self._cameras):
+    @property
+    def is_noisy(self) -> bool:
+        """Whether any episode has noise, which is drawn for one environment at a time."""
+        return bool(self._noise)
+
+    def with_images(self, observations: dict[str, Any], envs: Any) -> dict[str, Any]:
+        """Observations that have a row for each of `envs`, with the cameras' images added."""
+        if not self._cameras:
             return observations
         by_env = [self._rig.shots(self._built, env, self._noise.get(env)) for env in envs.tolist()]
         return self._rig.with_images(observations, map(list, zip(*by_env, strict=True)))
-
-    def _observe_states(self, envs: Any) -> dict[str, Any]:
-        if not self._noise:
-            return observe_states(self._built, self._robot, envs)
-        each = [self.observe(env, images=False) for env in envs.tolist()]
-        return {key: np.array([observation[key] for observation in each]) for key in each[0]}
