@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from strands_robots.core.checks import MAX_IMAGE_SIDE
 from strands_robots.core.rotations import Floats
 from strands_robots.engine.loader._bounds import posed
-from strands_robots.engine.loader.inspection import keyword
+from strands_robots.engine.loader.inspection import keyword, set_coordinates
 from strands_robots.rendering import CameraParams, pinhole
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
@@ -70,11 +70,8 @@ class ModelCameras:
         self._lock = threading.Lock()
 
     def _place_bodies(self, qpos: Floats, mocap: Floats) -> None:
-        data = self._data
-        data.qpos = qpos
-        data.mocap_pos = mocap[:, :3]
-        data.mocap_quat = mocap[:, 3:]
-        mujoco.mj_kinematics(self._model, data)
+        set_coordinates(self._data, qpos, mocap)
+        mujoco.mj_kinematics(self._model, self._data)
 
     def pose_of(self, body: int, qpos: Floats, mocap: Floats) -> tuple[Floats, Floats]:
         """The position and the rotation matrix of a body that carries a camera, at one environment's state."""

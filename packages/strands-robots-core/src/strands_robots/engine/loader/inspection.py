@@ -98,3 +98,10 @@ def height_field_mesh(model: Any, geom: int) -> tuple[Any, Any]:
 def _halves(a: Any, b: Any, c: Any, d: Any) -> Any:
     """Of quadrilaterals, cut from a to c as MuJoCo cuts a height field's cell."""
     return np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
+
+
+def set_coordinates(data: Any, qpos: Any, mocap: Any) -> None:
+    """Give a `mujoco.MjData` one environment's `qpos` and `mocap`, as the port's `State` has them."""
+    data.qpos = qpos
+    data.mocap_pos = mocap[:, :3]
+    data.mocap_quat = mocap[:, 3:]

@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from strands_robots.engine.loader.appearance import clip_planes, colors
+from strands_robots.engine.loader.inspection import set_coordinates
 from strands_robots.engine.renderer._scenery import Scenery
 from strands_robots.engine.renderer._shots import Mirror, Shot
 from strands_robots.rendering import CameraParams
@@ -59,9 +60,7 @@ class Stage:
     def pose(self, qpos: Any, mocap: Any, looks: Mapping[str, Any]) -> None:
         """Take one environment's state, and its own values of the model's fields."""
         data = self.data
-        data.qpos = qpos
-        data.mocap_pos = mocap[:, :3]
-        data.mocap_quat = mocap[:, 3:]
+        set_coordinates(data, qpos, mocap)
         self.looks = looks
         with self._scenery.dressed(looks) as model:
             for stage in _POSING:
