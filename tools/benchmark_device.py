@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,13 +10,11 @@ from unittest import mock
 import numpy as np
 from mujoco.batch import Batch
 
-from benchmark_parts import Case, timed
+from benchmark_parts import Case, model_with_drives, timed
 from strands_robots import safety
 from strands_robots.backends.mujoco import MuJoCoPhysics
 from strands_robots.core.machine import usable_cores
 from strands_robots.simulation import DeclarativeBenchmark, register_benchmark
-
-_DRIVE_FIELDS = ("gainprm", "biastype", "biasprm", "ctrllimited", "forcelimited", "forcerange")
 
 
 def task_named(name: str) -> Any:
@@ -62,10 +59,7 @@ def _recorded(physics: MuJoCoPhysics, work: Callable[[], object]) -> list[_Step]
 
 def _bare_batch(physics: MuJoCoPhysics, steps: list[_Step], substeps: int) -> Callable[[], float]:
     """`mujoco.batch` on all cores, through starts, controls and pushes that are known beforehand."""
-    model = copy.copy(physics.scene.model)
-    for field in _DRIVE_FIELDS:
-        getattr(model, f"actuator_{field}")[...] = physics._batch.expand(f"actuator_{field}")[0]
-    batch = Batch(model, physics.num_envs, usable_cores(), persistent=True)
+    batch = Batch(model_with_drives(physics), physics.num_envs, usable_cores(), persistent=True)
     ctrl = batch.ctrl
 
     def restart(step: _Step) -> None:

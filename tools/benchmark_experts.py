@@ -5,58 +5,17 @@ from __future__ import annotations
 import math
 import subprocess
 import sys
-from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
-from benchmark_parts import Case, Timed, timed
-from strands_robots.backends.mujoco import MuJoCoPhysics
-from strands_robots.core.machine import usable_cores
+from benchmark_parts import Case, replay_of, timed
 from strands_robots.simulation import Robot, SimEngine, resolve_model, unwrap
 
 ENVIRONMENTS = 32
 EXPERT = {"policy_provider": "scripted", "n_episodes": ENVIRONMENTS, "num_envs": ENVIRONMENTS, "seed": 0}
 CALLS = 500
-
-
-def replay_of(work: Callable[[], object]) -> Timed:
-    """Bare `mujoco.batch` through the steps that `work` takes. An environment whose episode is over takes no more."""
-    step = MuJoCoPhysics.step
-    starts = []
-    steps = []
-    ends = []
-
-    def note(physics: MuJoCoPhysics, n_steps: int) -> Any:
-        if not starts:
-            starts.extend([physics.scene.model, physics._batch.state.copy()])
-        steps.append((physics._awake, physics._controls.copy(), n_steps))
-        diverged = step(physics, n_steps)
-        ends[:] = [physics.read_state().qpos.copy()]
-        return diverged
-
-    with mock.patch.object(MuJoCoPhysics, "step", note):
-        work()
-    model, start = starts
-    batch = Batch(model, len(start), usable_cores(), persistent=True)
-    ctrl = batch.ctrl
-
-    def loop() -> None:
-        for running, controls, substeps in steps:
-            ctrl[:] = controls
-            batch.step(running, substeps)
-
-    def bare() -> float:
-        batch.reset()
-        batch.state[:] = start
-        seconds = timed(loop)
-        np.testing.assert_allclose(batch.qpos, ends[0], atol=1e-6, err_msg="the two did different physics")
-        return seconds
-
-    return bare
 
 
 def expert(robot: str = "demo_arm", bar: float = 3) -> Case:

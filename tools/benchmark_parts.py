@@ -8,11 +8,16 @@ import time
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from unittest import mock
 
 import mujoco
 import numpy as np
+from mujoco.batch import Batch
 
+from strands_robots.backends.mujoco.physics import _DRIVE_FIELDS, MuJoCoPhysics
+from strands_robots.core.machine import usable_cores
 from strands_robots.engine.loader.appearance import clip_planes, has_scenes_look
+from strands_robots.engine.loader.inspection import set_coordinates
 from strands_robots.engine.renderer import gl
 from strands_robots.engine.renderer._shots import aim
 from strands_robots.engine.renderer._stage import BEYOND
@@ -67,6 +72,50 @@ def mock_controls(sim: SimEngine, steps: int) -> np.ndarray:
     return np.array(rows[:steps])
 
 
+def model_with_drives(physics: MuJoCoPhysics) -> Any:
+    """A copy of its model, with its joint drives put in."""
+    model = copy.copy(physics.scene.model)
+    for field in _DRIVE_FIELDS:
+        getattr(model, f"actuator_{field}")[...] = physics._batch.expand(f"actuator_{field}")[0]
+    return model
+
+
+def replay_of(work: Callable[[], object]) -> Timed:
+    """Bare `mujoco.batch` through the steps that `work` takes. An environment whose episode is over takes no more."""
+    step = MuJoCoPhysics.step
+    starts = []
+    steps = []
+    ends = []
+
+    def note(physics: MuJoCoPhysics, n_steps: int) -> Any:
+        if not starts:
+            starts.extend([physics, physics._batch.state.copy()])
+        steps.append((physics._awake, physics._controls.copy(), n_steps))
+        diverged = step(physics, n_steps)
+        ends[:] = [physics.read_state().qpos.copy()]
+        return diverged
+
+    with mock.patch.object(MuJoCoPhysics, "step", note):
+        work()
+    physics, start = starts
+    batch = Batch(model_with_drives(physics), len(start), usable_cores(), persistent=True)
+    ctrl = batch.ctrl
+
+    def loop() -> None:
+        for running, controls, substeps in steps:
+            ctrl[:] = controls
+            batch.step(running, substeps)
+
+    def bare() -> float:
+        batch.reset()
+        batch.state[:] = start
+        seconds = timed(loop)
+        np.testing.assert_allclose(batch.qpos, ends[0], atol=1e-6, err_msg="the two did different physics")
+        return seconds
+
+    return bare
+
+
 def psnr(first: np.ndarray, second: np.ndarray) -> float:
     """Between two 8-bit images, in dB. It is infinite for equal ones."""
     error = np.mean(np.square(first.astype(float) - second))
@@ -92,9 +141,7 @@ class StockRenderer:
 
     def pose(self, state: State) -> None:
         """Take environment 0's."""
-        self.data.qpos = state.qpos[0]
-        self.data.mocap_pos = state.mocap[0, :, :3]
-        self.data.mocap_quat = state.mocap[0, :, 3:]
+        set_coordinates(self.data, state.qpos[0], state.mocap[0])
         mujoco.mj_forward(self.model, self.data)
 
     def draw(self, camera: CameraParams) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import copy
 import math
 import os
 import subprocess
@@ -11,14 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from benchmark_parts import Case, StockRenderer, bare_scene, mock_controls, timed
-from strands_robots.backends.mujoco import MuJoCoPhysics
+from benchmark_parts import Case, StockRenderer, bare_scene, mock_controls, replay_of, timed
 from strands_robots.core.machine import usable_cores
 from strands_robots.policies import create_policy
 from strands_robots.simulation import Robot, SimEngine, unwrap
@@ -37,7 +34,7 @@ def evaluate(sim: SimEngine, episodes: int) -> float:
     return timed(lambda: unwrap(sim.eval_policy(n_episodes=episodes, max_steps=200, success_when=NEVER)))
 
 
-def replayer(model: Any, starts: tuple[Any, Any], controls: Any, ends: Any, substeps: int = 10) -> Any:
+def replayer(model: Any, starts: tuple[Any, Any], controls: Any, ends: Any) -> Any:
     """Bare `mujoco.batch` on all cores, from these `qpos` and `qvel` through controls that are known beforehand."""
     batch = Batch(model, len(starts[0]), usable_cores(), persistent=True)
     ctrl = batch.ctrl
@@ -47,7 +44,7 @@ def replayer(model: Any, starts: tuple[Any, Any], controls: Any, ends: Any, subs
     def loop() -> None:
         for rows in controls:
             ctrl[:] = rows
-            batch.step(None, substeps)
+            batch.step(None, 10)
 
     def bare() -> float:
         batch.reset()
@@ -57,29 +54,6 @@ def replayer(model: Any, starts: tuple[Any, Any], controls: Any, ends: Any, subs
         return seconds
 
     return bare
-
-
-def traced(work: Any) -> Any:
-    """A `replayer` of the one batch of MuJoCo that `work` steps, with its joint drives put in the model."""
-    step = MuJoCoPhysics.step
-    starts = []
-    controls = []
-    stepped = []
-
-    def note(physics: MuJoCoPhysics, n_steps: int) -> Any:
-        if not starts:
-            starts.extend(array.copy() for array in physics.read_state()[:2])
-            stepped.extend([physics, n_steps])
-        controls.append(physics._controls.copy())
-        return step(physics, n_steps)
-
-    with mock.patch.object(MuJoCoPhysics, "step", note):
-        work()
-    physics, substeps = stepped
-    model = copy.copy(physics.scene.model)
-    for field in ("gainprm", "biastype", "biasprm", "ctrllimited", "forcelimited", "forcerange"):
-        getattr(model, f"actuator_{field}")[...] = physics._batch.expand(f"actuator_{field}")[0]
-    return replayer(model, tuple(starts), controls, physics.read_state().qpos.copy(), substeps)
 
 
 def evaluation() -> Case:
@@ -103,7 +77,7 @@ def evaluation_go2() -> Case:
         return timed(lambda: unwrap(sim.eval_policy(policy_object=policy, **options)))
 
     job = "eval_policy, the Go2's ONNX policy / bare mujoco.batch, no network"
-    return Case(job, traced(ours), ours, 1.25, rounds=5)
+    return Case(job, replay_of(ours), ours, 1.25, rounds=5)
 
 
 def many_episodes() -> Case:
@@ -289,7 +263,7 @@ def safety(arguments: argparse.Namespace) -> Case:
     ours()
     print(f"go2_stabilize in {arguments.backend} on {env.device}: {steps * count / ours():,.0f} steps/s")
     if arguments.backend == "mujoco":
-        return Case(f"go2_stabilize, {count} environments / bare mujoco.batch", traced(ours), ours, 1.25, rounds=5)
+        return Case(f"go2_stabilize, {count} environments / bare mujoco.batch", replay_of(ours), ours, 1.25, rounds=5)
     return Case(f"go2_stabilize, {count} environments / the port's steps alone", port_alone, ours, math.inf, rounds=3)
 
 

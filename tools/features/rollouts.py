@@ -7,7 +7,7 @@ import threading
 import time
 from typing import Any
 
-from benchmark_workloads import traced
+from benchmark_parts import replay_of
 from features.bare_files import write_video
 from features.rows import row
 from features.stage import CAMERA, NEVER, ROBOT, Stage
@@ -22,7 +22,7 @@ _POLL_S = 0.001
 
 def against_physics(ours: Side, besides: Work = nothing) -> Pair:
     """`besides` is what the floor must do on top of the physics."""
-    return Pair(ours, Side(besides, physics=traced(ours.seconds)))
+    return Pair(ours, Side(besides, physics=replay_of(ours.seconds)))
 
 
 def _run(stage: Stage, steps: int, **arguments: Any) -> Side:
