@@ -86,6 +86,9 @@ class Policy(ABC):
             goal: The keywords that every `get_actions` call will get.
         """
 
+    def after_rollout(self) -> None:  # noqa: B027
+        """The call that bound it is over, however it ended. Close connections; another call may still bind it."""
+
     def batched(self, num_envs: int) -> BatchPolicy | None:
         """The same policy for many episodes at once, if it can take a batch. It is called once the policy is bound.
 
@@ -101,6 +104,11 @@ class Policy(ABC):
     @overridable
     def identity(self) -> str | None:
         """What tells this policy from another where its files cannot, such as the checkpoint behind a server."""
+        return None
+
+    @overridable
+    def declared_frequency(self) -> float | None:
+        """The rate in Hz that it was trained at. It runs at that unless the caller gives another."""
         return None
 
     @overridable
