@@ -44,7 +44,8 @@ _ACTIONS = """
 _WITHHELD = {
     *("policy_object", "on_frame", "on_episode", "observer", "max_onframe_failures"),  # Python objects
     *("async_rtc", "rtc_inference_timeout_s", "wbc_install_torque_control", "control_substeps", "action_horizon"),
-    *("num_envs", "episode_indices"),
+    *("num_envs", "episode_indices", "execution_horizon"),
+    "interface",  # it may name a file
 }
 _PLAIN_PROVIDERS = ("mock", "hold", "scripted")  # their options name no file
 

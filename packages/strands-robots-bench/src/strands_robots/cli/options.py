@@ -18,6 +18,7 @@ from strands_robots.evaluation.campaign import Plan
 from strands_robots.evaluation.cluster import LOCAL
 from strands_robots.evaluation.setup import Evaluator, Setup
 from strands_robots.evaluation.watchdog import DEFAULT_TIMEOUT_S
+from strands_robots.interfaces import load_interface
 from strands_robots.simulation.factory import DEFAULT_BACKEND
 
 
@@ -38,7 +39,9 @@ def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, seed: i
     add("--policy-option", action="append", default=[], metavar="KEY=VALUE", help="an argument for the policy")
     add("--episodes", type=int, default=50 if several else 10, metavar="N", help="how many (default: %(default)s)")
     add("--seed", type=int, default=seed, metavar="S", help="the master seed (default: %(default)s)")
-    add("--control-frequency", type=float, metavar="HZ", help="actions a second (default: the benchmark's, or 50)")
+    add("--control-frequency", type=float, metavar="HZ", help="actions a second (default: as declared, or 50)")
+    add("--interface", metavar="NAME_OR_FILE", help="how the policy sees and drives the robot, such as libero")
+    add("--horizon", type=int, metavar="N", help="how many actions of each chunk run (default: as declared, or 8)")
     add("--num-envs", type=int, metavar="N", help="episodes side by side (default: many, if the policy offers it)")
     add("--timeout", type=float, default=DEFAULT_TIMEOUT_S, metavar="S", help="give up after that long with no step")
     add("--overwrite", action="store_true", help="replace what --out holds")
@@ -50,6 +53,8 @@ def add_plan(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", help="a folder for the episodes and the reports; running again resumes")
     add("--resume", action="store_true", help="add to --out even if it cannot be shown to be the same evaluation")
     add("--ray", nargs="?", const=LOCAL, metavar="ADDRESS", help="run on a Ray cluster (default: one started here)")
+    add("--policy-gpus", type=float, metavar="N", help="with --ray, each worker's GPUs, such as 1 or 0.5")
+    add("--workers-per-node", type=int, metavar="N", help="with --ray, how many share a node's cores")
     add("--failure-videos", type=int, default=3, metavar="N", help="misses to film for report.html (default: 3)")
     add("--json", action="store_true", help="print only the report, as JSON, on standard output")
 
@@ -57,6 +62,8 @@ def add_plan(parser: argparse.ArgumentParser) -> None:
 def make_evaluator(arguments: argparse.Namespace, **chosen: str) -> Evaluator:
     """From what `add_setup` parsed."""
     given: dict[str, Any] = vars(arguments) | chosen
+    if arguments.interface is not None:
+        given["interface"] = load_interface(arguments.interface).as_json()
     setup = Setup(**{field.name: given[field.name] for field in dataclasses.fields(Setup)})
     evaluator = Evaluator(setup, checks.positive("--timeout", arguments.timeout, 1e8), arguments.num_envs)
     if evaluator.backend == "mjx" and evaluator.engine_class.NAME == "mujoco":
@@ -69,9 +76,8 @@ def read_plan(arguments: argparse.Namespace, **own: Any) -> Plan:
     checks.integer("--failure-videos", arguments.failure_videos, 0)
     if arguments.resume and arguments.out is None:
         raise ArgumentError("--resume needs --out, the folder to add to.")
-    return Plan(
-        **{key: getattr(arguments, key) for key in ("episodes", "num_envs", "ray", "overwrite", "resume")}, **own
-    )
+    keys = ("episodes", "num_envs", "ray", "policy_gpus", "workers_per_node", "overwrite", "resume")
+    return Plan(**{key: getattr(arguments, key) for key in keys}, **own)
 
 
 def require_complete(report: dict[str, Any]) -> None:

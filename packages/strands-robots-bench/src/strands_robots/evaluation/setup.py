@@ -34,8 +34,12 @@ class Setup:
     policy_option: Sequence[str]
     seed: int
     control_frequency: float | None
+    interface: dict[str, Any] | None = None
+    """What its file or preset holds, so that a change to it shows, and no other process needs the file."""
+    horizon: int | None = None
 
     def __post_init__(self) -> None:
+        checks.optional(checks.integer, "--horizon", self.horizon)
         checks.seed("--seed", self.seed)
         if self.base and self.robot is None:
             raise ArgumentError("--base says how --robot is held, so it needs --robot.")
@@ -112,6 +116,7 @@ class Evaluator:
         assert self.sim
         stopping.raise_if_asked()
         options |= {"seed": self.setup.seed, "control_frequency": self.setup.control_frequency}
+        options |= {"interface": self.setup.interface, "execution_horizon": self.setup.horizon}
         options |= {"policy_object": self.policy, "num_envs": self.num_envs, "episode_indices": indices}
         with self._running_users_code(), stopping.at_next_step(self.sim):
             result = self.sim.evaluate_benchmark(self.name, **options)

@@ -21,7 +21,8 @@ OURS = Path("meta/strands_robots")
 WORK_FOLDER = ".recording"
 _ABOUT = OURS / "dataset.json"
 _GAINS = "pd_gains"
-"""In the `info` of the action feature, which LeRobot's tools carry along and compare when they merge."""
+_INTERFACE = "strands_robots_interface"
+"""Both are in the `info` of the action feature, which LeRobot's tools carry along and compare when they merge."""
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 _LEROBOT_VERSION = "v3."
 
@@ -85,11 +86,12 @@ def _write_ours(path: Path, fields: Mapping[str, Any]) -> None:
     path.write_text(json.dumps({"format_version": FORMAT_VERSION, **fields}) + "\n", encoding="utf-8")
 
 
-def read_schema(root: Path) -> Schema:
-    """A vector with no names has an empty list."""
+def read_schema(root: Path, *, any_version: bool = False) -> Schema:
+    """A vector with no names has an empty list. With `any_version`, LeRobot's older formats are read too."""
     info = read_json(root / INFO)
     with located(root / INFO):
-        if not str(version := info.get("codebase_version")).startswith(_LEROBOT_VERSION):
+        version = info.get("codebase_version")
+        if not (any_version or str(version).startswith(_LEROBOT_VERSION)):
             raise ArgumentError(f"the format is {version}. Convert it to v3.0 with LeRobot's tool.")
         columns = {}
         images = {}
@@ -106,16 +108,18 @@ def read_schema(root: Path) -> Schema:
                     [name for group in names.values() for name in group] if isinstance(names, dict) else names
                 )
         fps = checks.positive("fps", info.get("fps"))
-        stated = (info["features"].get(ACTION, {}).get("info") or {}).get(_GAINS)
-    drives = stated or _read_ours(root / _ABOUT).get("drives", {})  # where release 0.1 kept them
-    return Schema(fps, columns, images, {key: PDGains(**gains) for key, gains in drives.items()})
+        stated = info["features"].get(ACTION, {}).get("info") or {}
+        interface = checks.optional(checks.mapping, _INTERFACE, stated.get(_INTERFACE))
+    drives = stated.get(_GAINS) or _read_ours(root / _ABOUT).get("drives", {})  # where release 0.1 kept them
+    return Schema(fps, columns, images, {key: PDGains(**gains) for key, gains in drives.items()}, interface)
 
 
-def state_gains(features: dict[str, Any], drives: Mapping[str, PDGains]) -> None:
-    """Put the gains among LeRobot's features. With none, a dataset can be merged with other programs'."""
-    if drives:
-        gains = {key: dataclasses.asdict(gains) for key, gains in drives.items()}
-        features[ACTION]["info"] = {**(features[ACTION].get("info") or {}), _GAINS: gains}
+def state_conventions(features: dict[str, Any], schema: Schema) -> None:
+    """Put the gains and the interface among LeRobot's features. With neither, it merges with other programs' data."""
+    gains = {key: dataclasses.asdict(gains) for key, gains in schema.drives.items()}
+    for key, value in ((_GAINS, gains), (_INTERFACE, schema.interface)):
+        if value:
+            features[ACTION]["info"] = {**(features[ACTION].get("info") or {}), key: value}
 
 
 def read_pixel_counts(root: Path, frames: int) -> dict[str, Any] | None:

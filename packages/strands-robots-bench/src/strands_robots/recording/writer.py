@@ -166,7 +166,7 @@ class Writer:
         )
         for name, value in copy.deepcopy(self._so_far).items():
             setattr(self._dataset.meta, name, value)
-        files.state_gains(self._dataset.meta.features, self._open.drives)
+        files.state_conventions(self._dataset.meta.features, self._open)
         self._dataset.clear_episode_buffer()
         self._dataset.add_frame(self._first)
 

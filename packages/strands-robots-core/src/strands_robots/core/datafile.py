@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,11 @@ def located(place: object) -> Iterator[None]:
         raise type(error)(f"{place}: {error}", **error.details) from None
 
 
-def read_data(path: Path) -> Any:
-    """Parse a `.json` file as JSON and any other as YAML 1.2. Duplicate keys are refused."""
-    from ruamel.yaml import YAML
+def read_data(path: Path, list_tags: Collection[str] = ()) -> Any:
+    """Parse a `.json` file as JSON and any other as YAML 1.2. Duplicate keys are refused.
+
+    A YAML sequence with one of `list_tags` is read as a plain list. Any other tag of Python's is refused.
+    """
     from ruamel.yaml.error import YAMLError
 
     with located(path):
@@ -40,12 +42,26 @@ def read_data(path: Path) -> Any:
         try:
             if path.suffix.lower() == ".json":
                 return json.loads(raw, object_pairs_hook=_without_duplicates)
-            _check_expansion(YAML(typ="safe", pure=True).parse(raw))
-            return YAML(typ="safe", pure=True).load(raw)
+            _check_expansion(_safe_yaml(list_tags).parse(raw))
+            return _safe_yaml(list_tags).load(raw)
         except RecursionError:
             raise ArgumentError(f"nested more than {MAX_DEPTH} levels deep.") from None
         except (YAMLError, ValueError, TypeError) as error:
             raise ArgumentError(_explain(error)) from None
+
+
+def _safe_yaml(list_tags: Collection[str]) -> Any:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.constructor import SafeConstructor
+
+    class Constructor(SafeConstructor):
+        """A tag is added to a class, and this one serves one file."""
+
+    for tag in list_tags:
+        Constructor.add_constructor(tag, SafeConstructor.construct_yaml_seq)
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = Constructor
+    return yaml
 
 
 def check_size(value: object) -> None:

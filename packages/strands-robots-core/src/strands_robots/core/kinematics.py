@@ -52,11 +52,34 @@ class Kinematics:
         self._spins = rotations.product_matrix(np.insert(axes, 0, 0, axis=1))
         self._tool_position = _homogeneous(rotations.rotate(orientation, chain.tool_position) + position, 1)[:, None]
         self._tool_orientation = rotations.multiply(orientation, chain.tool_orientation)[:, None]
+        masses = np.array([joint.mass for joint in joints])
+        centres = rotations.rotate(orientation, [joint.centre_of_mass for joint in joints]) + position
+        self._mass_moments = (masses[:, None] * _homogeneous(centres, 1))[..., None]
         self._eye = np.eye(len(joints))
         self._eye4 = np.eye(4)
 
     def forward(self, joints: Floats) -> tuple[Poses, Floats]:
-        """The tool's poses, and the Jacobians of its linear and then its angular velocity, shaped (arms, 6, joints).
+        """The tool's poses, and the Jacobians of its linear and then its angular velocity, shaped (arms, 6, joints)."""
+        motions, angles = self._motions(joints)
+        poses = self._poses(motions, angles)
+        return poses, self._jacobians(motions, poses.positions)
+
+    def poses(self, joints: Floats) -> Poses:
+        """The tool's poses alone."""
+        return self._poses(*self._motions(joints))
+
+    def holding_efforts(self, joints: Floats, gravity: Floats) -> Floats:
+        """The torque or force with which each joint holds the arm against this gravity, in m/s^2."""
+        motions, _ = self._motions(joints)
+        carried = (motions @ self._mass_moments)[:, ::-1, :, 0].cumsum(axis=1)[:, ::-1]
+        masses = carried[..., 3:]
+        lines = motions @ self._lines
+        torques = rotations.cross(carried[..., :3] - masses * lines[..., :3, 1], gravity)
+        loads = np.where(self._turns[:, None], torques, masses * gravity)
+        return np.asarray(-(lines[..., :3, 0] * loads).sum(axis=-1))
+
+    def _motions(self, joints: Floats) -> tuple[Floats, Floats]:
+        """The 4 by 4 motion of what each joint carries, and the hinges' angles.
 
         This is the product of exponentials: each joint moves all that follows it along a screw that is fixed in space.
         """
@@ -67,8 +90,10 @@ class Kinematics:
         motions += (1 - np.cos(angles)) * self._twists_squared
         for joint in range(1, joints.shape[1]):
             motions[:, joint] = motions[:, joint - 1] @ motions[:, joint]
-        positions = (motions[:, -1] @ self._tool_position)[:, :3, 0]
-        return Poses(positions, self._orientations(angles)), self._jacobians(motions, positions)
+        return motions, angles
+
+    def _poses(self, motions: Floats, angles: Floats) -> Poses:
+        return Poses((motions[:, -1] @ self._tool_position)[:, :3, 0], self._orientations(angles))
 
     def _orientations(self, angles: Floats) -> Floats:
         halves = angles / 2

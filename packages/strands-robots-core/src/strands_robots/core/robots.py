@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from strands_robots.core import checks
 
@@ -85,6 +85,8 @@ class Actuator:
     weights: Mapping[str, float] = field(default_factory=dict)
     offset: float = 0.0
     """A servo on joints or on a fixed tendon holds them with the control offset + sum(weight * position)."""
+    stiffness: float = 0.0
+    """A servo's effort for each radian or metre that its one joint is off."""
     response: Response | None = None
     """For any other that can hold a pose, but for a motor on one joint. A thruster or a damper has none."""
 
@@ -136,6 +138,9 @@ class ChainJoint(NamedTuple):
     """A point on a hinge's axis, in metres."""
     reference: float = 0.0
     limits: tuple[float, float] = UNBOUNDED
+    mass: float = 0.0
+    """In kg, of what it moves and the next joint does not, less what the model's own gravity compensation carries."""
+    centre_of_mass: Vector3 = (0.0, 0.0, 0.0)
 
 
 class Chain(NamedTuple):
@@ -144,6 +149,27 @@ class Chain(NamedTuple):
     joints: tuple[ChainJoint, ...]
     tool_position: Vector3
     tool_orientation: Quaternion = IDENTITY
+
+
+class Hand(NamedTuple):
+    """What the standard views need to know of a gripper's shape and place."""
+
+    home: Vector3
+    """The tool point at the home pose, in the robot's frame."""
+    lookout: Vector3
+    """A point beside the hand, in the tool frame, from which the hand does not hide the tool point."""
+
+
+class Ground(Protocol):
+    """What a robot walks on: the world's own ground, its terrain, or a scene's floors."""
+
+    def height(self, x: Any, y: Any) -> Any:
+        """The world z in metres, as `get_ground_height` gives it, in an array of the points' shape.
+
+        Args:
+            x: An array of any shape, in metres.
+            y: Likewise.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,6 +194,8 @@ class RobotDescription:
     """In the order of `robot_action_keys`."""
     joints: tuple[str, ...] | None = None
     """The hinges and slides, as its observation names them. None if the engine does not say."""
+    slide_joints: frozenset[str] = frozenset()
+    """Those of them that are in metres."""
     ball_joints: Mapping[str, list[float]] = field(default_factory=dict)
     """Each one's quaternion at the robot's start. Observations do not have them."""
     floating_base: bool = False
@@ -177,6 +205,8 @@ class RobotDescription:
     drives: Mapping[str, PDGains] = field(default_factory=dict)
     """The joint drives in force, by action key. Those actuators are described as servos."""
     timestep: float | None = None
+    gravity: Vector3 = (0.0, 0.0, -9.81)
+    """The world's, in m/s^2."""
     data_config: str | None = None
     """The name that its model was found under, where that differs from `name`."""
     model_path: str | None = None
@@ -185,5 +215,9 @@ class RobotDescription:
     roles: Roles = field(default_factory=Roles)
     tool_chain: Chain | None = None
     """In the robot's frame. None without a gripper, or if a ball joint or a floating base carries that."""
+    hand: Hand | None = None
+    """None without a gripper."""
     workspace_height: float = 0.0
     """The z, in metres, of what its workspace lies on: a table, or else the ground."""
+    ground: Ground | None = field(default=None, compare=False, repr=False)
+    """None if there is none, or if the engine does not say."""

@@ -217,5 +217,6 @@ def _under_drive(actuator: Actuator, gains: PDGains) -> Actuator:
         effort_range=(-gains.effort_limit, gains.effort_limit) if gains.effort_limit else actuator.effort_range,
         weights={joint: 1.0},
         offset=0.0,
+        stiffness=gains.kp,
         response=None,
     )

@@ -11,7 +11,7 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -66,6 +66,9 @@ from strands_robots.simulation.physics import MAX_ENVS, Physics, Scene
 from strands_robots.simulation.policy_runner import PolicyRunner, run_together
 from strands_robots.simulation.results import Result, enveloped, result_json, result_text, success, unwrap
 from strands_robots.simulation.simulator import refuse_undeclared
+
+if TYPE_CHECKING:
+    from strands_robots.interfaces import InterfaceLike
 
 logger = logging.getLogger(__name__)
 
@@ -548,7 +551,7 @@ class PhysicsEngine(SimEngine):
         instructions: dict[str, str] | str = "",
         duration: float = 10.0,
         control_frequency: float | None = None,
-        action_horizon: int | dict[str, int] = 8,
+        action_horizon: int | dict[str, int] | None = None,
         n_steps: int | None = None,
         max_steps: int | None = None,
         *,
@@ -787,7 +790,7 @@ class PhysicsEngine(SimEngine):
         self,
         repo_id: str = "local/sim_recording",
         task: str = "",
-        fps: int = 30,
+        fps: int | None = None,
         root: str | None = None,
         vcodec: str = "h264",
         overwrite: bool = False,
@@ -795,26 +798,34 @@ class PhysicsEngine(SimEngine):
         *,
         environment_state: bool = False,
         successes_only: bool = False,
+        interface: InterfaceLike | None = None,
     ) -> Result:
         """Record rollouts to a dataset.
 
         Args:
             repo_id: The dataset's id.
             task: What each row says of its task. By default, the rollout's instruction.
-            fps: Rows in a simulated second. Rollouts run at this rate meanwhile.
+            fps: Rows in a simulated second. Rollouts run at this rate meanwhile. By default the interface's, or 30.
             root: The dataset's folder. By default, LeRobot's for that id. One that is there is added to.
             vcodec: The codec of the cameras' videos.
             overwrite: Whether to replace a dataset that is there, once the first new episode is saved.
             cameras: The names of the cameras to record. By default all.
             environment_state: Whether rows also hold the objects' poses.
             successes_only: Whether an evaluation's other episodes are dropped.
+            interface: Rollouts run through it meanwhile, and rows are in its terms.
         """
+        from strands_robots.interfaces import load_interface
+
+        loaded = None if interface is None else load_interface(interface)
+        if fps is None:
+            fps = recording.default_fps(loaded)
         options = RecordingOptions(
             fps=checks.whole("fps", fps, 1, recording.FASTEST_FPS),
             task=checks.text("task", task),
             cameras=checks.optional(checks.names, "cameras", cameras),
             environment_state=checks.flag("environment_state", environment_state),
             successes_only=checks.flag("successes_only", successes_only),
+            interface=loaded,
         )
         with self._lock:
             result = recording.start(self._require_world(), options, repo_id, root, vcodec, overwrite)
@@ -846,6 +857,7 @@ class PhysicsEngine(SimEngine):
         action_key_map: list[str] | None = None,
         *,
         restore_start: bool = True,
+        interface: InterfaceLike | None = None,
     ) -> Result:
         """Drive a robot with a dataset's actions, under the PD gains that it was recorded with.
 
@@ -857,9 +869,10 @@ class PhysicsEngine(SimEngine):
             speed: The pace on the wall clock, where 1 is real time. The motion does not depend on it.
             action_key_map: The action key of each column. By default, columns are bound by name.
             restore_start: Whether the robot and the objects are first put where the episode began.
+            interface: What the actions mean. By default the dataset says, or they are the robot's own controls.
         """
         return PolicyRunner(self).replay(
-            repo_id, robot_name, episode, root, speed, action_key_map, restore_start=restore_start
+            repo_id, robot_name, episode, root, speed, action_key_map, restore_start=restore_start, interface=interface
         )
 
     # What the members share

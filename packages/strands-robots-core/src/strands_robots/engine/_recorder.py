@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.engine._camera_poses import own_name
 from strands_robots.engine._camera_rig import take_pictures
+from strands_robots.engine._interface_rows import InterfaceRows, chosen_cameras
 from strands_robots.engine._observations import observe_state
 from strands_robots.engine._stored_states import entity_states, object_columns
 from strands_robots.engine._world import World
@@ -21,6 +22,9 @@ from strands_robots.simulation import datasets
 from strands_robots.simulation.datasets import DatasetWriter, RecordingFrameError, Schema
 from strands_robots.simulation.env import ImageQueue, LazyImage, SubstepSchedule
 from strands_robots.simulation.models import SimCamera
+
+if TYPE_CHECKING:
+    from strands_robots.interfaces import BoundInterface, Interface, InterfaceCamera
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,6 +36,7 @@ class RecordingOptions:
     cameras: list[str] | None
     environment_state: bool
     successes_only: bool
+    interface: Interface | None
 
 
 class WorldRecorder:
@@ -46,6 +51,7 @@ class WorldRecorder:
         self.writer = writer
         self.fps = options.fps
         self.successes_only = options.successes_only
+        self.interface = options.interface
         self.saved: list[int] = []
         """The dataset's indices of the episodes that it has saved."""
         self.rows = 0
@@ -61,12 +67,24 @@ class WorldRecorder:
         self._start: dict[str, Any] = {}
         self._left_at: Any = None
         self._unwritten = ImageQueue()
+        self._interface_rows = self._present_interface()
+        self._interface_action: Any = None
         if stored := writer.schema:  # refuse at once what can be known before a rollout
-            present = dataclasses.replace(stored, fps=self.fps, columns={**stored.columns, **self._robot_columns()})
+            columns = {**stored.columns, **self._robot_columns()}
+            present = dataclasses.replace(stored, fps=self.fps, columns=columns, interface=self._stated_interface())
             stored.require(present, writer.root)
         world.step_listeners.append(self)
 
     # The schema
+
+    def _present_interface(self) -> InterfaceRows | None:
+        return InterfaceRows(self._world, self.interface, self.fps, self._options.cameras) if self.interface else None
+
+    def _stated_interface(self) -> dict[str, Any] | None:
+        return self.interface.as_json() if self.interface else None
+
+    def cameras_of(self, interface: BoundInterface) -> list[InterfaceCamera]:
+        return chosen_cameras(interface, self._options.cameras)
 
     def _prefix(self, robot: str) -> str:
         return robot + datasets.SEPARATOR if len(self._world.robots) > 1 else ""
@@ -79,9 +97,12 @@ class WorldRecorder:
             base = datasets.columns_of(datasets.BASE_COLUMNS) if robot.base else ()
             state += [self._prefix(name) + column for column in (*joints, *base)]
             action += [self._prefix(name) + key for key in robot.actions.keys]
-        return {datasets.STATE: state, datasets.ACTION: action}
+        own = {datasets.STATE: state, datasets.ACTION: action}
+        return own | self._interface_rows.columns if self._interface_rows else own
 
     def _present_cameras(self) -> dict[str, SimCamera]:
+        if self._interface_rows:
+            return self._interface_rows.sources()
         known = self._world.record.cameras
         cameras: dict[str, SimCamera] = {}
         for name in known if self._options.cameras is None else self._options.cameras:
@@ -100,16 +121,18 @@ class WorldRecorder:
 
     def _fit(self) -> Schema:
         """Take the world's schema, which must be the dataset's."""
+        self._interface_rows = self._present_interface()
         cameras = self._present_cameras()
         objects = self._present_objects()
         columns = self._robot_columns()
         if objects:
             entities = [self._world.entities[name] for name in objects]
             columns[datasets.ENVIRONMENT] = [column for entity in entities for column in object_columns(entity)]
-        images = {key: (camera.height, camera.width) for key, camera in cameras.items()}
+        sized = self._interface_rows.cameras if self._interface_rows else cameras
+        images = {key: (camera.height, camera.width) for key, camera in sized.items()}
         robots = self._world.robots.values()
         drives = {self._prefix(r.name) + key: gains for r in robots for key, gains in r.actions.gains.items()}
-        schema = Schema(self.fps, columns, images, drives)
+        schema = Schema(self.fps, columns, images, drives, self._stated_interface())
         if fixed := self._schema if self.rows else self.writer.schema:
             fixed.require(schema, self.writer.root)
         self._schema = schema
@@ -149,6 +172,9 @@ class WorldRecorder:
         elif self._world.clock.claims:
             self._left_at = self._moment()
 
+    def note_action(self, action: Any) -> None:
+        self._interface_action = action
+
     def add_row(self) -> None:
         with self._guarded():
             if not self.rows:
@@ -163,7 +189,8 @@ class WorldRecorder:
             self.rows += 1
 
     def _write(self, vectors: dict[str, Any], images: dict[str, LazyImage], task: str) -> None:
-        self.writer.add(vectors | {key: image.read() for key, image in images.items()}, task)
+        frames = {key: image.read() for key, image in images.items()}
+        self.writer.add(vectors | (self._interface_rows.fitted(frames) if self._interface_rows else frames), task)
 
     def flush(self) -> None:
         if self.rows:
@@ -182,7 +209,8 @@ class WorldRecorder:
             joints = [state.joint(f"{name}/{joint.name}") for joint in self._world.entities[name].scalar_joints]
             pose = [state.position_of(name), state.orientation_of(name)]
             vectors.setdefault(datasets.ENVIRONMENT, []).extend([*pose, *joints])
-        return {key: np.hstack(parts).astype(np.float32) for key, parts in vectors.items()}
+        own = {key: np.hstack(parts).astype(np.float32) for key, parts in vectors.items()}
+        return own | self._interface_rows.vectors(self._interface_action) if self._interface_rows else own
 
     # Episodes
 

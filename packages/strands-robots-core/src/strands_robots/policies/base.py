@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from numpy.typing import NDArray
 
@@ -14,6 +14,11 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.core.overridable import overridable
 from strands_robots.core.robots import PDGains, RobotDescription
 from strands_robots.policies.batch import BatchPolicy
+
+if TYPE_CHECKING:
+    from strands_robots.interfaces import BoundInterface, InterfaceLike
+
+DEFAULT_ACTION_HORIZON = 8
 
 Observation = dict[str, Any]
 Action = Mapping[str, Any] | Sequence[float] | NDArray[Any]
@@ -24,9 +29,15 @@ Chunk = Sequence[Action] | NDArray[Any]
 class Policy(ABC):
     """Turns an observation into a chunk of actions, one for each control step.
 
-    Before a rollout come `set_robot_state_keys`, `set_control_frequency`, `bind_robot` and `bind_goal`;
-    the properties are read after those. `reset` opens each episode.
+    Before a rollout come `set_robot_state_keys`, `set_control_frequency`, `bind_interface`, `bind_robot` and
+    `bind_goal`. The properties are read after those, but for `declared_frequency`, `declared_interface` and
+    `acts_natively`, which decide them. `reset` opens each episode.
     """
+
+    GPU: ClassVar[Literal["no", "preferred", "required"]] = "no"
+    """Whether its workers on a Ray cluster get a GPU each: never, if the cluster has any, or always."""
+    HEAVY: ClassVar[bool] = False
+    """Whether it is too large to load once for each core. On Ray, one worker then has a node's cores."""
 
     @abstractmethod
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> Chunk | Awaitable[Chunk]:
@@ -72,6 +83,20 @@ class Policy(ABC):
             steps: The control steps between its observation and its first action.
         """
 
+    def set_action_horizon(self, steps: int) -> None:  # noqa: B027
+        """Receive how much of each chunk will run. It is called last, once that is decided.
+
+        Args:
+            steps: The most actions that run before it is asked again.
+        """
+
+    def bind_interface(self, interface: BoundInterface) -> None:  # noqa: B027
+        """Receive the interface through which it will see and drive the robot, if there is one.
+
+        Args:
+            interface: Its cameras, and the names of its state's and its action's values.
+        """
+
     def bind_robot(self, robot: RobotDescription) -> None:  # noqa: B027
         """Receive the robot. Raise if it is not one that you can drive.
 
@@ -112,6 +137,24 @@ class Policy(ABC):
         return None
 
     @overridable
+    def declared_interface(self) -> InterfaceLike | None:
+        """The interface that it was trained on. It runs through that unless the caller gives another."""
+        return None
+
+    @overridable
+    def acts_natively(self) -> bool:
+        """Whether it reads the robot's own observation and gives its own controls, under an interface too.
+
+        Each of its actions is then put in the interface's terms, and run as that. This is how an expert demonstrates.
+        """
+        return False
+
+    @overridable
+    def sequential_reason(self) -> str | None:
+        """Why its episodes must not run at once, whatever `num_envs` says, such as a server that keeps state."""
+        return None
+
+    @overridable
     def chosen_goal(self) -> Mapping[str, Any]:
         """The keys of a goal that the user set on this policy. They take the place of a benchmark's."""
         return {}
@@ -137,6 +180,11 @@ class Policy(ABC):
     @overridable
     def required_bodies(self) -> Sequence[str]:
         """Bodies to observe as `body.<name>.pos`, `.quat`, `.lin_vel` and `.ang_vel`, in the world frame."""
+        return ()
+
+    @overridable
+    def required_joints(self) -> Sequence[str]:
+        """Hinges and slides to observe as `joint.<name>`, such as `cabinet/drawer`, in radians or metres."""
         return ()
 
     @overridable
@@ -181,24 +229,39 @@ def _accepts(signature: inspect.Signature, **keywords: Any) -> bool:
     return True
 
 
-def resolve_chunk_length(policy: Policy, action_horizon: int) -> int:
+def resolve_chunk_length(policy: Policy, action_horizon: int | None, default: int = DEFAULT_ACTION_HORIZON) -> int:
     """How many actions of each chunk run before the policy is asked again.
 
     Args:
-        policy: Its `execution_horizon` counts if that is the larger.
+        policy: Its `execution_horizon` counts if that is the larger, or if the caller asked for nothing.
         action_horizon: What the caller asked for, in control steps.
+        default: What counts if neither says anything.
     """
     own = checks.integer("The policy's execution_horizon", policy.execution_horizon)
-    return own if policy.supports_rtc else max(own, action_horizon)
+    if policy.supports_rtc:
+        return own
+    if action_horizon:
+        return max(own, action_horizon)
+    return own if _declares_horizon(policy) else default
+
+
+def _declares_horizon(policy: Policy) -> bool:
+    """An `execution_horizon` of 1 may be a policy's own, or may be the default."""
+    is_inherited = inspect.getattr_static(policy, "execution_horizon") is vars(Policy)["execution_horizon"]
+    return not is_inherited or bool(getattr(policy, "actions_per_step", None))
 
 
 class StatePolicy(Policy):
-    """A base for policies that read neither images nor the instruction."""
+    """A base for policies that read the robot's own state, and neither images nor the instruction."""
 
     keys: Sequence[str] = ()
 
     def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
         self.keys = list(robot_state_keys)
+
+    @overridable
+    def acts_natively(self) -> bool:
+        return True
 
     @overridable
     def requires_images(self) -> bool:

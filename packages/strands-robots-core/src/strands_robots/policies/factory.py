@@ -44,18 +44,26 @@ def register_policy(name: str, loader: Loader, aliases: list[str] | None = None,
     _registered.update(dict.fromkeys(names, loader))
 
 
+def _name_in(provider: str) -> str:
+    """Of a URL, only the scheme may go in a message: the rest may hold a key."""
+    return checks.name("provider", provider).partition("://")[0]
+
+
 def provider_class(provider: str) -> type[Any]:
-    """The class behind a name."""
-    loader = _registered.get(checks.name("provider", provider)) or _providers().get(provider)
+    """The class behind a name, or behind a URL's scheme."""
+    name = _name_in(provider)
+    loader = _registered.get(name) or _providers().get(name)
     if loader is None:
-        raise unknown_name("policy provider", provider, list_providers(), plugins.bench_hint())
+        raise unknown_name("policy provider", name, list_providers(), plugins.bench_hint())
     return loader()
 
 
 def policy_builder(provider: str, options: Mapping[str, Any]) -> Callable[[], Policy]:
     """Import a provider and check the names of its options. What is returned builds the policy."""
     policy_class = provider_class(provider)
-    checks.keywords(f"policy {provider!r}", policy_class, options)
+    if _name_in(provider) != provider:
+        options = {"url": provider, **options}
+    checks.keywords(f"policy {_name_in(provider)!r}", policy_class, options)
     return lambda: as_policy(policy_class(**options))
 
 
@@ -63,7 +71,7 @@ def create_policy(provider: str, /, **kwargs: Any) -> Policy:
     """Build a provider's policy.
 
     Args:
-        provider: One of `list_providers()`.
+        provider: One of `list_providers()`, or a policy server's URL.
         **kwargs: For its constructor.
     """
     return policy_builder(provider, kwargs)()

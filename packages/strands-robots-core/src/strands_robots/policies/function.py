@@ -13,12 +13,15 @@ from strands_robots.policies.base import Observation, Policy, seeded_reset
 
 PolicyLike = Policy | Callable[..., Any]
 
+_DECLARATIONS = ("declared_frequency", "declared_interface", "execution_horizon", "acts_natively")
+
 
 class FunctionPolicy(Policy):
     """Calls `function(observation)` for an action or a chunk.
 
-    The function also gets `instruction` and any key of the goal that its signature names. Its `reset`, `identity` and
-    `required_cameras` are used if it has them; for a method, its object's.
+    The function also gets `instruction` and any key of the goal that its signature names. Its `reset`, `identity`,
+    `required_cameras`, `declared_frequency`, `declared_interface`, `execution_horizon` and `acts_natively` are used if
+    it has them; for a method, its object's.
 
     Args:
         function: Any callable.
@@ -31,6 +34,9 @@ class FunctionPolicy(Policy):
         self._takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters)
         reset = self._member("reset")
         self._reset = seeded_reset(reset) if callable(reset) else None
+        for name in _DECLARATIONS:
+            if (declared := self._member(name)) is not None:
+                setattr(self, name, declared)
 
     def _member(self, name: str) -> Any:
         return next((getattr(layer, name) for layer in _layers(self.function) if hasattr(layer, name)), None)

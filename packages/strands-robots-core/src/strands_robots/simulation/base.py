@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
@@ -16,6 +16,9 @@ from strands_robots.simulation.observers import RunPolicyObserver
 from strands_robots.simulation.policy_runner import OnEpisode, OnFrame, PolicyRequest, PolicyRunner, RolloutThread
 from strands_robots.simulation.results import Result, enveloped, success
 from strands_robots.simulation.simulator import Simulator
+
+if TYPE_CHECKING:
+    from strands_robots.interfaces import InterfaceLike
 
 __all__ = ["SimEngine"]
 
@@ -45,7 +48,7 @@ class SimEngine(Simulator):
         instruction: str = "",
         duration: float = 10.0,
         control_frequency: float | None = None,
-        action_horizon: int = 8,
+        action_horizon: int | None = None,
         fast_mode: bool = False,
         video: dict[str, Any] | None = None,
         policy_object: PolicyLike | None = None,
@@ -62,6 +65,9 @@ class SimEngine(Simulator):
         wbc_install_torque_control: bool = True,
         stop_when: dict[str, Any] | Callable[[SimEngine], bool] | None = None,
         observer: RunPolicyObserver | None = None,
+        *,
+        interface: InterfaceLike | None = None,
+        execution_horizon: int | None = None,
     ) -> Result:
         """Drive a robot from the present state, for `n_steps` or `duration`, or until `stop_when` holds.
 
@@ -71,9 +77,9 @@ class SimEngine(Simulator):
             policy_config: Arguments for the provider's constructor.
             instruction: What the policy is told.
             duration: In simulated seconds.
-            control_frequency: Actions in a simulated second, in Hz. 50 by default, and no faster than the physics.
-            action_horizon: How many actions of a chunk run before the policy is asked again. The policy's
-                `execution_horizon` counts if it is larger.
+            control_frequency: Actions in a simulated second, in Hz. By default the policy's or its interface's, or 50.
+            action_horizon: The least number of a chunk's actions that run before the policy is asked again. By default
+                as many run as its interface or the policy declares, or else 8.
             fast_mode: Whether to run as fast as it goes, and not in real time.
             video: The arguments of a `VideoConfig`.
             policy_object: A `Policy`, or a function of the observation, in place of a provider.
@@ -91,6 +97,8 @@ class SimEngine(Simulator):
             wbc_install_torque_control: Whether the policy's `pd_gains` are installed for the length of the call.
             stop_when: A clause, or a function of the engine, that ends an episode when it holds.
             observer: Gets each episode's events.
+            interface: How the policy sees and drives the robot: a preset's name, a file or a mapping.
+            execution_horizon: Exactly how many of a chunk's actions run, whatever the policy declares.
         """
         return PolicyRunner(self).run(
             robot_name,
@@ -99,6 +107,8 @@ class SimEngine(Simulator):
             duration=duration,
             control_frequency=control_frequency,
             action_horizon=action_horizon,
+            execution_horizon=execution_horizon,
+            interface=interface,
             fast_mode=fast_mode,
             video=video,
             n_steps=n_steps,
@@ -125,7 +135,7 @@ class SimEngine(Simulator):
         instruction: str = "",
         duration: float = 10.0,
         control_frequency: float | None = None,
-        action_horizon: int = 8,
+        action_horizon: int | None = None,
         fast_mode: bool = False,
         video: dict[str, Any] | None = None,
         policy_object: PolicyLike | None = None,
@@ -142,6 +152,9 @@ class SimEngine(Simulator):
         wbc_install_torque_control: bool = True,
         stop_when: dict[str, Any] | Callable[[SimEngine], bool] | None = None,
         observer: RunPolicyObserver | None = None,
+        *,
+        interface: InterfaceLike | None = None,
+        execution_horizon: int | None = None,
     ) -> Result:
         """Run a rollout in the background. It returns once that has begun, or with the same refusal.
 
@@ -156,6 +169,8 @@ class SimEngine(Simulator):
             duration=duration,
             control_frequency=control_frequency,
             action_horizon=action_horizon,
+            execution_horizon=execution_horizon,
+            interface=interface,
             fast_mode=fast_mode,
             video=video,
             n_steps=n_steps,
@@ -214,7 +229,7 @@ class SimEngine(Simulator):
         policy_object: PolicyLike | None = None,
         control_frequency: float | None = None,
         control_substeps: int | None = None,
-        action_horizon: int = 8,
+        action_horizon: int | None = None,
         seed: int | None = None,
         async_rtc: bool = False,
         rtc_inference_timeout_s: float | None = None,
@@ -228,6 +243,8 @@ class SimEngine(Simulator):
         num_envs: int | None = None,
         episode_indices: Sequence[int] | None = None,
         on_episode: OnEpisode | None = None,
+        interface: InterfaceLike | None = None,
+        execution_horizon: int | None = None,
     ) -> Result:
         """Reset and run many times, and count the episodes in which a criterion comes to hold.
 
@@ -243,10 +260,10 @@ class SimEngine(Simulator):
             success_fn: A function of the engine; or `contact`, for the robot touching an object.
             success_when: A clause, in place of `success_fn`.
             policy_object: A `Policy`, or a function of the observation, in place of a provider.
-            control_frequency: Actions in a simulated second, in Hz. 50 by default, and no faster than the physics.
+            control_frequency: Actions in a simulated second, in Hz. By default the policy's or its interface's, or 50.
             control_substeps: A fixed number of physics steps for each action. It decides the rate.
-            action_horizon: How many actions of a chunk run before the policy is asked again. The policy's
-                `execution_horizon` counts if it is larger.
+            action_horizon: The least number of a chunk's actions that run before the policy is asked again. By default
+                as many run as its interface or the policy declares, or else 8.
             seed: An episode's own seed depends on this and on its index alone.
             async_rtc: Whether the next chunk is computed while the present one is applied.
             rtc_inference_timeout_s: The most seconds that such a query may take.
@@ -259,6 +276,8 @@ class SimEngine(Simulator):
             num_envs: How many episodes run side by side. It also vouches that a named class's instances share nothing.
             episode_indices: The episodes to run, in place of `n_episodes`.
             on_episode: Called as `(record, trace)` when an episode has been scored, in any order.
+            interface: How the policy sees and drives the robot: a preset's name, a file or a mapping.
+            execution_horizon: Exactly how many of a chunk's actions run, whatever the policy declares.
         """
         return PolicyRunner(self).evaluate(
             robot_name,
@@ -271,6 +290,8 @@ class SimEngine(Simulator):
             control_frequency=control_frequency,
             control_substeps=control_substeps,
             action_horizon=action_horizon,
+            execution_horizon=execution_horizon,
+            interface=interface,
             seed=seed,
             async_rtc=checks.flag("async_rtc", async_rtc),
             rtc_inference_timeout_s=rtc_inference_timeout_s,
@@ -295,7 +316,7 @@ class SimEngine(Simulator):
         instruction: str = "",
         n_episodes: int = 1,
         seed: int | None = None,
-        action_horizon: int = 8,
+        action_horizon: int | None = None,
         on_frame: OnFrame | None = None,
         max_onframe_failures: int | None = None,
         policy_kwargs: dict[str, Any] | None = None,
@@ -311,6 +332,8 @@ class SimEngine(Simulator):
         num_envs: int | None = None,
         episode_indices: Sequence[int] | None = None,
         on_episode: OnEpisode | None = None,
+        interface: InterfaceLike | None = None,
+        execution_horizon: int | None = None,
     ) -> Result:
         """Score a policy on a benchmark.
 
@@ -322,12 +345,13 @@ class SimEngine(Simulator):
             instruction: What the policy is told. By default, the benchmark's.
             n_episodes: How many episodes to run.
             seed: An episode's own seed depends on this and on its index alone.
-            action_horizon: How many actions of a chunk run before the policy is asked again. The policy's
-                `execution_horizon` counts if it is larger.
+            action_horizon: The least number of a chunk's actions that run before the policy is asked again. By default
+                as many run as its interface or the policy declares, or else 8.
             on_frame: Called as `(step, observation, action)` after each applied action. It may raise `CooperativeStop`.
             max_onframe_failures: How many exceptions of `on_frame` in a row are an error. 5 by default.
             policy_kwargs: Keys of the goal. They beat the benchmark's.
-            control_frequency: Actions in a simulated second, in Hz. By default the benchmark's, or 50.
+            control_frequency: Actions in a simulated second, in Hz. By default the policy's or its interface's, or
+                else the benchmark's, or 50.
             control_substeps: A fixed number of physics steps for each action. It decides the rate.
             policy_object: A `Policy`, or a function of the observation, in place of a provider.
             video: The arguments of a `VideoConfig`.
@@ -338,6 +362,8 @@ class SimEngine(Simulator):
             num_envs: How many episodes run side by side. It also vouches that a named class's instances share nothing.
             episode_indices: The episodes to run, in place of `n_episodes`.
             on_episode: Called as `(record, trace)` when an episode has been scored, in any order.
+            interface: How the policy sees and drives the robot: a preset's name, a file or a mapping.
+            execution_horizon: Exactly how many of a chunk's actions run, whatever the policy declares.
         """
         if checks.flag("async_rtc", async_rtc):
             raise ArgumentError("A benchmark runs synchronously so that it repeats exactly. Use run_policy.")
@@ -351,6 +377,8 @@ class SimEngine(Simulator):
             n_episodes=n_episodes,
             seed=seed,
             action_horizon=action_horizon,
+            execution_horizon=execution_horizon,
+            interface=interface,
             on_frame=on_frame,
             max_onframe_failures=max_onframe_failures,
             policy_kwargs=policy_kwargs,

@@ -6,7 +6,7 @@ import logging
 import random
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -186,6 +186,13 @@ class BenchmarkProtocol(ABC):
 
 _registry: dict[str, BenchmarkProtocol] = {}
 _lock = threading.Lock()
+registry_listeners: list[Callable[[str], None]] = []
+"""Each is called with a name once a benchmark has been registered or unregistered under it."""
+
+
+def _announce(name: str) -> None:
+    for listener in registry_listeners:
+        listener(name)
 
 
 def register_benchmark(name: str, benchmark: BenchmarkProtocol) -> None:
@@ -202,6 +209,7 @@ def register_benchmark(name: str, benchmark: BenchmarkProtocol) -> None:
         if name in _registry:
             logger.warning("Replaced the benchmark %r.", name)
         _registry[name] = benchmark
+    _announce(name)
 
 
 def unregister_benchmark(name: str) -> BenchmarkProtocol | None:
@@ -211,7 +219,9 @@ def unregister_benchmark(name: str) -> BenchmarkProtocol | None:
         name: The name that it was registered under.
     """
     with _lock:
-        return _registry.pop(name, None)
+        removed = _registry.pop(name, None)
+    _announce(name)
+    return removed
 
 
 def get_benchmark(name: str) -> BenchmarkProtocol | None:

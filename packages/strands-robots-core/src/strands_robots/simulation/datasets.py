@@ -56,13 +56,27 @@ class Schema:
     """Each image feature's height and width."""
     drives: Mapping[str, PDGains]
     """The action columns that are position targets of joint drives."""
+    interface: Mapping[str, Any] | None = None
+    """As `load_interface` takes it, if the state, the action and the images are in its terms."""
 
     def require(self, other: Schema, root: Path) -> None:
         """Refuse to add data of another schema to the dataset in `root`, which has this one."""
+        if not _interfaces_agree(self.interface, other.interface):
+            had, has = (repr(s.interface["name"]) if s.interface else "none" for s in (self, other))
+            which = f"is {had}, not {has}" if had != has else f"{had} has changed since"
+            raise ArgumentError(f"This does not fit the dataset in {root}, whose interface {which}.")
         own, theirs = ({"fps": s.fps, **s.columns, **s.images, "PD gains": _plain(s.drives)} for s in (self, other))
         if differing := [key for key in own | theirs if own.get(key) != theirs.get(key)]:
             parts = (f"{key} is {own.get(key, 'absent')}, not {theirs.get(key, 'absent')}" for key in differing)
             raise ArgumentError(f"This does not fit the dataset in {root}, whose {'; '.join(parts)}.")
+
+
+def _interfaces_agree(first: Mapping[str, Any] | None, second: Mapping[str, Any] | None) -> bool:
+    if first is None or second is None or first == second:
+        return first == second
+    from strands_robots.interfaces import load_interface
+
+    return load_interface(first).agrees_with(load_interface(second))
 
 
 def _plain(drives: Mapping[str, PDGains]) -> dict[str, Any]:

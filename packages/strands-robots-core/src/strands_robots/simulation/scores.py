@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -118,7 +119,20 @@ def summarize(report: Mapping[str, Any]) -> list[str]:
         which = "episodes" if report["net_episodes"] == n else "episodes not already won at reset"
         counts = f"{report['net_successes']} of {report['net_episodes']} {which}"
         result = f"{counts} succeeded ({rate}%, 95% interval {low}% to {high}%).{early}"
-    return [f"{report['policy']} on {report['robot_name']!r}: {result}", *caveats(report)]
+    return [f"{report['policy']} on {report['robot_name']!r}: {result}", *conventions_note(report), *caveats(report)]
+
+
+def conventions_note(report: Mapping[str, Any]) -> list[str]:
+    """One line on what ran, if there was an interface, or a rate that is not the declared one."""
+    interface = report.get("interface")  # earlier releases recorded neither
+    declared = report.get("declared_frequency")
+    is_overridden = declared is not None and not math.isclose(declared, report["control_frequency"])
+    if not (interface or is_overridden):
+        return []
+    through = f" through the interface {interface['name']!r}" if interface else ""
+    instead = f" (it declares {declared:g} Hz)" if is_overridden else ""
+    horizon = f"up to {report['action_horizon']} of each chunk's actions"
+    return [f"It ran{through} at {report['control_frequency']:g} Hz{instead}, with {horizon}."]
 
 
 def caveats(report: Mapping[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
@@ -14,7 +15,17 @@ from strands_robots.simulation.datasets import damage, dataset_format
 from strands_robots.simulation.env import SubstepSchedule
 from strands_robots.simulation.results import Result, failure, success
 
+if TYPE_CHECKING:
+    from strands_robots.interfaces import Interface
+
 FASTEST_FPS = 10_000
+_DEFAULT_FPS = 30
+
+
+def default_fps(interface: Interface | None) -> int:
+    """A dataset's rate is a whole number."""
+    rate = interface.control_frequency if interface else None
+    return checks.whole("The interface's control_frequency", rate or _DEFAULT_FPS, 1, FASTEST_FPS)
 
 
 def start(
@@ -31,7 +42,7 @@ def start(
     if not any(robot.actions.keys for robot in world.robots.values()):
         raise StateError("The world has no robot with an actuator, so there is nothing to record.")
     SubstepSchedule(options.fps, world.record.timestep)  # it refuses a rate that the physics cannot keep
-    if options.cameras is not None:
+    if options.cameras is not None and options.interface is None:
         options = dataclasses.replace(options, cameras=[cameras.find(world, name).name for name in options.cameras])
     writer = dataset_format().open_writer(name, folder, codec, replaces)
     try:

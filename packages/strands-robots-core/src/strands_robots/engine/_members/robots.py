@@ -196,21 +196,26 @@ def describe(world: World, robot: ModelEntity) -> RobotDescription:
     """See `describe_robot`."""
     x, y, z = robot.record.position
     qw, qx, qy, qz = robot.record.orientation
+    gx, gy, gz = world.record.gravity
     return RobotDescription(
         name=robot.name,
         actuators=tuple(robot.actions.actuators.values()),
         joint_limits={joint.name: joint.limits for joint in robot.scalar_joints if joint.limits},
         joints=tuple(joint.name for joint in robot.scalar_joints),
+        slide_joints=frozenset(joint.name for joint in robot.scalar_joints if not joint.turns),
         ball_joints=robot.ball_positions(robot.start.qpos),
         floating_base=robot.base is not None,
         cameras={key: (camera.height, camera.width) for key, camera in world.cameras_of(robot).items()},
         drives=dict(robot.actions.gains),
         timestep=world.record.timestep,
+        gravity=(gx, gy, gz),
         data_config=robot.record.data_config,
         model_path=robot.record.urdf_path,
         position=(x, y, z),
         orientation=(qw, qx, qy, qz),
         roles=robot.model.roles,
         tool_chain=robot.model.tool_chain,
+        hand=robot.model.hand,
         workspace_height=workspace_height(world, robot),
+        ground=world.elevation if world.elevation.exists else None,
     )

@@ -59,6 +59,7 @@ def _read(model: Any, i: int) -> Actuator:
         inertia=1 / float(model.dof_invweight0[model.jnt_dofadr[target]]) if on_joint else 0.0,
         weights={joint: -stiffness * gear * share / gain for joint, share in shares.items()} if servo else {},
         offset=-constant / gain if servo else 0.0,
+        stiffness=-stiffness * gear**2 if servo and on_joint else 0.0,
         response=response,
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from mujoco import mjtJoint
 
 from strands_robots.core import rotations
@@ -23,8 +24,9 @@ def read_tool_chain(model: Any, gripper: Gripper) -> Chain | None:
     data = posed(model, model.qpos0)
     position = data.xpos[palm] + rotations.rotate(data.xquat[palm], gripper.tool_position)
     orientation = rotations.multiply(data.xquat[palm], gripper.tool_orientation)
+    carriers = np.array([max(set(joints) & set(_joints_above(model, body)), default=-1) for body in range(model.nbody)])
     return Chain(
-        joints=tuple(_chain_joint(model, data, joint) for joint in joints),
+        joints=tuple(_chain_joint(model, data, joint, carriers == joint) for joint in joints),
         tool_position=tuple(position.tolist()),
         tool_orientation=tuple(orientation.tolist()),
     )
@@ -39,7 +41,10 @@ def _joints_above(model: Any, body: int) -> list[int]:
     return [joint for joint, owner in enumerate(model.jnt_bodyid.tolist()) if owner in lineage]
 
 
-def _chain_joint(model: Any, data: Any, joint: int) -> ChainJoint:
+def _chain_joint(model: Any, data: Any, joint: int, carries: Any) -> ChainJoint:
+    """`carries` marks the bodies that this joint moves and the next does not."""
+    masses = carries * model.body_mass * (1 - model.body_gravcomp)
+    mass = float(masses.sum())
     return ChainJoint(
         name=model.joint(joint).name,
         turns=int(model.jnt_type[joint]) == _HINGE,
@@ -47,4 +52,6 @@ def _chain_joint(model: Any, data: Any, joint: int) -> ChainJoint:
         anchor=tuple(data.xanchor[joint].tolist()),
         reference=float(model.qpos0[model.jnt_qposadr[joint]]),
         limits=tuple(model.jnt_range[joint].tolist()) if model.jnt_limited[joint] else UNBOUNDED,
+        mass=mass,
+        centre_of_mass=tuple((masses @ data.xipos / (mass or 1)).tolist()),
     )

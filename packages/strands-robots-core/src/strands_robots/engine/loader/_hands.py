@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from strands_robots.core import rotations
 from strands_robots.core.robots import Gripper, Hand
 from strands_robots.core.rotations import Floats
-from strands_robots.engine.loader._bounds import posed
+from strands_robots.engine.loader._bounds import farthest, posed
 from strands_robots.engine.loader.appearance import UNSEEN_GROUP
 
 _TILTS = np.radians(np.arange(25, 105, 5))
@@ -26,16 +26,27 @@ _DISTANCE_IN_FINGERS = 1.2
 _CLEAR_PREFERENCE = 0.3
 """Below this the two sides count as alike, so that rounding never chooses between them."""
 _DRAWN_GROUPS = (np.arange(mujoco.mjNGROUP) < UNSEEN_GROUP).astype(np.uint8)
+_ON_A_JOINT = int(mujoco.mjtTrn.mjTRN_JOINT)
 _SLIDE = int(mujoco.mjtJoint.mjJNT_SLIDE)
 
 
 def read_hand(model: Any, gripper: Gripper, home: Floats) -> Hand:
     """`home` is the `qpos` of the home pose."""
-    posed_hand = _PosedHand(model, gripper, home)
-    distance = max(_LEAST_DISTANCE, _DISTANCE_IN_FINGERS * posed_hand.finger_size())
+    posed_hand = _PosedHand(model, gripper, _opened(model, gripper, home))
+    distance = max(_LEAST_DISTANCE, _DISTANCE_IN_FINGERS * posed_hand.finger_size(), posed_hand.width())
     lookouts = posed_hand.own_cameras() or [posed_hand.lookout(side, distance) for side in posed_hand.sides()]
     farthest_back = min(lookouts, key=lambda point: point[2])
     return Hand(home=tuple(posed_hand.tool.tolist()), lookout=tuple(farthest_back.tolist()))
+
+
+def _opened(model: Any, gripper: Gripper, qpos: Floats) -> Floats:
+    """With the finger open that the gripper's actuator drives, if that drives one joint."""
+    opened = qpos.copy()
+    actuator = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_ACTUATOR, gripper.action_key)
+    if actuator >= 0 and model.actuator_trntype[actuator] == _ON_A_JOINT:
+        joint = model.joint(int(model.actuator_trnid[actuator, 0]))
+        opened[joint.qposadr] = np.clip(gripper.open, *joint.range) if joint.limited else gripper.open
+    return opened
 
 
 class _PosedHand:
@@ -45,8 +56,8 @@ class _PosedHand:
         palm = model.body(gripper.body).id
         self.tool: Floats = data.xpos[palm] + rotations.rotate(data.xquat[palm], gripper.tool_position)
         self._axes = rotations.matrix(rotations.multiply(data.xquat[palm], gripper.tool_orientation))
-        self._is_finger = _moving_bodies_below(model, palm)
         self._is_palm = model.body_weldid == model.body_weldid[palm]
+        self._is_finger = _with_descendants(model, self._is_palm) & ~self._is_palm
 
     def finger_size(self) -> float:
         """About how far from the tool point the fingers get, in metres."""
@@ -55,6 +66,15 @@ class _PosedHand:
         slides = self._is_finger[model.jnt_bodyid] & (model.jnt_type == _SLIDE)
         travel = np.ptp(model.jnt_range[slides], axis=1).max(initial=0.0)
         return float(np.linalg.norm(centres - self.tool, axis=1).max(initial=0.0) + travel)
+
+    def width(self) -> float:
+        """Twice as far as any finger reaches sideways from the tool point, in metres."""
+        geoms = np.flatnonzero(self._is_finger[self._model.geom_bodyid]).tolist()
+        if not geoms:
+            return 0.0
+        across = self._axes[:, 0]
+        reaches = [farthest(self._model, self._data, geoms, way) - self.tool @ way for way in (across, -across)]
+        return 2 * float(np.max(reaches))
 
     def own_cameras(self) -> list[Floats]:
         """In the tool frame: the places of the file's cameras on the hand that would do, as the real robot has them."""
@@ -93,9 +113,8 @@ def _is_beside_the_hand(point: Floats) -> bool:
     return bool(z < 0 and abs(y) > max(3 * abs(x), -z * np.tan(_LEAST_OWN_TILT)))
 
 
-def _moving_bodies_below(model: Any, palm: int) -> NDArray[np.bool_]:
-    """For each body, whether the palm carries it on a joint."""
-    is_below = np.arange(model.nbody) == palm
-    for body in range(palm + 1, model.nbody):
-        is_below[body] = is_below[model.body_parentid[body]]
-    return np.asarray(is_below & (model.body_weldid != model.body_weldid[palm]))
+def _with_descendants(model: Any, bodies: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    family = bodies.copy()
+    for body in range(1, model.nbody):
+        family[body] |= family[model.body_parentid[body]]
+    return family

@@ -13,13 +13,14 @@ import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.errors import unknown_name
-from strands_robots.core.robots import HOME, Actuator, Chain, Roles
+from strands_robots.core.robots import HOME, Actuator, Chain, Hand, Roles
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._description import Coupling, Joint, Keyframe, Sizes
 from strands_robots.engine._elevation import Floor
 from strands_robots.engine.loader import _bounds
 from strands_robots.engine.loader._chains import read_tool_chain
 from strands_robots.engine.loader._floors import Footing, standing_geoms
+from strands_robots.engine.loader._hands import read_hand
 from strands_robots.engine.loader._looks import Look
 from strands_robots.engine.loader._options import Options
 
@@ -113,6 +114,11 @@ class FileModel:
     def tool_chain(self) -> Chain | None:
         """See `RobotDescription`."""
         return read_tool_chain(self.model, self.roles.gripper) if self.roles.gripper else None
+
+    @functools.cached_property
+    def hand(self) -> Hand | None:
+        """See `RobotDescription`."""
+        return read_hand(self.model, self.roles.gripper, self.keyframe(HOME).qpos) if self.roles.gripper else None
 
     def without_prefix(self, prefix: str) -> FileModel:
         """For a spec whose names all start with this: the model in which its joints have the file's own names."""

@@ -4,6 +4,7 @@ from strands_robots.simulation.env._env import Env
 from strands_robots.simulation.env._health import ActionError, ActionHealth, Excess
 from strands_robots.simulation.env._host import Host, Recorder, host_of
 from strands_robots.simulation.env._image_queue import ImageQueue
+from strands_robots.simulation.env._interface import InterfaceDrive, standard_views
 from strands_robots.simulation.env._lazy_image import LazyImage, draw_together
 from strands_robots.simulation.env._lazy_observation import LazyObservation, lazy_images, without
 from strands_robots.simulation.env._observations import ObservationSpec
@@ -30,6 +31,7 @@ __all__ = [
     "Faults",
     "Host",
     "ImageQueue",
+    "InterfaceDrive",
     "LazyImage",
     "LazyObservation",
     "ObservationSpec",
@@ -48,6 +50,7 @@ __all__ = [
     "draw_together",
     "host_of",
     "lazy_images",
+    "standard_views",
     "start_generator",
     "without",
 ]

@@ -102,6 +102,8 @@ class Env:
         observation = self.worlds.observe(env, spec.images)
         if spec.bodies:
             observation = observation | {key: list(vector) for key, vector in self.observe_bodies(env, spec).items()}
+        if spec.joints:
+            observation = observation | self.observe_joints(env, spec)
         return self.task.augment(observation)
 
     def observe_batch(self, envs: Any, spec: ObservationSpec) -> dict[str, Any]:
@@ -112,7 +114,19 @@ class Env:
             spec: What to observe besides the robot's state.
         """
         bodies = {key: joined(vector)[envs] for key, vector in self.observe_bodies(None, spec).items()}
-        return self.worlds.observe_batch(envs, spec.images) | bodies
+        joints = {key: positions[envs] for key, positions in self.observe_joints(None, spec).items()}
+        return self.worlds.observe_batch(envs, spec.images) | bodies | joints
+
+    def observe_joints(self, env: int | None, spec: ObservationSpec) -> dict[str, Any]:
+        """The `joint.` keys alone. Raises for a joint that the world lacks.
+
+        Args:
+            env: An environment's index; or None, for arrays over all environments.
+            spec: It names the joints.
+        """
+        if not spec.joints:
+            return {}
+        return self.worlds.read_bodies(env, lambda state: {f"joint.{name}": state.joint(name) for name in spec.joints})
 
     def observe_bodies(self, env: int | None, spec: ObservationSpec) -> dict[str, Vector]:
         """The `body.` keys alone. Raises for a body that the world lacks.

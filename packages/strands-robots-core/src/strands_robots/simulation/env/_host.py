@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.results import unwrap
 from strands_robots.simulation.simulator import Simulator
 
+if TYPE_CHECKING:
+    from strands_robots.interfaces import BoundInterface, Interface, InterfaceCamera
+
 _IMAGE_AXES = 3
 
 
@@ -27,6 +30,14 @@ class Recorder(Protocol):
 
     fps: int
     successes_only: bool
+    interface: Interface | None
+    """The one in whose terms its rows are, if they are not in the robot's own."""
+
+    def cameras_of(self, interface: BoundInterface) -> list[InterfaceCamera]:
+        """Those of its interface's cameras that it records."""
+
+    def note_action(self, action: Any) -> None:
+        """The next row has this action of its interface."""
 
     def join(self) -> tuple[int, int]:
         """A rollout is about to begin. Returns the rows and the physics steps of the episode that it continues."""

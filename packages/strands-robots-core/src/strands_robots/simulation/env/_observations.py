@@ -17,6 +17,8 @@ class ObservationSpec(NamedTuple):
     """Each adds `body.<name>.pos` and `.quat`, in the world frame."""
     body_velocities: bool = True
     """Whether each also adds `.lin_vel` and `.ang_vel`."""
+    joints: tuple[str, ...] = ()
+    """Each adds `joint.<name>`."""
 
 
 @functools.lru_cache(maxsize=4096)

@@ -36,8 +36,13 @@ class Actor(ABC):
         return errors
 
     def check_observation(self, env: int) -> None:
-        """Raise if the policy asks for a body that the world lacks."""
+        """Raise if the policy asks for a body or a joint that the world lacks."""
         self._env.observe_bodies(env, self._policy.observes)
+        self._env.observe_joints(env, self._policy.observes)
+
+    def queries_next(self, envs: list[int]) -> bool:
+        """Whether an episode that began now, beside those in these environments, would cost no query of its own."""
+        return True
 
     @abstractmethod
     def reset(self, episode: Episode) -> None:
@@ -211,6 +216,10 @@ class BatchActor(Actor):
             self._take_ahead()
         return self._ahead.pop()
 
+    def queries_next(self, envs: list[int]) -> bool:
+        self._put_back()
+        return bool((self._used[envs] == self._lengths[envs]).any())
+
     def _take_ahead(self) -> None:
         """Gathering several steps' actions costs little more than one step's."""
         envs = self._running
@@ -231,9 +240,7 @@ class BatchActor(Actor):
         if not len(envs):
             return
         policy = self._policy
-        observations = self._env.observe_batch(envs, policy.observes)
-        if policy.cameras:
-            observations = policy.cameras.select(observations)
+        observations = policy.batch_observation(self._env.observe_batch(envs, policy.observes))
         goal = policy.fresh_goal()  # for each query, since one serves several episodes
         started = time.perf_counter()
         try:

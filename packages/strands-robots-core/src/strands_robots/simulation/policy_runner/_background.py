@@ -10,10 +10,12 @@ from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
-from strands_robots.policies import as_policy
+from strands_robots.policies import Policy, as_policy
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.entities import pick_robot
+from strands_robots.simulation.env import host_of
 from strands_robots.simulation.observers import RunPolicyEnded, RunPolicyEvent
+from strands_robots.simulation.policy_runner._conventions import settle
 from strands_robots.simulation.policy_runner._runner import PolicyRunner
 from strands_robots.simulation.results import Result, failure, result_json, result_text, success
 from strands_robots.simulation.simulator import Simulator
@@ -75,6 +77,18 @@ def _per_robot(label: str, value: object, robots: list[str], default: object) ->
     return {robot: given.get(robot, default) for robot in robots}
 
 
+def _shared_rate(sim: Simulator, policies: Mapping[str, Policy], asked: object) -> object:
+    """Robots in lockstep have one rate: the caller's, or else the one that the policies declare."""
+    if asked is not None:
+        return asked
+    recorder = host_of(sim).recorder
+    rates = {robot: rate for robot, policy in policies.items() if (rate := settle(policy, None, recorder).frequency)}
+    if len(set(rates.values())) > 1:
+        declared = ", ".join(f"{rate:g} Hz for {robot!r}" for robot, rate in rates.items())
+        raise ArgumentError(f"The policies declare different rates: {declared}. Give a control_frequency.")
+    return next(iter(rates.values()), None)
+
+
 def run_together(
     sim: Simulator, policies: object, instructions: object, action_horizon: object, **options: Any
 ) -> Result:
@@ -84,7 +98,8 @@ def run_together(
     if not built or len({id(policy) for policy in built.values()}) < len(built):
         raise ArgumentError("policies must give each robot to drive a Policy of its own.")
     told = _per_robot("instructions", instructions, list(built), "")
-    horizons = _per_robot("action_horizon", action_horizon, list(built), 8)
+    horizons = _per_robot("action_horizon", action_horizon, list(built), None)
+    options["control_frequency"] = _shared_rate(sim, built, options.get("control_frequency"))
     workers: dict[str, RolloutThread] = {}
     go = threading.Event()
 

@@ -118,7 +118,7 @@ class Callbacks(Listener):
             policy=self._policy.inference.name,
             instruction=rollout.instruction,
             control_frequency=rollout.control_frequency,
-            action_horizon=self._options.action_horizon,
+            action_horizon=self._options.action_horizon or self._policy.chunk_length,
             total_steps=self._env.task.max_steps,
             async_rtc=self._policy.prefetches,
         )

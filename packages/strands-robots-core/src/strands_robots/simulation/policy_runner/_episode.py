@@ -50,6 +50,8 @@ class Episode:
     """For its trace. Each has a step, the margin on it, and the coordinates after it."""
     states: list[Any] = field(default_factory=list)
     """For its playback: that of its start, and that after each step."""
+    interface_actions: list[Any] = field(default_factory=list)
+    """For its playback into a recording that has an interface: that of each step."""
     video: Video = field(default_factory=Video)
     dataset_index: int | None = None
     observer_failures: int | None = None

@@ -13,10 +13,11 @@ from strands_robots.simulation.env import Env, EpisodeStart, Host, SubstepSchedu
 from strands_robots.simulation.policy_runner._actors import Actor, BatchActor, InstanceActor
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy, Rollout
 from strands_robots.simulation.policy_runner._episode import Listener
-from strands_robots.simulation.policy_runner._inference import PolicyRequest
+from strands_robots.simulation.policy_runner._inference import Inference, PolicyRequest
+from strands_robots.simulation.policy_runner._interface_actor import through_interface
 from strands_robots.simulation.policy_runner._loop import EpisodeLoop
 from strands_robots.simulation.policy_runner._playback import FinalState, Playback, Spectator
-from strands_robots.simulation.policy_runner._recording import EvaluationRecording
+from strands_robots.simulation.policy_runner._recording import EvaluationRecording, action_taker
 from strands_robots.simulation.policy_runner._reports import EvaluationReport
 from strands_robots.simulation.policy_runner._rollout import callbacks, lone_actor
 from strands_robots.simulation.policy_runner._side_by_side import Plan, plan_evaluation
@@ -50,10 +51,10 @@ class Evaluation:
         self._claim = claim
         self._folder = folder
 
-    def run(self, given: PolicyLike | PolicyRequest, benchmark: Mapping[str, Any]) -> Result:
-        """`benchmark` has the report's fields that name the benchmark, if there is one."""
+    def run(self, given: PolicyLike | PolicyRequest, built: Inference, benchmark: Mapping[str, Any]) -> Result:
+        """`built` is the first instance of the policy. `benchmark` has the report's fields that name a benchmark."""
         indices = self._options.indices
-        policy = BoundPolicy(self._rollout, given)
+        policy = BoundPolicy(self._rollout, built)
         with policy.drives_installed(self._claim):
             plan = plan_evaluation(self._host, policy, given, self._task, len(indices))
             report = EvaluationReport(plan, self._task, indices, benchmark, self._options.on_episode)
@@ -70,7 +71,8 @@ class Evaluation:
         with contextlib.closing(Env(world, self._task, self._schedule)) as env:
             actor = lone_actor(env, policy, self._claim)
             listeners = [*self._spectators(env), *callbacks(env, actor, policy)]
-            self._loop(env, actor, listeners, in_order=False).run(report)
+            driver = through_interface(actor, env, policy, action_taker(self._host, in_copies=False))
+            self._loop(env, driver, listeners, in_order=False).run(report)
 
     def _run_in_copies(self, plan: Plan, report: EvaluationReport) -> None:
         unwrap(self._host.sim.reset())
@@ -81,7 +83,8 @@ class Evaluation:
             listeners: list[Listener] = [final_state]
             if spectators := self._spectators(env):
                 listeners.append(Playback(copies, self._schedule, self._claim, spectators))
-            self._loop(env, actor, listeners, in_order=bool(spectators)).run(report)
+            driver = through_interface(actor, env, plan.instances[0], action_taker(self._host, in_copies=True))
+            self._loop(env, driver, listeners, in_order=bool(spectators)).run(report)
             if not self._claim.fault:
                 final_state.show()
 

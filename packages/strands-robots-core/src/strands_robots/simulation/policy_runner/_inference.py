@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import logging
 import time
 import weakref
 from collections.abc import Awaitable, Mapping
@@ -21,6 +22,10 @@ from strands_robots.simulation.seeds import seed_globals
 
 if TYPE_CHECKING:
     import asyncio
+
+    from strands_robots.simulation.policy_runner._options import RolloutOptions
+
+logger = logging.getLogger(__name__)
 
 _BINDING_FLAGS = ("positional_fallback_used", "generic_state_keys_used", "missing_state_keys_used")
 
@@ -91,6 +96,22 @@ class Inference:
         self.timings = _Timings()
         self._reset = seeded_reset(self.policy.reset)
 
+    @classmethod
+    def for_rollout(
+        cls, policy: PolicyLike | PolicyRequest, options: RolloutOptions, cleanup: contextlib.ExitStack
+    ) -> Inference:
+        """One whose policy hears that its rollout is over when `cleanup` is closed."""
+        seed_globals(options.seed)
+        inference = cls(policy, options.seed, options.num_envs)
+        cleanup.callback(inference._after_rollout)
+        return inference
+
+    def _after_rollout(self) -> None:
+        try:
+            self.policy.after_rollout()
+        except Exception as error:  # the episodes are sound, and their report must not be lost to this
+            logger.warning("The policy's after_rollout failed: %s", describe_error(error))
+
     def goal_within(self, default: Mapping[str, Any]) -> dict[str, Any]:
         """A benchmark's goal, with what the user set on the policy in place of its values."""
         chosen = {**self.options, **self.policy.chosen_goal}
@@ -104,8 +125,10 @@ class Inference:
         except BaseException as error:
             raise as_failure(error)  # noqa: B904 (it is the same error, or has that as its cause)
 
-    def query(self, observation: Observation, instruction: str, goal: Mapping[str, Any]) -> list[Any]:
-        """The policy's next actions, as a list of mappings or vectors."""
+    def query(
+        self, observation: Observation, instruction: str, goal: Mapping[str, Any], action_key: str | None = None
+    ) -> list[Any]:
+        """The policy's next actions, as a list of mappings or vectors. It may give them under `action_key`."""
         started = time.perf_counter()
         try:
             chunk: Any = self.policy.get_actions(observation, instruction, **goal)
@@ -114,6 +137,8 @@ class Inference:
         except BaseException as error:
             raise as_failure(error)  # noqa: B904
         self.count(time.perf_counter() - started)
+        if action_key and isinstance(chunk, Mapping) and action_key in chunk:
+            chunk = chunk[action_key]
         return chunk if type(chunk) is list and chunk and type(chunk[0]) is dict else _as_actions(chunk)
 
     def count(self, seconds: float) -> None:

@@ -79,6 +79,7 @@ class EpisodeLoop:
         episodes = running.values()
         count = len(running)
         some_wait = bool(self._queue.held_back)
+        could_start_more = self._queue.could_start_more and env.restarts_freely
         actor.set_running(sorted(running))
         while len(running) == count:
             actions = None if claim.stopped else actor.act()
@@ -97,7 +98,7 @@ class EpisodeLoop:
                 after_score(episodes)
             if over:
                 self._end_all(over)
-            if some_wait:
+            if some_wait or (could_start_more and self._may_start()):
                 return
 
     def _survive(self, faults: Faults) -> bool:
@@ -120,7 +121,7 @@ class EpisodeLoop:
         env = self._env
         queue = self._queue
         released = queue.release()
-        fresh = self._draw(report) if env.restarts_freely or not queue.running else []
+        fresh = self._draw(report) if self._may_start() else []
         if fresh and len(fresh) < len(queue.running):
             self._offer_to_wait(fresh, report)
         fresh = list(self._still_running(released or fresh))
@@ -136,6 +137,11 @@ class EpisodeLoop:
                     episode.start = env.task.finish_start(env.worlds, episode.start)
             if begun := list(self._still_running(fresh)):
                 self._begin(begun, report)
+
+    def _may_start(self) -> bool:
+        """New episodes wait for the others' next query, or a batched policy would soon be asked on every step."""
+        running = list(self._queue.running)
+        return not running or (self._env.restarts_freely and self._actor.queries_next(running))
 
     def _offer_to_wait(self, fresh: list[Episode], report: Report) -> None:
         """Others are running, so worlds on a device may place these with the next step."""

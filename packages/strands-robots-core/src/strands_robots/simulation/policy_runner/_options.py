@@ -22,6 +22,14 @@ def _video(label: str, given: object) -> VideoConfig | None:
     return given if given is None or isinstance(given, VideoConfig) else VideoConfig.from_dict(given)
 
 
+def _interface(label: str, given: Any) -> Any:
+    if given is None:
+        return None
+    from strands_robots.interfaces import load_interface
+
+    return load_interface(given)
+
+
 def _episode_indices(label: str, given: object) -> list[int]:
     if isinstance(given, range):
         checks.integer("The number of episodes", len(given), 0, MAX_EPISODES)
@@ -37,7 +45,10 @@ class RolloutOptions(Model):
     instruction: Text = ""
     control_frequency: Frequency | None = None
     control_substeps: Count | None = None
-    action_horizon: Count = 8
+    action_horizon: Count | None = None
+    execution_horizon: Count | None = None
+    interface: Annotated[Any, Check(_interface)] = None
+    """An `Interface`, once it is checked."""
     seed: Annotated[int, Check(checks.seed)] | None = None
     n_episodes: Count = 1
     num_envs: Annotated[int, Check(checks.integer, 1, MAX_ENVS)] | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import collections
 from collections.abc import Iterable
 
 from strands_robots.simulation.policy_runner._episode import Episode
@@ -16,7 +16,7 @@ class EpisodeQueue:
     """
 
     def __init__(self, indices: Iterable[int], num_envs: int) -> None:
-        self._indices = iter(indices)
+        self._waiting = collections.deque(indices)
         self._num_envs = num_envs
         self.running: dict[int, Episode] = {}
         """By environment."""
@@ -29,10 +29,14 @@ class EpisodeQueue:
         """The environments with no episode."""
         return [env for env in range(self._num_envs) if env not in self.running]
 
+    @property
+    def could_start_more(self) -> bool:
+        """Whether an episode waits while an environment is idle."""
+        return bool(self._waiting) and len(self.running) < self._num_envs
+
     def take_waiting(self) -> list[tuple[int, int]]:
         """An environment and an episode's index, for as many episodes as there is room for."""
-        idle = self.idle_envs()
-        return list(zip(idle, itertools.islice(self._indices, len(idle)), strict=False))
+        return [(env, self._waiting.popleft()) for env in self.idle_envs()[: len(self._waiting)]]
 
     def hold_back(self, episodes: list[Episode]) -> None:
         """These do not run until `release`."""
@@ -66,7 +70,7 @@ class EpisodeQueue:
 
     def drop_from(self, index: int) -> None:
         """Forget the episode of this index, and all after it."""
-        self._indices = iter(())
+        self._waiting.clear()
         self.held_back = [episode for episode in self.held_back if episode.index < index]
         self.ended = [episode for episode in self.ended if episode.index < index]
         for episode in list(self.running.values()):

@@ -7,7 +7,18 @@ from typing import Any
 
 from strands_robots.simulation.env import Env, Host
 from strands_robots.simulation.policy_runner._episode import Episode
+from strands_robots.simulation.policy_runner._interface_actor import OnAction
 from strands_robots.simulation.policy_runner._playback import Spectator
+
+
+def action_taker(host: Host, *, in_copies: bool) -> OnAction | None:
+    """How an interface's actions reach a recording that has it. Those of copies wait for their episode's playback."""
+    recorder = host.recorder
+    if recorder is None or recorder.interface is None:
+        return None
+    if in_copies:
+        return lambda episode, action: episode.interface_actions.append(action)
+    return lambda episode, action: recorder.note_action(action)
 
 
 class Recording(Spectator):
@@ -34,6 +45,8 @@ class Recording(Spectator):
             if recorder and self._keeps(episode):
                 for step in range(episode.score.steps):
                     show(step)
+                    if episode.interface_actions:
+                        recorder.note_action(episode.interface_actions[step])
                     recorder.add_row()
         except BaseException as error:
             episode.fail(error)  # so that its first rows are dropped

@@ -23,6 +23,7 @@ from strands_robots.simulation.scores import (
     caveats,
     clamped_rate,
     clamping_note,
+    conventions_note,
     describe_path,
     fingerprint,
     score,
@@ -128,6 +129,7 @@ class RunReport:
         verb = {"error": "failed", "cancelled": "cancelled"}.get(reason, "complete")
         lines = [
             f"Policy {verb} on {facts['robot_name']!r}: {facts['policy']} ran {facts['n_steps']} steps ({reason}).",
+            *conventions_note(facts),
             facts["stop_when_reset_warning"],
             *clamping_note(facts),
             *(f"Video: {record['video_path']}" for record in records if record["video_path"]),

@@ -11,9 +11,10 @@ from strands_robots.simulation.policy_runner._actors import InstanceActor, Prefe
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy
 from strands_robots.simulation.policy_runner._callbacks import Callbacks
 from strands_robots.simulation.policy_runner._episode import Episode, Listener
+from strands_robots.simulation.policy_runner._interface_actor import through_interface
 from strands_robots.simulation.policy_runner._loop import EpisodeLoop
 from strands_robots.simulation.policy_runner._pacing import Pacer
-from strands_robots.simulation.policy_runner._recording import EpisodeRecording, Recording
+from strands_robots.simulation.policy_runner._recording import EpisodeRecording, Recording, action_taker
 from strands_robots.simulation.policy_runner._reports import RunReport
 from strands_robots.simulation.policy_runner._video import Filming
 from strands_robots.simulation.results import Result
@@ -76,5 +77,6 @@ def run_rollout(
 
     if several and host.recorder:
         report.dataset_indices.append(host.recorder.save(success=None))  # what an earlier call left open
-    EpisodeLoop(env, actor, listeners, claim, range(options.n_episodes), draw_start, must_command=True).run(report)
+    driver = through_interface(actor, env, policy, action_taker(host, in_copies=False))
+    EpisodeLoop(env, driver, listeners, claim, range(options.n_episodes), draw_start, must_command=True).run(report)
     return report.result()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import logging
 import math
 from collections.abc import Callable, Iterator
@@ -21,8 +22,9 @@ from strands_robots.simulation.datasets import dataset_format
 from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.env import ConditionTask, SubstepSchedule, host_of
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy, Rollout
+from strands_robots.simulation.policy_runner._conventions import settle
 from strands_robots.simulation.policy_runner._evaluation import Evaluation
-from strands_robots.simulation.policy_runner._inference import PolicyRequest
+from strands_robots.simulation.policy_runner._inference import Inference, PolicyRequest
 from strands_robots.simulation.policy_runner._replay import ReplayPolicy, check_key_map
 from strands_robots.simulation.policy_runner._rollout import run_rollout
 from strands_robots.simulation.predicates import Condition, Side, as_condition, compile_clause, contact, read_state
@@ -31,6 +33,7 @@ from strands_robots.simulation.seeds import borrowed_generators
 from strands_robots.simulation.simulator import Simulator
 
 if TYPE_CHECKING:
+    from strands_robots.interfaces import InterfaceLike
     from strands_robots.simulation.policy_runner._options import EvaluationOptions, RolloutOptions, RunOptions
 
 logger = logging.getLogger(__name__)
@@ -109,6 +112,7 @@ class PolicyRunner:
         action_key_map: list[str] | None = None,
         *,
         restore_start: bool = True,
+        interface: InterfaceLike | None = None,
     ) -> Result:
         """Drive a robot with a dataset's actions.
 
@@ -120,6 +124,7 @@ class PolicyRunner:
             speed: The pace on the wall clock, where 1 is real time. The motion does not depend on it.
             action_key_map: The action key of each column. By default, columns are bound by name.
             restore_start: Whether the robot and the objects are first put where the episode began.
+            interface: What the actions mean. By default the dataset says, or they are the robot's own controls.
         """
         from strands_robots.simulation.policy_runner._options import RolloutOptions
 
@@ -132,16 +137,17 @@ class PolicyRunner:
             restores = checks.flag("restore_start", restore_start)
             robot = self._bind(robot_name)
             stored = dataset_format().read_episode(name, folder, index)
-            replayed = ReplayPolicy(stored, robot, self.sim.robot_action_keys(robot), key_map)
-            options = RolloutOptions.parse({"control_frequency": stored.schema.fps})
-            schedule = self._schedule(options)
-            policy = BoundPolicy(self._rollout(robot, options, schedule), replayed)
+            options = RolloutOptions.parse({"control_frequency": stored.schema.fps, "interface": interface})
+            replayed = ReplayPolicy(stored, robot, key_map, options.interface)
             task = ConditionTask(len(stored.actions), None)
             restored = []
-            with self._claim(policy.rollout, exclusive=restores) as claim, policy.drives_installed(claim):
-                if restores and key_map is None:
-                    restored = self._host.restore(robot, replayed.start, replayed.first_row)
-                result = run_rollout(self._host, policy, task, schedule, claim, folder=None, speed=pace)
+            with contextlib.ExitStack() as cleanup:
+                built, rollout, schedule = self._prepare(robot, replayed, options, cleanup)
+                policy = BoundPolicy(rollout, built)
+                with self._claim(robot, "", exclusive=restores) as claim, policy.drives_installed(claim):
+                    if restores and key_map is None:
+                        restored = self._host.restore(robot, replayed.start, replayed.first_row)
+                    result = run_rollout(self._host, policy, task, schedule, claim, folder=None, speed=pace)
             facts = result_json(result)
             facts |= {"episode": index, "restored": restored, "frames_with_action": task.max_steps}
             facts["frames_applied"] = facts["actions_applied"]
@@ -153,37 +159,40 @@ class PolicyRunner:
         self, robot_name: str | None, given: AnyPolicy, options: RunOptions, on_ready: Callable[[Claim], object] | None
     ) -> Result:
         folder = _video_folder(options)
-        schedule = self._schedule(options)
-        budget = options.step_budget(schedule.control_frequency)
+        options.step_budget(self._asked_rate(options) or DEFAULT_CONTROL_FREQUENCY)
         condition = _condition("stop_when", options.stop_when)
         robot = self._bind(robot_name)
         self._probe("stop_when", condition)
         resets = options.reset_between and options.n_episodes > 1
-        rollout = self._rollout(robot, options, schedule, shares_goal=options.n_episodes == 1)
-        policy = BoundPolicy(rollout, given)  # before the claim, so that nobody waits for a checkpoint
-        with self._claim(rollout, exclusive=resets) as claim, policy.drives_installed(claim):
-            return run_rollout(
-                self._host,
-                policy,
-                ConditionTask(budget, condition),
-                schedule,
-                claim,
-                folder=folder,
-                speed=None if options.fast_mode else 1.0,
-                resets=resets,
-                on_ready=on_ready,
-            )
+        with contextlib.ExitStack() as cleanup:
+            # Before the claim, so that nobody waits for a checkpoint.
+            built, rollout, schedule = self._prepare(robot, given, options, cleanup)
+            task = ConditionTask(options.step_budget(schedule.control_frequency), condition)
+            policy = BoundPolicy(dataclasses.replace(rollout, shares_goal=options.n_episodes == 1), built)
+            with self._claim(robot, rollout.instruction, exclusive=resets) as claim, policy.drives_installed(claim):
+                speed = None if options.fast_mode else 1.0
+                return run_rollout(
+                    self._host,
+                    policy,
+                    task,
+                    schedule,
+                    claim,
+                    folder=folder,
+                    speed=speed,
+                    resets=resets,
+                    on_ready=on_ready,
+                )
 
     def _evaluate_condition(self, robot_name: str | None, policy: AnyPolicy, options: EvaluationOptions) -> Result:
         folder = _video_folder(options)
-        schedule = self._schedule(options)
+        self._asked_rate(options)
         condition = _success_condition(options)
         robot = self._bind(robot_name)
         self._probe("success_when" if options.success_fn is None else "success_fn", condition)
-        rollout = self._rollout(robot, options, schedule)
         task = ConditionTask(options.max_steps, condition)
-        with self._claim(rollout, exclusive=True) as claim:
-            return Evaluation(self._host, rollout, options, task, schedule, claim, folder).run(policy, {})
+        with self._claim(robot, options.instruction, exclusive=True) as claim, contextlib.ExitStack() as cleanup:
+            built, rollout, schedule = self._prepare(robot, policy, options, cleanup)
+            return Evaluation(self._host, rollout, options, task, schedule, claim, folder).run(policy, built, {})
 
     def _evaluate_benchmark(
         self,
@@ -202,20 +211,56 @@ class PolicyRunner:
             "benchmark_version": benchmark.version,
         }
         clock = self.sim._rollout_clock
-        with contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as cleanup:
             with clock.lock:  # so that no other rollout begins on a half-set stage
                 clock.require_idle("Another rollout")
-                staged = stack.enter_context(stage(self.sim, benchmark, robot_name))
-                schedule = self._schedule(options, benchmark.control_frequency)  # the robot has brought its timestep
-                task = staged.task(schedule.control_frequency)
-                rollout = self._rollout(staged.robot, options, schedule, benchmark)
-                claim = stack.enter_context(self._claim(rollout, exclusive=True))
-            return Evaluation(self._host, rollout, options, task, schedule, claim, folder).run(policy, identity)
+                staged = cleanup.enter_context(stage(self.sim, benchmark, robot_name))
+                self._asked_rate(options)  # the robot has brought its timestep
+                instruction = options.instruction or benchmark.instruction
+                claim = cleanup.enter_context(self._claim(staged.robot, instruction, exclusive=True))
+            built, rollout, schedule = self._prepare(
+                staged.robot, policy, options, cleanup, benchmark.control_frequency
+            )
+            rollout = dataclasses.replace(rollout, instruction=instruction, default_goal=benchmark.goal)
+            task = staged.task(schedule.control_frequency)
+            return Evaluation(self._host, rollout, options, task, schedule, claim, folder).run(policy, built, identity)
 
-    def _schedule(self, options: RolloutOptions, default_rate: float | None = None) -> SubstepSchedule:
-        """An open recording sets the control frequency, since a row's timestamp is its index over the fps."""
+    def _prepare(
+        self,
+        robot: str,
+        given: AnyPolicy,
+        options: RolloutOptions,
+        cleanup: contextlib.ExitStack,
+        default_rate: float | None = None,
+    ) -> tuple[Inference, Rollout, SubstepSchedule]:
+        """Build the policy, since what it declares decides the interface and the rate."""
         recorder = self._host.recorder
-        rate = options.control_frequency or (recorder.fps if recorder else default_rate)
+        built = Inference.for_rollout(given, options, cleanup)
+        conventions = settle(built.policy, options.interface, recorder)
+        rate = conventions.frequency
+        if recorder and (rate is None or recorder.interface):  # with an interface, its fps is the caller's choice
+            rate = recorder.fps
+        schedule = self._schedule(options, options.control_frequency or rate or default_rate)
+        rollout = Rollout(
+            sim=self.sim,
+            robot=robot,
+            options=options,
+            conventions=conventions,
+            control_frequency=schedule.control_frequency,
+            instruction=options.instruction,
+            cleanup=cleanup,
+        )
+        return built, rollout, schedule
+
+    def _asked_rate(self, options: RolloutOptions) -> float | None:
+        """The caller's own rate, if there is one. It is checked before any checkpoint is loaded."""
+        if options.control_frequency or options.control_substeps:
+            return self._schedule(options, options.control_frequency).control_frequency
+        return None
+
+    def _schedule(self, options: RolloutOptions, rate: float | None) -> SubstepSchedule:
+        """The rate must be an open recording's, since a row's timestamp is its index over the fps."""
+        recorder = self._host.recorder
         rate = checks.control_frequency("control_frequency", DEFAULT_CONTROL_FREQUENCY if rate is None else rate)
         schedule = SubstepSchedule(rate, self.sim.physics_timestep(), options.control_substeps)
         if recorder and not math.isclose(schedule.control_frequency, recorder.fps):
@@ -223,25 +268,6 @@ class PolicyRunner:
                 f"The recording has {recorder.fps} fps, so a rollout cannot run at {schedule.control_frequency:g} Hz."
             )
         return schedule
-
-    def _rollout(
-        self,
-        robot: str,
-        options: RolloutOptions,
-        schedule: SubstepSchedule,
-        benchmark: BenchmarkProtocol | None = None,
-        *,
-        shares_goal: bool = False,
-    ) -> Rollout:
-        return Rollout(
-            sim=self.sim,
-            robot=robot,
-            options=options,
-            control_frequency=schedule.control_frequency,
-            instruction=options.instruction or (benchmark.instruction if benchmark else ""),
-            default_goal=benchmark.goal if benchmark else {},
-            shares_goal=shares_goal,
-        )
 
     def _bind(self, robot_name: str | None) -> str:
         robot = pick_robot(robot_name, self.sim.list_robots())
@@ -254,10 +280,10 @@ class PolicyRunner:
                 read_state(self.sim, condition.probe)
 
     @contextlib.contextmanager
-    def _claim(self, rollout: Rollout, *, exclusive: bool) -> Iterator[Claim]:
+    def _claim(self, robot: str, instruction: str, *, exclusive: bool) -> Iterator[Claim]:
         alone = exclusive or not self._host.shares_clock
-        with self.sim._rollout_clock.claim(lambda: self.sim._robot_record(rollout.robot), exclusive=alone) as claim:
-            claim.robot.policy_instruction = rollout.instruction
+        with self.sim._rollout_clock.claim(lambda: self.sim._robot_record(robot), exclusive=alone) as claim:
+            claim.robot.policy_instruction = instruction
             yield claim
 
     def _guarded(self, member: str, job: Callable[[], Result], options: dict[str, Any]) -> Result:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from strands_robots.core import memory
+from strands_robots.core import checks, memory
 from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import BatchPolicy, Policy, PolicyLike
 from strands_robots.policies.base import offers
@@ -68,7 +68,7 @@ def _why_one_at_a_time(host: Host, policy: BoundPolicy, task: Task, n_episodes: 
         return "num_envs is 1"
     if not task.reads_batch:
         return "a Python function or class judges the episodes"
-    return None
+    return checks.optional(checks.text, "The policy's sequential_reason", policy.policy.sequential_reason)
 
 
 def _offers(policy: Policy, member: str) -> bool:

@@ -302,7 +302,7 @@ class OptionalMembers:
         instructions: dict[str, str] | str = "",
         duration: float = 10.0,
         control_frequency: float | None = None,
-        action_horizon: int | dict[str, int] = 8,
+        action_horizon: int | dict[str, int] | None = None,
         n_steps: int | None = None,
         max_steps: int | None = None,
         *,
