@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT, python
-from strands_robots.providers.onnx.layout import Layout
+from strands_robots.providers.onnx.files import read_layout
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 NEEDS = {
@@ -69,7 +69,7 @@ def test_examples(examples, tmp_path):
             assert language in ("sh", "text"), "an example that no test runs"
     python("\n".join(script), cwd=tmp_path)
     if (tmp_path / "policy.yaml").exists():
-        assert sum(term.width for term in Layout(tmp_path / "policy.yaml").terms) == 13
+        assert sum(term.width for term in read_layout(tmp_path / "policy.yaml").terms) == 13
 
 
 def test_the_readmes_command_leaves_videos(tmp_path):

@@ -62,7 +62,6 @@ def test_the_layout_builds_the_networks_input(folder, path):
         ("[0.1, 0.2]", "[0.1]", "default_pose"),
         ("FR_hip_joint", "FR_knee", "does not fit"),
         ("kp: 20\nkd: [1, 2]\n", "", "needs kp and kd"),
-        ("kp:", "control_frequency: 100\nkp:", "runs at 100 Hz"),
         ("kp:", "sha256: abc\nkp:", "SHA-256"),
     ],
 )

@@ -63,12 +63,13 @@ def runs_needed(path, monkeypatch):
     """For all of `ROWS`, whose outputs must be those of single rows."""
     session = onnxruntime.InferenceSession(path)
     alone = np.vstack([session.run(None, {"obs": row[None]})[0] for row in ROWS])
-    ours = Network(path, 12, 2)
-    assert np.array_equal(ours.run(ROWS[38:41]), alone[38:41])
+    ours = Network(path)
+    ours.require_widths(12, 2)
+    assert np.array_equal(ours.run(ROWS[38:41])[0], alone[38:41])
     calls = []
     run = onnxruntime.InferenceSession.run
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *given: calls.append(1) or run(*given))
-    assert np.array_equal(ours.run(ROWS), alone)
+    assert np.array_equal(ours.run(ROWS)[0], alone)
     return len(calls)
 
 
@@ -95,5 +96,5 @@ def test_weights_in_a_file_of_their_own_are_found(tmp_path, monkeypatch):
 def test_a_batch_that_rounds_differently_is_not_used(tmp_path, monkeypatch):
     (tmp_path / "other").mkdir()
     nearly = save(tmp_path / "other", "k = Constant<value = float {1.0000002}>()\n x = Mul(obs, k)", "rows")
-    monkeypatch.setattr(network, "with_any_batch", lambda _: nearly.read_bytes())
+    monkeypatch.setattr(network, "with_any_batch", lambda *_: nearly.read_bytes())
     assert runs_needed(save(tmp_path, APART["plain"]), monkeypatch) == len(ROWS)

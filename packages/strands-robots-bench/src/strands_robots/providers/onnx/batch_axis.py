@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,31 +20,46 @@ _ELEMENTWISE = {
     *("Sigmoid", "Sign", "Sin", "Softplus", "Softsign", "Sqrt", "Sub", "Sum", "Swish", "Tanh", "Where"),
 }
 _RESIZING = {
-    *("AveragePool", "Conv", "Expand", "Flatten", "Gather", "Gemm", "MatMul", "MaxPool", "ReduceL2", "ReduceMax"),
-    *("ReduceMean", "ReduceMin", "ReduceSum", "Reshape", "Split", "Squeeze", "Transpose", "Unsqueeze"),
+    *("Expand", "Gather", "Gemm", "MatMul", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Split"),
+    *("Squeeze", "Transpose", "Unsqueeze"),
 }
-"""If one of these works across the rows of its first input, its output no longer has them as its first axis."""
+"""If one of these works across the rows of its first input, its output no longer has an axis of them."""
+_RESHAPING = {"Flatten", "Reshape"}
+_SLIDING = {"AveragePool", "Conv", "MaxPool"}
+_RECURRENT = {"GRU", "LSTM", "RNN"}
+_RECURRENT_ROW_INPUTS = (0, 5, 6)
+"""The sequence, and the two initial states. The others are weights, and the sequences' lengths."""
 _ALONG_AN_AXIS = {"LayerNormalization", "LogSoftmax", "Softmax"}
 
 
-def with_any_batch(weights: Path) -> bytes | None:
-    """The serialized network, with its tensors' files left where they are. None if its rows might mix."""
+def with_any_batch(weights: Path, next_states: Sequence[str] = ()) -> bytes | None:
+    """The serialized network, with its tensors' files left where they are. None if its rows might mix.
+
+    Its inputs, and the outputs `next_states`, have the rows along their last axis but one. Other outputs, their first.
+    """
     model = onnx.load(weights, load_external_data=False)
     graph = model.graph
     stored = {tensor.name for tensor in graph.initializer}
-    [port] = [port for port in graph.input if port.name not in stored]
+    ports = [port for port in graph.input if port.name not in stored]
     _forget_shapes(graph)
     constants = _constants(graph)
-    varying = {port.name}
+    varying = {port.name for port in ports}
     nodes = list(_nodes_after(graph, varying))
+    sequences = _sequences(nodes)
     for node in nodes:
-        _let_reshape_copy_rows(graph, node, constants)
-    batch_axis = port.type.tensor_type.shape.dim[0]
-    batch_axis.dim_value = _ROWS
+        if node.op_type == "Reshape":
+            _let_reshape_copy_rows(graph, node, constants, 1 if node.input[0] in sequences else 0)
+    batch_axes = [port.type.tensor_type.shape.dim[-2] for port in ports]
+    for axis in batch_axes:
+        axis.dim_value = _ROWS
     shapes = _shapes(model)
-    batch_axis.dim_param = "rows"
-    has_rows_first = all(_has_rows_first(shapes.get(name)) for name in varying)
-    if has_rows_first and all(_keeps_rows_apart(node, varying, shapes, constants) for node in nodes):
+    for axis in batch_axes:
+        axis.dim_param = "rows"
+    if not all(_has_one_axis_of_rows(shapes.get(name, [])) for name in varying):
+        return None
+    row_axes = {output.name: -2 if output.name in next_states else 0 for output in graph.output}
+    gives_rows = all(shapes[name][axis] == _ROWS for name, axis in row_axes.items() if name in varying)
+    if gives_rows and all(_keeps_rows_apart(node, varying, shapes, constants) for node in nodes):
         return bytes(model.SerializeToString())
     return None
 
@@ -73,12 +89,19 @@ def _nodes_after(graph: Any, varying: set[str]) -> Iterator[Any]:
             yield node
 
 
-def _let_reshape_copy_rows(graph: Any, node: Any, constants: dict[str, list[int]]) -> None:
+def _sequences(nodes: list[Any]) -> set[str]:
+    """The outputs of recurrent layers, once torch has transposed them to (time, rows, directions, units)."""
+    outputs = {node.output[0] for node in nodes if node.op_type in _RECURRENT}
+    return {node.output[0] for node in nodes if node.op_type == "Transpose" and node.input[0] in outputs}
+
+
+def _let_reshape_copy_rows(graph: Any, node: Any, constants: dict[str, list[int]], axis: int) -> None:
     """An export of one row writes that 1 into its shapes. A 0 there stands for the input's size."""
-    shape = constants.get(node.input[-1], []) if node.op_type == "Reshape" else []
-    if shape[:1] == [1] and 0 not in shape:
+    shape = constants.get(node.input[-1], [])
+    if shape[axis : axis + 1] == [1] and 0 not in shape:
         name = f"{node.output[0]}/shape for any batch"
-        graph.initializer.append(onnx.helper.make_tensor(name, onnx.TensorProto.INT64, [len(shape)], [0, *shape[1:]]))
+        copying = [*shape[:axis], 0, *shape[axis + 1 :]]
+        graph.initializer.append(onnx.helper.make_tensor(name, onnx.TensorProto.INT64, [len(shape)], copying))
         node.input[-1] = name
         del node.attribute[:]  # `allowzero`
 
@@ -90,26 +113,48 @@ def _shapes(model: Any) -> dict[str, list[int]]:
     return {value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim] for value in values}
 
 
-def _has_rows_first(shape: list[int] | None) -> bool:
-    return bool(shape and shape[0] == _ROWS and all(size % _ROWS for size in shape[1:]))
+def _has_one_axis_of_rows(shape: list[int]) -> bool:
+    return [size for size in shape if size % _ROWS == 0] == [_ROWS]
+
+
+def _blocks_before_rows(shape: list[int]) -> int:
+    return math.prod(shape[: shape.index(_ROWS)])
 
 
 def _keeps_rows_apart(
     node: Any, varying: set[str], shapes: dict[str, list[int]], constants: dict[str, list[int]]
 ) -> bool:
-    """For a node whose varying inputs and whose outputs all have the rows as their first axis, and as no other."""
+    """For a node whose varying inputs and whose outputs all have the rows along one axis."""
     kind = node.op_type
     if node.domain not in ("", "ai.onnx"):
         return False
     if kind in _ELEMENTWISE or kind == "Concat":
         return True
+    integers = {attribute.name: attribute.i for attribute in node.attribute}
+    if kind in _RECURRENT:
+        return not integers.get("layout") and _has_rows_as_batch(node, varying, shapes)
     if not varying.isdisjoint(node.input[1:]):
         return False
-    integers = {attribute.name: attribute.i for attribute in node.attribute}
-    if kind in _ALONG_AN_AXIS:
-        return bool(integers.get("axis", -1) % len(shapes[node.input[0]]))
+    shape = shapes[node.input[0]]
+    if kind in _RESHAPING:
+        return _blocks_before_rows(shape) == _blocks_before_rows(shapes[node.output[0]])
     if kind == "Slice":
         return all(min(constants.get(steps, [0])) > 0 for steps in filter(None, node.input[4:]))
+    if kind in _RESIZING:
+        return True
+    if shape[0] != _ROWS:
+        return False
+    if kind in _ALONG_AN_AXIS:
+        return bool(integers.get("axis", -1) % len(shape))
     if kind == "BatchNormalization":
         return not integers.get("training_mode") and len(node.output) == 1
-    return kind in _RESIZING
+    return kind in _SLIDING
+
+
+def _has_rows_as_batch(node: Any, varying: set[str], shapes: dict[str, list[int]]) -> bool:
+    """For a recurrent layer, whose batch is its inputs' second axis. Along the first, one row would follow another."""
+    return all(
+        index in _RECURRENT_ROW_INPUTS and shapes[name][1] == _ROWS
+        for index, name in enumerate(node.input)
+        if name in varying
+    )

@@ -1,48 +1,68 @@
-"""The file that says how an ONNX network meets a robot."""
+"""What says how an ONNX network meets a robot."""
 
 from __future__ import annotations
 
-import itertools
-from pathlib import Path
-
-import numpy as np
+from collections.abc import Mapping
+from typing import Any
 
 from strands_robots.core import checks
-from strands_robots.core.datafile import located, read_data
+from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
-from strands_robots.policies import PDGains
-from strands_robots.providers.onnx.terms import Term, numbers
+from strands_robots.policies import PDGains, RobotDescription
+from strands_robots.providers.onnx.history import CHOICES, History
+from strands_robots.providers.onnx.terms import MOST_FRAMES, Term
+from strands_robots.providers.onnx.values import bounds, numbers
 
 _REQUIRED = ("joints", "observation", "default_pose", "action_scale")
-_OPTIONAL = ("model", "sha256", "control_frequency", "kp", "kd")
+_OPTIONAL = (
+    *("model", "sha256", "control_frequency", "kp", "kd", "history", *CHOICES),
+    *("action_offset", "action_clip", "target_clip", "observation_clip"),
+)
 
 
 class Layout:
     """A checked layout. Each list of numbers follows the order of `joints`, which is the network's."""
 
-    def __init__(self, path: Path) -> None:
-        data = read_data(path)
-        with located(path):
-            fields = checks.mapping("The layout", data, (*_REQUIRED, *_OPTIONAL), _REQUIRED)
-            self.model = checks.optional(checks.path, "model", fields.get("model"))
-            self.sha256 = checks.optional(checks.name, "sha256", fields.get("sha256"))
-            self.control_frequency = checks.positive("control_frequency", fields.get("control_frequency", 50))
-            self.joints = checks.names("joints", fields["joints"])
-            count = len(self.joints)
-            if not count or len(set(self.joints)) < count:
-                raise checks.refuse("joints", "a non-empty list of different names", self.joints)
-            self.default_pose = numbers("default_pose", fields["default_pose"], count)
-            self.action_scale = numbers("action_scale", fields["action_scale"], count)
-            if ("kp" in fields) != ("kd" in fields):
-                raise ArgumentError("Give both kp and kd, or neither.")
-            columns = [numbers(key, fields[key], count).tolist() for key in ("kp", "kd") if key in fields]
-            self.gains = [PDGains(kp, kd) for kp, kd in zip(*columns, strict=True)]
-            self.terms = []
-            for i, entry in enumerate(checks.sequence("observation", fields["observation"])):
-                with located(f"observation[{i}]"):
-                    self.terms.append(Term(entry, count))
-        self.scales = np.array([scale for term in self.terms for scale in term.scale])
-        """For each value of the network's input."""
-        edges = itertools.accumulate((term.width for term in self.terms), initial=0)
-        self.columns = [slice(first, last) for first, last in itertools.pairwise(edges)]
-        """Each term's part of that input."""
+    def __init__(self, data: object) -> None:
+        fields = checks.mapping("The layout", data, (*_REQUIRED, *_OPTIONAL), _REQUIRED)
+        self.model = checks.optional(checks.path, "model", fields.get("model"))
+        self.sha256 = checks.optional(checks.name, "sha256", fields.get("sha256"))
+        self.control_frequency = checks.positive("control_frequency", fields.get("control_frequency", 50))
+        self.joints = checks.names("joints", fields["joints"])
+        count = len(self.joints)
+        if not count or len(set(self.joints)) < count:
+            raise checks.refuse("joints", "a non-empty list of different names", self.joints)
+        self.default_pose = numbers("default_pose", fields["default_pose"], count)
+        self.action_scale = numbers("action_scale", fields["action_scale"], count)
+        self.action_offset = numbers("action_offset", fields.get("action_offset", fields["default_pose"]), count)
+        self.action_clip = bounds("action_clip", fields.get("action_clip"), count)
+        self.target_clip = bounds("target_clip", fields.get("target_clip"), count)
+        self.gains = _gains(fields, count)
+        self.terms = _terms(fields, self.joints)
+        self.history = History(self.terms, fields)
+        self.observation_clip = bounds("observation_clip", fields.get("observation_clip"), self.history.frame_width)
+
+    def joints_on(self, robot: RobotDescription) -> list[str]:
+        """`joints`, as this robot must name them."""
+        return self.joints
+
+    def check_command(self, command: list[float]) -> None:
+        """Raise if the network's input is not known for this `target_velocity`."""
+
+
+def _gains(fields: Mapping[str, Any], count: int) -> list[PDGains]:
+    if ("kp" in fields) != ("kd" in fields):
+        raise ArgumentError("Give both kp and kd, or neither.")
+    columns = [numbers(key, fields[key], count).tolist() for key in ("kp", "kd") if key in fields]
+    return [PDGains(kp, kd) for kp, kd in zip(*columns, strict=True)]
+
+
+def _terms(fields: Mapping[str, Any], joints: list[str]) -> list[Term]:
+    history = checks.integer("history", fields.get("history", 1), high=MOST_FRAMES)
+    terms = []
+    for i, entry in enumerate(checks.sequence("observation", fields["observation"])):
+        with located(f"observation[{i}]"):
+            terms.append(Term(entry, joints, history))
+    if not terms:
+        raise checks.refuse("observation", "a non-empty list", terms)
+    return terms

@@ -25,41 +25,78 @@ logger = logging.getLogger(__name__)
 _BLOCK = 32
 """The most rows in one run. More would be no quicker, and every count up to this is checked."""
 _FATAL = 4
+_STATE_IN = "_in"
+_STATE_OUT = "_out"
+
+Values = NDArray[np.float32]
 
 
 class Network:
-    """A network with one input and one output that counts, of these widths."""
+    """A network with one input and one output that counts, and with any recurrent states.
 
-    def __init__(self, weights: Path, input_width: int, output_width: int) -> None:
+    A state is an input such as `h_in` for which there is an output `h_out`. Every array that goes in or comes out has
+    its rows along its last axis but one.
+    """
+
+    def __init__(self, weights: Path) -> None:
         self._weights = weights
-        self._input_width = input_width
         try:
             self._session = _open(os.fspath(weights), onnxruntime.SessionOptions())
         except Exception as error:  # onnxruntime's errors share no base class
             raise ArgumentError(f"{weights}: not an ONNX model that can be run. {error}") from None
-        inputs = self._session.get_inputs()
-        output = self._session.get_outputs()[0]
-        if len(inputs) != 1 or len(inputs[0].shape) != 2 or inputs[0].type != "tensor(float)":
-            found = ", ".join(f"{i.name} {i.type} {i.shape}" for i in inputs)
-            raise ArgumentError(f"{weights}: the network must have one float32 input of shape (1, N). It has: {found}.")
-        for side, port, wanted in (("input", inputs[0], input_width), ("output", output, output_width)):
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        outputs = {port.name: port for port in self._session.get_outputs()}
+        ports = self._session.get_inputs()
+        states = [port for port in ports if port.name.endswith(_STATE_IN) and _next_state(port) in outputs]
+        inputs = [port for port in ports if port not in states]
+        for state in states:
+            del outputs[_next_state(state)]
+        is_usable = len(inputs) == 1 and len(inputs[0].shape) == 2 and outputs and all(map(_is_state_shape, states))
+        if not is_usable or any(port.type != "tensor(float)" for port in ports):
+            found = ", ".join(f"{port.name} {port.type} {port.shape}" for port in ports)
+            raise ArgumentError(
+                f"{weights}: the network must have one float32 input of shape (1, N), and may have states such as "
+                f"h_in, of shape (layers, 1, units), with outputs such as h_out. It has: {found}."
+            )
+        self._observation = inputs[0]
+        self._action = next(iter(outputs.values()))
+        self._states = states
+        self._inputs = [self._observation.name, *(state.name for state in states)]
+        self._outputs = [self._action.name, *map(_next_state, states)]
+        self._input_width = 0
+
+    @property
+    def is_recurrent(self) -> bool:
+        """Whether it has a state."""
+        return bool(self._states)
+
+    def require_widths(self, input_width: int, output_width: int) -> None:
+        """Refuse a layout's sizes if they are not the network's. It comes before `run`."""
+        for side, port, wanted in (("input", self._observation, input_width), ("output", self._action, output_width)):
             if port.shape and isinstance(port.shape[-1], int) and port.shape[-1] != wanted:
                 raise ArgumentError(
-                    f"{weights}: the network's {side} has {port.shape[-1]} values, and the layout {wanted}."
+                    f"{self._weights}: the network's {side} has {port.shape[-1]} values, and the layout {wanted}."
                 )
-        self._input = inputs[0].name
-        self._outputs = [output.name]
+        self._input_width = input_width
 
-    def run(self, rows: NDArray[np.float32]) -> NDArray[Any]:
-        """A row of outputs for each row of inputs."""
+    def first_states(self, rows: int) -> list[Values]:
+        """Those that episodes begin with."""
+        return [np.zeros((*state.shape[:-2], rows, state.shape[-1]), np.float32) for state in self._states]
+
+    def run(self, rows: Values, *states: Values) -> list[Values]:
+        """A row of actions for each row of inputs, and then the next states."""
         if len(rows) > 1 and self._batch_session:
-            return self._run(self._batch_session, rows, _BLOCK)
-        return self._run(self._session, rows, 1)
+            return self._run(self._batch_session, [rows, *states], _BLOCK)
+        return self._run(self._session, [rows, *states], 1)
 
-    def _run(self, session: Any, rows: NDArray[np.float32], at_once: int) -> NDArray[Any]:
-        blocks = (rows[first : first + at_once] for first in range(0, len(rows), at_once))
-        outputs = [session.run(self._outputs, {self._input: block})[0] for block in blocks]
-        return np.concatenate(outputs, axis=None, dtype=float).reshape(len(rows), -1)
+    def _run(self, session: Any, inputs: list[Values], at_once: int) -> list[Values]:
+        count = len(inputs[0])
+        if count > at_once:
+            starts = range(0, count, at_once)
+            blocks = [self._run(session, _rows(inputs, slice(first, first + at_once)), at_once) for first in starts]
+            return [np.concatenate(parts, axis=-2) for parts in zip(*blocks, strict=True)]
+        actions, *states = session.run(self._outputs, dict(zip(self._inputs, inputs, strict=True)))
+        return [actions.reshape(count, -1), *states]
 
     @functools.cached_property
     def _batch_session(self) -> Any:
@@ -69,7 +106,7 @@ class Network:
         folder = os.fspath(self._weights.absolute().parent)
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         try:
-            model = with_any_batch(self._weights)
+            model = with_any_batch(self._weights, self._outputs[1:])
             if model and self._rounds_alike(session := _open(model, options)):
                 return session
         except Exception:  # the two libraries' errors share no base class, and the file itself is known to run
@@ -79,10 +116,31 @@ class Network:
 
     def _rounds_alike(self, session: Any) -> bool:
         """A kernel may order its sums by the number of rows, which no graph shows."""
-        rows = np.random.default_rng(0).standard_normal((_BLOCK, self._input_width), dtype=np.float32)
-        alone = self._run(self._session, rows, 1)
-        counts = range(1, _BLOCK + 1)
-        return all(np.array_equal(self._run(session, rows[:count], count), alone[:count]) for count in counts)
+        random = np.random.default_rng(0)
+        shapes = [(_BLOCK, self._input_width), *(state.shape for state in self.first_states(_BLOCK))]
+        inputs = [random.standard_normal(shape, dtype=np.float32) for shape in shapes]
+        alone = self._run(self._session, inputs, 1)
+        for count in range(1, _BLOCK + 1):
+            together = self._run(session, _rows(inputs, slice(count)), count)
+            if not all(map(np.array_equal, together, _rows(alone, slice(count)))):
+                return False
+        return True
+
+
+def _next_state(port: Any) -> str:
+    return f"{port.name.removesuffix(_STATE_IN)}{_STATE_OUT}"
+
+
+def _is_state_shape(port: Any) -> bool:
+    """Only its count of rows may be left open."""
+    if len(port.shape) < 2:
+        return False
+    *layers, rows, units = port.shape
+    return all(isinstance(size, int) for size in (*layers, units)) and (rows == 1 or not isinstance(rows, int))
+
+
+def _rows(arrays: list[Values], chosen: slice) -> list[Values]:
+    return [array[..., chosen, :] for array in arrays]
 
 
 def _open(model: str | bytes, options: Any) -> Any:

@@ -9,8 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from strands_robots.core import checks
-from strands_robots.core.rotations import Floats, down, unrotate
+from strands_robots.core.robots import Ground
+from strands_robots.core.rotations import Floats, cross, down, heading, unrotate
 from strands_robots.policies import Observation
+from strands_robots.providers.onnx.values import bounds, numbers
+
+MOST_FRAMES = 1000
+_MOST_CELLS = 300
+"""Along one side of a height scan."""
 
 
 class Inputs(NamedTuple):
@@ -22,49 +28,142 @@ class Inputs(NamedTuple):
     command: list[float]
     last_action: Floats
     seconds: Floats
+    ground: Ground | None
 
 
 _Reader = Callable[[Inputs], Any]
+_Fields = dict[str, Any]
 
-_VECTORS: dict[str, _Reader] = {
-    "base_linear_velocity": lambda i: unrotate(i.observation["base_quat"], i.observation["base_lin_vel"]),
-    "base_angular_velocity": lambda i: i.observation["base_ang_vel"],
-    "gravity": lambda i: down(i.observation["base_quat"]),
-    "command": lambda i: i.command,
+
+def _linear_velocity(fields: _Fields, _: object) -> tuple[_Reader, int]:
+    """Of the base's origin, or of the point `at` in its frame."""
+
+    def of_origin(i: Inputs) -> Floats:
+        return unrotate(i.observation["base_quat"], i.observation["base_lin_vel"])
+
+    if "at" not in fields:
+        return of_origin, 3
+    point = np.array(checks.vector("at", fields["at"], 3))
+    return lambda i: of_origin(i) + cross(np.asarray(i.observation["base_ang_vel"]), point), 3
+
+
+def _gait_phase(fields: _Fields, _: object) -> tuple[_Reader, int]:
+    """The cosines and the sines of clocks that turn `frequency` times a second from the angles `start`."""
+    rate = math.tau * checks.positive("frequency", fields["frequency"])
+    angles = np.array([checks.number("start", angle) for angle in checks.sequence("start", fields["start"])])
+    waves = (np.sin, np.cos) if checks.flag("sines_first", fields.get("sines_first", False)) else (np.cos, np.sin)
+    least_command = checks.number("zero_below", fields.get("zero_below", 0), 0)
+
+    def read(i: Inputs) -> Any:
+        if math.hypot(*i.command) < least_command:
+            return 0.0
+        return np.concatenate([wave(angles + rate * i.seconds) for wave in waves], axis=-1)
+
+    return read, 2 * len(angles)
+
+
+def _base_height(fields: _Fields, _: object) -> tuple[_Reader, int]:
+    return _heights_above(fields, np.zeros(1), np.zeros(1)), 1
+
+
+def _height_scan(fields: _Fields, _: object) -> tuple[_Reader, int]:
+    """The grid is Isaac Lab's and mjlab's: from its rear right corner, with x running fastest unless `ordering: yx`."""
+    step = checks.positive("resolution", fields["resolution"])
+    size = checks.vector("size", fields["size"], 2, low=0, high=_MOST_CELLS * step)
+    ordering = checks.choice("ordering", fields.get("ordering", "xy"), ["xy", "yx"])
+    middle_x, middle_y = checks.vector("at", fields.get("at", [0, 0]), 2)
+    sides = [np.arange(-length / 2, length / 2 + 1e-9, step) for length in size]
+    ahead, left = np.meshgrid(*sides, indexing="xy" if ordering == "xy" else "ij")
+    return _heights_above(fields, middle_x + ahead.ravel(), middle_y + left.ravel()), ahead.size
+
+
+def _heights_above(fields: _Fields, ahead: Floats, left: Floats) -> _Reader:
+    """The z of the base or of `body`, less the ground's at points that turn with its heading, less `offset`."""
+    offset = checks.number("offset", fields.get("offset", 0))
+    prefix = f"body.{fields['body']}." if fields.get("body") else "base_"
+
+    def read(i: Inputs) -> Any:
+        assert i.ground is not None
+        x, y, z = np.asarray(i.observation[f"{prefix}pos"]).T[..., None]
+        yaw = heading(i.observation[f"{prefix}quat"])[..., None]
+        cosine = np.cos(yaw)
+        sine = np.sin(yaw)
+        return (z - offset) - i.ground.height(x + cosine * ahead - sine * left, y + sine * ahead + cosine * left)
+
+    return read
+
+
+def _of_joints(read: _Reader) -> Callable[[_Fields, Sequence[str]], tuple[_Reader, int]]:
+    """For a term with a value for each of the layout's joints, or for each of its own `joints`."""
+
+    def build(fields: _Fields, joints: Sequence[str]) -> tuple[_Reader, int]:
+        if "joints" not in fields:
+            return read, len(joints)
+        names = checks.names("joints", fields["joints"])
+        chosen = [joints.index(checks.choice("joint", name, joints)) for name in names]
+        return lambda i: read(i)[..., chosen], len(chosen)
+
+    return build
+
+
+def _positions(i: Inputs) -> Floats:
+    return np.array([i.observation[joint] for joint in i.joints]).T
+
+
+def _velocities(i: Inputs) -> Floats:
+    return np.array([i.observation[f"{joint}.vel"] for joint in i.joints]).T
+
+
+class _Kind(NamedTuple):
+    """How to make a term's reader and find its width, from its fields and the layout's joints; and its own keys."""
+
+    build: Callable[[_Fields, Sequence[str]], tuple[_Reader, int]]
+    optional: Sequence[str] = ()
+    required: Sequence[str] = ()
+
+
+def _vector(read: _Reader) -> _Kind:
+    return _Kind(lambda fields, joints: (read, 3))
+
+
+_KINDS = {
+    "base_linear_velocity": _Kind(_linear_velocity, ["at"]),
+    "base_angular_velocity": _vector(lambda i: i.observation["base_ang_vel"]),
+    "gravity": _vector(lambda i: down(i.observation["base_quat"])),
+    "command": _vector(lambda i: i.command),
+    "joint_offsets": _Kind(_of_joints(lambda i: _positions(i) - i.default_pose), ["joints"]),
+    "joint_positions": _Kind(_of_joints(_positions), ["joints"]),
+    "joint_velocities": _Kind(_of_joints(_velocities), ["joints"]),
+    "last_action": _Kind(_of_joints(lambda i: i.last_action), ["joints"]),
+    "gait_phase": _Kind(_gait_phase, ["sines_first", "zero_below"], ["frequency", "start"]),
+    "base_height": _Kind(_base_height, ["offset", "body"]),
+    "height_scan": _Kind(_height_scan, ["ordering", "at", "body"], ["size", "resolution", "offset"]),
 }
-_PER_JOINT: dict[str, _Reader] = {
-    "joint_offsets": lambda i: np.array([i.observation[joint] for joint in i.joints]).T - i.default_pose,
-    "joint_positions": lambda i: np.array([i.observation[joint] for joint in i.joints]).T,
-    "joint_velocities": lambda i: np.array([i.observation[f"{joint}.vel"] for joint in i.joints]).T,
-    "last_action": lambda i: i.last_action,
-}
-
-
-def numbers(label: str, value: object, count: int) -> Floats:
-    """`count` numbers, or one that stands for them all."""
-    if isinstance(value, list):
-        return np.array(checks.vector(label, value, count))
-    return np.full(count, checks.number(label, value))
+_COMMON_KEYS = ("term", "scale", "clip", "scale_first", "history")
 
 
 class Term:
-    """One entry of a layout's `observation`: a name, or a mapping with `term` and `scale`."""
+    """One entry of a layout's `observation`: a name, or a mapping with `term` and its options."""
 
-    def __init__(self, entry: object, joint_count: int) -> None:
+    def __init__(self, entry: object, joints: Sequence[str], default_history: int) -> None:
         fields = checks.mapping("The entry", {"term": entry} if isinstance(entry, str) else entry, required=["term"])
-        self.name = checks.choice("term", fields["term"], [*_VECTORS, *_PER_JOINT, "gait_phase"])
-        own = ("frequency", "start") if self.name == "gait_phase" else ()
-        checks.mapping(self.name, fields, ("term", "scale", *own), own)
-        if own:
-            self.read, self.width = _gait_phase(fields["frequency"], fields["start"])
-        else:
-            self.read = (_VECTORS | _PER_JOINT)[self.name]
-            self.width = 3 if self.name in _VECTORS else joint_count
+        self.name = checks.choice("term", fields["term"], _KINDS)
+        kind = _KINDS[self.name]
+        checks.mapping(self.name, fields, (*_COMMON_KEYS, *kind.required, *kind.optional), kind.required)
+        self.body = checks.optional(checks.name, "body", fields.get("body"))
+        self.read, self.width = kind.build(fields, joints)
+        if not self.width:
+            raise checks.refuse(self.name, "a term with at least one value", entry)
+        self.reads_command = self.name == "command" or bool(fields.get("zero_below"))
+        self.reads_ground = self.name in ("base_height", "height_scan")
+        self.history = checks.integer("history", fields.get("history", default_history), high=MOST_FRAMES)
         self.scale = numbers("scale", fields.get("scale", 1.0), self.width)
+        self.clip = bounds("clip", fields.get("clip"), self.width)
+        self.scale_first = checks.flag("scale_first", fields.get("scale_first", False))
 
-
-def _gait_phase(frequency: object, start: object) -> tuple[_Reader, int]:
-    """The cosines and then the sines of clocks that turn `frequency` times a second from the angles `start`."""
-    rate = math.tau * checks.positive("frequency", frequency)
-    angles = np.array([checks.number("start", angle) for angle in checks.sequence("start", start)])
-    return lambda i: np.concatenate([f(angles + rate * i.seconds) for f in (np.cos, np.sin)], axis=-1), 2 * len(angles)
+    def values(self, inputs: Inputs) -> Floats:
+        """As the network gets them."""
+        read: Floats = self.read(inputs)
+        if self.clip is None:
+            return self.scale * read
+        return self.clip.clip(self.scale * read) if self.scale_first else self.scale * self.clip.clip(read)
