@@ -10,6 +10,7 @@ from typing import Any
 
 from strands_robots.core.hooks import hookimpl
 from strands_robots.core.robots import Gripper, Roles
+from strands_robots.providers import servers
 from strands_robots.rendering import VideoWriter
 from strands_robots.simulation import BenchmarkProtocol, load_benchmark
 from strands_robots.simulation.datasets import DatasetFormat
@@ -44,7 +45,8 @@ def strands_robots_policies() -> dict[str, Callable[[], Any]]:
         "straight_to_goal": "providers.straight:StraightToGoal",
         "trained": "safety:TrainedPolicy",
     }
-    return {name: functools.partial(pkgutil.resolve_name, f"strands_robots.{c}") for name, c in classes.items()}
+    loaders = {name: functools.partial(pkgutil.resolve_name, f"strands_robots.{c}") for name, c in classes.items()}
+    return {**loaders, **dict.fromkeys(servers.SCHEMES, servers.policy_class)}
 
 
 @hookimpl(trylast=True)

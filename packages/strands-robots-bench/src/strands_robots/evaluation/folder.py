@@ -13,7 +13,8 @@ from typing import Any
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.files import Transaction, uninterrupted
 from strands_robots.evaluation import stored
-from strands_robots.evaluation.log import FORMAT_VERSION, LOG, Entry, EpisodeLog
+from strands_robots.evaluation.keys import without_key
+from strands_robots.evaluation.log import FORMAT_VERSION, LOG, Entry, EpisodeLog, check_setup
 from strands_robots.evaluation.page import is_our_page
 from strands_robots.evaluation.resume import CURE, require_same_setup
 from strands_robots.evaluation.stored import HEADER_KEYS, PAGE, REPORT
@@ -98,6 +99,7 @@ class RunFolder:
         self.shown = output.path / inside
         self.path = output.root / inside
         self.header = json.loads(json.dumps({"format_version": FORMAT_VERSION, **header}))
+        self.header["setup"] = without_key(self.header["setup"])
         self.stem = file_stem(name)
         try:
             self.log = EpisodeLog(self.path / LOG, fresh=overwrite)
@@ -119,8 +121,8 @@ class RunFolder:
         """Only if the log has every episode that it has."""
         try:
             saved = stored.read_ours(self.path / REPORT, "setup")
-            setup = {key: value for key, value in saved["setup"].items() if key != "episodes"}
-        except (ArgumentError, AttributeError):
+            setup = {key: value for key, value in check_setup(saved["setup"]).items() if key != "episodes"}
+        except ArgumentError:
             return False
         if self.log.header:
             return bool(setup == self.log.header["setup"])

@@ -14,6 +14,7 @@ from strands_robots.core.datafile import require_version
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.files import append_whole
 from strands_robots.evaluation.evidence import Files
+from strands_robots.evaluation.keys import without_key
 from strands_robots.simulation.policy_runner import Trace
 from strands_robots.simulation.scores import MAX_EPISODES, Record, fingerprint
 
@@ -57,12 +58,12 @@ def check_record(record: object) -> Record:
 
 
 def check_setup(setup: object) -> dict[str, Any]:
-    """Raise unless a stored set-up has what reports read."""
+    """Raise unless a stored set-up has what reports read. A key that an earlier release stored is left out."""
     fields = checks.mapping("setup", setup, required=_SETUP_KEYS)
     for key in ("benchmark", "backend", "policy"):
         checks.text(key, fields[key])
     checks.sequence("policy_option", fields["policy_option"])
-    return fields
+    return without_key(fields)
 
 
 def _check_trace(trace: object) -> dict[str, Any]:

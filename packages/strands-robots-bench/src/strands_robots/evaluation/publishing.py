@@ -8,6 +8,7 @@ from typing import Any
 from strands_robots.evaluation import comparison, verdict
 from strands_robots.evaluation.films import films_on
 from strands_robots.evaluation.folder import Output, as_json, save_report
+from strands_robots.evaluation.keys import hide_key
 from strands_robots.evaluation.log import FORMAT_VERSION
 from strands_robots.evaluation.page import Arm, render_page, storage_caveats
 from strands_robots.evaluation.references import proper_backend
@@ -49,7 +50,7 @@ def where_to_look(output: Output) -> str:
 
 def label_runs(setups: Sequence[dict[str, Any]]) -> list[str]:
     """Each run of a comparison by what sets it apart: its policy, its engine, or both."""
-    policies = [setup["policy"] for setup in setups]
+    policies = [hide_key(setup["policy"]) for setup in setups]
     engines = [proper_backend(setup["backend"]) for setup in setups]
     columns = [column for column in (policies, engines) if len(set(column)) > 1] or [policies, engines]
     return [" in ".join(parts) for parts in zip(*columns, strict=True)]

@@ -15,8 +15,11 @@ from typing import Any
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error, unknown_name
 from strands_robots.policies import Policy, as_policy, list_providers, register_policy
+from strands_robots.policies.factory import policy_builder, provider_class
+from strands_robots.providers import servers
 from strands_robots.providers.lerobot.checkpoint import checkpoint_in, is_hub_id
-from strands_robots.simulation import load_benchmark, register_benchmark, unregister_benchmark
+from strands_robots.providers.servers import address
+from strands_robots.simulation import BenchmarkProtocol, load_benchmark, register_benchmark, unregister_benchmark
 from strands_robots.simulation.benchmark import find_benchmark
 from strands_robots.simulation.factory import OUR_BACKENDS
 from strands_robots.simulation.policy_runner import PolicyRequest
@@ -41,6 +44,11 @@ def resolve_benchmark(reference: str) -> str:
     return benchmark.name
 
 
+def open_benchmark(reference: str) -> BenchmarkProtocol:
+    """The benchmark of a name or a spec file. A file is not registered."""
+    return load_benchmark(reference) if _looks_like_a_path(reference) else find_benchmark(reference)
+
+
 def resolve_robot(reference: str, base: str | None) -> dict[str, Any]:
     """The arguments of `add_robot`, for a model's name or its file."""
     arguments: dict[str, Any] = {"name": reference} | ({"fixed_base": base == "fixed"} if base else {})
@@ -51,8 +59,10 @@ def resolve_robot(reference: str, base: str | None) -> dict[str, Any]:
 
 def split_options(reference: str) -> tuple[str, list[str]]:
     """`NAME:KEY=VALUE:KEY=VALUE` as the name and the pairs."""
-    name, *pairs = re.split(r":(?=\w+=)", reference)
-    return name, pairs
+    url = address.URL.match(reference)
+    head = url[0] if url else ""  # its key may look like an option
+    name, *pairs = re.split(r":(?=\w+=)", reference.removeprefix(head))
+    return head + name, pairs
 
 
 def proper_backend(reference: str) -> str:
@@ -63,14 +73,14 @@ def proper_backend(reference: str) -> str:
 
 
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
-    """`KEY=VALUE` pairs. A value that is valid JSON is read as JSON, and any other is a string."""
+    """`KEY=VALUE` pairs. A value that is valid JSON is read as JSON, and any other, or a key, is a string."""
     options = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise checks.refuse("An option", "KEY=VALUE", pair)
         try:
-            options[key] = json.loads(value)
+            options[key] = value if key == address.KEY_OPTION else json.loads(value)
         except ValueError:
             options[key] = value
     return options
@@ -83,7 +93,9 @@ def module_of(reference: str) -> str | None:
 
 
 def resolve_policy(reference: str, options: dict[str, Any]) -> PolicyRequest | Policy:
-    """The policy that a provider's name, a file or folder, or `module:name` stands for."""
+    """The policy that a provider's name, a server's URL, a file or folder, or `module:name` stands for."""
+    if "://" in reference:
+        return _request_server(reference, options)
     if reference in list_providers() and ":" not in reference:
         return PolicyRequest(reference, options)
     if module_of(reference):
@@ -92,7 +104,28 @@ def resolve_policy(reference: str, options: dict[str, Any]) -> PolicyRequest | P
         raise ArgumentError("Name a Python policy as module:Class, and run the command in the module's folder.")
     if _looks_like_a_path(reference) or os.path.exists(reference):  # noqa: PTH110 (Path raises on a long name)
         return PolicyRequest(_provider_of(reference), {"path": reference, **options})
-    raise unknown_name("policy", reference, list_providers(), "It may also be a file, a folder or module:Class.")
+    raise unknown_name("policy", reference, list_providers(), "It may also be a URL, a file, a folder or module:Class.")
+
+
+def _request_server(url: str, options: dict[str, Any]) -> PolicyRequest:
+    """Its URL and its options are checked at once, before either is stored or shown. Nothing is connected."""
+    scheme = url.partition("://")[0]
+    request = PolicyRequest(scheme, {"url": url, **options})
+    if scheme in servers.SCHEMES:
+        policy_builder(scheme, request.config)()
+    else:
+        provider_class(scheme)
+    return request
+
+
+def must_run_alone(policy: PolicyRequest | Policy) -> bool:
+    """Whether it is behind a server that two processes must not use at once, or that cannot say so to this machine."""
+    if not (isinstance(policy, PolicyRequest) and policy.provider in servers.SCHEMES):
+        return False
+    try:
+        return servers.policy_class()(**policy.config).why_one_process() is not None
+    except address.ServerError:
+        return True
 
 
 def _provider_of(reference: str) -> str:
