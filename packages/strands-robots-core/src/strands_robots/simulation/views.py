@@ -22,7 +22,7 @@ _LEAST_AREA = (0.08, 0.15)
 _AREA_IN_REACHES = (0.25, 0.45)
 """The same for a larger arm, as a share of the distance from its base to the middle of its workspace."""
 _WRIST_FOV = 75.0  # degrees
-_WRIST_LEAD = 0.35
+_WRIST_LEAD = 0.6
 """How far beyond the tool point `wrist` aims, as a share of its own distance from that."""
 
 
