@@ -50,6 +50,26 @@ def _summits_as(xp: Arrays) -> Value:
     return xp.asarray(_summits().T.copy())
 
 
+def _rough_share(xp: Arrays, x: Value, y: Value) -> Value:
+    """Of the peak height: that of the highest mound there."""
+    if xp is not NUMPY:  # on a device, a few large operations are quicker than picking summits
+        at_x, at_y, tops = _summits_as(xp)
+        return xp.greatest(_mound(xp, x[..., None] - at_x, y[..., None] - at_y, tops)).clip(0, None)
+    corners = np.add.outer([0, 1, _MOUNDS, _MOUNDS + 1], _cell(y) * _MOUNDS + _cell(x))
+    at_x, at_y, tops = _summits_as(xp).take(corners, axis=1)
+    return _mound(xp, x - at_x, y - at_y, tops).max(axis=0, initial=0)
+
+
+def _mound(xp: Arrays, dx: Value, dy: Value, top: Value) -> Value:
+    """Its height this far from its summit. It meets the ground within one spacing."""
+    return top - xp.maximum(abs(dx), abs(dy)) / _SPACING
+
+
+def _cell(place: Value) -> Value:
+    """Along one side of the lattice, the index of the first of the two summits that can reach a place."""
+    return np.fmin(np.fmax(place / _SPACING + _MOUNDS // 2, 0), _MOUNDS - 2).astype(int)
+
+
 @dataclass(frozen=True)
 class Terrain:
     """Its surface as a function, and as the solids that engines collide with. No `kind` is flat ground."""
@@ -72,9 +92,7 @@ class Terrain:
         """The same for a terrain that has a `kind`, on arrays of `xp`, which may be a device's."""
         across, along = ((v / TERRAIN_RADIUS).clip(-1, 1) for v in (x, y))
         if self.kind == "rough":
-            at_x, at_y, tops = _summits_as(xp)
-            away = xp.maximum(abs(x[..., None] - at_x), abs(y[..., None] - at_y))
-            share = xp.greatest(tops - away / _SPACING).clip(0, None)
+            share = _rough_share(xp, x, y)
         elif self.kind == "slope":
             share = (across + 1) / 2
         else:
