@@ -133,7 +133,7 @@ def _keeps_rows_apart(
     integers = {attribute.name: attribute.i for attribute in node.attribute}
     if kind in _RECURRENT:
         return not integers.get("layout") and _has_rows_as_batch(node, varying, shapes)
-    if not varying.isdisjoint(node.input[1:]):
+    if node.input[0] not in varying or not varying.isdisjoint(node.input[1:]):
         return False
     shape = shapes[node.input[0]]
     if kind in _RESHAPING:
