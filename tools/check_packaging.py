@@ -57,6 +57,14 @@ dataset = LeRobotDataset("local/reach", root="reach", video_backend="pyav")
 print(dataset.num_episodes, version("opencv-python"), version("opencv-python-headless"))
 """
 
+GYMNASIUM = """
+import gymnasium
+env = gymnasium.make("strands_robots.gym:strands_robots/reach-v2", cameras=["front"])
+envs = gymnasium.make_vec("strands_robots/reach-v2", 2, interface="libero")
+envs.reset(seed=0)
+print(env.reset(seed=0)[0]["front"].shape, envs.step(envs.action_space.sample())[0]["observation/image"].shape)
+"""
+
 ISAAC_PINS = ("numpy==2.3.1", "mujoco==3.12.0")
 WITHOUT_ISAAC_SIM = """
 import pathlib
@@ -134,6 +142,13 @@ def check_types(environment: Environment) -> None:
     require("n_episodes" in environment.run(*mypy, status=1), "a user's mistake does not")
 
 
+def check_gymnasium(environment: Environment, wheels: dict[str, Path]) -> None:
+    environment.install(wheels["core"], f"{wheels['bench']}[gym]")
+    printed = environment.run(environment.python, "-c", GYMNASIUM)
+    require(printed.strip() == "(224, 224, 3) (2, 224, 224, 3)", "with the gym extra, environments give images")
+    require("torch" not in environment.installed(), "they need no torch")
+
+
 def check_physx(folder: Path, wheels: dict[str, Path]) -> None:
     environment = Environment(folder, wheels["core"], wheels["physx"])
     printed = environment.run(environment.python, "-c", ONE_BACKEND, "physx")
@@ -172,6 +187,7 @@ def main() -> None:
         growing.install(wheels["core"], wheels["bench"])
         growing.main_job("the wheels")
         check_types(growing)
+        check_gymnasium(growing, wheels)
 
         newton = Environment(folder / "newton", "mujoco==3.12.0")
         newton.install(wheels["core"], wheels["newton"])

@@ -299,7 +299,7 @@ def test_a_step_wakes_none_of_torchs_threads_and_leaves_their_number(make):
 
 
 def test_one_action_is_mapped_as_a_batch_of_them_is():
-    from strands_robots.safety.actions import ActionMap, SingleActionMap
+    from strands_robots.gym.action_map import ActionMap, SingleActionMap
 
     batch = ActionMap(np.array([-2.0, 0.0, 1.0]), np.array([0.5, 0.0, 2.0]), np.array([1.0, 3.0, 2.0]))
     single = SingleActionMap("abc", batch)

@@ -50,7 +50,6 @@ __all__ = [
 ]
 
 _LAZY = {
-    "BenchmarkEnv": "gym_env",
     "NumpySafetyEnv": "vec_envs",
     "ReachAvoidPPO1P": "learners",
     "SafetyPPO1P": "learners",
@@ -64,6 +63,10 @@ for _task in tasks.shipped():
 
 
 def __getattr__(name: str) -> Any:
+    if name == "BenchmarkEnv":
+        from strands_robots.gym import BenchmarkEnv
+
+        return BenchmarkEnv
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     require_rl(name)

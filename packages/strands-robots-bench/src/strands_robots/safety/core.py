@@ -14,7 +14,7 @@ import torch
 from strands_robots.core import checks
 from strands_robots.core.arrays import NUMPY
 from strands_robots.core.errors import ArgumentError
-from strands_robots.safety.actions import ActionMap
+from strands_robots.gym.action_map import ActionMap
 from strands_robots.safety.config import TaskCfg, build_task_cfg
 from strands_robots.safety.grading import MarginTask, terms_to_read
 from strands_robots.safety.margins import MarginFn

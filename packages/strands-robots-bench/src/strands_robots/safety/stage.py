@@ -14,9 +14,9 @@ from strands_robots.core.arrays import NUMPY, Arrays
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import multiply_parts, rotate_parts
 from strands_robots.engine import WorldCopies
+from strands_robots.gym.engines import create_engine
 from strands_robots.policies import HoldPolicy, PDGains, RobotDescription
 from strands_robots.safety.config import TaskCfg
-from strands_robots.safety.engines import create_engine
 from strands_robots.safety.readings import HostReadings, Readings, Tensor
 from strands_robots.safety.tensors import Tensors
 from strands_robots.simulation import unwrap

@@ -20,10 +20,10 @@ from strands_robots.core.errors import ArgumentError, StrandsRobotsError, descri
 from strands_robots.core.files import Transaction, finish_writing
 from strands_robots.core.robots import BASE_KEYS
 from strands_robots.evaluation.references import TRAINED_FILE
+from strands_robots.gym.action_map import ActionMap
 from strands_robots.policies import BatchPolicy, Observation, PDGains, RobotDescription
 from strands_robots.policies.base import StatePolicy
 from strands_robots.safety import registry
-from strands_robots.safety.actions import ActionMap
 from strands_robots.safety.core import TaskEnv
 from strands_robots.safety.readings import Readings
 from strands_robots.safety.tasks.declarative import observe_everything
