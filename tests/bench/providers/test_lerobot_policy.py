@@ -148,7 +148,8 @@ def test_a_checkpoint_that_does_not_fit_is_refused_by_its_keys(checkpoint):
     config = checkpoint[0]
     refused(run(Robot("demo_quadruped"), config), "does not fit", "base_yaw", "observation.images.front")
     refused(run(scene(), {"path": config["path"]}), "action has 7 values and 0 names")
-    refused(run(scene(), config, control_frequency=25), "trained at 50 Hz")
+    slower = unwrap(run(scene(), config, control_frequency=25))
+    assert (slower["control_frequency"], slower["declared_frequency"]) == (25, 50)
     refused(run(scene("side"), config), "observation.images.front needs a camera")
     assert not unwrap(run(scene("side"), config | {"cameras": {"front": "side"}}))["positional_fallback_used"]
     assert unwrap(run(scene("side"), config | {"positional": True}))["positional_fallback_used"]

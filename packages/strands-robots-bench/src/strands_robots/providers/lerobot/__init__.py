@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -12,9 +11,14 @@ import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
+from strands_robots.interfaces import BoundInterface, Interface
 from strands_robots.policies import BatchPolicy, Observation, PDGains, Policy, RobotDescription
+from strands_robots.providers.lerobot.batch import Batch
 from strands_robots.providers.lerobot.binding import Binding
-from strands_robots.providers.lerobot.checkpoint import locate, training_schema
+from strands_robots.providers.lerobot.checkpoint import locate, training_dataset
+from strands_robots.providers.lerobot.conventions import Conventions
+from strands_robots.providers.lerobot.offer import offer_of
+from strands_robots.providers.lerobot.so_units import MEANINGS
 from strands_robots.recording import require_lerobot
 from strands_robots.simulation.datasets import ACTION, ENVIRONMENT, STATE
 
@@ -32,13 +36,19 @@ class LeRobotPolicy(Policy):
         state_keys: The names of the state vector's values, in place of the dataset's.
         environment_keys: Likewise, for the environment state.
         action_keys: Likewise, for the action.
-        cameras: For each of the checkpoint's images, a camera. By default the one of the same name.
+        cameras: For each of the checkpoint's images, a camera or an interface's view. By default the one of the same
+            name. None leaves an image out, if the model does without.
+        units: For an SO-100 or SO-101 whose statistics do not tell: `degrees`, `m100` (-100 to 100), `old_degrees`
+            (LeRobot's first calibration) or `radians` (a simulated robot's own).
         positional: Whether to bind by order what has no match by name.
         stretch: Whether frames of another shape than the checkpoint's are stretched to fit, and not refused.
         device: Torch's. By default CUDA if there is one.
         revision: On the Hub.
         trust_remote_code: Whether the checkpoint may name code to run that is not LeRobot's.
     """
+
+    GPU = "preferred"
+    HEAVY = True
 
     def __init__(
         self,
@@ -48,7 +58,8 @@ class LeRobotPolicy(Policy):
         state_keys: Sequence[str] | None = None,
         environment_keys: Sequence[str] | None = None,
         action_keys: Sequence[str] | None = None,
-        cameras: Mapping[str, str] | None = None,
+        cameras: Mapping[str, str | None] | None = None,
+        units: str | None = None,
         positional: bool = False,
         stretch: bool = False,
         device: str | None = None,
@@ -60,18 +71,22 @@ class LeRobotPolicy(Policy):
         given = {STATE: ("state_keys", state_keys), ENVIRONMENT: ("environment_keys", environment_keys)}
         given[ACTION] = "action_keys", action_keys
         names = {key: checks.names(*option) for key, option in given.items() if option[1] is not None}
-        self._cameras = checks.optional(checks.mapping, "cameras", cameras) or {}
+        chosen = checks.optional(checks.mapping, "cameras", cameras) or {}
+        checks.optional(checks.choice, "units", units, MEANINGS)
         self._positional = checks.flag("positional", positional)
         self._stretch = checks.flag("stretch", stretch)
         trusted = checks.flag("trust_remote_code", trust_remote_code)
         folder, from_hub = locate(path, checks.optional(checks.name, "revision", revision))
-        self._schema = training_schema(folder, dataset, from_hub=from_hub)
-        self._names = {**(self._schema.columns if self._schema else {}), **names}
+        root = training_dataset(folder, dataset, from_hub=from_hub)
         from strands_robots.providers.lerobot.network import Network
 
-        self._network = Network(folder, checks.optional(checks.name, "device", device), trusted)
+        self._network = Network(folder, root, checks.optional(checks.name, "device", device), trusted)
+        self._conventions = Conventions(self._network.training, names, chosen, units)
+        if conversion := self._conventions.arm.joint_conversion():
+            self._network.processors.convert_joints(*conversion)
         self.load_cache_hit = self._network.was_cached
         self.load_time_s = time.perf_counter() - started
+        self._interface: BoundInterface | None = None
         self._binding: Binding | None = None
         self.reset()
 
@@ -86,18 +101,30 @@ class LeRobotPolicy(Policy):
             raise ArgumentError("Call bind_robot first, as a rollout does.")
         return self._binding
 
-    def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
-        """`bind_robot` has them too."""
+    @property
+    def declared_frequency(self) -> float | None:
+        return self._conventions.frequency
 
-    def set_control_frequency(self, hz: float) -> None:
-        if self._schema and not math.isclose(hz, fps := self._schema.fps):
-            raise ArgumentError(
-                f"This policy was trained at {fps:g} Hz, not {hz:g}. Set the control frequency to match."
-            )
+    @property
+    def declared_interface(self) -> Interface | None:
+        return self._conventions.interface
+
+    def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
+        """A new binding begins. `bind_robot` has the keys too."""
+        self._interface = None
+
+    def bind_interface(self, interface: BoundInterface) -> None:
+        self._interface = interface
 
     def bind_robot(self, robot: RobotDescription) -> None:
+        bound = self._interface
+        training = self._conventions.training_under(bound.interface if bound else None)
         self._binding = Binding(
-            self._network.shapes, self._names, self._cameras, robot, positional=self._positional, stretch=self._stretch
+            training,
+            self._conventions.cameras,
+            offer_of(robot, bound),
+            positional=self._positional,
+            stretch=self._stretch,
         )
         self.positional_fallback_used = self._binding.by_position
 
@@ -118,15 +145,23 @@ class LeRobotPolicy(Policy):
         return self.binding.bodies
 
     @property
+    def required_joints(self) -> Sequence[str]:
+        return self.binding.joints
+
+    @property
     def pd_gains(self) -> Mapping[str, PDGains]:
-        drives, columns = (self._schema.drives, self._schema.columns.get(ACTION, [])) if self._schema else ({}, [])
-        return {
-            key: drives[column] for column, key in zip(columns, self.binding.actions, strict=False) if column in drives
-        }
+        schema = self._network.training.schema
+        if schema is None:
+            return {}
+        if self._interface and self._interface.interface.action:  # the columns are not the robot's actuators
+            own = {actuator.key for actuator in self._interface.robot.actuators}
+            return {key: gains for key, gains in schema.drives.items() if key in own}
+        keys = zip(schema.columns.get(ACTION, []), self.binding.actions, strict=False)
+        return {key: schema.drives[column] for column, key in keys if column in schema.drives}
 
     @property
     def execution_horizon(self) -> int:
-        return self._network.chunk_length
+        return self._network.execution_steps
 
     def reset(self, seed: int | None = None) -> None:
         self._network.reset()
@@ -137,14 +172,19 @@ class LeRobotPolicy(Policy):
         return [dict(zip(self.binding.actions, row, strict=True)) for row in chunk.tolist()]
 
     def batched(self, num_envs: int) -> BatchPolicy | None:
-        return None if self._network.has_memory else _Batch(self)
+        return None if self._network.has_memory else Batch(self._network, self.binding)
 
 
-class _Batch(BatchPolicy):
-    def __init__(self, policy: LeRobotPolicy) -> None:
-        self.keys = policy.binding.actions
-        self._binding = policy.binding
-        self._network = policy._network
+def conventions_of(path: str | os.PathLike[str]) -> Conventions:
+    """The `interface` and the `frequency` that a checkpoint declares, without loading its weights.
 
-    def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
-        return self._network.act(self._binding.inputs(observations), instruction)
+    Args:
+        path: As for `LeRobotPolicy`.
+    """
+    require_lerobot("A LeRobot checkpoint")
+    folder, from_hub = locate(path, None)
+    from strands_robots.providers.lerobot.processing import Processors, load_config, loading
+
+    with loading(folder):
+        processors = Processors(folder, load_config(folder, "cpu", trusted=False))
+    return Conventions(processors.training(training_dataset(folder, None, from_hub=from_hub)), {}, {}, None)

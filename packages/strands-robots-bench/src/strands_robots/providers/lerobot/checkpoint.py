@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
@@ -39,22 +41,54 @@ def locate(path: object, revision: str | None) -> tuple[Path, bool]:
     return found.resolve(), from_hub
 
 
-def training_schema(folder: Path, dataset: object, *, from_hub: bool) -> Schema | None:
-    """`dataset`'s, or else that of the one in the training config, if it can be found."""
+def training_dataset(folder: Path, dataset: object, *, from_hub: bool) -> Path | None:
+    """The folder of `dataset`, or else of the one in the training config, if it can be found."""
     from strands_robots.recording import files
 
     if dataset is not None:
-        return files.read_schema(files.find_dataset(str(checks.path("dataset", dataset)), None, ["meta/*"]))
+        return files.find_dataset(str(checks.path("dataset", dataset)), None, ["meta/*"])
     config = folder / "train_config.json"
     stated = files.read_json(config).get("dataset") or {} if config.exists() else {}
-    if root := stated.get("root"):  # relative to where the training was started, which is usually above its output
-        for start in (*folder.parents, Path.cwd()):
-            if (start / root / files.INFO).is_file():
-                return files.read_schema(start / root)
+    root = stated.get("root")
+    if root and (found := _near(folder, Path(root))):
+        return found
     try:
         repo_id = checks.name("repo_id", stated.get("repo_id"))
         if from_hub:
-            return files.read_schema(files.find_dataset(repo_id, None, ["meta/*"]))
-        return None if root else files.read_schema(files.local_root(repo_id, None))
+            return files.find_dataset(repo_id, None, ["meta/*"])
+        return None if root else _near(folder, files.local_root(repo_id, None))
     except ArgumentError:
         return None
+
+
+def _near(checkpoint: Path, root: Path) -> Path | None:
+    """A relative root counts from where the training was started, which is usually above its output.
+
+    An absolute one may have been copied along with the checkpoint, as it is to a Ray worker.
+    """
+    from strands_robots.recording.files import INFO
+
+    if root.is_absolute():
+        candidates = [above / root.relative_to(root.anchor) for above in reversed(checkpoint.parents)]
+    else:
+        candidates = [above / root for above in (*checkpoint.parents, Path.cwd())]
+    return next((candidate for candidate in candidates if (candidate / INFO).is_file()), None)
+
+
+def dataset_files(options: Mapping[str, Any]) -> set[Path]:
+    """Those that the policy with these options reads of a dataset that only its training config names."""
+    from strands_robots.recording import files
+
+    if is_hub_id(options.get("path")) or options.get("dataset") is not None:
+        return set()
+    folder, _ = locate(options.get("path"), None)
+    root = training_dataset(folder, None, from_hub=False)
+    return {root / files.INFO, *(root / files.OURS).glob("*.json")} if root else set()
+
+
+def training_schema(folder: Path, dataset: object, *, from_hub: bool) -> Schema | None:
+    """That of `training_dataset`."""
+    from strands_robots.recording.files import read_schema
+
+    root = training_dataset(folder, dataset, from_hub=from_hub)
+    return read_schema(root, any_version=True) if root else None
