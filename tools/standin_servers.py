@@ -96,6 +96,9 @@ def openpi(infer: Callable[..., Any], metadata: Any = None, key: str | None = No
 def vla_eval(model_server: Any) -> Iterator[str]:
     with _in_background(functools.partial(serve_async, model_server, HOST, 0, 10**6)) as port:
         yield f"vla-eval://{HOST}:{port}"
+    for name in ("_send_stream", "_receive_stream"):  # its batching leaves them open
+        if stream := getattr(model_server, name, None):
+            stream.close()
 
 
 class Groot:

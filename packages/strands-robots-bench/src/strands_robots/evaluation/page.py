@@ -11,7 +11,7 @@ from strands_robots.evaluation import charts, comparison, verdict
 from strands_robots.evaluation.films import Film, describe_ending
 from strands_robots.evaluation.paired import FEWEST_PAIRS
 from strands_robots.evaluation.stored import Run, engine_of
-from strands_robots.simulation.scores import caveats
+from strands_robots.simulation.scores import caveats, conventions_note
 from strands_robots.simulation.statistics import percentages
 
 if TYPE_CHECKING:
@@ -79,6 +79,7 @@ def _section(arm: Arm) -> dict[str, Any]:
         "label": arm.label,
         "report": report,
         "warnings": [*filter(None, [report["error"]]), *caveats(report), *storage_caveats(report)],
+        "conventions": conventions_note(report),
         "margins": charts.lines([(kind, t["steps"], t["margins"]) for kind, t in traces], ("step", "success margin")),
         "shown": len(shown),
         "nearness": charts.histogram([record["best_margin"] for record in scored], ("best margin", "misses")),

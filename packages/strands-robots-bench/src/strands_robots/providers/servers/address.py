@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import ipaddress
+import math
 import os
 import re
+import time
 import urllib.parse
+from collections.abc import Callable
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
@@ -22,13 +25,14 @@ URL = re.compile(
 """Options may follow it as `:KEY=VALUE`. The port is required, since it tells a key in front from an option behind."""
 MOST_REPLY_BYTES = 64 * 2**20
 _MOST_QUOTED = 800
+_WAKE_S = 0.25
 
 
 class ServerError(StateError):
     """A policy's server cannot be reached, or its answer cannot be used."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Server:
     """A server's address, and how to talk to it. The timeouts are in seconds."""
 
@@ -40,6 +44,8 @@ class Server:
     tls: bool
     timeout: float
     connect_timeout: float
+    raise_if_stopped: Callable[[], None] = lambda: None
+    """The present rollout's."""
 
     @classmethod
     def at(cls, url: object, key: object, *, tls: object, timeout: object, connect_timeout: object) -> Server:
@@ -78,6 +84,15 @@ class Server:
     def doubt(self) -> str:
         """What to ask when a reply is not of the protocol."""
         return f"Does it speak {self.scheme}'s protocol?"
+
+    def wait(self, is_ready: Callable[[float], object], seconds: float = math.inf) -> bool:
+        """Whether something came in time. `is_ready` waits for the seconds that it gets. A stop ends the wait."""
+        deadline = time.monotonic() + seconds
+        while not is_ready(min(_WAKE_S, seconds)):
+            self.raise_if_stopped()
+            if time.monotonic() >= deadline:
+                return False
+        return True
 
     def quote(self, said: object) -> str:
         """The end of what the server or a library said, without the key and without a terminal's control codes."""

@@ -151,6 +151,9 @@ class ServerPolicy(Policy):
     def set_action_horizon(self, steps: int) -> None:
         self._horizon = steps
 
+    def bind_stop(self, raise_if_stopped: Callable[[], None]) -> None:
+        self._server.raise_if_stopped = raise_if_stopped
+
     def batched(self, num_envs: int) -> BatchPolicy:
         return Chunks(self._client, self._horizon)
 
@@ -171,6 +174,7 @@ class ServerPolicy(Policy):
         self._greeting_is_old = True
         self._is_bound = False
         self._alone = None
+        self._server.raise_if_stopped = lambda: None
         self._client.close()
 
 

@@ -70,8 +70,11 @@ class VlaEvalClient(Client):
 
     def close(self) -> None:
         """The server may end an episode after its connection has closed, and so during the next. It is told first."""
-        with contextlib.suppress(ServerError):
-            self._sockets.run([self._leave(env) for env in self._sockets.envs], is_greeting=True)
+        begun = [env for env in self._sockets.envs if env in self._seeds]
+        self._seeds = {}
+        if begun:
+            with contextlib.suppress(ServerError):
+                self._sockets.run(list(map(self._leave, begun)), is_greeting=True)
         self._sockets.close()
 
     def _default_images(self) -> dict[str, str]:
@@ -113,7 +116,7 @@ class VlaEvalClient(Client):
                 await self._tell(env, "episode_end", {})
             else:
                 await self._connect(env)
-            await self._tell(env, "episode_start", {"task": {"name": query.instruction, "seed": self._seeds.get(env)}})
+            await self._tell(env, "episode_start", {"task": {"name": query.instruction, "seed": self._seeds[env]}})
         return await self._call(env, "observation", request, "action")
 
     async def _tell(self, env: int, kind: str, payload: dict[str, Any]) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import concurrent.futures
 import logging
 import threading
 from collections.abc import Coroutine, Sequence
@@ -56,7 +57,9 @@ class WebSockets:
             self._thread = threading.Thread(target=self._loop.run_forever, name="strands-robots server", daemon=True)
             self._thread.start()
         try:
-            return asyncio.run_coroutine_threadsafe(self._gather(jobs, is_greeting), self._loop).result()
+            running = asyncio.run_coroutine_threadsafe(self._gather(jobs, is_greeting), self._loop)
+            self._server.wait(lambda seconds: concurrent.futures.wait([running], seconds).done)
+            return running.result()
         except BaseException:
             self.close(politely=False)
             raise

@@ -48,7 +48,7 @@ class RequestSocket:
             self._socket.connect(f"tcp://{server.host}:{server.port}")
         except zmq.ZMQError as error:
             raise server.error(f"cannot be reached: {server.quote(error)}") from None
-        if not self._events.poll(_milliseconds(server.connect_timeout)):
+        if not server.wait(lambda seconds: self._events.poll(_milliseconds(seconds)), server.connect_timeout):
             raise server.no_greeting()
         event = recv_monitor_message(self._events)["event"]
         if event == zmq.EVENT_CONNECT_RETRIED:
@@ -64,10 +64,11 @@ class RequestSocket:
         poller = zmq.Poller()
         poller.register(self._socket, zmq.POLLIN)
         poller.register(self._events, zmq.POLLIN)
-        ready = dict(poller.poll(_milliseconds(self._server.timeout)))
-        if self._socket in ready:
-            return b"".join(self._socket.recv_multipart())
-        raise self._closed() if ready else self._server.too_slow()
+        if not self._server.wait(lambda seconds: poller.poll(_milliseconds(seconds)), self._server.timeout):
+            raise self._server.too_slow()
+        if not self._socket.poll(0):
+            raise self._closed()
+        return b"".join(self._socket.recv_multipart())
 
     def _closed(self) -> ServerError:
         limit = MOST_REPLY_BYTES // 2**20
