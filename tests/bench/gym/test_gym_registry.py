@@ -68,12 +68,16 @@ def test_without_gymnasium_the_error_names_the_extra():
 
 
 def test_the_ids_follow_the_benchmarks():
+    import gymnasium
+
     before = ids()
-    register_benchmark("my task", benchmark(version="2024.1"))
+    register_benchmark("my/task", benchmark(version="2024.1"))
     register_benchmark("reach", benchmark(version=9))
     assert ids() - before == {"strands_robots/my_task-2024.1-v0", "strands_robots/reach-v9"}
     assert before - ids() == {"strands_robots/reach-v2"}
-    unregister_benchmark("my task")
+    with gymnasium.make("strands_robots/my_task-2024.1-v0") as env:
+        assert env.spec.max_episode_steps == 3
+    unregister_benchmark("my/task")
     unregister_benchmark("reach")
     assert ids() == before
 

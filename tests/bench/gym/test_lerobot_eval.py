@@ -1,5 +1,7 @@
 """LeRobot's own evaluation of the benchmarks, against ours. The models are small, and have random weights."""
 
+import contextlib
+import io
 import json
 import subprocess
 import sys
@@ -9,7 +11,7 @@ import av
 import numpy as np
 import pytest
 
-from helpers import printed
+from strands_robots.cli import main
 from strands_robots.core.errors import ArgumentError
 
 pytestmark = pytest.mark.needs("lerobot")
@@ -23,7 +25,7 @@ objects:
   cube: {position: [0.5, 0, 0.025], randomize: {y: [-0.1, 0.1]}}
   ball: {shape: sphere, position: [0.5, 0.3, 0.025]}
 cameras: {side: {position: [0.9, 0.5, 0.6], target: [0.2, 0, 0.1], width: 64, height: 48}}
-success: {predicate: joint_above, joint: base_yaw, value: 0.08}
+success: {predicate: distance_less_than, body_a: cube, body_b: ball, threshold: 0.3}  # in some starts
 hold_seconds: 0.1
 dense_reward: [{predicate: distance_neg, body_a: $tool, body_b: cube}]
 """
@@ -40,8 +42,6 @@ def make_checkpoint(folder, *options):
     from lerobot.datasets.lerobot_dataset import LeRobotDataset
     from lerobot.policies.act.configuration_act import ACTConfig
     from lerobot.policies.factory import make_policy, make_pre_post_processors
-
-    from strands_robots.cli import main
 
     (folder / "turn.yaml").write_text(SPEC)
     (folder / "small.yaml").write_text(SMALL_LIBERO)
@@ -75,7 +75,10 @@ def lerobot_eval(monkeypatch, *options, own_process=False):
 
 
 def assert_agrees_with_our_evaluation(metrics):
-    ours = printed("eval", "turn.yaml", "--policy", "act", "--episodes", "6")["episodes"]
+    """Each reward follows from where the policy has moved the arm."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert main(["eval", "turn.yaml", "--policy", "act", "--episodes", "6", "--json"]) == 0
+    ours = json.loads(printed.getvalue())["episodes"]
     assert metrics["successes"] == [episode["success"] for episode in ours]
     np.testing.assert_allclose(metrics["sum_rewards"], [episode["cumulative_reward"] for episode in ours], rtol=1e-4)
     return ours

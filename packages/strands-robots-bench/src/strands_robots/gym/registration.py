@@ -10,7 +10,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from strands_robots.core import plugins
 from strands_robots.core.errors import describe_error
-from strands_robots.simulation import get_benchmark, list_benchmarks
+from strands_robots.evaluation.references import open_benchmark
+from strands_robots.simulation import BenchmarkProtocol, list_benchmarks
 from strands_robots.simulation.benchmark import find_benchmark, registry_listeners
 
 NAMESPACE = "strands_robots"
@@ -30,20 +31,25 @@ _ids: dict[str, str] = {}
 def register_all() -> None:
     """Register the benchmarks that there are, and from now on each that `register_benchmark` is given."""
     gymnasium.register(ANY_BENCHMARK, **ENTRY_POINTS)
-    for name in sorted({*_provided(), *list_benchmarks()}):
+    for name in sorted(_names()):
         _update(name)
     registry_listeners.append(_update)
 
 
-def _provided() -> list[str]:
-    return list(plugins.collect("strands_robots_benchmarks"))
+def _names() -> set[str]:
+    return {*plugins.collect("strands_robots_benchmarks"), *list_benchmarks()}
+
+
+def benchmark_of(reference: str) -> BenchmarkProtocol:
+    """That of a name, even one that looks like a path, or else of a spec file."""
+    return find_benchmark(reference) if reference in _names() else open_benchmark(reference)
 
 
 def _update(name: str) -> None:
     """An id of another version is dropped, since it would run the benchmark that has replaced its own."""
     if name in _ids:
         gymnasium.registry.pop(_ids.pop(name), None)
-    if get_benchmark(name) is None and name not in _provided():
+    if name not in _names():
         return
     try:
         env_id = _id_of(name, find_benchmark(name).version)

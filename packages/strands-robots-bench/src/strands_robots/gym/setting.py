@@ -12,9 +12,10 @@ from typing import Any
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, describe_error
 from strands_robots.core.robots import PDGains
-from strands_robots.evaluation.references import open_benchmark, resolve_robot
+from strands_robots.evaluation.references import resolve_robot
 from strands_robots.gym.cameras import interface_with_cameras
 from strands_robots.gym.engines import create_engine
+from strands_robots.gym.registration import benchmark_of
 from strands_robots.interfaces import BoundInterface, Interface, InterfaceLike, load_interface
 from strands_robots.simulation import BenchmarkProtocol, DeclarativeBenchmark, unwrap
 from strands_robots.simulation.benchmark_spec import stage
@@ -72,7 +73,7 @@ class Setting:
         self.options = options
         benchmark = options.benchmark
         if not isinstance(benchmark, BenchmarkProtocol):
-            benchmark = own_instance(open_benchmark(str(benchmark)))
+            benchmark = own_instance(benchmark_of(str(benchmark)))
         self.instruction = benchmark.instruction
         interface = None if options.interface is None else load_interface(options.interface)
         self.control_frequency = options.control_frequency or default_frequency(benchmark, interface)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,8 @@ def sim_settings(task: str, spec_files: Mapping[str, str], **options: Any) -> di
     """What LeRobot is to know of one benchmark before it is built."""
     interface = load_interface(options["interface"]) if options["interface"] else None
     fps = options["control_frequency"] or default_frequency(open_benchmark(spec_files.get(task, task)), interface)
-    return {"fps": fps, "control_mode": _control_mode(interface)}
+    video_rate = int(fps) if fps == int(fps) else Fraction(fps).limit_denominator(1001)  # its encoder takes no float
+    return {"fps": video_rate, "control_mode": _control_mode(interface)}
 
 
 def _control_mode(interface: Interface | None) -> str:
