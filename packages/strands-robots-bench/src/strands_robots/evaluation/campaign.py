@@ -21,6 +21,8 @@ from strands_robots.evaluation.stored import Run, complete_report
 from strands_robots.simulation.physics import MAX_ENVS
 from strands_robots.simulation.scores import MAX_EPISODES, Record
 
+_LEAST_GPUS = 0.01
+
 
 class Runner(Protocol):
     """Runs episodes, here or on a cluster. Each is delivered as it ends."""
@@ -39,6 +41,8 @@ class Plan:
     overwrite: bool = False
     resume: bool = False
     whole_traces: bool = False
+    policy_gpus: float | None = None
+    workers_per_node: int | None = None
 
     def __post_init__(self) -> None:
         checks.integer("--episodes", self.episodes, 1, MAX_EPISODES)
@@ -47,6 +51,12 @@ class Plan:
             raise ArgumentError("--video films on this machine, so it does not go with --ray. Film one with --rerun.")
         if self.overwrite and self.resume:
             raise ArgumentError("Give --overwrite or --resume, not both.")
+        checks.optional(checks.integer, "--workers-per-node", self.workers_per_node)
+        gpus = checks.optional(checks.number, "--policy-gpus", self.policy_gpus, 0)
+        if gpus and (gpus < _LEAST_GPUS or (gpus > 1 and gpus % 1)):
+            raise checks.refuse("--policy-gpus", f"a whole number, or a fraction from {_LEAST_GPUS} to 1", gpus)
+        if not self.ray and (gpus is not None or self.workers_per_node):
+            raise ArgumentError("--policy-gpus and --workers-per-node describe Ray's workers, so they need --ray.")
 
 
 class Campaign:
@@ -209,7 +219,13 @@ class Campaign:
         plan = self.plan
         evaluator = self.evaluator
         if plan.ray:
-            with cluster.runner(plan.ray, evaluator, whole_traces=plan.whole_traces) as on_cluster:
+            with cluster.runner(
+                plan.ray,
+                evaluator,
+                whole_traces=plan.whole_traces,
+                policy_gpus=plan.policy_gpus,
+                workers_per_node=plan.workers_per_node,
+            ) as on_cluster:
                 yield on_cluster
             return
 

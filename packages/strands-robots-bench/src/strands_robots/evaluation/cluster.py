@@ -14,31 +14,37 @@ from pathlib import Path
 from typing import Any
 
 from strands_robots.core.errors import StateError, describe_error, missing_package
-from strands_robots.evaluation import shipping, stopping
+from strands_robots.evaluation import references, shipping, stopping
 from strands_robots.evaluation.evidence import WRITTEN, Files
 from strands_robots.evaluation.log import Entry
+from strands_robots.evaluation.pools import Pool, make_pool
 from strands_robots.evaluation.setup import Evaluator
-from strands_robots.evaluation.worker import Job, work
+from strands_robots.evaluation.worker import Job
 
 LOCAL = "local"
 _RETRIES = 3
 _TASK_EPISODES = {False: 32, True: 1024}
-"""The most in one task, without and with a GPU."""
-_QUEUED_TASKS = 256
-"""Beyond one for each worker: enough to wake an autoscaler, and few enough to look through for each episode."""
+"""The most in one task, without and with a GPU for the engine."""
 _ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 """Nothing is reported. Under `uv run`, Ray would upload the whole working directory."""
 
 
 @contextlib.contextmanager
-def runner(address: str, evaluator: Evaluator, *, whole_traces: bool) -> Iterator[RayRunner]:
+def runner(
+    address: str,
+    evaluator: Evaluator,
+    *,
+    whole_traces: bool,
+    policy_gpus: float | None = None,
+    workers_per_node: int | None = None,
+) -> Iterator[RayRunner]:
     """Connect, with the user's files as the job's `working_dir`."""
     with tempfile.TemporaryDirectory() as folder:
         shipment, runtime_env = shipping.pack(evaluator, Path(folder, "files.zip"))
         facts = evaluator.fingerprint.facts
         job = Job(evaluator.setup, facts, shipment, evaluator.num_envs, evaluator.timeout, whole_traces)
         with connect(address, runtime_env):
-            yield RayRunner(evaluator, job)
+            yield RayRunner(evaluator, make_pool(evaluator, job, policy_gpus, workers_per_node))
 
 
 @contextlib.contextmanager
@@ -74,47 +80,44 @@ class RayRunner:
     Ray's own retries would not do: they skip as many results as came before, and episodes end in no fixed order.
     """
 
-    def __init__(self, evaluator: Evaluator, job: Job) -> None:
-        import ray
-
-        self._job = ray.put(job)
+    def __init__(self, evaluator: Evaluator, pool: Pool) -> None:
+        self._pool = pool
         self._policy_files = dict(evaluator.evidence.files)
-        need = evaluator.engine_class.GPU
-        resources = ray.cluster_resources()
-        self._gpu = need == "required" or (need == "preferred" and "GPU" in resources)
-        if self._gpu and "GPU" not in resources:
-            raise StateError(f"The backend {evaluator.backend!r} needs a GPU, and the cluster has none.")
-        self._workers = int(resources.get("GPU" if self._gpu else "CPU", 1)) or 1
-        self._task = ray.remote(num_cpus=1, num_gpus=int(self._gpu), max_calls=0, max_retries=0)(work)
+        self._runs_alone = references.must_run_alone(evaluator.policy)
+
+    @property
+    def _workers(self) -> int:
+        return 1 if self._runs_alone else self._pool.size
 
     def __call__(self, indices: Sequence[int], deliver: Callable[[Entry], None], **_: Any) -> dict[str, Any]:
         """The report of the earliest task that met an error, or else of any."""
         import ray
 
-        size = min(_TASK_EPISODES[self._gpu], math.ceil(len(indices) / self._workers)) or 1
+        size = min(_TASK_EPISODES[self._pool.engine_has_gpu], math.ceil(len(indices) / self._workers)) or 1
         starts = range(0, len(indices) or 1, size)
         waiting = collections.deque(_Share(start, list(indices[start : start + size])) for start in starts)
         tasks: dict[Any, _Share] = {}
         report: dict[str, Any] = {}
         while tasks or waiting:
-            while waiting and len(tasks) < self._workers + _QUEUED_TASKS:
-                share = waiting.popleft()
-                tasks[self._task.remote(self._job, share.left)] = share
+            self._submit(waiting, tasks)
             [task], _ = ray.wait(list(tasks))
             share = tasks[task]
             try:
                 message = ray.get(next(task))
             except ray.exceptions.RayError as error:
+                self._pool.abandon(task)
                 message = {"error": share.give_up(error)}
                 if not message["error"]:
                     waiting.appendleft(tasks.pop(task))
                     continue
-            if "record" in message:
-                share.left.remove(message["record"]["episode"])
-                share.losses = 0
-                self._require_same_files(message["policy_files"])
-                deliver(message)
-                continue
+            else:
+                if "record" in message:
+                    share.left.remove(message["record"]["episode"])
+                    share.losses = 0
+                    self._require_same_files(message["policy_files"])
+                    deliver(message)
+                    continue
+                self._pool.finish(task)
             del tasks[task]
             if message["error"] in (None, message.get("uncommanded_error")):  # that is judged over all episodes
                 report = message | report
@@ -122,9 +125,17 @@ class RayRunner:
             report |= message
             waiting.clear()
             for later in [task for task, other in tasks.items() if other.start > share.start]:
-                ray.cancel(later, force=True)
+                self._pool.abandon(later)
                 del tasks[later]
         return report | {"ray_workers": self._workers}
+
+    def _submit(self, waiting: collections.deque[_Share], tasks: dict[Any, _Share]) -> None:
+        """As many shares as there is room for."""
+        while waiting and not (self._runs_alone and tasks):
+            task = self._pool.submit(waiting[0].left)
+            if task is None:
+                return
+            tasks[task] = waiting.popleft()
 
     def _require_same_files(self, files: Files) -> None:
         for key, content in files.items():

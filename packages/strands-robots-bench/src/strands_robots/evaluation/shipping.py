@@ -12,9 +12,12 @@ import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
+from strands_robots.core.errors import ArgumentError
 from strands_robots.core.files import whole_file
 from strands_robots.evaluation.evidence import WRITTEN
 from strands_robots.evaluation.setup import Evaluator, Setup
+from strands_robots.providers.lerobot import checkpoint
+from strands_robots.simulation.policy_runner import PolicyRequest
 
 MAX_ARCHIVE_BYTES = 200 * 2**20
 """Ray refuses a `working_dir` of 512 MiB, and warns from half of that."""
@@ -75,6 +78,11 @@ def pack(evaluator: Evaluator, archive: Path) -> tuple[Shipment, dict[str, str]]
 def _files_to_ship(evaluator: Evaluator) -> set[Path]:
     """Those that the set-up names, and those in the working directory that the policy loads."""
     named = evaluator.fingerprint.files
+    policy = evaluator.policy
+    if isinstance(policy, PolicyRequest) and policy.provider == "lerobot":  # its model would stay loaded here
+        with contextlib.chdir(evaluator.home), contextlib.suppress(ArgumentError):  # the workers say what is wrong
+            named |= checkpoint.dataset_files(policy.config)
+        return {path for path in named if path.is_file()}
     with contextlib.suppress(Exception):  # it may need a GPU that only the workers have; they say what is wrong
         evaluator.load_policy()
     evaluator.unload_policy()

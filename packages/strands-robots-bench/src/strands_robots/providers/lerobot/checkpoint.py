@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from strands_robots.core import checks
+from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
-from strands_robots.simulation.datasets import Schema
 
 _CONFIG = "config.json"
 _INSIDE = (".", "pretrained_model", "last/pretrained_model", "checkpoints/last/pretrained_model")
@@ -48,9 +48,11 @@ def training_dataset(folder: Path, dataset: object, *, from_hub: bool) -> Path |
     if dataset is not None:
         return files.find_dataset(str(checks.path("dataset", dataset)), None, ["meta/*"])
     config = folder / "train_config.json"
-    stated = files.read_json(config).get("dataset") or {} if config.exists() else {}
-    root = stated.get("root")
-    if root and (found := _near(folder, Path(root))):
+    settings = files.read_json(config) if config.exists() else {}
+    with located(config):
+        stated = checks.mapping("dataset", settings.get("dataset") or {})
+        root = checks.optional(checks.path, "dataset.root", stated.get("root") or None)
+    if root and (found := _near(folder, root)):
         return found
     try:
         repo_id = checks.name("repo_id", stated.get("repo_id"))
@@ -72,7 +74,7 @@ def _near(checkpoint: Path, root: Path) -> Path | None:
         candidates = [above / root.relative_to(root.anchor) for above in reversed(checkpoint.parents)]
     else:
         candidates = [above / root for above in (*checkpoint.parents, Path.cwd())]
-    return next((candidate for candidate in candidates if (candidate / INFO).is_file()), None)
+    return next((candidate for candidate in candidates if os.path.isfile(candidate / INFO)), None)  # noqa: PTH113
 
 
 def dataset_files(options: Mapping[str, Any]) -> set[Path]:
@@ -84,11 +86,3 @@ def dataset_files(options: Mapping[str, Any]) -> set[Path]:
     folder, _ = locate(options.get("path"), None)
     root = training_dataset(folder, None, from_hub=False)
     return {root / files.INFO, *(root / files.OURS).glob("*.json")} if root else set()
-
-
-def training_schema(folder: Path, dataset: object, *, from_hub: bool) -> Schema | None:
-    """That of `training_dataset`."""
-    from strands_robots.recording.files import read_schema
-
-    root = training_dataset(folder, dataset, from_hub=from_hub)
-    return read_schema(root, any_version=True) if root else None
