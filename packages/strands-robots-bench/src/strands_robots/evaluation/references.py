@@ -10,7 +10,7 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error, unknown_name
@@ -120,12 +120,21 @@ def _request_server(url: str, options: dict[str, Any]) -> PolicyRequest:
 
 def must_run_alone(policy: PolicyRequest | Policy) -> bool:
     """Whether it is behind a server that two processes must not use at once, or that cannot say so to this machine."""
-    if not (isinstance(policy, PolicyRequest) and policy.provider in servers.SCHEMES):
+    if not _is_served(policy):
         return False
     try:
         return servers.policy_class()(**policy.config).why_one_process() is not None
     except address.ServerError:
         return True
+
+
+def worker_options(policy: PolicyRequest | Policy) -> list[str]:
+    """Defaults for one of many workers. A server that is busy with the others may take as long to greet as to reply."""
+    return [f"connect_timeout={address.LONGEST_WAIT_S}"] if _is_served(policy) else []
+
+
+def _is_served(policy: PolicyRequest | Policy) -> TypeGuard[PolicyRequest]:
+    return isinstance(policy, PolicyRequest) and policy.provider in servers.SCHEMES
 
 
 def _provider_of(reference: str) -> str:

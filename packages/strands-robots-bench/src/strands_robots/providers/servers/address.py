@@ -24,6 +24,7 @@ URL = re.compile(
 )
 """Options may follow it as `:KEY=VALUE`. The port is required, since it tells a key in front from an option behind."""
 MOST_REPLY_BYTES = 64 * 2**20
+LONGEST_WAIT_S = 1e6
 _MOST_QUOTED = 800
 _WAKE_S = 0.25
 
@@ -56,7 +57,7 @@ class Server:
             raise ArgumentError(
                 f"A server's URL must be one of {forms}, with a port and no query. For TLS, add tls=true."
             )
-        reply_wait = checks.positive("timeout", timeout, 1e6)
+        reply_wait = checks.positive("timeout", timeout, LONGEST_WAIT_S)
         return cls(
             scheme=parts["scheme"],
             host=parts["host"],
@@ -65,7 +66,7 @@ class Server:
             key=_choose_key(key, parts["key"]),
             tls=checks.flag("tls", tls),
             timeout=reply_wait,
-            connect_timeout=min(reply_wait, checks.positive("connect_timeout", connect_timeout, 1e6)),
+            connect_timeout=min(reply_wait, checks.positive("connect_timeout", connect_timeout, LONGEST_WAIT_S)),
         )
 
     def __str__(self) -> str:
