@@ -15,7 +15,7 @@ from strands_robots.providers.onnx.values import bounds, numbers
 
 _REQUIRED = ("joints", "observation", "default_pose", "action_scale")
 _OPTIONAL = (
-    *("model", "sha256", "control_frequency", "kp", "kd", "history", *CHOICES),
+    *("model", "sha256", "control_frequency", "kp", "kd", "clamp_targets", "history", *CHOICES),
     *("action_offset", "action_clip", "target_clip", "observation_clip"),
 )
 
@@ -53,8 +53,11 @@ class Layout:
 def _gains(fields: Mapping[str, Any], count: int) -> list[PDGains]:
     if ("kp" in fields) != ("kd" in fields):
         raise ArgumentError("Give both kp and kd, or neither.")
+    clamps = checks.flag("clamp_targets", fields.get("clamp_targets", True))
+    if not clamps and "kp" not in fields:
+        raise ArgumentError("clamp_targets: false needs kp and kd. The robot's own servos keep their ranges.")
     columns = [numbers(key, fields[key], count).tolist() for key in ("kp", "kd") if key in fields]
-    return [PDGains(kp, kd) for kp, kd in zip(*columns, strict=True)]
+    return [PDGains(kp, kd, clamps_target=clamps) for kp, kd in zip(*columns, strict=True)]
 
 
 def _terms(fields: Mapping[str, Any], joints: list[str]) -> list[Term]:

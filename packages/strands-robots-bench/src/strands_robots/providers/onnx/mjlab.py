@@ -64,7 +64,7 @@ class Metadata:
         by_joint = self._by_joint()
         if missing := [key for field, key in _PER_JOINT.items() if field not in by_joint]:
             raise ArgumentError(f"{' and '.join(missing)} must be those of a position servo on each of joint_names.")
-        return Layout({"joints": self.joints, "observation": terms, **by_joint})
+        return Layout({"joints": self.joints, "observation": terms, "clamp_targets": False, **by_joint})
 
     def check(self, layout: Layout, joints: Sequence[str]) -> None:
         """Raise if a layout, whose joints have these names, says otherwise."""

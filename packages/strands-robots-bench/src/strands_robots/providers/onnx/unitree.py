@@ -55,6 +55,7 @@ class DeployLayout(Layout):
                 "default_pose": checks.vector("default_joint_pos", fields["default_joint_pos"], len(joints)),
                 "kp": self._by_motor("stiffness", fields["stiffness"]),
                 "kd": self._by_motor("damping", fields["damping"]),
+                "clamp_targets": False,
                 **_action(fields["actions"], joints),
                 **_observation(fields["observations"], joints),
             }
