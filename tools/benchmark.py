@@ -31,8 +31,12 @@ from mujoco.batch import Batch
 import benchmark_cameras
 import benchmark_device
 import benchmark_experts
+import benchmark_gymnasium
+import benchmark_interfaces
 import benchmark_observations
 import benchmark_physx
+import benchmark_servers
+import benchmark_walking
 import benchmark_workloads as workloads
 import strands_robots
 from benchmark_parts import Case, bare_scene, mock_controls, timed
@@ -271,6 +275,10 @@ CASES = {
         *benchmark_observations.CASES,
         *benchmark_experts.CASES,
         *benchmark_device.CASES,
+        *benchmark_interfaces.CASES,
+        *benchmark_walking.CASES,
+        *benchmark_servers.CASES,
+        *benchmark_gymnasium.CASES,
     )
 }
 

@@ -20,6 +20,8 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 NEEDS = {
     "tutorial.md": "lerobot",
     "recording.md": "lerobot",
+    "interfaces.md": "lerobot",
+    "servers.md": "zmq",
     "agents.md": "strands",
     "foxglove.md": "foxglove",
     "safety.md": "stable_baselines3",

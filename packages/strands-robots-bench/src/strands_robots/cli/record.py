@@ -47,9 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
             }
             repo_id = f"local/{file_stem(evaluator.name)}"
             fps = staged["control_frequency"]
-            opened = unwrap(
-                sim.start_recording(repo_id, fps=fps, root=arguments.out, interface=staged["interface"], **chosen)
-            )
+            chosen["interface"] = staged["interface"]
+            opened = unwrap(sim.start_recording(repo_id, fps=fps, root=arguments.out, **chosen))
             first = _next_episode(Path(opened["root"]), opened["episodes"])
             tried = 0
             kept = 0

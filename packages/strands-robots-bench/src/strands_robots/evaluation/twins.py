@@ -11,6 +11,7 @@ from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
+from strands_robots.evaluation.keys import hide_key
 from strands_robots.evaluation.setup import Evaluator
 from strands_robots.policies.factory import provider_class
 from strands_robots.simulation import SimEngine, unwrap
@@ -24,7 +25,7 @@ def require_different(evaluators: Sequence[Evaluator]) -> None:
     """Raise if two have the same engine and policy, with the same options."""
     for first, second in itertools.combinations(evaluators, 2):
         if _policy(first) == _policy(second) and _same_engine(first, second):
-            one, other = (f"{side.setup.policy} in {side.setup.backend}" for side in (first, second))
+            one, other = (f"{hide_key(side.setup.policy)} in {side.setup.backend}" for side in (first, second))
             engine = first.engine_class.NAME or first.backend
             raise ArgumentError(
                 f"{one!r} and {other!r} are the same set-up: one policy, in the engine {engine}, with the same "

@@ -116,10 +116,15 @@ def read_schema(root: Path, *, any_version: bool = False) -> Schema:
 
 def state_conventions(features: dict[str, Any], schema: Schema) -> None:
     """Put the gains and the interface among LeRobot's features. With neither, it merges with other programs' data."""
-    gains = {key: dataclasses.asdict(gains) for key, gains in schema.drives.items()}
+    gains = {key: _stated_gains(gains) for key, gains in schema.drives.items()}
     for key, value in ((_GAINS, gains), (_INTERFACE, schema.interface)):
         if value:
             features[ACTION]["info"] = {**(features[ACTION].get("info") or {}), key: value}
+
+
+def _stated_gains(gains: PDGains) -> dict[str, Any]:
+    """The usual `clamps_target` is left out, since LeRobot merges only datasets that state the very same."""
+    return {key: value for key, value in dataclasses.asdict(gains).items() if key != "clamps_target" or not value}
 
 
 def read_pixel_counts(root: Path, frames: int) -> dict[str, Any] | None:

@@ -16,6 +16,13 @@ from strands_robots.core.files import whole_file
 NamedArrays = dict[str, Any]
 
 
+def cache_root() -> Path:
+    """The user's folder for what may be made again. It may not exist yet."""
+    import platformdirs
+
+    return Path(os.environ.get("STRANDS_CACHE_DIR") or platformdirs.user_cache_dir("strands-robots"))
+
+
 def remembered(folder: str, inputs: Sequence[bytes], compute: Callable[[], NamedArrays]) -> NamedArrays:
     """What `compute` gives, or what it gave for the same inputs. A cache that cannot be written costs only time.
 
@@ -24,13 +31,10 @@ def remembered(folder: str, inputs: Sequence[bytes], compute: Callable[[], Named
         inputs: All that the result depends on.
         compute: Makes it.
     """
-    import platformdirs
-
     digest = hashlib.sha256()
     for part in inputs:
         digest.update(part)
-    root = os.environ.get("STRANDS_CACHE_DIR") or platformdirs.user_cache_dir("strands-robots")
-    entry = Path(root, folder, f"{digest.hexdigest()}.npz")
+    entry = cache_root() / folder / f"{digest.hexdigest()}.npz"
     arrays = read_arrays(entry)
     if arrays is None:
         arrays = compute()

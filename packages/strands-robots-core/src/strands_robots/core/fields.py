@@ -14,6 +14,10 @@ from pydantic_core import ErrorDetails, core_schema
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 
+AS_LIST = "[list]"
+AS_MAPPING = "[mapping]"
+"""The tags of a field that may be either. They are no part of an error's place."""
+
 
 class _Refused(ValueError):
     """Only pydantic knows the name of the field that it was checking, so the message is worded afterwards."""
@@ -83,7 +87,7 @@ class Model(pydantic.BaseModel):
 
 
 def _reworded(details: ErrorDetails) -> ArgumentError:
-    path = [str(part) for part in details["loc"] if part != "[key]"]
+    path = [str(part) for part in details["loc"] if part not in ("[key]", AS_LIST, AS_MAPPING)]
     cause = details.get("ctx", {}).get("error")
     if isinstance(cause, _Refused):
         try:

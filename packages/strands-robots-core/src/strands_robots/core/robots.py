@@ -30,17 +30,20 @@ HOME = "$home"
 class PDGains:
     """A joint drive: effort = kp (target - q) - kd dq, at physics rate, in the joint's own units.
 
-    `kd` adds to the joint's damping. With no `effort_limit` the actuator keeps its own.
+    `kd` adds to the joint's damping. With no `effort_limit` the actuator keeps its own. A servo's target stays within
+    its control range unless `clamps_target` is False: a policy may have learned to aim past a limit, to push harder.
     """
 
     kp: float
     kd: float
     effort_limit: float | None = None
+    clamps_target: bool = True
 
     def __post_init__(self) -> None:
         checks.number("kp", self.kp, 0)
         checks.number("kd", self.kd, 0)
         checks.optional(checks.positive, "effort_limit", self.effort_limit)
+        checks.flag("clamps_target", self.clamps_target)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,6 +186,8 @@ class Roles:
     """(x, y, heading) in the robot's frame: the middle of the area of the floor or the table that it reaches well."""
     joint_labels: Mapping[str, str] = field(default_factory=dict)
     """Label to joint: more names that `send_action` accepts."""
+    reversed_labels: frozenset[str] = frozenset()
+    """Those whose real motor counts the other way than the model's joint. An interface that names one does so too."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -213,7 +213,7 @@ def _under_drive(actuator: Actuator, gains: PDGains) -> Actuator:
     return dataclasses.replace(
         actuator,
         kind="servo",
-        control_range=actuator.control_range if is_direct else UNBOUNDED,
+        control_range=actuator.control_range if is_direct and gains.clamps_target else UNBOUNDED,
         effort_range=(-gains.effort_limit, gains.effort_limit) if gains.effort_limit else actuator.effort_range,
         weights={joint: 1.0},
         offset=0.0,

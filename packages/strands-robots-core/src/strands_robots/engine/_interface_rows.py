@@ -36,7 +36,9 @@ class InterfaceRows:
             raise ArgumentError(f"An interface describes one robot, and the world has {len(world.robots)}.")
         [self._robot] = world.robots.values()
         self._world = world
-        self._interface = BoundInterface(interface, world.sim.describe_robot(self._robot.name), fps)
+        sim = world.sim()
+        assert sim
+        self._interface = BoundInterface(interface, sim.describe_robot(self._robot.name), fps)
         self.cameras = {datasets.image_key(camera.name): camera for camera in chosen_cameras(self._interface, cameras)}
         """By feature."""
         self.columns: dict[str, list[str]] = {}

@@ -4,7 +4,7 @@ from strands_robots.interfaces._bound import BoundInterface
 from strands_robots.interfaces._cameras import InterfaceCamera
 from strands_robots.interfaces._controller import Controller
 from strands_robots.interfaces._loading import InterfaceLike, list_interfaces, load_interface
-from strands_robots.interfaces._model import Interface
+from strands_robots.interfaces._model import Interface, Term
 
 __all__ = [
     "BoundInterface",
@@ -12,6 +12,7 @@ __all__ = [
     "Interface",
     "InterfaceCamera",
     "InterfaceLike",
+    "Term",
     "list_interfaces",
     "load_interface",
 ]

@@ -18,7 +18,10 @@ from strands_robots.interfaces._arm import Arm, Posture
 from strands_robots.interfaces._cameras import InterfaceCamera
 from strands_robots.interfaces._controller import Controller
 from strands_robots.interfaces._model import Gains, Interface, Term
-from strands_robots.interfaces._terms import BoundTerm, JointsTerm, bind_term, for_each
+from strands_robots.interfaces._terms import BoundTerm, JointsTerm, bind_term, for_each, with_columns
+
+_LARGEST_VALUE = 1e12
+"""In an action. It is far from what would overflow on the way to a pose."""
 
 
 class BoundInterface:
@@ -43,6 +46,7 @@ class BoundInterface:
         with self._fitting():
             self._state = {key: self._bind("state", terms) for key, terms in interface.state_groups().items()}
             self._action = self._bind("action", interface.action or [])
+            self._action_parts = with_columns(self._action)
             for term in self._action:
                 term.per_step(1 / control_frequency)
             self.state_columns = self._state_columns()
@@ -80,12 +84,13 @@ class BoundInterface:
         return {key: _columns(terms) for key, terms in self._state.items()}
 
     def _require_different_names(self) -> None:
+        state_keys = self._own_state_keys() if self.interface.state is None else list(self.state_columns)
         instruction_keys = filter(None, [self.interface.instruction_key])
         _require_different("state values", (name for terms in self._state.values() for name in _columns(terms)))
         _require_different("action values", self.action_columns)
         _require_different("action terms", (t.spec.term for t in self._action if not isinstance(t, JointsTerm)))
         _require_different("cameras in a dataset", (camera.name for camera in self.cameras.values()))
-        _require_different("keys of an observation", [*self.state_columns, *self.cameras, *instruction_keys])
+        _require_different("keys of an observation", [*state_keys, *self.cameras, *instruction_keys])
 
     @property
     def action_range(self) -> tuple[Floats, Floats]:
@@ -100,14 +105,21 @@ class BoundInterface:
         Args:
             action: One value for each action column.
         """
-        if not self._action:
-            return action
-        parts = np.split(action, np.cumsum([len(term.columns) for term in self._action])[:-1])
         anywhere = Posture(self._arm, np.zeros((1, len(self._arm.joints))))
-        still = (
-            t.express(anywhere, anywhere)[0] if t.is_relative else p for t, p in zip(self._action, parts, strict=True)
-        )
-        return np.concatenate(list(still))
+        resting = action.copy()
+        for term, part in self._action_parts:
+            if term.is_relative:
+                [resting[part]] = term.express(anywhere, anywhere)
+        return resting
+
+    def are_sound(self, actions: Floats) -> bool:
+        """Whether `action_values` would take each of these.
+
+        Args:
+            actions: Shaped (arms, action columns).
+        """
+        in_range = bool((np.abs(actions) <= _LARGEST_VALUE).all())
+        return in_range and all(term.are_sound(actions[:, part]) for term, part in self._action_parts)
 
     def controller(self, num_envs: int) -> Controller | None:
         """What turns actions into controls. None if the interface keeps the robot's own actions.
@@ -153,9 +165,11 @@ class BoundInterface:
         seen = self.observe({key: np.asarray(value)[None] for key, value in observation.items()}, instruction)
         return {key: _only_row(key, rows) for key, rows in seen.items()}
 
+    def _own_state_keys(self) -> list[str]:
+        return [*(joint + suffix for joint in self._arm.joints for suffix in ("", ".vel")), *BASE_KEYS]
+
     def _own_state(self, observations: Mapping[str, Any]) -> dict[str, Any]:
-        keys = [*(joint + suffix for joint in self._arm.joints for suffix in ("", ".vel")), *BASE_KEYS]
-        return {key: observations[key] for key in keys if key in observations}
+        return {key: observations[key] for key in self._own_state_keys() if key in observations}
 
     def _state_by_key(self, observations: Mapping[str, Any]) -> dict[str, Any]:
         if not self._state:
@@ -180,7 +194,13 @@ class BoundInterface:
         values = action.tolist() if hasattr(action, "tolist") else action
         if not isinstance(values, list | tuple) or len(values) != len(columns):
             raise checks.refuse(label, f"{len(columns)} numbers, for {', '.join(columns)}", action)
-        return [checks.number(f"The action's {column!r}", value) for column, value in zip(columns, values, strict=True)]
+        numbers = [
+            checks.number(f"The action's {column!r}", value, -_LARGEST_VALUE, _LARGEST_VALUE)
+            for column, value in zip(columns, values, strict=True)
+        ]
+        if not self.are_sound(np.array([numbers])):
+            raise ArgumentError(f"{label} has an orientation that is no rotation: {numbers}.")
+        return numbers
 
 
 def _columns(terms: Sequence[BoundTerm]) -> list[str]:

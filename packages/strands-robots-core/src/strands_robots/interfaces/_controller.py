@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from strands_robots.core.kinematics import Poses
 from strands_robots.core.rotations import Floats
 from strands_robots.interfaces._arm import Arm, Posture
 from strands_robots.interfaces._servos import Servos
-from strands_robots.interfaces._terms import BoundTerm, GripperTerm, JointsTerm, ToolTerm
+from strands_robots.interfaces._terms import BoundTerm, GripperTerm, JointsTerm, ToolTerm, with_columns
 
 _SHORT_STEP = 0.02  # rad; what such a step of the inverse kinematics leaves is about a tenth of a millimetre
 _MOST_STEPS = 10
@@ -31,8 +30,7 @@ class Controller:
     def __init__(self, arm: Arm, terms: Sequence[BoundTerm], num_envs: int) -> None:
         self._arm = arm
         self._terms = terms
-        edges = itertools.accumulate((len(term.columns) for term in terms), initial=0)
-        self._slices = list(itertools.starmap(slice, itertools.pairwise(edges)))
+        self._parts = with_columns(terms)
         tool_terms = [term for term in terms if isinstance(term, ToolTerm)]
         self._moves_tool = bool(tool_terms)
         self._sums_moves = any(term.is_relative and term.spec.relative_to == "target" for term in tool_terms)
@@ -77,21 +75,20 @@ class Controller:
         Args:
             actions: Shaped (arms, action columns).
         """
-        parts = [term.clip(actions[:, part]) for term, part in zip(self._terms, self._slices, strict=True)]
-        return np.concatenate(parts, axis=1)
+        return np.concatenate([term.clip(actions[:, part]) for term, part in self._parts], axis=1)
 
     def resolve(self, envs: Any, actions: Floats, observations: Mapping[str, Any]) -> Floats:
-        """This step's controls, shaped (len(envs), len(keys)). Those of an action that is no pose are NaN.
+        """This step's controls, shaped (len(envs), len(keys)).
 
         Args:
             envs: An array of environments' indices.
-            actions: Finite values, shaped (len(envs), action columns).
+            actions: Shaped (len(envs), action columns). `BoundInterface.are_sound` must hold of them.
             observations: By joint, its present positions in radians or metres, one for each of `envs`.
         """
         measured = self._measure(envs, observations)
         last = self._target(envs)
         goal = self._target(envs)
-        for term, part in zip(self._terms, self._slices, strict=True):
+        for term, part in self._parts:
             term.apply(term.clip(actions[:, part]), goal, _origin(term, measured, last))
         if self._moves_tool:
             self._solve(envs, goal)

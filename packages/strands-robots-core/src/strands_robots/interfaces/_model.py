@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -9,7 +10,7 @@ import pydantic
 from strands_robots.core import checks
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
-from strands_robots.core.fields import Check, Count, Flag, Frequency, Model, Name, Number, Positive
+from strands_robots.core.fields import AS_LIST, AS_MAPPING, Check, Count, Flag, Frequency, Model, Name, Number, Positive
 from strands_robots.core.robots import IDENTITY
 from strands_robots.interfaces._rotation_formats import FORMATS
 
@@ -149,8 +150,12 @@ class Gains(Model):
     kd: Annotated[float | list[float], Check(_numbers)]
 
 
+StateAsList = Annotated[Terms, pydantic.Tag(AS_LIST)]
+StateAsMapping = Annotated[dict[Name, Terms], Check(checks.mapping), pydantic.Tag(AS_MAPPING)]
+
+
 def _state_shape(state: object) -> str:
-    return "" if isinstance(state, list | tuple) else " "
+    return AS_MAPPING if isinstance(state, Mapping) else AS_LIST
 
 
 class Interface(Model):
@@ -167,13 +172,7 @@ class Interface(Model):
     tool: ToolFrame | None = None
     gains: Gains | None = None
     cameras: Annotated[dict[Name, CameraSpec], Check(checks.mapping)] = {}  # noqa: RUF012
-    state: (
-        Annotated[
-            Annotated[Terms, pydantic.Tag("")] | Annotated[dict[Name, Terms], Check(checks.mapping), pydantic.Tag(" ")],
-            pydantic.Discriminator(_state_shape),
-        ]
-        | None
-    ) = None
+    state: Annotated[StateAsList | StateAsMapping, pydantic.Discriminator(_state_shape)] | None = None
     action: Terms | None = None
 
     @pydantic.model_validator(mode="after")

@@ -33,7 +33,7 @@ class Servos:
 
     def _sag(self, measured: Floats) -> Floats:
         """How far each joint falls short of its target in this posture."""
-        sag = np.zeros_like(measured)
+        sag: Floats = np.zeros_like(measured)
         if self._compliance.any():
             chain = self._arm.chain
             sag[:, chain] = self._compliance * self._arm.kinematics.holding_efforts(measured[:, chain], self._gravity)
@@ -48,4 +48,4 @@ class Servos:
         """The inverse of `controls`. Joints that it does not drive stay as they are measured."""
         targets = measured.copy()
         targets[:, self._columns] = (np.clip(controls, *self._ranges) - self._offsets) / self._weights
-        return targets - self._sag(measured)
+        return np.asarray(targets - self._sag(measured))

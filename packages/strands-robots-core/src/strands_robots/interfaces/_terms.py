@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ from strands_robots.core.rotations import Floats
 from strands_robots.interfaces._arm import Arm, Posture
 from strands_robots.interfaces._model import Term
 from strands_robots.interfaces._rotation_formats import FORMATS
+
+
+def with_columns(terms: Sequence[BoundTerm]) -> list[tuple[BoundTerm, slice]]:
+    """Each term, with its part of a row of all their values."""
+    edges = itertools.accumulate((len(term.columns) for term in terms), initial=0)
+    return list(zip(terms, itertools.starmap(slice, itertools.pairwise(edges)), strict=True))
 
 
 def for_each(columns: Sequence[str], key: str, given: Any) -> Floats:
@@ -57,6 +64,10 @@ class BoundTerm(ABC):
         """As they take effect."""
         return np.clip(values, -self.spec.limit, self.spec.limit) if self.spec.limit else values
 
+    def are_sound(self, values: Floats) -> bool:
+        """Whether finite values all stand for something."""
+        return True
+
     def observe(self, posture: Posture, observations: Mapping[str, Any]) -> Floats:
         """Its values in a state."""
         return self.express(posture, posture)
@@ -80,7 +91,7 @@ class JointsTerm(BoundTerm):
         super().__init__(spec, arm, [f"{name}.vel" for name in names] if spec.mode == "velocity" else names)
         self.joints = [arm.index_of(name) for name in names]
         self._limits = arm.limits_of(self.joints)
-        unit = self._unit()
+        unit = self._unit() * [-1 if name in arm.robot.roles.reversed_labels else 1 for name in names]
         self._scale = self._scale * unit
         self._offset = self._offset * unit
         if not self.is_relative and (spec.zero == "middle" or spec.unit == "percent"):
@@ -202,6 +213,10 @@ class ToolOrientationTerm(ToolTerm):
         self._format = FORMATS[spec.format]
         super().__init__(spec, arm, self._format.columns)
 
+    def are_sound(self, values: Floats) -> bool:
+        """Any three angles are a rotation. A quaternion of zeros is none, and nor are two axes in line."""
+        return self._format.width == 3 or not np.isnan(self._format.read(self._quantities(values))).any()
+
     def express(self, goal: Posture, origin: Posture) -> Floats:
         turn = goal.tool.orientations
         if self.is_relative:
@@ -224,7 +239,7 @@ class ToolOrientationTerm(ToolTerm):
         return rotations.multiply(turned, rotations.inverse(axes)) if self.is_relative else turned
 
 
-_KINDS = {
+_KINDS: dict[str, Callable[[Term, Arm], BoundTerm]] = {
     "joints": JointsTerm,
     "gripper": GripperTerm,
     "tool_position": ToolPositionTerm,
@@ -234,5 +249,4 @@ _KINDS = {
 
 def bind_term(spec: Term, arm: Arm) -> BoundTerm:
     """Raises if the robot lacks what the term needs."""
-    term: BoundTerm = _KINDS[spec.term](spec, arm)
-    return term
+    return _KINDS[spec.term](spec, arm)

@@ -111,6 +111,13 @@ class Policy(ABC):
             goal: The keywords that every `get_actions` call will get.
         """
 
+    def bind_stop(self, raise_if_stopped: Callable[[], None]) -> None:  # noqa: B027
+        """Receive a function to call now and then during a long wait. Let its exception pass.
+
+        Args:
+            raise_if_stopped: It raises once the rollout has been asked to stop.
+        """
+
     def after_rollout(self) -> None:  # noqa: B027
         """The call that bound it is over, however it ended. Close connections; another call may still bind it."""
 

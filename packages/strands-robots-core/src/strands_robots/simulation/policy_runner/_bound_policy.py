@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from strands_robots.simulation.env import ObservationSpec, host_of, standard_vie
 from strands_robots.simulation.policy_runner._conventions import Conventions, chunk_length
 from strands_robots.simulation.policy_runner._copying import copy_goal
 from strands_robots.simulation.policy_runner._declared_cameras import DeclaredCameras
+from strands_robots.simulation.policy_runner._episode import CooperativeStop
 from strands_robots.simulation.policy_runner._inference import Inference, PolicyRequest
 from strands_robots.simulation.results import unwrap
 from strands_robots.simulation.simulator import Simulator
@@ -42,6 +44,11 @@ class Rollout:
     """A benchmark's values for the keys that the user has not set, in `policy_kwargs` or on the policy."""
     shares_goal: bool = False
     """Whether the policy gets the values of `policy_kwargs` themselves, and not copies."""
+
+
+def _raise_if_stopped(claim: Claim) -> None:
+    if claim.stopped:
+        raise claim.fault or CooperativeStop
 
 
 class BoundPolicy:
@@ -159,8 +166,9 @@ class BoundPolicy:
         return self._spoken.observe(observations, self.rollout.instruction) if self._spoken else observations
 
     @contextlib.contextmanager
-    def drives_installed(self, claim: Claim) -> Iterator[None]:
-        """Install the interface's and the policy's PD gains, and put back what was there."""
+    def driving(self, claim: Claim) -> Iterator[None]:
+        """While it holds its robot: it can hear of a stop, and its own and its interface's PD gains are installed."""
+        self.policy.bind_stop(functools.partial(_raise_if_stopped, claim))
         sim = self.rollout.sim
         robot = self.rollout.robot
         gains = dict(self._interface.pd_gains if self._interface else {})

@@ -55,7 +55,7 @@ class Evaluation:
         """`built` is the first instance of the policy. `benchmark` has the report's fields that name a benchmark."""
         indices = self._options.indices
         policy = BoundPolicy(self._rollout, built)
-        with policy.drives_installed(self._claim):
+        with policy.driving(self._claim):
             plan = plan_evaluation(self._host, policy, given, self._task, len(indices))
             report = EvaluationReport(plan, self._task, indices, benchmark, self._options.on_episode)
             if plan.sequential_reason:

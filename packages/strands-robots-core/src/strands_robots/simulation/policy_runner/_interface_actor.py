@@ -76,7 +76,7 @@ class InterfaceActor(Actor):
 
     def _checked_batch(self, batch: ActionBatch) -> tuple[Any, Floats]:
         envs = np.arange(self._env.num_envs) if batch.envs is None else batch.envs
-        if batch.keys == self._columns() and np.isfinite(batch.values).all():
+        if batch.keys == self._columns() and self._are_sound(batch.values):
             return envs, batch.values
         actions = (dict(zip(batch.keys, row, strict=True)) for row in batch.values.tolist())
         return self._checked_each(dict(zip(envs.tolist(), actions, strict=True)))
@@ -86,7 +86,7 @@ class InterfaceActor(Actor):
         rows = {}
         for env, action in given.items():
             try:
-                rows[env] = self._values(env, action)
+                rows[env] = self._values(action)
             except ArgumentError as error:
                 self.errors[env] = error
         return np.array(list(rows), dtype=int), np.array(list(rows.values()))
@@ -94,7 +94,10 @@ class InterfaceActor(Actor):
     def _columns(self) -> tuple[str, ...]:
         return tuple(self._interface.action_columns)
 
-    def _values(self, env: int, action: Any) -> list[float]:
+    def _are_sound(self, rows: Floats) -> bool:
+        return self._interface.are_sound(rows)
+
+    def _values(self, action: Any) -> list[float]:
         return self._interface.action_values(action)
 
 
@@ -107,7 +110,10 @@ class DemonstrationActor(InterfaceActor):
     def _columns(self) -> tuple[str, ...]:
         return self._drive.controller.keys
 
-    def _values(self, env: int, action: Any) -> list[float]:
+    def _are_sound(self, rows: Floats) -> bool:
+        return bool(np.isfinite(rows).all())
+
+    def _values(self, action: Any) -> list[float]:
         label = "A native action under an interface"
         own_keys = [actuator.key for actuator in self._interface.robot.actuators]
         if not isinstance(action, Mapping):

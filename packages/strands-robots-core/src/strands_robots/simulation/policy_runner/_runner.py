@@ -144,7 +144,7 @@ class PolicyRunner:
             with contextlib.ExitStack() as cleanup:
                 built, rollout, schedule = self._prepare(robot, replayed, options, cleanup)
                 policy = BoundPolicy(rollout, built)
-                with self._claim(robot, "", exclusive=restores) as claim, policy.drives_installed(claim):
+                with self._claim(robot, "", exclusive=restores) as claim, policy.driving(claim):
                     if restores and key_map is None:
                         restored = self._host.restore(robot, replayed.start, replayed.first_row)
                     result = run_rollout(self._host, policy, task, schedule, claim, folder=None, speed=pace)
@@ -169,7 +169,7 @@ class PolicyRunner:
             built, rollout, schedule = self._prepare(robot, given, options, cleanup)
             task = ConditionTask(options.step_budget(schedule.control_frequency), condition)
             policy = BoundPolicy(dataclasses.replace(rollout, shares_goal=options.n_episodes == 1), built)
-            with self._claim(robot, rollout.instruction, exclusive=resets) as claim, policy.drives_installed(claim):
+            with self._claim(robot, rollout.instruction, exclusive=resets) as claim, policy.driving(claim):
                 speed = None if options.fast_mode else 1.0
                 return run_rollout(
                     self._host,
