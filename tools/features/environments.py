@@ -1,4 +1,4 @@
-"""The Gymnasium environment, and the vector environments for Stable-Baselines3."""
+"""The Gymnasium environments, and the vector environments for Stable-Baselines3."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from features import bare, rows
 from features.rollouts import PHYSICS, against_physics
 from features.stage import Stage, Twin
 from features.timing import Pair, Side, each
-from strands_robots import safety
+from strands_robots import gym, safety
 
 row = functools.partial(rows.row, section=rows.ENVIRONMENTS)
 
 _BUILD = "Loading and compiling the scene, and `mj_forward`"
+_RESETS = "`mj_resetData` and `mj_forward` for each environment"
 _ENDLESS = 10**6
 _VECTOR_STEPS = 10
 
@@ -28,7 +29,7 @@ def _build(stage: Stage) -> None:
 
 
 def _open(stage: Stage) -> Any:
-    env = safety.BenchmarkEnv(str(stage.write_benchmark(_ENDLESS)), render_mode="rgb_array")
+    env = gym.BenchmarkEnv(str(stage.write_benchmark(_ENDLESS)), render_mode="rgb_array")
     stage.cleanups.enter_context(env)
     env.reset(seed=0)
     return env
@@ -37,7 +38,7 @@ def _open(stage: Stage) -> Any:
 @row("BenchmarkEnv", "BenchmarkEnv.close", floor=_BUILD)
 def make_env(stage: Stage) -> Pair:
     spec = str(stage.write_benchmark(_ENDLESS))
-    return Pair(Side(lambda: safety.BenchmarkEnv(spec).close()), Side(functools.partial(_build, stage)))
+    return Pair(Side(lambda: gym.BenchmarkEnv(spec).close()), Side(functools.partial(_build, stage)))
 
 
 @row("BenchmarkEnv.reset", floor="`mj_resetData`, `mj_forward`")
@@ -66,6 +67,52 @@ def render_env(stage: Stage) -> Pair:
     return Pair(Side(env.render, env.sim.step), Side(draw, twin.step))
 
 
+def _gym_maker(stage: Stage) -> Any:
+    spec = stage.write_benchmark(_ENDLESS)
+    return functools.partial(gym.BenchmarkVectorEnv, spec, 2 * stage.input.episodes, render_mode="rgb_array")
+
+
+def _open_gym_vector(stage: Stage) -> Any:
+    env = stage.cleanups.enter_context(contextlib.closing(_gym_maker(stage)()))
+    env.reset(seed=0)
+    return env
+
+
+def _bare_resets(stage: Stage, count: int) -> Side:
+    twin = stage.twin
+    one = each(twin.reset, functools.partial(mujoco.mj_forward, twin.model, twin.data))
+    return Side(each(*[one] * count))
+
+
+@row("BenchmarkVectorEnv", "BenchmarkVectorEnv.close_extras", floor=_BUILD)
+def make_gym_vector(stage: Stage) -> Pair:
+    make = _gym_maker(stage)
+    return Pair(Side(lambda: make().close()), Side(functools.partial(_build, stage)))
+
+
+@row("BenchmarkVectorEnv.reset", floor=_RESETS)
+def reset_gym_vector(stage: Stage) -> Pair:
+    env = _open_gym_vector(stage)
+    return Pair(Side(env.reset), _bare_resets(stage, env.num_envs))
+
+
+@row("BenchmarkVectorEnv.step", detail=f"{_VECTOR_STEPS} steps", floor=PHYSICS)
+def step_gym_vector(stage: Stage) -> Pair:
+    env = _open_gym_vector(stage)
+    step = functools.partial(env.step, np.zeros(env.action_space.shape, np.float32))
+    return against_physics(Side(each(*[step] * _VECTOR_STEPS), functools.partial(env.reset, seed=0)))
+
+
+@row("BenchmarkVectorEnv.render", floor="`mjr_render` for each environment")
+def render_gym_vector(stage: Stage) -> Pair:
+    env = _open_gym_vector(stage)
+    twin = Twin(_open(stage).sim)
+    height, width, _ = env.render()[0].shape
+    draw = functools.partial(stage.bare_camera(twin.model, width, height).draw, twin.data)
+    step = functools.partial(env.step, np.zeros(env.action_space.shape, np.float32))
+    return Pair(Side(env.render, step), Side(each(*[draw] * env.num_envs), twin.step))
+
+
 def _maker(stage: Stage, make: Any) -> Any:
     task = safety.from_benchmark(stage.write_benchmark(_ENDLESS))
     return functools.partial(make, task, num_envs=2 * stage.input.episodes, seed=0)
@@ -81,12 +128,10 @@ def make_vector(stage: Stage) -> Pair:
     return Pair(Side(lambda: make().close()), Side(functools.partial(_build, stage)))
 
 
-@row("VecEnv.reset", floor="`mj_resetData` and `mj_forward` for each environment")
+@row("VecEnv.reset", floor=_RESETS)
 def reset_vector(stage: Stage) -> Pair:
     env = _open_vector(stage, safety.make_numpy)
-    twin = stage.twin
-    one = each(twin.reset, functools.partial(mujoco.mj_forward, twin.model, twin.data))
-    return Pair(Side(env.reset), Side(each(*[one] * env.num_envs)))
+    return Pair(Side(env.reset), _bare_resets(stage, env.num_envs))
 
 
 @row("VecEnv.step_async", "VecEnv.step_wait", detail=f"{_VECTOR_STEPS} steps of `make_numpy`", floor=PHYSICS)

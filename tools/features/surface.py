@@ -18,7 +18,7 @@ from features import (
 )
 from features.interfaces import AGENT, COMMAND_LINE, GYMNASIUM, PYTHON
 from features.rows import COMMANDS, ENVIRONMENTS, MEMBERS, ROWS, Row
-from strands_robots import cli, safety
+from strands_robots import cli, gym, safety
 from strands_robots.agent import SimulationTool
 from strands_robots.simulation import PhysicsEngine, create_simulation
 
@@ -53,9 +53,9 @@ def _our_methods(cls: type) -> set[str]:
 def _environment_features() -> set[str]:
     vector = _our_methods(safety.NumpySafetyEnv) | _our_methods(safety.TensorSafetyEnv)
     return {
-        "BenchmarkEnv",
+        *gym.__all__,
         *(name for name in safety.__all__ if name.startswith("make_")),
-        *(f"BenchmarkEnv.{name}" for name in _our_methods(safety.BenchmarkEnv)),
+        *(f"{kind}.{name}" for kind in gym.__all__ for name in _our_methods(getattr(gym, kind))),
         *(f"VecEnv.{name}" for name in vector),
     }
 
