@@ -122,6 +122,21 @@ class TestResume:
         assert contents(scratch) == before
 
 
+def test_another_interface_does_not_resume_whether_it_is_given_or_declared(run, scratch):
+    def declare(scale):
+        action = [{"term": "joints", "joints": ["elbow"], "scale": scale}]
+        (scratch / "mine.json").write_text(json.dumps({"action": action}))
+
+    (scratch / "declaring.py").write_text("def act(seen):\n    return [0.1]\nact.declared_interface = 'mine.json'\n")
+    line = ["eval", *REACH[:-2], *NO_FILMS, "--episodes", 1, "--policy", "declaring:act", "--resume", "--out"]
+    declare(1)
+    assert run(*line, "declared")[0] == run(*line, "given", "--interface", "mine.json")[0] == 0
+    assert "through the interface &#39;mine&#39; at 2 Hz" in (scratch / "given/report.html").read_text()
+    declare(2)
+    assert "ran with another interface" in run(*line, "declared")[1]
+    assert "the content of the interface differs" in run(*line, "given", "--interface", "mine.json")[1]
+
+
 def test_after_a_servers_error_the_finished_episodes_are_kept_and_the_run_resumes(run, scratch):
     requests = itertools.count()
     with servers.openpi(lambda seen: b"\xc1" if next(requests) == 3 else Checkpoint()(seen)) as url:

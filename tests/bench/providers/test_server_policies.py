@@ -348,6 +348,27 @@ def test_each_episode_has_an_openpi_connection_of_its_own():
         assert records(f"openpi://127.0.0.1:{port}", num_envs=2) == records(Counter())
 
 
+def test_connections_open_before_the_model_keeps_the_server_busy():
+    events = []
+    with servers.openpi(
+        lambda o: events.append("request") or {"actions": own_policy(o)}, lambda: events.append("open") or {}
+    ) as url:
+        records(url, n_episodes=16)
+    assert events == ["open"] * 18 + ["request"] * 32
+
+
+def test_two_rollouts_never_share_a_server_with_memory():
+    others = []
+
+    def start_another(*frame):
+        others.append(evaluate(url.replace("127.0.0.1", "localhost")))
+
+    with servers.groot(Groot(GrootCounter(), state=["elbow"], action=["action"]).answer) as url:
+        assert records(url, n_episodes=1, on_frame=start_another) == records(Counter(), n_episodes=1)
+        assert records(url)
+    refused(others[0], "in use by another rollout")
+
+
 class Sessions(ModelServer):
     def __init__(self):
         self.memories = {}

@@ -6,6 +6,7 @@ doubt, and goes on only if the user asks with `--resume`.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,9 @@ def _different(folder: Path, changes: str) -> ArgumentError:
 def _decisive(header: Mapping[str, Any]) -> dict[str, Any]:
     setup = header["setup"] | {"backend": proper_backend(header["setup"]["backend"])}
     hashes = {part: digest for part, digest in header["sha256"].items() if part != "policy"}  # its files decide that
+    if interface := setup.pop("interface", None):
+        setup["interface"] = interface["name"]
+        hashes["interface"] = json.dumps(interface)
     return {"setup": setup, "sha256": hashes, "trajectories": header.get("trajectories")}
 
 
@@ -105,6 +109,7 @@ def find_doubt(
         before, now = (side["report"]["policy_identity"] for side in (log.header, header))
         if before != now:
             raise _different(folder, f"the policy's identity is {before!r} there and {now!r} here")
+        _require_same_conventions(folder, log.header["report"], header["report"])
     doubts = list(differences(log.header["versions"], header["versions"]))
     if is_released:
         doubts.append("they were stored with no record of the policy's files")
@@ -117,6 +122,13 @@ def find_doubt(
     if changed and unrepeated and should_repeat and not is_released:
         raise _different(folder, "; ".join(doubts))
     return "; ".join(doubts) or None
+
+
+def _require_same_conventions(folder: Path, stored: Mapping[str, Any], present: Mapping[str, Any]) -> None:
+    """A policy may declare these, so the command line does not settle them. Earlier releases recorded only the rate."""
+    keys = [key for key in ("control_frequency", "action_horizon", "interface") if key in stored and key in present]
+    if changed := [key for key in keys if stored[key] != present[key]]:
+        raise _different(folder, f"they ran with another {' and '.join(changed)} than the policy has now")
 
 
 def doubtful(folder: Path, doubt: str) -> ArgumentError:

@@ -76,7 +76,7 @@ def numbers(server: Server, label: str, value: object) -> NDArray[np.float64]:
     try:
         array = _decode(value) if isinstance(value, dict) else np.array(value)
         _require_numbers(array.dtype)
-    except (ValueError, TypeError, KeyError, OverflowError, MemoryError, SyntaxError) as error:
+    except Exception as error:  # NumPy's parsers raise many kinds
         raise server.error(f"sent {label} that cannot be read as numbers: {server.quote(error)}") from None
     return array.astype(np.float64)
 

@@ -62,7 +62,7 @@ class GrootClient(Client):
         return list(self._keys.cameras.values())
 
     def why_alone(self) -> str:
-        return "a GR00T server may keep one episode's memory, and this one's answers do not show that it has none"
+        return "a GR00T server may keep one episode's memory"
 
     def shows_no_memory(self) -> bool:
         """It must report nothing on a reset, and answer one observation alike before, in and after a batch.

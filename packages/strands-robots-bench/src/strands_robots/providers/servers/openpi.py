@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from strands_robots.core import checks
-from strands_robots.core.datafile import located
+from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import Floats
 from strands_robots.providers.servers import codec
 from strands_robots.providers.servers.address import Server
 from strands_robots.providers.servers.client import Client, Greeting, Options, Query
 from strands_robots.providers.servers.web_sockets import WebSockets
+
+T = TypeVar("T")
 
 _PROMPT = "prompt"
 _ACTIONS = "actions"
@@ -30,9 +32,8 @@ class OpenpiClient(Client):
         """Twice, since metadata may number the connections, and that is no part of what the server is."""
         [first] = self._sockets.run([self._connect(0)], is_greeting=True)
         [second] = self._sockets.run([self._connect(0)], is_greeting=True)
-        with located(f"The metadata of {self.server}"):
-            frequency = checks.optional(checks.control_frequency, "control_frequency", first.get("control_frequency"))
-            horizon = checks.optional(checks.integer, "action_horizon", first.get("action_horizon"))
+        frequency = _declared(first, "control_frequency", checks.control_frequency)
+        horizon = _declared(first, "action_horizon", checks.whole)
         return Greeting(_common(first, second), frequency, horizon)
 
     def why_alone(self) -> None:
@@ -42,6 +43,9 @@ class OpenpiClient(Client):
         """The first query opens the connection, so that many open at once."""
 
     def ask(self, queries: Sequence[Query]) -> list[Floats]:
+        """New connections open before any request goes out, since the server greets nobody while its model runs."""
+        if starting := [query.env for query in queries if query.step == 0]:
+            self._sockets.run(list(map(self._connect, starting)))
         interface = self.layout.interface
         action_key = (interface and interface.action_key) or _ACTIONS
         frames = [codec.pack(self._request(query), codec.openpi_array) for query in queries]
@@ -62,10 +66,17 @@ class OpenpiClient(Client):
         return await self._sockets.receive(env)
 
     async def _exchange(self, query: Query, frame: bytes) -> dict[Any, Any]:
-        if query.step == 0:
-            await self._connect(query.env)
         await self._sockets.send(query.env, frame)
         return await self._sockets.receive(query.env)
+
+
+def _declared(metadata: dict[Any, Any], key: str, check: Callable[[str, object], T]) -> T | None:
+    """Metadata has no schema, so a key with another kind of value means something else."""
+    value = metadata.get(key)
+    try:
+        return check(key, value.get(b"data") if isinstance(value, dict) else value)  # as a NumPy scalar comes
+    except ArgumentError:
+        return None
 
 
 def _common(first: Any, second: Any) -> Any:

@@ -22,6 +22,7 @@ from strands_robots.providers.servers.client import Client, Greeting, Options
 from strands_robots.providers.servers.groot import GrootClient
 from strands_robots.providers.servers.layout import Layout
 from strands_robots.providers.servers.openpi import OpenpiClient
+from strands_robots.providers.servers.turns import sole_use
 from strands_robots.providers.servers.vla_eval import VlaEvalClient
 
 T = TypeVar("T")
@@ -79,6 +80,7 @@ class ServerPolicy(Policy):
         self._horizon = DEFAULT_ACTION_HORIZON
         self._is_bound = False
         self._alone: Chunks | None = None
+        self._turn = contextlib.ExitStack()
 
     def _require_its_own_options(self) -> None:
         given = {name for name, value in self._options._asdict().items() if value is not None}
@@ -146,6 +148,9 @@ class ServerPolicy(Policy):
         vars(self).pop("execution_horizon", None)
         if horizon and not (self._interface and self._interface.interface.horizon):
             vars(self)["execution_horizon"] = horizon
+        self._turn.close()
+        if reason := self.why_one_process():
+            self._turn.enter_context(sole_use(self._server, reason))
         self._is_bound = True
 
     def set_action_horizon(self, steps: int) -> None:
@@ -175,7 +180,8 @@ class ServerPolicy(Policy):
         self._is_bound = False
         self._alone = None
         self._server.raise_if_stopped = lambda: None
-        self._client.close()
+        with self._turn:
+            self._client.close()
 
 
 def _by_key(label: str, given: object, check: Callable[[str, object], T]) -> dict[str, T] | None:

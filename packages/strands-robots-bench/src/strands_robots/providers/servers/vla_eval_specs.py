@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from strands_robots.interfaces import Term
 from strands_robots.providers.servers.address import Server
 from strands_robots.providers.servers.layout import Layout
-
-if TYPE_CHECKING:
-    from strands_robots.interfaces import Term
 
 
 class _Part(NamedTuple):
