@@ -44,6 +44,7 @@ _MENAGERIE_ROLES = {
     "trs_so_arm100": Roles(
         workspace=(0.0, -0.22, -math.pi / 2),
         joint_labels=dict(zip(_SO_LABELS, _SO100_JOINTS, strict=True)),
+        reversed_labels=frozenset({"shoulder_pan"}),
         gripper=Gripper(
             body="Fixed_Jaw",
             tool_position=(-0.005, -0.095, 0.0),
