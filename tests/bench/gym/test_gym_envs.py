@@ -137,6 +137,9 @@ def test_every_shipped_benchmark_passes_check_env(make, real, name):
     if name == "g1_walk_forward":
         real("unitree_g1")
     check_env(make(name, **SHIPPED[name]).unwrapped)
+    observations, _ = make(name, 2, cameras={"default": (32, 24)}, **SHIPPED[name]).reset(seed=0)
+    assert observations["default"].shape == (2, 24, 32, 3)
+    assert observations["default"].std() > 5
 
 
 @pytest.mark.filterwarnings("ignore:.*(symmetric and normalized|Box action space m.*infinity)")
@@ -164,8 +167,8 @@ def test_a_vector_has_the_episodes_of_single_environments(make, mode, rate):
 @pytest.mark.parametrize(
     "options",
     [
-        {"cameras": SMALL},
-        {"interface": "libero", "cameras": {"observation/image": (24, 24)}},
+        {"cameras": SMALL | {"default": (20, 16)}},
+        {"interface": "libero", "cameras": {"observation/image": (24, 24), "default": (20, 16)}},
         {"format": "lerobot", "cameras": SMALL, "mode": "SameStep"},
         {"control_frequency": 500 / 13.1234},
     ],

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from strands_robots.gym.actions import action_form
+from strands_robots.gym.cameras import free_picture
 from strands_robots.gym.observations import observer_for
 from strands_robots.gym.setting import Setting
-from strands_robots.simulation.cameras import DEFAULT_CAMERA
-from strands_robots.simulation.env import NO_MARGIN, Copies, Env, LazyImage
+from strands_robots.simulation.env import NO_MARGIN, Env, LazyImage
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
 
@@ -43,9 +43,7 @@ class Batch:
     def __init__(self, setting: Setting, env: Env) -> None:
         self.env = env
         self._host = setting.host
-        first = env.draw_start(0)
-        self._starts = [first] * env.num_envs
-        env.reset([0], [first])  # the spaces follow from it
+        env.reset([0], [env.draw_start(0)])  # the spaces follow from it
         self.observer = observer_for(setting, env)
         self.observation_space = self.observer.space()
         self.actions = action_form(setting, env)
@@ -59,8 +57,7 @@ class Batch:
         is_awake[rows] = True
         self._keep_awake(is_awake)
         self.env.reset(rows.tolist(), starts)
-        for row, start in zip(rows.tolist(), starts, strict=True):
-            self._starts[row] = start
+        for row in rows.tolist():
             self.actions.reset(row)
 
     def _keep_awake(self, is_awake: Any) -> None:
@@ -87,9 +84,6 @@ class Batch:
         whole = Outcome(scorer.reward, scorer.terminated, scorer.steps, scorer.success, scorer.failure, margin)
         return whole if len(rows) == self.env.num_envs else Outcome(*(values[rows] for values in whole))
 
-    def take_picture(self, row: int, size: tuple[int, int] = DEFAULT_IMAGE_SIZE) -> LazyImage:
+    def take_picture(self, row: int) -> LazyImage:
         """The free camera's, of one environment."""
-        worlds = self.env.worlds
-        if isinstance(worlds, Copies):
-            worlds.show(self._starts[row], worlds.state_of(row), 0)
-        return self._host.take_picture(DEFAULT_CAMERA, *size)
+        return free_picture(self._host, self.env.worlds, row, DEFAULT_IMAGE_SIZE)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError, StateError
+from strands_robots.gym.cameras import free_picture
 from strands_robots.gym.objects import Objects
 from strands_robots.gym.setting import LEROBOT, Setting
 from strands_robots.gym.trees import row_of, space_of
+from strands_robots.simulation.cameras import DEFAULT_CAMERA
 from strands_robots.simulation.datasets import BASE_COLUMNS
 from strands_robots.simulation.env import Copies, Env, ObservationSpec, draw_together, lazy_images, without
 from strands_robots.simulation.predicates import StateView
@@ -34,21 +36,27 @@ class Observer:
         self._cameras = setting.bound.cameras if setting.bound else {}
         self._sources = {camera.source for camera in self._cameras.values()}
         self._unread = setting.robot.cameras.keys() - self._sources
+        self._free_size = setting.free_camera_size
 
     def space(self) -> Any:
         """That of one environment. It follows from environment 0, which is in a start."""
+        sizes = {camera.source: (camera.width, camera.height) for camera in self._cameras.values()}
+        if self._free_size:
+            sizes[DEFAULT_CAMERA] = self._free_size
+        blanks = {key: np.zeros((1, height, width, 3), np.uint8) for key, (width, height) in sizes.items()}
         first = np.arange(1)
-        blanks = {c.source: np.zeros((1, c.height, c.width, 3), np.uint8) for c in self._cameras.values()}
         return space_of(row_of(self._arrange(self._sense(first, ROBOT_ALONE) | blanks, first), 0))
 
     def observe(self, rows: Any) -> Any:
-        """New arrays. The images of all cameras and environments are drawn in one call."""
-        if not self._cameras:
-            return self._arrange(self._sense(rows, ROBOT_ALONE), rows)
-        sensed = self._sense(rows, _WITH_IMAGES)
+        """New arrays."""
+        sensed = self._sense(rows, _WITH_IMAGES if self._cameras else ROBOT_ALONE)
         for camera in self._cameras.values():
             if camera.source not in sensed:
                 raise StateError(f"The engine cannot draw the camera {camera.view!r}. Its log says why.")
+        if size := self._free_size:
+            pictures = [free_picture(self._setting.host, self._env.worlds, row, size) for row in rows.tolist()]
+            draw_together(pictures)
+            sensed[DEFAULT_CAMERA] = np.stack([picture.read() for picture in pictures])
         return self._arrange(sensed, rows)
 
     def _sense(self, rows: Any, spec: ObservationSpec) -> dict[str, Any]:
@@ -59,6 +67,7 @@ class Observer:
         return {key: array[None] for key, value in one.items() if (array := np.asarray(value)).dtype.kind in "fiub"}
 
     def _drawn(self, observation: dict[str, Any]) -> dict[str, Any]:
+        """The images of all cameras and environments are drawn in one call."""
         if not self._cameras:
             return observation
         draw_together(image for key, image in lazy_images(observation).items() if key in self._sources)
@@ -74,7 +83,11 @@ class Observer:
         return values.reshape(len(values), -1).T[rows]
 
     def _images(self, sensed: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: camera.fit(sensed[camera.source]) for key, camera in self._cameras.items()}
+        images = {key: camera.fit(sensed[camera.source]) for key, camera in self._cameras.items()}
+        return images | self._free_image(sensed)
+
+    def _free_image(self, sensed: Mapping[str, Any]) -> dict[str, Any]:
+        return {DEFAULT_CAMERA: sensed[DEFAULT_CAMERA]} if self._free_size else {}
 
 
 class CameraObserver(Observer):
@@ -86,7 +99,8 @@ class CameraObserver(Observer):
             raise ArgumentError(f"A camera named {taken[0]!r} would hide the observation of that name.")
 
     def _arrange(self, sensed: dict[str, Any], rows: Any) -> Any:
-        observation = {_STATE: _side_by_side(value for key, value in sensed.items() if key not in self._sources)}
+        images = {*self._sources, *self._free_image(sensed)}
+        observation = {_STATE: _side_by_side(value for key, value in sensed.items() if key not in images)}
         if self.objects.names:
             observation[_OBJECTS] = self._read_objects(self.objects.read, rows)
         return observation | self._images(sensed)
@@ -100,7 +114,8 @@ class InterfaceObserver(Observer):
         assert bound
         seen = bound.observe(sensed, "")
         seen.pop(bound.interface.instruction_key or "", None)
-        return {key: value if key in self._cameras else np.array(value, np.float32) for key, value in seen.items()}
+        arrays = {key: value if key in self._cameras else np.array(value, np.float32) for key, value in seen.items()}
+        return arrays | self._free_image(sensed)
 
 
 class LeRobotObserver(Observer):
@@ -108,8 +123,9 @@ class LeRobotObserver(Observer):
 
     def _arrange(self, sensed: dict[str, Any], rows: Any) -> Any:
         observation: dict[str, Any] = {}
-        if self._cameras:
-            observation["pixels"] = {self._cameras[key].name: image for key, image in self._images(sensed).items()}
+        if images := self._images(sensed):
+            names = {key: camera.name for key, camera in self._cameras.items()}
+            observation["pixels"] = {names.get(key, key): image for key, image in images.items()}
         if state := self._state(sensed):
             observation["agent_pos"] = _side_by_side(state)
         if self.objects.names:
@@ -136,4 +152,4 @@ def observer_for(setting: Setting, env: Env) -> Observer:
         return LeRobotObserver(setting, env)
     if setting.options.interface is not None:
         return InterfaceObserver(setting, env)
-    return CameraObserver(setting, env) if setting.bound else Observer(setting, env)
+    return CameraObserver(setting, env) if setting.bound or setting.free_camera_size else Observer(setting, env)

@@ -16,7 +16,6 @@ from strands_robots.gym.setting import Options, Setting, own_instance
 from strands_robots.gym.trees import put_rows
 from strands_robots.simulation import BenchmarkProtocol
 from strands_robots.simulation.env import SubstepSchedule, draw_together
-from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 
 _MOST_PHASES = 8
 
@@ -105,10 +104,10 @@ class Pool:
             put_rows(observations, chosen, part)
         return observations
 
-    def render(self, envs: Any, size: tuple[int, int] = DEFAULT_IMAGE_SIZE) -> tuple[Any, ...]:
-        """The free camera's picture of each, with this width and height."""
-        places = zip(self._batch_of[envs].tolist(), self._row_of[envs].tolist(), strict=True)
-        pictures = [self._batch(index).take_picture(row, size) for index, row in places]
+    def render(self) -> tuple[Any, ...]:
+        """The free camera's picture of every environment."""
+        places = zip(self._batch_of.tolist(), self._row_of.tolist(), strict=True)
+        pictures = [self._batch(index).take_picture(row) for index, row in places]
         draw_together(pictures)
         return tuple(picture.read() for picture in pictures)
 

@@ -13,7 +13,7 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, describe_error
 from strands_robots.core.robots import PDGains
 from strands_robots.evaluation.references import resolve_robot
-from strands_robots.gym.cameras import interface_with_cameras
+from strands_robots.gym.cameras import CameraChoice
 from strands_robots.gym.engines import create_engine
 from strands_robots.gym.registration import benchmark_of
 from strands_robots.interfaces import BoundInterface, Interface, InterfaceLike, load_interface
@@ -75,6 +75,8 @@ class Setting:
         if not isinstance(benchmark, BenchmarkProtocol):
             benchmark = own_instance(benchmark_of(str(benchmark)))
         self.instruction = benchmark.instruction
+        cameras = CameraChoice(options.cameras)
+        self.free_camera_size = cameras.free_size
         interface = None if options.interface is None else load_interface(options.interface)
         self.control_frequency = options.control_frequency or default_frequency(benchmark, interface)
         with contextlib.ExitStack() as stack:
@@ -86,7 +88,7 @@ class Setting:
             self._staged = stack.enter_context(stage(sim, benchmark))
             self.robot = sim.describe_robot(self._staged.robot)
             self.bound: BoundInterface | None = None
-            self._equip(interface_with_cameras(interface, options.cameras, self.robot), stack)
+            self._equip(cameras.applied_to(interface, self.robot), stack)
             self.task = self._staged.task(self.control_frequency)
             self.schedule()  # it refuses a rate that the physics cannot keep
             self.close = stack.pop_all().close

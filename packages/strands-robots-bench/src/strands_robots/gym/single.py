@@ -40,7 +40,8 @@ class BenchmarkEnv(Described, gymnasium.Env):
         render_mode: `rgb_array`, or None.
         backend_options: Arguments for the engine's constructor.
         cameras: The images to observe: names, or for each name a width and a height in pixels. They are the robot's
-            or the benchmark's cameras, or the standard views `front` and `wrist`. With an interface, they are its keys.
+            or the benchmark's cameras, the standard views `front` and `wrist`, or `default` for the free camera. With
+            an interface, they are its keys or `default`.
         interface: What `load_interface` takes. Observations and actions are then the interface's.
         pd_gains: Joint drives by action key, as for `set_joint_drives`.
         format: `lerobot` gives `pixels`, `agent_pos` and `environment_state`, and takes actions in a dataset's units.

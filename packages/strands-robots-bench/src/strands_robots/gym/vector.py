@@ -189,7 +189,7 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
 
     def render(self) -> tuple[Any, ...] | None:
         """The free camera's picture of each environment, if there is a `render_mode`."""
-        return self._pool.render(np.arange(self.num_envs)) if self.render_mode else None
+        return self._pool.render() if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:
         """Release the engines."""

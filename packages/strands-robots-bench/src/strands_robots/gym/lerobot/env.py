@@ -7,23 +7,18 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space
 
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import PDGains
 from strands_robots.evaluation.references import open_benchmark
 from strands_robots.gym.setting import LEROBOT, default_frequency
-from strands_robots.gym.trees import space_of
 from strands_robots.gym.vector import BenchmarkVectorEnv
 from strands_robots.interfaces import Interface, load_interface
 from strands_robots.simulation.cameras import DEFAULT_CAMERA
 from strands_robots.simulation.seeds import episode_seed
 
-_VIDEO_WIDTH = 320
-_VIDEO_HEIGHT = 240
+_VIDEO_SIZE = (320, 240)
 _MASTER_SEED = 0
 """That of `strands-robots eval`."""
 
@@ -44,15 +39,12 @@ class LeRobotVectorEnv(BenchmarkVectorEnv):
         **options: Any,
     ) -> None:
         options["pd_gains"] = {key: PDGains(**gains) for key, gains in (pd_gains or {}).items()}
+        if not _has_camera(options):
+            options["cameras"] = {DEFAULT_CAMERA: _VIDEO_SIZE}
         super().__init__(benchmark, num_envs, autoreset_mode=AutoresetMode.DISABLED, format=LEROBOT, **options)
         self._require_actions(action_columns)
         self.task = benchmark
         self._max_episode_steps = self.max_episode_steps
-        self._has_cameras = "pixels" in self.single_observation_space.spaces
-        if not self._has_cameras:
-            pixels = space_of({DEFAULT_CAMERA: _blank_frames(1)[0]})
-            self.single_observation_space = spaces.Dict([("pixels", pixels), *self.single_observation_space.items()])
-            self.observation_space = batch_space(self.single_observation_space, num_envs)
 
     def _require_actions(self, columns: Sequence[str] | None) -> None:
         """LeRobot compares only their number."""
@@ -68,19 +60,11 @@ class LeRobotVectorEnv(BenchmarkVectorEnv):
     def _episode_seed(self, env: int, seed: int | None) -> int:
         return super()._episode_seed(env, None if seed is None else episode_seed(_MASTER_SEED, seed))
 
-    def _observe(self) -> Any:
-        observations = super()._observe()
-        if self._has_cameras:
-            return observations
-        frames = _blank_frames(self.num_envs)  # LeRobot reads none of an episode that is over
-        running = np.flatnonzero(self._is_running)
-        for env, frame in zip(running, self._pool.render(running, (_VIDEO_WIDTH, _VIDEO_HEIGHT)), strict=True):
-            frames[env] = frame
-        return {"pixels": {DEFAULT_CAMERA: frames}, **observations}
 
-
-def _blank_frames(count: int) -> Any:
-    return np.zeros((count, _VIDEO_HEIGHT, _VIDEO_WIDTH, 3), np.uint8)
+def _has_camera(options: Mapping[str, Any]) -> bool:
+    if options["cameras"] is None and options["interface"]:
+        return bool(load_interface(options["interface"]).cameras)
+    return bool(options["cameras"])
 
 
 def vector_env_fns(
