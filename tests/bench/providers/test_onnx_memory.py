@@ -215,6 +215,12 @@ def test_a_state_has_one_rate(tmp_path):
     refused(Robot("demo_arm").run_policy(None, "onnx", config, control_frequency=100), "recurrent state runs at 50 Hz")
 
 
+def test_the_first_input_is_no_state_whatever_its_name(tmp_path):
+    save(tmp_path / "net.onnx", "(float[1, 1] net_in) => (float[1, 1] net_out)", "net_out = Neg(net_in)", {})
+    (tmp_path / "net.yaml").write_text(f"{ARM}observation: [joint_positions]")
+    assert step(bound(tmp_path, "demo_arm"), 2) == -2
+
+
 def test_an_input_that_is_no_state_is_refused(tmp_path):
     signature = "(float[1, 1] obs, float[1, 1] time_step) => (float[1, 1] actions)"
     save(tmp_path / "net.onnx", signature, "actions = Add(obs, time_step)", {})

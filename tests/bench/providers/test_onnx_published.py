@@ -145,7 +145,7 @@ def test_motor_numbers_of_the_humanoids(tmp_path, real):
 
 @pytest.mark.parametrize(("name", "steps"), [("g1_unitree_rl_lab", 140), ("g1_unitree_rl_mjlab", 137)])
 def test_unitrees_policies_walk_as_they_are(real, pretrained, scratch, name, steps):
-    """`steps` is the time to the line in plain MuJoCo. Success must then hold for 25 more."""
+    """`steps` is the time to the line in plain MuJoCo, which clamps targets. Success must then hold for 25 more."""
     real("g1")
     report = printed("eval", "g1_walk_forward", "--policy", pretrained(name), "--episodes", 4)
     assert report["n_success"] == 4
@@ -247,7 +247,8 @@ def test_a_layout_that_contradicts_the_metadata_is_refused(tmp_path, old, new, c
 
 
 def test_a_layout_says_what_an_unknown_name_stands_for(tmp_path):
-    constant(tmp_path / "net.onnx", 9, [4, 0], METADATA | {"observation_names": "command,joint_pos,clock"})
+    another_exporters = {"observation_names": '["command", "joint_pos", "clock"]', "action_scale": "[0.25, 0.25]"}
+    constant(tmp_path / "net.onnx", 9, [4, 0], METADATA | another_exporters)
     (tmp_path / "net.yaml").write_text(AGREEING.replace("last_action", "{term: gait_phase, frequency: 1, start: [0]}"))
     [action] = bound(tmp_path).get_actions({"FR_hip_joint": 0, "FL_hip_joint": 0}, "", target_velocity=[1, 0, 0])
     assert math.isclose(action["FR_hip"], 1.1)

@@ -74,7 +74,9 @@ class Metadata:
             self._check_terms(layout)
 
     def _names(self, key: str) -> list[str]:
-        return [name.strip() for name in self._properties.get(key, "").split(",") if name.strip()]
+        """Other exporters use the same keys, and put a list in brackets and a name in quotes."""
+        entries = (entry.strip(" []'\"") for entry in self._properties.get(key, "").split(","))
+        return list(filter(None, entries))
 
     def _numbers(self, key: str) -> list[Any]:
         """Commas part the entries, and semicolons the numbers of an entry that has several."""

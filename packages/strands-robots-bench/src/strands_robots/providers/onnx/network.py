@@ -34,7 +34,7 @@ Values = NDArray[np.float32]
 class Network:
     """A network with one input and one output that counts, and with any recurrent states.
 
-    A state is an input such as `h_in` for which there is an output `h_out`. Every array that goes in or comes out has
+    A state is a later input such as `h_in` for which there is an output `h_out`. Every array that goes in or comes out has
     its rows along its last axis but one.
     """
 
@@ -47,7 +47,7 @@ class Network:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         outputs = {port.name: port for port in self._session.get_outputs()}
         ports = self._session.get_inputs()
-        states = [port for port in ports if port.name.endswith(_STATE_IN) and _next_state(port) in outputs]
+        states = [port for port in ports[1:] if port.name.endswith(_STATE_IN) and _next_state(port) in outputs]
         inputs = [port for port in ports if port not in states]
         for state in states:
             del outputs[_next_state(state)]
