@@ -34,8 +34,8 @@ Values = NDArray[np.float32]
 class Network:
     """A network with one input and one output that counts, and with any recurrent states.
 
-    A state is a later input such as `h_in` for which there is an output `h_out`. Every array that goes in or comes out has
-    its rows along its last axis but one.
+    A state is a later input such as `h_in` for which there is an output `h_out`. Every array that goes in or comes out
+    has its rows along its last axis but one.
     """
 
     def __init__(self, weights: Path) -> None:
