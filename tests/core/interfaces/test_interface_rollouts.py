@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import refused
+from helpers import Slider, refused
 from strands_robots.policies import BatchPolicy, Policy
 from strands_robots.simulation import Robot, result_text, unwrap
 
@@ -189,3 +189,22 @@ def test_a_policy_hears_of_each_calls_end_however_it_ends(arm):
 def test_the_baselines_run_through_an_interface_and_score_nothing(arm, provider):
     report = unwrap(arm.evaluate_benchmark("pick_cube", policy_provider=provider, interface="libero", n_episodes=3))
     assert (report["episodes_completed"], report["n_success"]) == (3, 0)
+
+
+def test_an_engine_with_no_port_takes_an_interface_of_joints():
+    sim = Slider()
+    sim.add_robot("cart")
+    centimetres = [{"term": "joints", "scale": 0.01}]
+    seen = []
+
+    def policy(observation):
+        seen.append(observation)
+        return [50]
+
+    interface = {"control_frequency": 10, "state": {"at": centimetres}, "action": centimetres}
+    unwrap(sim.run_policy(policy_object=policy, interface=interface, n_steps=3, fast_mode=True))
+    assert (sim.speed, seen[-1]["at"].tolist()) == (0.5, [pytest.approx(10)])
+
+
+def test_a_declared_interface_that_does_not_fit_says_where_it_came_from(arm):
+    refused(arm.run_policy(policy_object=Servoing(declared_interface="so_follower")), "policy declares", "--robot")

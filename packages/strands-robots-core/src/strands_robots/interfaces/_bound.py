@@ -189,7 +189,7 @@ class BoundInterface:
         columns = self.action_columns
         label = f"An action of the interface {self.interface.name!r}"
         if isinstance(action, Mapping):
-            by_column = checks.mapping(label, action, columns, columns)
+            by_column = checks.mapping("action", action, columns, columns)
             action = [by_column[column] for column in columns]
         values = action.tolist() if hasattr(action, "tolist") else action
         if not isinstance(values, list | tuple) or len(values) != len(columns):

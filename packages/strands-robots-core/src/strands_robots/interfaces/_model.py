@@ -61,7 +61,7 @@ Side = Annotated[int, Check(checks.image_side)]
 class Term(Model):
     """Some neighbouring values of a state or of an action. A quantity is value * scale + offset."""
 
-    noun = "A term"
+    noun = "term"
 
     term: Annotated[str, _one_of(*_KEYS_BY_TERM)]
     names: Names | None = None
@@ -83,9 +83,7 @@ class Term(Model):
     @classmethod
     def check_together(cls, fields: dict[str, Any]) -> None:
         kind = checks.choice("term", fields["term"], _KEYS_BY_TERM)
-        checks.mapping(
-            f"A {kind} term", fields, ("term", "names", *_KEYS_BY_TERM[kind]), _REQUIRED_BY_TERM.get(kind, ())
-        )
+        checks.mapping(f"{kind} term", fields, ("term", "names", *_KEYS_BY_TERM[kind]), _REQUIRED_BY_TERM.get(kind, ()))
 
     @pydantic.model_validator(mode="after")
     def _check_values(self) -> Self:
@@ -121,7 +119,7 @@ Terms = Annotated[list[Term], Check(_some)]
 class CameraSpec(Model):
     """One image of an observation."""
 
-    noun = "A camera"
+    noun = "camera"
 
     view: Name
     width: Side
@@ -135,7 +133,7 @@ class CameraSpec(Model):
 class ToolFrame(Model):
     """The frame that a policy calls the tool's, as it lies in the gripper role's."""
 
-    noun = "The tool"
+    noun = "tool"
 
     position: Annotated[list[float], Check(checks.vector, 3)] = [0.0, 0.0, 0.0]  # noqa: RUF012 (pydantic copies it)
     orientation: Annotated[list[float], Check(checks.quaternion)] = list(IDENTITY)  # noqa: RUF012
@@ -161,7 +159,7 @@ def _state_shape(state: object) -> str:
 class Interface(Model):
     """How a policy sees and drives a robot. `load_interface` makes one."""
 
-    noun = "An interface"
+    noun = "interface"
 
     format_version: Annotated[int, Check(checks.integer, FORMAT_VERSION, FORMAT_VERSION)] = FORMAT_VERSION
     name: Name = "custom"

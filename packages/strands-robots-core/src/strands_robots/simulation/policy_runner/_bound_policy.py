@@ -89,7 +89,13 @@ class BoundPolicy:
             return None
         from strands_robots.interfaces import BoundInterface
 
-        return BoundInterface(interface, rollout.sim.describe_robot(rollout.robot), rollout.control_frequency)
+        try:
+            return BoundInterface(interface, rollout.sim.describe_robot(rollout.robot), rollout.control_frequency)
+        except ArgumentError as error:
+            if rollout.options.interface or self.policy.declared_interface is None:
+                raise
+            cure = "The policy declares that interface, so run it on the robot that it was trained for (--robot)."
+            raise ArgumentError(f"{error} {cure}") from None
 
     def interface_now(self) -> BoundInterface | None:
         """The interface on the robot as it is, with any joint drives that have been installed since."""

@@ -114,7 +114,7 @@ class DemonstrationActor(InterfaceActor):
         return bool(np.isfinite(rows).all())
 
     def _values(self, action: Any) -> list[float]:
-        label = "A native action under an interface"
+        label = "native action"
         own_keys = [actuator.key for actuator in self._interface.robot.actuators]
         if not isinstance(action, Mapping):
             action = dict(zip(own_keys, checks.vector(label, action, len(own_keys)), strict=True))
