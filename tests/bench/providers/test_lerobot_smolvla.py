@@ -102,7 +102,7 @@ def test_an_episode_does_not_depend_on_those_beside_it(tuned, monkeypatch, takes
         assert beside == pytest.approx(alone, abs=1e-4)
 
 
-def test_a_batch_is_one_call_of_the_model(tuned, monkeypatch):
+def test_a_call_of_the_model_serves_up_to_32_episodes(tuned, monkeypatch):
     policy = create_policy("lerobot", path=tuned)
     model = policy._network._model
     predict = model.predict_action_chunk
@@ -113,8 +113,8 @@ def test_a_batch_is_one_call_of_the_model(tuned, monkeypatch):
         return predict(batch, **options)
 
     monkeypatch.setattr(model, "predict_action_chunk", counted)
-    unwrap(scene().eval_policy(policy_object=policy, n_episodes=3, max_steps=8, seed=0, instruction="pick"))
-    assert rows == [3, 3]
+    unwrap(scene().eval_policy(policy_object=policy, n_episodes=34, num_envs=34, max_steps=8, instruction="pick"))
+    assert rows == [32, 2, 32, 2]
 
 
 def test_only_models_whose_code_never_mentions_the_task_count_as_reading_no_language():

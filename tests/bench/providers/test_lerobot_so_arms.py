@@ -133,12 +133,12 @@ def test_unclear_units_are_refused_with_what_to_pass(made, arm):
     assert unwrap(run(arm, made("unclear"), "so_follower_m100", stretch=True))["n_steps"] == 3
     refused(run(arm, made("koch")), "koch_follower", "units=degrees")
     for kind in ("old", "old, renamed"):
-        refused(run(arm, made(kind)), "Pass units=old_degrees")
+        refused(run(arm, made(kind)), "option units=old_degrees")
 
 
 def test_units_that_the_statistics_rule_out_are_refused(made, arm):
-    refused(run(arm, made("degrees"), units="m100"), "not in units=m100", "Pass units=degrees")
-    refused(run(arm, made("m100"), units="degrees"), "Pass units=m100")
+    refused(run(arm, made("degrees"), units="m100"), "not in units=m100", "option units=degrees")
+    refused(run(arm, made("m100"), units="degrees"), "option units=m100")
     refused(run(arm, made("unclear"), units="radians"), "not in units=radians")
     refused(run(arm, made("degrees"), "so_follower_m100"), "not in the units of the interface")
     refused(run(arm, made("old"), "so_follower"), "units=old_degrees")
@@ -173,6 +173,20 @@ def test_a_simulated_arms_radians_run_when_they_are_stated(made, arm):
     unwrap(arm.add_camera("front", position=[0.5, 0, 0.3], target=[0, 0, 0.1], width=32, height=32))
     refused(run(arm, made("simulated"), positional=True), "units=radians")
     assert unwrap(run(arm, made("simulated"), units="radians"))["interface"] is None
+
+
+@pytest.mark.parametrize("unit", ["degrees", "radians"])
+def test_our_own_recording_keeps_its_interfaces_units(arm, scratch, unit):
+    own = {"extends": "so_follower", "cameras": {"front": {"view": "front", "width": 32, "height": 32}}}
+    if unit == "radians":
+        own |= dict.fromkeys(("state", "action"), ({"term": "joints", "joints": MOTORS, "names": POSITIONS},))
+    unwrap(arm.start_recording(root="data", interface=own))
+    unwrap(arm.run_policy(n_steps=14, fast_mode=True, interface=own))
+    unwrap(arm.stop_recording())
+    folder = save_untrained(scratch / "data", scratch / "model")
+    assert unwrap(run(arm, folder))["interface"]["action"][0].get("unit", "radians") == unit
+    if unit == "degrees":
+        refused(run(arm, folder, "so_follower_m100", stretch=True), "not in the units of the interface")
 
 
 def test_another_robots_degrees_are_refused_by_their_size(scratch):

@@ -42,7 +42,9 @@ def runner(
     with tempfile.TemporaryDirectory() as folder:
         shipment, runtime_env = shipping.pack(evaluator, Path(folder, "files.zip"))
         facts = evaluator.fingerprint.facts
-        job = Job(evaluator.setup, facts, shipment, evaluator.num_envs, evaluator.timeout, whole_traces)
+        options = [*references.worker_options(evaluator.policy), *evaluator.setup.policy_option]
+        setup = dataclasses.replace(evaluator.setup, policy_option=options)
+        job = Job(setup, facts, shipment, evaluator.num_envs, evaluator.timeout, whole_traces)
         with connect(address, runtime_env):
             yield RayRunner(evaluator, make_pool(evaluator, job, policy_gpus, workers_per_node))
 

@@ -82,10 +82,10 @@ def _files_to_ship(evaluator: Evaluator) -> set[Path]:
     if isinstance(policy, PolicyRequest) and policy.provider == "lerobot":  # its model would stay loaded here
         with contextlib.chdir(evaluator.home), contextlib.suppress(ArgumentError):  # the workers say what is wrong
             named |= checkpoint.dataset_files(policy.config)
-        return {path for path in named if path.is_file()}
-    with contextlib.suppress(Exception):  # it may need a GPU that only the workers have; they say what is wrong
-        evaluator.load_policy()
-    evaluator.unload_policy()
+    else:
+        with contextlib.suppress(Exception):  # it may need a GPU that only the workers have; they say what is wrong
+            evaluator.load_policy()
+        evaluator.unload_policy()
     evaluator.evidence.take()
     read = (Path(key) for key, content in evaluator.evidence.files.items() if content != WRITTEN)
     loaded = {evaluator.home / path for path in read if not path.is_absolute() and not _is_hidden(path)}

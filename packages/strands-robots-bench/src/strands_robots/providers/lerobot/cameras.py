@@ -93,7 +93,8 @@ class CameraMatch:
         if unmatched and not are_optional:
             needs = ", ".join(f"{image.feature} needs a camera" for image in unmatched)
             or_none = ", or null to do without one" if training.pads_images else ""
-            self.faults.append(f"{needs}, and it sees {self._seen()} (pass {cameras_option(unmatched)}{or_none})")
+            cure = f"pass the policy option {cameras_option(unmatched)}{or_none}"
+            self.faults.append(f"{needs}, and it sees {self._seen()} ({cure})")
 
     def _require_shapes(self) -> None:
         for key, own in self.cameras.items():

@@ -20,15 +20,16 @@ class Conventions:
         self, training: Training, names: Mapping[str, Sequence[str]], cameras: Mapping[str, Any], units: str | None
     ) -> None:
         schema = training.schema
-        self._is_recorded = bool(schema and schema.interface)
+        self._training = training.with_names(names)
         self.cameras = training.chosen_cameras(cameras)
-        recorded = self._recorded(training)
-        self.arm = SoArm(training.with_names(names), training.vectors[ACTION].names, units, recorded)
+        recorded = self._recorded_interface(training)
+        self._recorded = recorded
+        self.arm = SoArm(self._training, training.vectors[ACTION].names, units, recorded)
         self.interface = recorded or self.arm.interface(self.cameras)
         has_false_rate = is_libero(training) and not recorded  # it is published as 10 fps, and was run at 20
         self.frequency = schema.fps if schema and not has_false_rate else None
 
-    def _recorded(self, training: Training) -> Interface | None:
+    def _recorded_interface(self, training: Training) -> Interface | None:
         """The dataset's, with the chosen views. How much of a chunk runs is the model's to say."""
         if not (training.schema and training.schema.interface):
             return None
@@ -41,6 +42,9 @@ class Conventions:
 
     def training_under(self, interface: Interface | None) -> Training:
         """With the names to bind by. Raises if the checkpoint cannot run under that interface, or under none."""
+        recorded = self._recorded
+        if interface and recorded and (interface.state, interface.action) == (recorded.state, recorded.action):
+            return self._training
         self.arm.require_units(interface, self.cameras)
         training = self.arm.renamed()
-        return training if self._is_recorded else as_published(training, interface)
+        return training if recorded else as_published(training, interface)

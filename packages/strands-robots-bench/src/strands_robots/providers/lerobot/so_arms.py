@@ -122,8 +122,11 @@ class SoArm:
         for key, image in self._training.images.items():
             if view := chosen.get(key, standard_view(image)):
                 cameras[image.name] = {"view": view, "width": image.width, "height": image.height}
-        preset = _PRESETS[self.units]
-        return load_interface({"extends": preset, "name": preset, "cameras": cameras})
+        stated = load_interface(_PRESETS[self.units]).as_json()
+        if len(cameras) + list(chosen.values()).count(None) < len(self._training.images):  # for the others to choose
+            taken = {camera["view"] for camera in cameras.values()}
+            cameras = {key: own for key, own in stated["cameras"].items() if own["view"] not in taken} | cameras
+        return load_interface(stated | {"cameras": cameras})
 
     def require_units(self, interface: Interface | None, chosen: Mapping[str, str | None]) -> None:
         """Refuse to run under an interface that has other units, or under none."""
@@ -139,7 +142,10 @@ class SoArm:
 
     def _why_not_radians(self) -> str:
         if not self._is_hardware:
-            return "The checkpoint has six actions with no names, too large for radians, as an SO-100 or SO-101 has."
+            return (
+                "The checkpoint has six actions with no names, too large for radians, as an SO-100 or SO-101 has. "
+                "If it is of another robot, name them with dataset= or action_keys."
+            )
         if not self._is_named:
             return "The checkpoint's .pos names are those of real motors, which do not count in radians."
         if other := self._other_robot():
@@ -148,7 +154,7 @@ class SoArm:
 
     def _what_to_pass(self) -> str:
         choices = [f"units={units} {meaning}" for units, meaning in MEANINGS.items() if units in self._possible]
-        return f"Pass {'; or '.join(choices)}. For another robot, give an --interface that states its units."
+        return f"Pass the policy option {'; or '.join(choices)}. Or give an interface file that states its units."
 
     def _cameras_to_pass(self, chosen: Mapping[str, str | None]) -> str:
         images = self._training.images
