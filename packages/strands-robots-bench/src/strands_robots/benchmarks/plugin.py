@@ -40,6 +40,7 @@ def strands_robots_policies() -> dict[str, Callable[[], Any]]:
     classes = {
         "lerobot": "providers.lerobot:LeRobotPolicy",
         "onnx": "providers.onnx:OnnxPolicy",
+        "playback": "providers.playback:PlaybackPolicy",
         "scripted": "providers.scripted:ScriptedPolicy",
         "shield": "safety:ShieldPolicy",
         "straight_to_goal": "providers.straight:StraightToGoal",

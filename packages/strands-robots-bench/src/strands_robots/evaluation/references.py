@@ -26,6 +26,7 @@ from strands_robots.simulation.policy_runner import PolicyRequest
 
 TRAINED_FILE = "trained.json"
 """It marks a folder that `train` wrote."""
+_DATASET_FILE = "meta/info.json"
 _IMPORT_PATH = re.compile(r"(?!\d)\w[\w.]*:(?!\d)\w[\w.]*")  # which `cuda:0` and `host:80` are not
 
 
@@ -142,6 +143,8 @@ def _provider_of(reference: str) -> str:
     path = checks.path("The policy", reference)
     if os.path.isfile(path / TRAINED_FILE):  # noqa: PTH113
         return "trained"
+    if os.path.isfile(path / _DATASET_FILE):  # noqa: PTH113
+        return "playback"
     if checkpoint_in(path):
         return "onnx" if any(path.glob("*.onnx")) else "lerobot"
     return "lerobot" if is_hub_id(reference) and path.suffix not in (".onnx", ".yaml", ".yml", ".json") else "onnx"
