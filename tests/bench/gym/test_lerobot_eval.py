@@ -36,14 +36,14 @@ cameras: {observation/image: {view: front, width: 48, height: 48, mirror: true}}
 """
 
 
-def make_checkpoint(folder, *options):
+def make_checkpoint(folder, *options, spec=SPEC):
     """Of an ACT, from a dataset that `strands-robots record` makes with these options."""
     import torch
     from lerobot.datasets.lerobot_dataset import LeRobotDataset
     from lerobot.policies.act.configuration_act import ACTConfig
     from lerobot.policies.factory import make_policy, make_pre_post_processors
 
-    (folder / "turn.yaml").write_text(SPEC)
+    (folder / "turn.yaml").write_text(spec)
     (folder / "small.yaml").write_text(SMALL_LIBERO)
     assert main(["record", "turn.yaml", "--policy", "mock", "--episodes", "2", "--out", "demos", *options]) == 0
     meta = LeRobotDataset("local/turn", root=folder / "demos").meta
@@ -102,10 +102,17 @@ def test_it_does_so_through_an_interface_and_with_no_camera(scratch, monkeypatch
     assert_agrees_with_our_evaluation(lerobot_eval(monkeypatch, "--env.task=turn.yaml"))
 
 
-def test_it_does_not_guess_what_a_checkpoint_was_trained_on(scratch, monkeypatch):
-    make_checkpoint(scratch, "--environment-state", "--cameras")
-    with pytest.raises(ArgumentError, match=r"trained on the actions base_yaw.*--env\.robot"):
-        lerobot_eval(monkeypatch, "--env.task=car_goal")
+def test_it_does_not_guess_what_a_checkpoint_was_trained_on(scratch, monkeypatch, real):
+    make_checkpoint(scratch, "--environment-state", spec=SPEC.replace("side:", "front:"))
+    (scratch / "other.yaml").write_text(SPEC.replace("ball", "bead").replace("side:", "front:"))
+    (scratch / "blind.yaml").write_text(SPEC)
+    for options, complaint in [
+        (("--env.task=turn.yaml", f"--env.robot={real('so100')}"), "with the actions base_yaw"),
+        (("--env.task=other.yaml",), "with the objects ball, cube, and here there are: bead, cube"),
+        (("--env.task=blind.yaml",), "with the cameras front, and here there are: none"),
+    ]:
+        with pytest.raises(ArgumentError, match=complaint):
+            lerobot_eval(monkeypatch, *options)
     (scratch / "demos").rename(scratch / "moved")
     with pytest.raises(ArgumentError, match=r"is not found.*--env\.dataset"):
         lerobot_eval(monkeypatch, "--env.task=turn.yaml")

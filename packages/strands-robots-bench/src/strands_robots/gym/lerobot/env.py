@@ -21,6 +21,11 @@ from strands_robots.simulation.seeds import episode_seed
 _VIDEO_SIZE = (320, 240)
 _MASTER_SEED = 0
 """That of `strands-robots eval`."""
+_CURES = {
+    "actions": "Name its robot with --env.robot, or give an --env.interface.",
+    "objects": "Name its benchmark with --env.task.",
+    "cameras": "Name its spec file with --env.task, or choose the standard views with --env.cameras.",
+}
 
 
 class LeRobotVectorEnv(BenchmarkVectorEnv):
@@ -34,7 +39,7 @@ class LeRobotVectorEnv(BenchmarkVectorEnv):
         benchmark: str,
         num_envs: int,
         *,
-        action_columns: Sequence[str] | None = None,
+        needs: Mapping[str, Sequence[str]] | None = None,
         pd_gains: Mapping[str, Mapping[str, Any]] | None = None,
         **options: Any,
     ) -> None:
@@ -42,20 +47,26 @@ class LeRobotVectorEnv(BenchmarkVectorEnv):
         if not _has_camera(options):
             options["cameras"] = {DEFAULT_CAMERA: _VIDEO_SIZE}
         super().__init__(benchmark, num_envs, autoreset_mode=AutoresetMode.DISABLED, format=LEROBOT, **options)
-        self._require_actions(action_columns)
+        self._require(needs or {})
         self.task = benchmark
         self._max_episode_steps = self.max_episode_steps
 
-    def _require_actions(self, columns: Sequence[str] | None) -> None:
-        """LeRobot compares only their number."""
-        robot = self._pool.setting.robot
-        keys = [actuator.key for actuator in robot.actuators]
-        if columns is not None and list(columns) != keys:
-            self.close()
-            raise ArgumentError(
-                f"The policy was trained on the actions {', '.join(columns)}, and {robot.name!r} has "
-                f"{', '.join(keys)}. Name its robot with --env.robot, or give an --env.interface."
-            )
+    def _require(self, needs: Mapping[str, Sequence[str]]) -> None:
+        """LeRobot compares only sizes. A standard view is not the dataset's camera because it has that one's name."""
+        setting = self._pool.setting
+        cameras = setting.bound.cameras if setting.bound else {}
+        present = {
+            "actions": [actuator.key for actuator in setting.robot.actuators],
+            "objects": sorted(self._pool.first.observer.objects.names),
+            "cameras": [name for name, camera in cameras.items() if not camera.is_standard],
+        }
+        for kind, cure in _CURES.items():
+            if needs.get(kind) and list(needs[kind]) != present[kind]:
+                self.close()
+                raise ArgumentError(
+                    f"The policy was trained with the {kind} {', '.join(needs[kind])}, and here there are: "
+                    f"{', '.join(present[kind]) or 'none'}. {cure}"
+                )
 
     def _episode_seed(self, env: int, seed: int | None) -> int:
         return super()._episode_seed(env, None if seed is None else episode_seed(_MASTER_SEED, seed))

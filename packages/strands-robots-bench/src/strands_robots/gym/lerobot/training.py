@@ -10,13 +10,17 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.interfaces import Interface, load_interface
 from strands_robots.providers.lerobot import conventions_of
 from strands_robots.recording.files import find_dataset, read_schema
-from strands_robots.simulation.datasets import ACTION, IMAGES, Schema
+from strands_robots.simulation.datasets import ACTION, ENVIRONMENT, IMAGES, Schema
+
+_FIRST_OF_A_POSE = ".pos.x"
 
 
 class _Trained(NamedTuple):
     schema: Schema | None = None
     interface: Interface | None = None
     frequency: float | None = None
+    objects: Sequence[str] = ()
+    """Those whose poses the checkpoint reads."""
 
 
 def conditions_of(
@@ -44,11 +48,16 @@ def conditions_of(
     if schema is None:
         return conditions
     conditions["pd_gains"] = {key: dataclasses.asdict(gains) for key, gains in schema.drives.items()}
+    needs: dict[str, Sequence[str]] = {"objects": trained.objects}
     if chosen is None or chosen.action is None:
-        conditions["action_columns"] = schema.columns.get(ACTION) or None
-    if chosen is None and cameras is None:
-        conditions["cameras"] = {key.removeprefix(IMAGES): size[::-1] for key, size in schema.images.items()}
-    return conditions
+        needs["actions"] = schema.columns.get(ACTION, [])
+    if chosen is None:
+        sizes = {key.removeprefix(IMAGES): size[::-1] for key, size in schema.images.items()}
+        if cameras is None:
+            needs["cameras"] = cameras = list(sizes)
+        if sizes.keys() >= set(cameras):
+            conditions["cameras"] = {name: sizes[name] for name in cameras}
+    return conditions | {"needs": needs}
 
 
 def _of_dataset(dataset: str) -> _Trained:
@@ -60,4 +69,6 @@ def _of_checkpoint(checkpoint: str, given: Interface | None) -> _Trained:
     """Raises, as the policy does, if its units are not those of the interface."""
     conventions = conventions_of(checkpoint)
     training = conventions.training_under(given or conventions.interface)
-    return _Trained(training.schema, conventions.interface, conventions.frequency)
+    columns = training.vectors[ENVIRONMENT].names if ENVIRONMENT in training.vectors else ()
+    objects = [column.removesuffix(_FIRST_OF_A_POSE) for column in columns if column.endswith(_FIRST_OF_A_POSE)]
+    return _Trained(training.schema, conventions.interface, conventions.frequency, objects)
