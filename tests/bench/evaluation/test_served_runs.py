@@ -137,6 +137,21 @@ def test_another_interface_does_not_resume_whether_it_is_given_or_declared(run, 
     assert "the content of the interface differs" in run(*line, "given", "--interface", "mine.json")[1]
 
 
+def test_runs_at_different_declared_rates_are_compared_by_success_alone(run, scratch):
+    with (
+        servers.openpi(Checkpoint(), {"control_frequency": 2}) as slow,
+        servers.openpi(Checkpoint(), {"control_frequency": 4}) as fast,
+    ):
+        status, said = run(
+            "compare", "reach", *NO_FILMS, "--episodes", 8, "--out", "out", "--policy", slow, "--policy", fast
+        )
+    [pair] = json.loads((scratch / "out/comparison.json").read_text())["pairs"]
+    assert (status, pair["differs_in"], pair["reward"], pair["partings"]) == (0, [], None, [])
+    for text in (said, run("report", "out")[1], (scratch / "out/report.html").read_text()):
+        assert "The runs were at 2 and 4 Hz" in text
+        assert "stay within" not in text
+
+
 def test_after_a_servers_error_the_finished_episodes_are_kept_and_the_run_resumes(run, scratch):
     requests = itertools.count()
     with servers.openpi(lambda seen: b"\xc1" if next(requests) == 3 else Checkpoint()(seen)) as url:
@@ -183,5 +198,5 @@ def test_on_ray_a_server_with_memory_still_has_one_episode_at_a_time(run, scratc
         assert run(*line, "here")[0] == 0
         done = subprocess.run([*COMMAND, *map(str, line), "out", "--ray"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert stored(scratch)["ray_workers"] == 1
+    assert (stored(scratch)["ray_workers"], stored(scratch)["action_horizon"]) == (1, 8)
     assert stored(scratch)["episodes"] == json.loads((scratch / "here/report.json").read_text())["episodes"]

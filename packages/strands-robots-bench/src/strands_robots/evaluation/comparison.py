@@ -39,29 +39,34 @@ def gaps(first: dict[str, Any], second: dict[str, Any]) -> tuple[list[int], list
     return steps, names, np.nan_to_num(np.abs(a - b))
 
 
-def compare(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> dict[str, Any]:
+def compare(
+    first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int], rates: Sequence[float] = ()
+) -> dict[str, Any]:
     """The second against the first, episode by episode: an entry of `pairs` in `comparison.json`.
 
     Args:
         first: The run that the other is measured from.
         second: A run with the same starts.
         episodes: The indices of episodes that both have finished.
+        rates: Both runs' control frequencies, in Hz. If they differ, so does what a step is, and only success counts.
     """
+    in_step = not rates or math.isclose(*rates)
     records = {i: (first.records[i], second.records[i]) for i in episodes}
     net = _not_won_at_reset(records)
     kinds = {i: (kind_of(a, first.fingerprints), kind_of(b, second.fingerprints)) for i, (a, b) in net.items()}
-    rates = _compare_outcomes(net, kinds)
-    means = {name: _compare_amounts(values, kinds) for name, values in amounts(records).items()}
-    tests = {name: test for name, test in {"success": rates, **means}.items() if test}
+    outcomes = _compare_outcomes(net, kinds)
+    means = {name: _compare_amounts(values, kinds) if in_step else None for name, values in amounts(records).items()}
+    tests = {name: test for name, test in {"success": outcomes, **means}.items() if test}
     adjusted = holm({name: test["p_value"] for name, test in tests.items() if test["p_value"] is not None})
     for name, test in tests.items():
         test["adjusted_p_value"] = adjusted.get(name)
     return {
         "differs_in": [name for name in tests if adjusted.get(name, 1.0) < LEVEL],
         "episodes_won_at_reset": len(records) - len(net),
-        **rates,
+        **outcomes,
         **means,
-        **_compare_paths(first, second, episodes),
+        **_compare_paths(first, second, episodes, in_step),
+        **({} if in_step else {"control_frequencies": list(rates)}),
     }
 
 
@@ -138,7 +143,7 @@ def _compare_amounts(values: Amounts, kinds: Mapping[int, Hashable]) -> dict[str
     }
 
 
-def _compare_paths(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int]) -> dict[str, Any]:
+def _compare_paths(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int], in_step: bool) -> dict[str, Any]:
     partings = {}
     start = 0.0
     for i in episodes:
@@ -148,7 +153,7 @@ def _compare_paths(first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int
         if (start := max(start, float(gap[0].max()))) > _SAME_START:
             name = names[gap[0].argmax()]
             raise StateError(f"Episode {i} does not start the same in both: {name} differs by {start:.3g}.")
-        if (apart := np.flatnonzero(gap.max(axis=1) > PARTING)).size:
+        if in_step and (apart := np.flatnonzero(gap.max(axis=1) > PARTING)).size:
             partings[i] = {"step": steps[apart[0]], "coordinate": names[gap[apart[0]].argmax()]}
     places = Counter(parting["coordinate"] for parting in partings.values())
     return {

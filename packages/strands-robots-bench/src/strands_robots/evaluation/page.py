@@ -94,7 +94,8 @@ def _paired(pair: dict[str, Any], first: Run, second: Run) -> dict[str, Any]:
     disagreeing = pair["disagreeing_episodes"]
     curves = list[charts.Curve]()
     records = list(zip(first.report["episodes"], second.report["episodes"], strict=False))
-    if first.log and second.log:
+    in_step = "control_frequencies" not in pair
+    if first.log and second.log and in_step:
         for episode in range(min(len(records), _MOST_CURVES)):
             steps, names, gap = comparison.gaps(first.log.trace(episode), second.log.trace(episode))
             if names:
@@ -105,7 +106,7 @@ def _paired(pair: dict[str, Any], first: Run, second: Run) -> dict[str, Any]:
         "measures": verdict.rows(pair),
         "fewest_pairs": FEWEST_PAIRS,
         "notes": verdict.notes(pair),
-        "spreads": _spreads(dict(enumerate(records))),
+        "spreads": _spreads(dict(enumerate(records))) if in_step else {},
         "gaps": charts.lines(sorted(curves, key=lambda curve: curve[0]), ("step", "largest gap, m or rad")),
         "shown": len(curves),
         "rows": [(*records[i], partings.get(i)) for i in disagreeing[:_MOST_ROWS]],

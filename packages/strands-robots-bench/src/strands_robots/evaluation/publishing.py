@@ -64,9 +64,9 @@ def pair_up(arms: Sequence[Arm]) -> Pairs:
         assert first.run.log
         assert arm.run.log
         shared = range(min(side.run.report["episodes_completed"] for side in (first, arm)))
-        pairs.append(
-            {"first": first.label, "second": arm.label} | comparison.compare(first.run.log, arm.run.log, shared)
-        )
+        rates = [side.run.report["control_frequency"] for side in (first, arm)]
+        compared = comparison.compare(first.run.log, arm.run.log, shared, rates)
+        pairs.append({"first": first.label, "second": arm.label} | compared)
     return pairs
 
 

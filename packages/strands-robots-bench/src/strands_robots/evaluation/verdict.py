@@ -79,6 +79,13 @@ def notes(pair: dict[str, Any]) -> list[str]:
         lines.append(
             f"Identical copies count once in the intervals and the tests, which leaves {distinct} of {net} pairs."
         )
+    if "control_frequencies" in pair:
+        first, second = pair["control_frequencies"]
+        lines.append(
+            f"The runs were at {first:g} and {second:g} Hz, so their steps, rewards and trajectories are not compared. "
+            "--control-frequency gives both one rate."
+        )
+        return [*lines, _disagreement(pair["disagreeing_episodes"], net)]
     if "steps" in pair and pair["both"] < net:
         lines.append(f"Steps are compared only where both runs succeeded, in {pair['both']} of {net} episodes.")
     if pair.get("reward") and (unscored := net - pair["reward"]["pairs"]):

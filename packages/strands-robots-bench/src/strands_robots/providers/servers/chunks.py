@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from strands_robots.core.rotations import Floats
 from strands_robots.policies import BatchPolicy
+from strands_robots.providers.rows import Row
 from strands_robots.providers.servers.client import Client, Query
 
 
@@ -35,7 +36,7 @@ class Chunks(BatchPolicy):
     def get_actions(
         self, observations: dict[str, Any], envs: NDArray[Any], instruction: str, **kwargs: Any
     ) -> NDArray[Any]:
-        rows = {env: _Row(observations, row) for row, env in enumerate(envs.tolist())}
+        rows = {env: Row(observations, row) for row, env in enumerate(envs.tolist())}
         return self.next_actions(rows, instruction, kwargs)
 
     def next_actions(
@@ -61,20 +62,3 @@ class Chunks(BatchPolicy):
                 column = self.keys[np.argwhere(~np.isfinite(kept))[0, 1]]
                 raise self._client.server.error(f"sent NaN or an infinite value for {column!r}, at step {query.step}.")
             self._left[query.env] = kept
-
-
-class _Row(Mapping[str, Any]):
-    """One environment's part of a batch's observation. An image that is not read is not drawn."""
-
-    def __init__(self, observations: Mapping[str, Any], row: int) -> None:
-        self._observations = observations
-        self._row = row
-
-    def __getitem__(self, key: str) -> Any:
-        return self._observations[key][self._row]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._observations)
-
-    def __len__(self) -> int:
-        return len(self._observations)
