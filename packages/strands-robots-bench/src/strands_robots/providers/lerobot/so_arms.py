@@ -154,7 +154,9 @@ class SoArm:
 
     def _what_to_pass(self) -> str:
         choices = [f"units={units} {meaning}" for units, meaning in MEANINGS.items() if units in self._possible]
-        return f"Pass the policy option {'; or '.join(choices)}. Or give an interface file that states its units."
+        presets = [f"{_PRESETS[units]} for {units}" for units in (DEGREES, M100) if units in self._possible]
+        interfaces = ", or ".join([*presets, "a file that states its units"])
+        return f"Pass the policy option {'; or '.join(choices)}. Or pass --interface {interfaces}."
 
     def _cameras_to_pass(self, chosen: Mapping[str, str | None]) -> str:
         images = self._training.images
