@@ -106,6 +106,26 @@ def test_a_short_training_reaches_goals_and_shields(car):
     assert shielded["n_failure"] < unshielded["n_failure"] / 2
 
 
+def test_a_shield_passes_on_what_its_policy_declares(car):
+    from strands_robots.policies import HoldPolicy
+
+    class Quick(HoldPolicy):
+        declared_frequency = 100
+        calls_ended = 0
+
+        def after_rollout(self):
+            self.calls_ended += 1
+
+    def run(policy):
+        return Robot("demo_car").evaluate_benchmark("car_goal", policy_object=safety.ShieldPolicy(car, policy))
+
+    quick = Quick()
+    assert unwrap(run(quick))["control_frequency"] == 100
+    assert quick.calls_ended == 1
+    seeing = type("Seeing", (Quick,), {"declared_interface": {"name": "mine"}, "acts_natively": False})
+    refused(run(seeing()), "through the interface 'mine'")
+
+
 def test_the_threshold_decides_who_drives(car):
     def steps(*arguments, **config):
         return [record["steps"] for record in score(*arguments, 2, **config)["episodes"]]

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.references import resolve_policy
+from strands_robots.interfaces import BoundInterface, InterfaceLike
 from strands_robots.policies import Observation, PDGains, Policy, PolicyLike, RobotDescription, resolve_chunk_length
 from strands_robots.policies.base import offers
 from strands_robots.safety.trained import TrainedPolicy
 from strands_robots.simulation.policy_runner import Inference, PolicyRequest
 
 DEFAULT_THRESHOLD = 0.2
-_ACTION_HORIZON = 8
 
 
 class ShieldPolicy(Policy):
@@ -79,6 +79,26 @@ class ShieldPolicy(Policy):
         return {**self._inference.options, **self.policy.chosen_goal}
 
     @property
+    def declared_frequency(self) -> float | None:
+        return self.policy.declared_frequency
+
+    @property
+    def declared_interface(self) -> InterfaceLike | None:
+        return self.policy.declared_interface
+
+    @property
+    def acts_natively(self) -> bool:
+        return bool(self.policy.acts_natively)
+
+    @property
+    def sequential_reason(self) -> str | None:
+        return self.policy.sequential_reason
+
+    @property
+    def required_joints(self) -> Sequence[str]:
+        return self.policy.required_joints
+
+    @property
     def requires_images(self) -> bool:
         return bool(self.policy.requires_images)
 
@@ -110,6 +130,22 @@ class ShieldPolicy(Policy):
         self.policy.set_control_frequency(hz)
         self.safety.set_control_frequency(hz)
 
+    def set_action_horizon(self, steps: int) -> None:
+        """The shield gives one action at a time, out of the task policy's chunks."""
+        self.policy.set_action_horizon(resolve_chunk_length(self.policy, None))
+
+    def bind_interface(self, interface: BoundInterface) -> None:
+        raise ArgumentError(
+            f"The task policy would act through the interface {interface.interface.name!r}, and a shield needs the "
+            "robot's own observations and controls."
+        )
+
+    def bind_stop(self, raise_if_stopped: Callable[[], None]) -> None:
+        self.policy.bind_stop(raise_if_stopped)
+
+    def after_rollout(self) -> None:
+        self.policy.after_rollout()
+
     def bind_robot(self, robot: RobotDescription) -> None:
         self.policy.bind_robot(robot)
         self.safety.bind_robot(robot)
@@ -129,7 +165,7 @@ class ShieldPolicy(Policy):
 
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[Any]:
         if not self._chunk:
-            length = resolve_chunk_length(self.policy, _ACTION_HORIZON)
+            length = resolve_chunk_length(self.policy, None)
             self._chunk = self._inference.query(observation_dict, instruction, kwargs)[:length]
         proposed = self._chunk[:1]
         self._chunk = self._chunk[1:]
