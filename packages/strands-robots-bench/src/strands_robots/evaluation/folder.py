@@ -91,6 +91,12 @@ def save_report(output: Output, folder: Path, run: stored.Run) -> None:
     output.write(folder / REPORT, as_json(header | run.report) + "\n")
 
 
+def _as_stored(setup: dict[str, Any]) -> dict[str, Any]:
+    """Options that release 0.1 lacked are there only if they were given, so that its set-ups equal today's."""
+    unset = [key for key in ("interface", "horizon") if setup.get(key) is None]
+    return {key: value for key, value in without_key(setup).items() if key not in unset}
+
+
 class RunFolder:
     """One set-up's results, in an output or in a folder `inside` it."""
 
@@ -99,7 +105,7 @@ class RunFolder:
         self.shown = output.path / inside
         self.path = output.root / inside
         self.header = json.loads(json.dumps({"format_version": FORMAT_VERSION, **header}))
-        self.header["setup"] = without_key(self.header["setup"])
+        self.header["setup"] = _as_stored(self.header["setup"])
         self.stem = file_stem(name)
         try:
             self.log = EpisodeLog(self.path / LOG, fresh=overwrite)
