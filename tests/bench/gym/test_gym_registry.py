@@ -134,3 +134,19 @@ def test_worker_processes_draw_what_one_process_does(context):
         np.testing.assert_equal(*results)
     """
     python(script)
+
+
+def test_a_fork_after_drawing_is_an_error_and_no_hang():
+    script = """
+        import gymnasium
+        name = "strands_robots.gym:strands_robots/reach-v2"
+        gymnasium.make(name, cameras=["default"]).reset()
+        envs = gymnasium.make_vec(name, 2, "async", {"context": "fork"}, cameras=["default"])
+        envs.reset_async()
+        try:
+            envs.reset_wait(timeout=60)
+        except Exception as error:
+            print(error)
+        envs.close(terminate=True)
+    """
+    assert "'spawn' or 'forkserver'" in python(script)

@@ -41,6 +41,8 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
         **options: Those of `BenchmarkEnv`.
     """
 
+    closed = True  # until there is something to close, since Gymnasium 1.2 closes even one that could not be made
+
     def __init__(
         self,
         benchmark: str | os.PathLike[str] | BenchmarkProtocol,
@@ -58,6 +60,7 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
         given = {"benchmark": benchmark, **options}
         checks.keywords("environment", Options, given)
         self._pool = pool = Pool(Options(**given), self.num_envs)
+        self.closed = False
         limit = pool.setting.task.max_steps
         arguments = given | {"num_envs": num_envs, "autoreset_mode": mode}
         self._describe(pool.setting, min(limit, shorter or limit), arguments)

@@ -22,6 +22,10 @@ _CURE = (
     "Install one: on Debian or Ubuntu, apt-get install libegl1 libgl1 libgl1-mesa-dri (or libosmesa6); "
     "on Fedora, dnf install mesa-libEGL mesa-dri-drivers. Physics runs without it."
 )
+_FORKED = (
+    "This process was forked from one that had already drawn, and OpenGL does not survive that. "
+    "Start it with multiprocessing's method 'spawn' or 'forkserver'."
+)
 _MOST_CONTEXTS = 8
 """A fifth of a frame's time holds Python's lock, so more would wait for it. Mesa's own threads use the other cores."""
 _SHARED_BY_THREADS = ("mujoco.egl", "mujoco.osmesa")
@@ -40,11 +44,24 @@ class _Slot:
 
 
 _slots = [_Slot() for _ in range(_MOST_CONTEXTS)]
+_was_forked = threading.Event()
+
+
+def _note_fork() -> None:
+    """The driver's threads are not in the child, so a call to it would wait for ever."""
+    if any(slot.context and not isinstance(slot.context, str) for slot in _slots):
+        _was_forked.set()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 @contextlib.contextmanager
 def current(index: int = 0) -> Iterator[None]:
     """Lend a context to the calling thread, and give back whichever that thread had before."""
+    if _was_forked.is_set():
+        raise UnavailableError(_FORKED)
     slot = _slots[index]
     with slot.lock:
         slot.context = slot.context or _new_context()
@@ -62,13 +79,16 @@ def current(index: int = 0) -> Iterator[None]:
 
 def require() -> None:
     """Raise `UnavailableError` if the machine has no OpenGL."""
-    if not _slots[0].context or isinstance(_slots[0].context, str):  # otherwise do not wait for whoever is drawing
+    has_context = _slots[0].context and not isinstance(_slots[0].context, str)
+    if not has_context or _was_forked.is_set():  # otherwise do not wait for whoever is drawing
         with current():
             pass
 
 
 def when_idle(index: int, chore: Callable[[], None]) -> None:
     """Call `chore` in a context: now, or else when its user is done. A finalizer may call this, as it never waits."""
+    if _was_forked.is_set():
+        return
     slot = _slots[index]
     slot.chores.append(chore)
     if slot.lock.acquire(blocking=False):
