@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from strands_robots.policies import BatchPolicy
+from strands_robots.providers.rows import Row
 from strands_robots.providers.scripted.arm import Arm, ArmControl, Wish
 from strands_robots.providers.scripted.hand import Hand, Motion
 
@@ -30,7 +31,7 @@ class Experts(BatchPolicy):
     def get_actions(
         self, observations: dict[str, Any], envs: NDArray[Any], instruction: str, **kwargs: Any
     ) -> NDArray[Any]:
-        rows = [_Row(observations, row) for row in range(len(envs))]
+        rows = [Row(observations, row) for row in range(len(envs))]
         return np.array(self.act(envs.tolist(), rows))[:, None]
 
     def act(self, envs: list[int], observations: Sequence[Mapping[str, Any]]) -> list[list[float]]:
@@ -47,20 +48,3 @@ class Experts(BatchPolicy):
         hand.observation = observation
         next(script, None)  # once the script ends, the hand stays where it is
         return hand.wish()
-
-
-class _Row(Mapping[str, Any]):
-    """One environment's part of a batch of observations. A step reads few keys or none, so nothing is copied."""
-
-    def __init__(self, observations: Mapping[str, Any], row: int) -> None:
-        self._observations = observations
-        self._row = row
-
-    def __getitem__(self, key: str) -> Any:
-        return self._observations[key][self._row]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._observations)
-
-    def __len__(self) -> int:
-        return len(self._observations)

@@ -33,7 +33,7 @@ class Scenery:
         self.is_fixed = model.body_treeid[model.geom_bodyid] < 0
         """No joint moves it. It may still be told to move."""
         self.is_textured = np.array([texture_of(model, geom) is not None for geom in range(model.ngeom)], dtype=bool)
-        reflectances = np.append(model.mat_reflectance, 0)
+        reflectances = np.append(model.mat_reflectance.astype(float), 0)
         self.reflectances = reflectances[model.geom_matid] * (self.is_plane | (kinds == int(_KINDS.mjGEOM_BOX)))
         self.has_reflecting_sites = reflectances[model.site_matid[visible_sites(model)]].any()
         self.meshes = Meshes(model, np.flatnonzero(self.is_mesh & self.is_shown))
