@@ -44,7 +44,8 @@ class Pool:
         self._batches: dict[int, Batch] = {}
         with contextlib.ExitStack() as undo:
             self._stack = undo.enter_context(contextlib.ExitStack())
-            self.setting = setting = self._open_setting()
+            setting = self._open_setting()
+            self.setting = setting
             self._phases = count_phases(setting.schedule(), setting.task.max_steps) if setting.has_copies else None
             self._batch_of = np.zeros(num_envs, dtype=int) if self._phases else np.arange(num_envs)
             self._row_of = np.arange(num_envs) if self._phases else np.zeros(num_envs, dtype=int)

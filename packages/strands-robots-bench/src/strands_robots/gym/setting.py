@@ -80,7 +80,8 @@ class Setting:
         interface = None if options.interface is None else load_interface(options.interface)
         self.control_frequency = options.control_frequency or default_frequency(benchmark, interface)
         with contextlib.ExitStack() as stack:
-            self.sim = sim = stack.enter_context(create_engine(options.backend, options.backend_options))
+            sim = stack.enter_context(create_engine(options.backend, options.backend_options))
+            self.sim = sim
             self.host = host_of(sim)
             unwrap(sim.create_world())
             if options.robot is not None:

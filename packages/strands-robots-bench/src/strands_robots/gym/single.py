@@ -74,9 +74,11 @@ class BenchmarkEnv(Described, gymnasium.Env):
             format=format,
         )
         with contextlib.ExitStack() as undo:
-            self._setting = setting = undo.enter_context(contextlib.closing(Setting(options)))
+            setting = undo.enter_context(contextlib.closing(Setting(options)))
+            self._setting = setting
             self._env = setting.in_own_world()
-            self._batch = batch = Batch(setting, self._env)
+            batch = Batch(setting, self._env)
+            self._batch = batch
             undo.pop_all()
         self.sim = setting.sim
         self._describe(setting, setting.task.max_steps, dict(vars(options)))

@@ -59,7 +59,8 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
         shorter = checks.optional(checks.integer, "max_episode_steps", max_episode_steps)
         given = {"benchmark": benchmark, **options}
         checks.keywords("environment", Options, given)
-        self._pool = pool = Pool(Options(**given), self.num_envs)
+        pool = Pool(Options(**given), self.num_envs)
+        self._pool = pool
         self.closed = False
         limit = pool.setting.task.max_steps
         arguments = given | {"num_envs": num_envs, "autoreset_mode": mode}

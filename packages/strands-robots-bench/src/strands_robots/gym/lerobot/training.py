@@ -54,7 +54,8 @@ def conditions_of(
     if chosen is None:
         sizes = {key.removeprefix(IMAGES): size[::-1] for key, size in schema.images.items()}
         if cameras is None:
-            needs["cameras"] = cameras = list(sizes)
+            cameras = list(sizes)
+            needs["cameras"] = cameras
         if sizes.keys() >= set(cameras):
             conditions["cameras"] = {name: sizes[name] for name in cameras}
     return conditions | {"needs": needs}
