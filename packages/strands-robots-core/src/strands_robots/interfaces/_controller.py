@@ -25,6 +25,11 @@ class Controller:
     """Keeps each environment's last target. `BoundInterface.controller` makes one.
 
     An environment's controls do not depend on the others.
+
+    Args:
+        arm: The robot.
+        terms: The action's, on that robot.
+        num_envs: How many environments it serves.
     """
 
     def __init__(self, arm: Arm, terms: Sequence[BoundTerm], num_envs: int) -> None:

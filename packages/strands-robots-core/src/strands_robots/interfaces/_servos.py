@@ -42,7 +42,7 @@ class Servos:
     def controls(self, targets: Floats, measured: Floats) -> Floats:
         """From the targets and the positions of all the arm's joints."""
         controls = self._offsets + self._weights * (targets + self._sag(measured))[:, self._columns]
-        return np.where(self._is_held, np.clip(controls, *self._ranges), controls)
+        return np.asarray(np.where(self._is_held, np.clip(controls, *self._ranges), controls))
 
     def targets(self, controls: Floats, measured: Floats) -> Floats:
         """The inverse of `controls`. Joints that it does not drive stay as they are measured."""

@@ -62,7 +62,7 @@ class Schema:
     def require(self, other: Schema, root: Path) -> None:
         """Refuse to add data of another schema to the dataset in `root`, which has this one."""
         if not _interfaces_agree(self.interface, other.interface):
-            had, has = (repr(s.interface["name"]) if s.interface else "none" for s in (self, other))
+            had, has = (repr(s.interface.get("name")) if s.interface else "none" for s in (self, other))
             which = f"is {had}, not {has}" if had != has else f"{had} has changed since"
             raise ArgumentError(f"This does not fit the dataset in {root}, whose interface {which}.")
         own, theirs = ({"fps": s.fps, **s.columns, **s.images, "PD gains": _plain(s.drives)} for s in (self, other))

@@ -159,7 +159,7 @@ class PolicyRunner:
         self, robot_name: str | None, given: AnyPolicy, options: RunOptions, on_ready: Callable[[Claim], object] | None
     ) -> Result:
         folder = _video_folder(options)
-        options.step_budget(self._asked_rate(options) or DEFAULT_CONTROL_FREQUENCY)
+        options.step_budget(self._asked_rate(options) or DEFAULT_CONTROL_FREQUENCY)  # to refuse it before any loading
         condition = _condition("stop_when", options.stop_when)
         robot = self._bind(robot_name)
         self._probe("stop_when", condition)
