@@ -92,9 +92,11 @@ def _nearest_that_sees(points: Floats) -> Floats:
     slope = math.tan(math.radians(_FRONT_FOV) / 2)
     across = points[:, :2]
     spread = slope * points[:, 2:]
-    highest = (across - spread).max(axis=0)
-    lowest = (across + spread).min(axis=0)
-    return np.append((highest + lowest) / 2, (lowest - highest).min() / (2 * slope))
+    # A camera that is at `ahead` may be from least + slope * ahead to most - slope * ahead across.
+    least = (across - spread).max(axis=0)
+    most = (across + spread).min(axis=0)
+    ahead = (most - least).min() / (2 * slope)
+    return np.append((least + most) / 2, ahead)
 
 
 def _wrist(robot: RobotDescription) -> dict[str, Any]:
