@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from helpers import refused
@@ -231,3 +232,15 @@ def test_a_users_predicate_gives_its_arguments_its_own_meanings():
         make_predicate("mine", **arguments | {"threshold": math.nan})
     with pytest.raises(ValueError, match="inside"):
         make_predicate("base_yaw_beyond", yaw=720)
+
+
+def test_a_limit_in_single_precision_is_not_reported_as_out_of_range():
+    with Robot("demo_arm") as sim:
+        limit = sim.actuator_ranges("demo_arm")["gripper"][1]
+        rounded = float(np.float32(limit))
+        assert rounded > limit
+        reports = [
+            unwrap(sim.run_policy(policy_object=lambda _, v=value: {"gripper": v}, n_steps=2, fast_mode=True))
+            for value in (rounded, 1.001 * limit)
+        ]
+    assert [report["clamped_action_rate"] for report in reports] == [0, 1]

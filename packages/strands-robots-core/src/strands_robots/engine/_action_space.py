@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _AT_LIMIT = 1 - 1e-5  # single-precision engines stop just short of a limit
 _LARGEST = sys.float_info.max
+_ROUNDING = 1e-6
+"""A limit in single precision, as networks and datasets have it, may be this share past it. That is not reported."""
 
 Range = tuple[float, float]
 
@@ -43,6 +45,7 @@ class Command:
         """The same as an array's index. A slice is much the quicker."""
         ranges = np.reshape([actuator.control_range for actuator in actuators.values()], (-1, 2))
         self._low, self._high = np.clip(ranges, -_LARGEST, _LARGEST).T
+        self._nearly_low, self._nearly_high = (ranges + _ROUNDING * np.abs(ranges) * [-1, 1]).T
         self._least, self._most = np.reshape(plausible, (-1, 2)).T
         self._ordinary_low = np.maximum(self._low, self._least)
         self._ordinary_high = np.minimum(self._high, self._most)
@@ -75,7 +78,7 @@ class Command:
 
     def out_of_range(self, rows: Any) -> tuple[Any, Any]:
         """Which of these finite values get clamped, and which are hinge targets that miss by more than a turn."""
-        return (rows < self._low) | (rows > self._high), (rows < self._least) | (rows > self._most)
+        return (rows < self._nearly_low) | (rows > self._nearly_high), (rows < self._least) | (rows > self._most)
 
     def checked(self, values: Sequence[Any]) -> tuple[list[float], Excess | None]:
         """One action's values as controls, and what was out of range. Raises unless each is a finite number."""
