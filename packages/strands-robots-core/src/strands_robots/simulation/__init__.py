@@ -35,13 +35,6 @@ from strands_robots.simulation.model_registry import (
     resolve_urdf,
 )
 from strands_robots.simulation.models import SimCamera, SimObject, SimRobot, SimStatus, SimWorld, TrajectoryStep
-from strands_robots.simulation.observers import (
-    RunPolicyEnded,
-    RunPolicyEvent,
-    RunPolicyObserver,
-    RunPolicyStarted,
-    RunPolicyStep,
-)
 from strands_robots.simulation.physics import Physics, Scene
 from strands_robots.simulation.policy_runner import CooperativeStop, PolicyRunner, VideoConfig
 from strands_robots.simulation.predicates import PREDICATE_REGISTRY, make_predicate, register_predicate
@@ -50,6 +43,13 @@ from strands_robots.simulation.simulator import Simulator
 
 if TYPE_CHECKING:
     from strands_robots.engine import PhysicsEngine
+    from strands_robots.simulation.observers import (
+        RunPolicyEnded,
+        RunPolicyEvent,
+        RunPolicyObserver,
+        RunPolicyStarted,
+        RunPolicyStep,
+    )
 
 __all__ = [
     "PREDICATE_REGISTRY",
@@ -110,7 +110,11 @@ __all__ = [
 if not TYPE_CHECKING:  # so that a type checker still refuses a misspelt name
 
     def __getattr__(name: str) -> Any:
-        """The rigid-body toolkit builds on this package, so it is handed out only by name."""
+        """Two things wait for their first use: the toolkit, which builds on this package, and the slow events."""
+        if name.startswith("RunPolicy") and name in __all__:
+            from strands_robots.simulation import observers
+
+            return getattr(observers, name)
         if name != "PhysicsEngine":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from strands_robots.engine import PhysicsEngine

@@ -12,13 +12,13 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import PolicyLike
 from strands_robots.simulation import benchmark, benchmark_spec, builtin_benchmarks
 from strands_robots.simulation.entities import pick_robot
-from strands_robots.simulation.observers import RunPolicyObserver
 from strands_robots.simulation.policy_runner import OnEpisode, OnFrame, PolicyRequest, PolicyRunner, RolloutThread
 from strands_robots.simulation.results import Result, enveloped, success
 from strands_robots.simulation.simulator import Simulator
 
 if TYPE_CHECKING:
     from strands_robots.interfaces import InterfaceLike
+    from strands_robots.simulation.observers import RunPolicyObserver
 
 __all__ = ["SimEngine"]
 

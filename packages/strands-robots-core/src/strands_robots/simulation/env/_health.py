@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from strands_robots.core.errors import StateError, StrandsRobotsError
-from strands_robots.simulation.observers import ActionResolution
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.observers import ActionResolution
 
 Keys = tuple[str, ...]
 

@@ -14,7 +14,6 @@ from strands_robots.policies import Policy, as_policy
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.env import host_of
-from strands_robots.simulation.observers import RunPolicyEnded, RunPolicyEvent
 from strands_robots.simulation.policy_runner._conventions import settle
 from strands_robots.simulation.policy_runner._runner import PolicyRunner
 from strands_robots.simulation.results import Result, failure, result_json, result_text, success
@@ -93,6 +92,8 @@ def run_together(
     sim: Simulator, policies: object, instructions: object, action_horizon: object, **options: Any
 ) -> Result:
     """One rollout for each robot. The shared clock keeps them in lockstep, and when one ends early they all do."""
+    from strands_robots.simulation.observers import RunPolicyEnded, RunPolicyEvent
+
     chosen = {pick_robot(robot, sim.list_robots()): p for robot, p in checks.mapping("policies", policies).items()}
     built = {robot: as_policy(policy) for robot, policy in chosen.items()}
     if not built or len({id(policy) for policy in built.values()}) < len(built):

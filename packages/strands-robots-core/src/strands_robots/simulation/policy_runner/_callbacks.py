@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
-from strands_robots.core.errors import StateError, describe_error
+from strands_robots.core.errors import describe_error
 from strands_robots.policies import Observation
 from strands_robots.simulation.datasets import RecordingFrameError
 from strands_robots.simulation.env import Env, Faults
@@ -23,18 +23,11 @@ from strands_robots.simulation.observers import (
 )
 from strands_robots.simulation.policy_runner._actors import InstanceActor
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy
-from strands_robots.simulation.policy_runner._episode import CooperativeStop, Episode, Listener
+from strands_robots.simulation.policy_runner._episode import CooperativeStop, Episode, Listener, OnFrame, OnFrameError
 
 logger = logging.getLogger(__name__)
 
-OnFrame = Callable[[int, dict[str, Any], Any], object]
-"""Called as `(step, observation, action)` after each applied action."""
-
 _DEFAULT_ONFRAME_FAILURES = 5
-
-
-class OnFrameError(StateError):
-    """`on_frame` failed too many times in a row."""
 
 
 class _FrameHook:

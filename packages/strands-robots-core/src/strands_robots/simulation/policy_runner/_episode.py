@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from strands_robots.core.errors import StateError
 from strands_robots.simulation.env import ActionHealth, EpisodeStart, Faults, Score
-from strands_robots.simulation.observers import StoppedReason
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.observers import StoppedReason
 
 logger = logging.getLogger(__name__)
+
+OnFrame = Callable[[int, dict[str, Any], Any], object]
+"""Called as `(step, observation, action)` after each applied action."""
 
 
 class CooperativeStop(Exception):
     """Raise it from `on_frame` to end a rollout cleanly, as cancelled."""
+
+
+class OnFrameError(StateError):
+    """`on_frame` failed too many times in a row."""
 
 
 class Video(NamedTuple):

@@ -11,8 +11,7 @@ from strands_robots.core.errors import DivergenceError, describe_error
 from strands_robots.simulation.datasets import RecordingFrameError
 from strands_robots.simulation.env import Task
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy
-from strands_robots.simulation.policy_runner._callbacks import OnFrameError
-from strands_robots.simulation.policy_runner._episode import Episode
+from strands_robots.simulation.policy_runner._episode import Episode, OnFrameError
 from strands_robots.simulation.policy_runner._side_by_side import Plan
 from strands_robots.simulation.policy_runner._traces import OnEpisode, trace_of
 from strands_robots.simulation.results import Result, failure, success

@@ -9,7 +9,6 @@ from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.env import Env, EpisodeStart, Host, SubstepSchedule, Task
 from strands_robots.simulation.policy_runner._actors import InstanceActor, PrefetchActor
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy
-from strands_robots.simulation.policy_runner._callbacks import Callbacks
 from strands_robots.simulation.policy_runner._episode import Episode, Listener
 from strands_robots.simulation.policy_runner._interface_actor import through_interface
 from strands_robots.simulation.policy_runner._loop import EpisodeLoop
@@ -28,7 +27,11 @@ def lone_actor(env: Env, policy: BoundPolicy, claim: Claim) -> InstanceActor:
 def callbacks(env: Env, actor: InstanceActor, policy: BoundPolicy) -> list[Listener]:
     """The listener for the user's `on_frame` and observer, if there is either."""
     options = policy.rollout.options
-    return [Callbacks(env, actor, policy)] if options.on_frame or options.observer else []
+    if not (options.on_frame or options.observer):
+        return []
+    from strands_robots.simulation.policy_runner._callbacks import Callbacks  # its events are slow to define
+
+    return [Callbacks(env, actor, policy)]
 
 
 class _Gate(Listener):
