@@ -53,14 +53,14 @@ def _vla_eval() -> contextlib.AbstractContextManager[str]:
     return standin_servers.vla_eval(Slow())
 
 
-def _side_by_side(label: str, serve: Serve, bar: float = 0.1, episodes: int = EPISODES, **options: Any) -> Case:
+def _side_by_side(label: str, serve: Serve, **options: Any) -> Case:
     """Ours has the default settings. Both sides must give the same records."""
     sim = Robot("demo_arm")
     records = []
 
     def evaluate(num_envs: int | None) -> float:
         def work() -> None:
-            result = sim.evaluate_benchmark("reach", policy_provider=url, n_episodes=episodes, **chosen)
+            result = sim.evaluate_benchmark("reach", policy_provider=url, n_episodes=EPISODES, **chosen)
             records.append(unwrap(result)["episodes"])
 
         chosen = {"seed": 0, "num_envs": num_envs, **options}
@@ -69,8 +69,8 @@ def _side_by_side(label: str, serve: Serve, bar: float = 0.1, episodes: int = EP
         np.testing.assert_equal(records[-1], records[0])
         return seconds / 1e3
 
-    job = f"{episodes} episodes behind {label}, 50 ms a request / one at a time"
-    return Case(job, lambda: evaluate(1), lambda: evaluate(None), bar, rounds=1, unit="s")
+    job = f"{EPISODES} episodes behind {label}, 50 ms a request / one at a time"
+    return Case(job, lambda: evaluate(1), lambda: evaluate(None), 0.1, rounds=1, unit="s")
 
 
 def openpi_server() -> Case:
@@ -88,7 +88,7 @@ def vla_eval_server() -> Case:
 
 def openpi_server_with_images() -> Case:
     """Drawing takes as long either way."""
-    return _side_by_side("openpi, through libero with its two images", _openpi, math.inf, interface="libero")
+    return _side_by_side("openpi, through libero with its two images", _openpi, interface="libero")
 
 
 CASES = (openpi_server, groot_server, vla_eval_server, openpi_server_with_images)
