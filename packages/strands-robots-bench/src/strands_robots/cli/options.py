@@ -42,6 +42,13 @@ def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, seed: i
     add("--control-frequency", type=float, metavar="HZ", help="actions a second (default: as declared, or 50)")
     add("--interface", metavar="NAME_OR_FILE", help="how the policy sees and drives the robot, such as libero")
     add("--horizon", type=int, metavar="N", help="how many actions of each chunk run (default: as declared, or 8)")
+    add(
+        "--vary",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a factor; LOW:HIGH draws it; repeatable",
+    )
     add("--num-envs", type=int, metavar="N", help="episodes side by side (default: many, if the policy offers it)")
     add("--timeout", type=float, default=DEFAULT_TIMEOUT_S, metavar="S", help="give up after that long with no step")
     add("--overwrite", action="store_true", help="replace what --out holds")
@@ -64,11 +71,20 @@ def make_evaluator(arguments: argparse.Namespace, **chosen: str) -> Evaluator:
     given: dict[str, Any] = vars(arguments) | chosen
     if arguments.interface is not None:
         given["interface"] = load_interface(arguments.interface).as_json()
+    given["vary"] = _read_variations(arguments.vary)
     setup = Setup(**{field.name: given[field.name] for field in dataclasses.fields(Setup)})
     evaluator = Evaluator(setup, checks.positive("--timeout", arguments.timeout, 1e8), arguments.num_envs)
     if evaluator.backend == "mjx" and evaluator.engine_class.NAME == "mujoco":
         print("Note: mjx is only another name for mujoco, on the CPU. It is not MuJoCo XLA.", file=sys.stderr)
     return evaluator
+
+
+def _read_variations(words: list[str]) -> dict[str, Any] | None:
+    if not words:
+        return None
+    from strands_robots.simulation.variations import parse_variations
+
+    return parse_variations(words)
 
 
 def read_plan(arguments: argparse.Namespace, **own: Any) -> Plan:

@@ -93,7 +93,7 @@ def save_report(output: Output, folder: Path, run: stored.Run) -> None:
 
 def _as_stored(setup: dict[str, Any]) -> dict[str, Any]:
     """Options that release 0.1 lacked are there only if they were given, so that its set-ups equal today's."""
-    unset = [key for key in ("interface", "horizon") if setup.get(key) is None]
+    unset = [key for key in ("interface", "horizon", "vary") if setup.get(key) is None]
     return {key: value for key, value in without_key(setup).items() if key not in unset}
 
 

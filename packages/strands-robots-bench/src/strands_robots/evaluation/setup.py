@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,8 @@ class Setup:
     interface: dict[str, Any] | None = None
     """What its file or preset holds, so that a change to it shows, and no other process needs the file."""
     horizon: int | None = None
+    vary: dict[str, Any] | None = None
+    """What `parse_variations` makes of `--vary`."""
 
     def __post_init__(self) -> None:
         checks.optional(checks.integer, "--horizon", self.horizon)
@@ -111,10 +113,15 @@ class Evaluator:
             finally:
                 self.sim = None
 
-    def run(self, indices: Sequence[int], **options: Any) -> dict[str, Any]:
-        """The report of these episodes. It raises if none could begin; a later error is in the report."""
+    def run(self, indices: Sequence[int], *, vary: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
+        """The report of these episodes. It raises if none could begin; a later error is in the report.
+
+        `vary` adds to the set-up's variations, or beats them, for this call.
+        """
         assert self.sim
         stopping.raise_if_asked()
+        if variations := {**(self.setup.vary or {}), **(vary or {})}:
+            options["vary"] = variations
         options |= {"seed": self.setup.seed, "control_frequency": self.setup.control_frequency}
         options |= {"interface": self.setup.interface, "execution_horizon": self.setup.horizon}
         options |= {"policy_object": self.policy, "num_envs": self.num_envs, "episode_indices": indices}

@@ -35,6 +35,11 @@ def strands_robots_benchmarks() -> Mapping[str, Callable[[], Any]] | None:
 
 
 @_hookspec
+def strands_robots_suites() -> Mapping[str, Path] | None:
+    """Suites of benchmarks by name, each the path of its YAML file."""
+
+
+@_hookspec
 def strands_robots_robots() -> Mapping[str, Any] | None:
     """Robot models by name, each a `simulation.model_registry.RobotEntry`."""
 
