@@ -39,16 +39,19 @@ def describe_ending(record: dict[str, Any]) -> str:
 
 
 def film_misses(
-    evaluator: Evaluator, report: dict[str, Any], count: int, first: Collection[int] = ()
+    evaluator: Evaluator, report: dict[str, Any], count: int, first: Collection[int] = (), **options: Any
 ) -> list[Film] | str:
-    """Run up to `count` misses again with a camera, beginning with those in `first`; or say why that cannot be done."""
+    """Run up to `count` misses again with a camera, beginning with those in `first`; or say why that cannot be done.
+
+    `options` are for `Evaluator.run`.
+    """
     misses = [record["episode"] for record in report["episodes"] if not record["success"]]
     chosen = sorted(sorted(misses, key=lambda episode: episode not in first)[:count])
     if not (chosen and report["success_measured"]) or report["error"] or report["stopped_early"]:
         return []
     try:
         with tempfile.TemporaryDirectory() as folder, evaluator.opened():
-            again = evaluator.run(chosen, video={"path": str(Path(folder, "miss.mp4")), **_FILM})
+            again = evaluator.run(chosen, video={"path": str(Path(folder, "miss.mp4")), **_FILM}, **options)
             paths = map(Path, again["video_paths"])
             return [_embedded(path, record) for path, record in zip(paths, again["episodes"], strict=False)]
     except StrandsRobotsError as error:  # a machine that cannot render still gets its page

@@ -53,6 +53,9 @@ def check_record(record: object) -> Record:
     for key, kinds in _RECORD_TYPES.items():
         if not isinstance(fields[key], kinds):
             raise checks.refuse(f"An episode's {key}", "of another type", fields[key])
+    if "stages_reached" in fields:
+        checks.integer("An episode's stages_reached", fields["stages_reached"], 0)
+        checks.number("An episode's progress", fields.get("progress"), 0, 1)
     checks.integer("An episode's number", fields["episode"], 0, MAX_EPISODES - 1)
     return fields
 

@@ -48,22 +48,27 @@ def storage_caveats(report: dict[str, Any]) -> list[str]:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def templates() -> jinja2.Environment:
+    """Those of our pages. They escape every value."""
     import jinja2
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.globals |= {"ending": describe_ending, "percentages": percentages, "engine_of": engine_of}
-    return environment.get_template("report.html")
+    return environment
 
 
 def render_page(arms: Sequence[Arm], pairs: Sequence[dict[str, Any]]) -> str:
     """`pairs` compare each later arm with the first."""
-    return _template().render(
-        report=arms[0].run.report,
-        arms=list(map(_section, arms)),
-        pairs=[_paired(pair, arms[0].run, arm.run) for pair, arm in zip(pairs, arms[1:], strict=False)],
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            report=arms[0].run.report,
+            arms=list(map(_section, arms)),
+            pairs=[_paired(pair, arms[0].run, arm.run) for pair, arm in zip(pairs, arms[1:], strict=False)],
+        )
     )
 
 

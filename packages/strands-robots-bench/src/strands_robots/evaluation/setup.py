@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,6 +17,8 @@ from strands_robots.evaluation.evidence import Evidence
 from strands_robots.evaluation.fingerprint import Fingerprint, take_fingerprint
 from strands_robots.evaluation.log import Entry, make_entry
 from strands_robots.evaluation.watchdog import DEFAULT_TIMEOUT_S, watchdog
+from strands_robots.policies import Policy
+from strands_robots.policies.factory import provider_class
 from strands_robots.simulation import SimEngine, create_simulation, result_json, result_text, unwrap
 from strands_robots.simulation.factory import load_backend
 from strands_robots.simulation.policy_runner import PolicyRequest, Trace
@@ -47,13 +50,28 @@ class Setup:
             raise ArgumentError("--base says how --robot is held, so it needs --robot.")
 
 
+@dataclasses.dataclass
+class _Held:
+    """A policy, and the working directory that it has chosen. Evaluators that share a policy share this."""
+
+    policy: PolicyRequest | Policy
+    directory: Path
+
+
 class Evaluator:
     """A set-up with its names resolved. Inside `opened` it has an engine. Its policy is built once, on first use.
 
-    The process ends if loading or running makes no progress for `timeout` seconds.
+    The process ends if loading or running makes no progress for `timeout` seconds. A `policy` that is given is used
+    in place of the one that the set-up names.
     """
 
-    def __init__(self, setup: Setup, timeout: float = DEFAULT_TIMEOUT_S, num_envs: int | None = None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        timeout: float = DEFAULT_TIMEOUT_S,
+        num_envs: int | None = None,
+        policy: PolicyRequest | Policy | None = None,
+    ) -> None:
         self.setup = setup
         self.timeout = timeout
         self.num_envs = num_envs
@@ -64,22 +82,46 @@ class Evaluator:
         self.home = Path.cwd()
         self.evidence = Evidence(self.home, self.engine_class.__module__)
         self.sim: SimEngine | None = None
-        self._policys_directory = self.home
         self._reference, options = references.split_options(setup.policy)
         config = references.parse_options([*setup.policy_option, *options])
-        with self._running_users_code(), borrowed_generators(setup.seed):
-            seed_globals(setup.seed)  # a module may make its network as it is imported
-            self.policy = references.resolve_policy(self._reference, config)
+        self._held = _Held(PolicyRequest(self._reference, config) if policy is None else policy, self.home)
+        if policy is None:
+            with self._running_users_code(), borrowed_generators(setup.seed):
+                seed_globals(setup.seed)  # a module may make its network as it is imported
+                self._held.policy = references.resolve_policy(self._reference, config)
+
+    @property
+    def policy(self) -> PolicyRequest | Policy:
+        """The policy, or the request that builds and then keeps it."""
+        return self._held.policy
+
+    @property
+    def policy_class(self) -> type[Any]:
+        """It is known before the policy is built."""
+        return provider_class(self.policy.provider) if isinstance(self.policy, PolicyRequest) else type(self.policy)
+
+    def on_benchmark(self, benchmark: str) -> Evaluator:
+        """The same set-up on another benchmark. A `HEAVY` policy is loaded once for both, and any other for each.
+
+        They share their `evidence`, since a module that the policy imports is opened only once in a process.
+        """
+        other = copy.copy(self)
+        vars(other).pop("fingerprint", None)
+        other.setup = dataclasses.replace(self.setup, benchmark=benchmark)
+        other.name = references.resolve_benchmark(benchmark)
+        if isinstance(self.policy, PolicyRequest) and not getattr(self.policy_class, "HEAVY", False):
+            other._held = _Held(self.policy.another(), self._held.directory)
+        return other
 
     @contextlib.contextmanager
     def _running_users_code(self) -> Iterator[None]:
         """It may hang, open files and change directory. Only the policy stays in the directory that it chose."""
-        with watchdog(self.timeout, self.sim), self.evidence.watching(), contextlib.chdir(self._policys_directory):
+        with watchdog(self.timeout, self.sim), self.evidence.watching(), contextlib.chdir(self._held.directory):
             try:
                 yield
             finally:
                 with contextlib.suppress(FileNotFoundError):
-                    self._policys_directory = Path.cwd()
+                    self._held.directory = Path.cwd()
 
     @functools.cached_property
     def fingerprint(self) -> Fingerprint:
@@ -98,7 +140,7 @@ class Evaluator:
     def unload_policy(self) -> None:
         """Free its memory. It is built again if it is needed."""
         if isinstance(self.policy, PolicyRequest):
-            self.policy = PolicyRequest(self.policy.provider, self.policy.config)
+            self._held.policy = PolicyRequest(self.policy.provider, self.policy.config)
 
     @contextlib.contextmanager
     def opened(self, **defaults: Any) -> Iterator[SimEngine]:
