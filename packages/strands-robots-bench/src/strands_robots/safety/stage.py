@@ -83,6 +83,8 @@ class Stage:
 
     def _set_scene(self, cfg: TaskCfg, terms: Sequence[Term]) -> None:
         sim = self.sim
+        if varied := cfg.scene.vary:
+            raise ArgumentError(f"A safety task cannot vary {', '.join(varied)}. Take `vary` out of its spec.")
         unwrap(sim.create_world())
         if cfg.robot_file:
             unwrap(sim.add_robot(cfg.scene.default_robot, urdf_path=cfg.robot_file))

@@ -179,6 +179,14 @@ class BuiltScene:
                 self.parameters[name] = value
         self._forget()
 
+    def replace_parameters(self, values: Mapping[Parameter, Floats]) -> None:
+        """`write_parameters`, after which those that are not among them are the scene's own again, but for gravity."""
+        dropped = [name for name in self.parameters if name not in values and name != "gravity"]
+        self.write_parameters({**values, **{name: self.layout.nominal_rows(name, self.num_envs) for name in dropped}})
+        for name in dropped:
+            del self.parameters[name]
+            self.physics.looks.pop(name, None)
+
     def equip(self, parameters: Mapping[Parameter, Floats]) -> None:
         """Give a new scene what its model does not hold: these parameters, and the robots' joint drives."""
         self.write_parameters(parameters)

@@ -22,6 +22,7 @@ from strands_robots.engine._learner import Learner
 from strands_robots.engine._observations import observe_states, sensor_of
 from strands_robots.engine._saturation import SaturationMeter
 from strands_robots.engine._scene_state import ContactSurvey, SceneState
+from strands_robots.engine._varied_parameters import Values, varied_row, with_rows
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
 from strands_robots.simulation.device_physics import Starts
@@ -72,6 +73,8 @@ class WorldCopies(Copies):
         self._initial = EnvState.initial(source.layout)
         self._parameters_by_source: dict[int, Mapping[str, Any]] = {}
         self._parameters_by_env = [self.parameters(0)] * count
+        self._varied_rows: dict[int, Values] = {}
+        """By environment, what its episode's variations change of those."""
         self._health = [ActionHealth(self.robot.actions.keys) for _ in range(count)]
         self._saturation = SaturationMeter(self.robot, count)
         self._batch_keys: tuple[str, ...] = ()
@@ -129,7 +132,7 @@ class WorldCopies(Copies):
         if self._settings != self._world_settings():
             raise StateError(_WORLD_EDITED)
         posed = [self.posed(start) for start in starts]
-        self._give_parameters(dict(zip(envs, (start.parameters for start in starts), strict=True)))
+        self._give_parameters(dict(zip(envs, starts, strict=True)))
         return stack_states([env.state for env in posed]), [env.controls for env in posed]
 
     def posed(self, start: EpisodeStart) -> EnvState:
@@ -141,12 +144,18 @@ class WorldCopies(Copies):
         with self._lock:
             return self._source.env_state(0)
 
-    def _give_parameters(self, wanted: Mapping[int, Mapping[str, Any]]) -> None:
-        changed = {env: given for env, given in wanted.items() if given != self._parameters_by_env[env]}
-        if not changed:
+    def _give_parameters(self, starts: Mapping[int, EpisodeStart]) -> None:
+        present = self._parameters_by_env
+        changed = {env: start.parameters for env, start in starts.items() if start.parameters != present[env]}
+        varied = [env for env, start in starts.items() if start.variations or env in self._varied_rows]
+        if not (changed or varied):
             return
+        layout = self.built.layout
         self._parameters = self._parameters.with_envs(changed)
-        self.built.write_parameters(self._parameters.for_port(self.built.layout, self.num_envs))
+        values = self._parameters.for_port(layout, self.num_envs)
+        for env in varied:
+            self._varied_rows[env] = varied_row(layout, self.robot.name, starts[env], values, env)
+        self.built.replace_parameters(with_rows(values, self._varied_rows, layout, self.num_envs))
         for env, given in changed.items():
             self._parameters_by_env[env] = given
 
@@ -276,11 +285,11 @@ class WorldCopies(Copies):
         with self._lock:
             if world.built() is not self._source:
                 raise StateError(_WORLD_EDITED)
-            world.use_episode_parameters(start.parameters)
+            world.use_episode(self.robot.name, start)
             self._source.restart([0], stack_states([state.state]), (controls_of or state).controls)
             world.set_time(physics_steps * world.record.timestep, physics_steps)
 
     def close(self) -> None:
         with self._lock:
-            self._world.use_episode_parameters(None)
+            self._world.use_episode(self.robot.name, None)
         self.built.close()

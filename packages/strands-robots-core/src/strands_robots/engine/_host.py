@@ -15,10 +15,11 @@ from strands_robots.engine._own_world import DirectWorld, OwnWorld
 from strands_robots.engine._placement import require_clear, require_workspace_in_reach
 from strands_robots.engine._recorder import WorldRecorder, recorder_of
 from strands_robots.engine._stored_states import restore_entities, states_in_row
+from strands_robots.engine._varied_dynamics import describe_dynamics
 from strands_robots.engine._world import World
 from strands_robots.simulation.capabilities import BATCH
 from strands_robots.simulation.clock import Claim
-from strands_robots.simulation.env import EpisodeStart, Host, LazyImage, Overlap
+from strands_robots.simulation.env import Dynamics, EpisodeStart, Host, LazyImage, Overlap
 from strands_robots.simulation.physics import MAX_ENVS
 from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.simulator import Simulator
@@ -113,6 +114,10 @@ class EngineHost(Host):
 
     def present_parameters(self) -> Mapping[str, Any]:
         return self._world.present_parameters.of_env(0)
+
+    def dynamics(self, robot: str) -> Dynamics:
+        with self._lock:
+            return describe_dynamics(self._world.built(), robot, self._world.parameters)
 
     def overlaps(self, robot: str, start: EpisodeStart, objects: Collection[str]) -> list[Overlap]:
         with self._lock:

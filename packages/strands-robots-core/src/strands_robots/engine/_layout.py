@@ -164,8 +164,25 @@ class Layout:
 
     def nominal(self, parameter: Parameter) -> Floats:
         """The scene's own values of a parameter, not to be written to."""
-        values: Floats = getattr(self.model, parameter)
+        values: Floats = np.ones(self.model.nu) if parameter == "actuator_scale" else getattr(self.model, parameter)
         return values
+
+    def nominal_rows(self, parameter: Parameter, count: int) -> Floats:
+        """The same in a new array, with a row for each of `count` environments."""
+        return np.repeat(self.nominal(parameter)[None], count, axis=0).astype(float)
+
+    @functools.cached_property
+    def free_objects(self) -> dict[str, list[int]]:
+        """The bodies of all that is free to move and is no robot: objects, and the loose things of a scene's file."""
+        model = self.model
+        bases = {self.spans[name].qpos.start + robot.base.qpos for name, robot in self.robots.items() if robot.base}
+        joints = [joint for joint in np.flatnonzero(model.jnt_type == _FREE) if model.jnt_qposadr[joint] not in bases]
+        roots = {self.lineages[body][0]: body for body in model.jnt_bodyid[joints]}
+        own_names = [name.rpartition("/")[2] for name in roots]
+        return {
+            own if own_names.count(own) == 1 else name: np.flatnonzero(model.body_rootid == root).tolist()
+            for own, (name, root) in zip(own_names, roots.items(), strict=True)
+        }
 
     def default_state(self, count: int) -> State:
         """Rows of the state in which the scene was compiled."""

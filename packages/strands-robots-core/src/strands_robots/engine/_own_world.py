@@ -28,6 +28,7 @@ class OwnWorld(PublicWorld):
         super().__init__(sim, robot, claim)
         self._world = world
         self._lock = world.clock.lock
+        self._is_varied = False
 
     def parameters(self, episode: int) -> Mapping[str, Any]:
         return self._world.parameters.of_env(episode % self._world.num_envs)
@@ -36,8 +37,9 @@ class OwnWorld(PublicWorld):
         [start] = starts
         world = self._world
         with self._lock:
-            if start.parameters:
-                world.use_episode_parameters(start.parameters)
+            if start.parameters or start.variations or self._is_varied:
+                self._is_varied = bool(start.variations)
+                world.use_episode(self._robot, start)
             if world.noise:
                 world.noise = world.noise.for_episode(start.seed)
         super().reset(envs, starts)
@@ -49,7 +51,7 @@ class OwnWorld(PublicWorld):
 
     def close(self) -> None:
         with self._lock:
-            self._world.use_episode_parameters(None)
+            self._world.use_episode(self._robot, None)
 
 
 class DirectWorld(OwnWorld):

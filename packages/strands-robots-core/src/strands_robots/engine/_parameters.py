@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -75,10 +76,7 @@ class Parameters:
 
     def for_port(self, layout: Layout, num_envs: int) -> dict[Parameter, Floats]:
         """The port's parameters that differ from the scene's."""
-
-        def nominal(name: Parameter) -> Floats:
-            return np.repeat(layout.nominal(name)[None], num_envs, axis=0).astype(float)
-
+        nominal = functools.partial(layout.nominal_rows, count=num_envs)
         changed: dict[Parameter, Floats] = {}
         if self.masses or self.mass_scales:
             scales = self._total_mass_scales(layout, num_envs)

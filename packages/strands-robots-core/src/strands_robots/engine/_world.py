@@ -20,7 +20,9 @@ from strands_robots.engine._noise import Noise
 from strands_robots.engine._parameters import Parameters, is_part_of
 from strands_robots.engine._scene_state import ContactSurvey, SceneState
 from strands_robots.engine._snapshot import Snapshot
+from strands_robots.engine._varied_parameters import Values, varied_row, with_rows
 from strands_robots.simulation.entities import pick_robot
+from strands_robots.simulation.env import EpisodeStart
 from strands_robots.simulation.models import SimCamera, SimStatus, SimWorld
 from strands_robots.simulation.physics import Physics, Scene
 from strands_robots.simulation.predicates import Term
@@ -83,6 +85,8 @@ class World:
         self.random_ranges: dict[str, Any] = {}
         """By table, what `randomize` drew from. A benchmark's props that come later are drawn from it too."""
         self._episode_parameters: Parameters | None = None
+        self._varied: tuple[str, EpisodeStart] | None = None
+        """The robot and the start of an episode with variations that runs, or is shown, in environment 0."""
         self.current: SceneState | None = None
         """The built scene's state. It is None while the scene is stale."""
         self.workspace_heights: dict[str, float] = {}
@@ -197,18 +201,26 @@ class World:
     def change_parameters(self, change: Callable[[Parameters], Parameters]) -> None:
         """It needs no rebuild. If the engine refuses, nothing is changed."""
         built = self.built()
-        built.write_parameters(change(self.present_parameters).for_port(built.layout, self.num_envs))
+        built.write_parameters(self._for_port(change(self.present_parameters), built.layout))
         self._change_parameters(change)
 
-    def use_episode_parameters(self, given: Mapping[str, Any] | None) -> None:
-        """Give environment 0 those of an episode's start; or with None, its own again."""
+    def _for_port(self, parameters: Parameters, layout: Layout) -> Values:
+        """With the variations of environment 0's episode."""
+        given = parameters.for_port(layout, self.num_envs)
+        if self._varied is None:
+            return given
+        return with_rows(given, {0: varied_row(layout, *self._varied, given, 0)}, layout, self.num_envs)
+
+    def use_episode(self, robot: str, start: EpisodeStart | None) -> None:
+        """Give environment 0 the parameters and the variations of an episode's start; or with None, its own again."""
+        given = start.parameters if start else None
         wanted = self.parameters.with_envs({0: given}) if given and given != self.parameters.of_env(0) else None
-        if wanted or self._episode_parameters:
+        varied = (robot, start) if start and start.variations else None
+        if wanted or self._episode_parameters or varied != self._varied:
             self._episode_parameters = wanted
+            self._varied = varied
             if self.current:
-                self.current.built.write_parameters(
-                    self.present_parameters.for_port(self.current.layout, self.num_envs)
-                )
+                self.current.built.replace_parameters(self._for_port(self.present_parameters, self.current.layout))
 
     def set_gravity(self, gravity: list[float]) -> None:
         """It needs no rebuild."""
@@ -359,7 +371,7 @@ class World:
         if survey:
             scene = dataclasses.replace(scene, watched=tuple(survey.pairs))
         built = BuiltScene(self.build_physics(scene, self.num_envs), layout)
-        built.equip(self.present_parameters.for_port(layout, self.num_envs))
+        built.equip(self._for_port(self.present_parameters, layout))
         start = self.initial_snapshot(layout)
         if saved:
             start.take_over(saved)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from strands_robots.core import checks
@@ -245,6 +245,7 @@ class SimEngine(Simulator):
         on_episode: OnEpisode | None = None,
         interface: InterfaceLike | None = None,
         execution_horizon: int | None = None,
+        vary: Mapping[str, Any] | None = None,
     ) -> Result:
         """Reset and run many times, and count the episodes in which a criterion comes to hold.
 
@@ -278,6 +279,7 @@ class SimEngine(Simulator):
             on_episode: Called as `(record, trace)` when an episode has been scored, in any order.
             interface: How the policy sees and drives the robot: a preset's name, a file or a mapping.
             execution_horizon: Exactly how many of a chunk's actions run, whatever the policy declares.
+            vary: Variations by key: a value, or `(low, high)` for each episode to draw its own.
         """
         return PolicyRunner(self).evaluate(
             robot_name,
@@ -304,6 +306,7 @@ class SimEngine(Simulator):
             num_envs=num_envs,
             episode_indices=episode_indices,
             on_episode=on_episode,
+            vary=vary,
         )
 
     @enveloped
@@ -334,6 +337,7 @@ class SimEngine(Simulator):
         on_episode: OnEpisode | None = None,
         interface: InterfaceLike | None = None,
         execution_horizon: int | None = None,
+        vary: Mapping[str, Any] | None = None,
     ) -> Result:
         """Score a policy on a benchmark.
 
@@ -364,6 +368,7 @@ class SimEngine(Simulator):
             on_episode: Called as `(record, trace)` when an episode has been scored, in any order.
             interface: How the policy sees and drives the robot: a preset's name, a file or a mapping.
             execution_horizon: Exactly how many of a chunk's actions run, whatever the policy declares.
+            vary: Variations by key: a value, or `(low, high)` for each episode to draw its own.
         """
         if checks.flag("async_rtc", async_rtc):
             raise ArgumentError("A benchmark runs synchronously so that it repeats exactly. Use run_policy.")
@@ -392,6 +397,7 @@ class SimEngine(Simulator):
             num_envs=num_envs,
             episode_indices=episode_indices,
             on_episode=on_episode,
+            vary=vary,
         )
 
     @enveloped

@@ -34,8 +34,26 @@ MAX_ENVS = 65_536
 Envs = Sequence[int] | None
 """Which environments, in rising order; None is all of them."""
 
-Parameter = Literal["body_mass", "body_inertia", "geom_friction", "gravity", "geom_rgba", "light_dir", "light_diffuse"]
+Parameter = Literal[
+    "body_mass",
+    "body_inertia",
+    "geom_friction",
+    "gravity",
+    "geom_rgba",
+    "light_dir",
+    "light_diffuse",
+    "body_ipos",
+    "pair_friction",
+    "actuator_scale",
+]
 """A field of the model that each environment may have its own value of."""
+
+OPTIONAL_PARAMETERS = frozenset({"body_ipos", "pair_friction", "actuator_scale"})
+"""Those that a `Physics` gets only if it names them in `optional_parameters`.
+
+`body_ipos` changes only for a body that has no free joint. `actuator_scale` is no field of MuJoCo's. For each actuator,
+it multiplies a servo's gain and bias, or a drive's kp and kd, and is 1 for any other. Force limits stay.
+"""
 
 LOOKS = ("geom_rgba", "light_dir", "light_diffuse")
 """The parameters that only cameras notice."""
@@ -187,6 +205,8 @@ class Physics(ABC):
     prefers_watched_contacts = False
     """Whether `read_contact_forces` is so much quicker than `list_contacts` that a long evaluation in the engine's own
     world should first build the scene again, with the pairs that it needs in `watched`."""
+    optional_parameters: frozenset[str] = frozenset()
+    """Those of `OPTIONAL_PARAMETERS` that `write_parameter` takes. A variation that needs another is refused."""
 
     def __init__(self, scene: Scene, num_envs: int) -> None:
         self.scene = scene
@@ -273,7 +293,7 @@ class Physics(ABC):
         """Give each environment its own value of a model field.
 
         Args:
-            name: The field's name in `mujoco.MjModel`, or `gravity`.
+            name: The field's name in `mujoco.MjModel`, `gravity` or `actuator_scale`.
             values: (N, the field's shape), in the field's unit.
         """
         raise CapabilityNotSupported(PARAMETERS, "write_parameter")

@@ -75,9 +75,11 @@ class Actuation:
     Args:
         mechanism: The links.
         drives: The joint drives that stand in for some actuators, as `Physics.write_drives` gets them.
+        scales: (nu,): one environment's `actuator_scale`.
     """
 
-    def __init__(self, mechanism: Mechanism, drives: Mapping[int, Drive]) -> None:
+    def __init__(self, mechanism: Mechanism, drives: Mapping[int, Drive], scales: Floats | None = None) -> None:
+        self.drives = dict(drives)
         model = self._model = mechanism.model
         self._mechanism = mechanism
         through = [transmission(model, i) for i in range(model.nu)]
@@ -86,6 +88,9 @@ class Actuation:
         self._range = np.reshape([force_range(model, i) for i in range(model.nu)], (-1, 2))
         for i, drive in drives.items():
             self._gain[i], self._bias[i], self._range[i] = drive.before_gear(model.actuator_gear[i, 0], np.inf)
+        if scales is not None:
+            self._gain *= scales
+            self._bias *= scales[:, None]
         column = {joint: i for i, joint in enumerate(mechanism.joints)}
         self._gears = np.zeros((model.nu, len(column)))
         self._offsets = np.zeros(model.nu)

@@ -50,14 +50,17 @@ class Material(NamedTuple):
         return 0.0 if self.slides and other.slides else max(self.friction, other.friction)
 
 
-def pair_friction(model: Any, pair: int) -> float:
+def pair_friction(model: Any, pair: int, frictions: Any = None) -> float:
     """The sliding friction of an explicit pair.
 
     Args:
         model: A `mujoco.MjModel`.
         pair: Its id.
+        frictions: To stand in for the model's `pair_friction`.
     """
-    return float(model.pair_friction[pair, 0]) if model.pair_dim[pair] > 1 else 0.0
+    return (
+        float((model.pair_friction if frictions is None else frictions)[pair, 0]) if model.pair_dim[pair] > 1 else 0.0
+    )
 
 
 def is_plain_pair(model: Any, pair: int) -> bool:
@@ -85,7 +88,7 @@ def turning_geoms(model: Any) -> list[int]:
     return list(np.flatnonzero(turns).tolist())
 
 
-def turning_friction(model: Any, frictions: Any, first: int, second: int) -> tuple[float, float]:
+def turning_friction(model: Any, frictions: Any, first: int, second: int, of_pairs: Any = None) -> tuple[float, float]:
     """A contact's torsional and rolling friction: the most torque about its normal and across it, in N m for each N.
 
     Args:
@@ -93,10 +96,11 @@ def turning_friction(model: Any, frictions: Any, first: int, second: int) -> tup
         frictions: To stand in for its `geom_friction`.
         first: A geom's id.
         second: Another's.
+        of_pairs: To stand in for its `pair_friction`.
     """
     geoms = np.array([first, second])
     for pair in np.flatnonzero(np.isin(model.pair_geom1, geoms) & np.isin(model.pair_geom2, geoms)):
-        return _within(model.pair_dim[pair], *model.pair_friction[pair, 2:4])
+        return _within(model.pair_dim[pair], *(model.pair_friction if of_pairs is None else of_pairs)[pair, 2:4])
     deciding = geoms[model.geom_priority[geoms] == model.geom_priority[geoms].max()]
     return _within(model.geom_condim[deciding].max(), *frictions[deciding, 1:].max(axis=0))
 

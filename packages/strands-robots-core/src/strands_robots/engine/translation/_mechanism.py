@@ -260,13 +260,16 @@ class Mechanism:
         in_world = compose((self.rest.xpos[body], self.rest.xquat[body]), pose)
         return link, relative(self.frame(link), in_world)
 
-    def inertial(self, link: int, masses: Any = None, inertias: Any = None) -> tuple[float, Floats, Pose]:
+    def inertial(
+        self, link: int, masses: Any = None, inertias: Any = None, centres: Any = None
+    ) -> tuple[float, Floats, Pose]:
         """A link's mass in kg, its principal moments in kg m^2, and their frame. None of the numbers is zero.
 
         Args:
             link: Its index.
             masses: To stand in for the model's `body_mass`.
             inertias: To stand in for its `body_inertia`.
+            centres: To stand in for its `body_ipos`.
         """
         model = self.model
         body = self.links[link].body
@@ -275,7 +278,8 @@ class Mechanism:
         if self.links[link].filler or mass <= 0:
             mass = FILLER_MASS
             moments = np.zeros(3)
-        return mass, np.where(moments > 0, moments, FILLER_INERTIA), (model.body_ipos[body], model.body_iquat[body])
+        centre = (model.body_ipos if centres is None else centres)[body]
+        return mass, np.where(moments > 0, moments, FILLER_INERTIA), (centre, model.body_iquat[body])
 
     def joint_frames(self, link: int, axis: Any) -> tuple[Pose, Pose]:
         """Where the joint above a link is: in its parent's frame, and in its own.

@@ -111,7 +111,7 @@ class TranslatedPhysics(Physics):
         """Give the engine new masses, inertias, frictions or gravity. It gives `parameters` and `randomize`.
 
         Args:
-            name: `body_mass`, `body_inertia`, `geom_friction` or `gravity`.
+            name: `body_mass`, `body_inertia`, `geom_friction`, `gravity`, or one of `optional_parameters`.
             values: (N, the field's shape), in the field's unit.
         """
         raise CapabilityNotSupported(PARAMETERS, "write_parameter")

@@ -2,7 +2,7 @@
 
 from strands_robots.simulation.env._env import Env
 from strands_robots.simulation.env._health import ActionError, ActionHealth, Excess
-from strands_robots.simulation.env._host import Host, Recorder, host_of
+from strands_robots.simulation.env._host import Dynamics, Host, Recorder, host_of
 from strands_robots.simulation.env._image_queue import ImageQueue
 from strands_robots.simulation.env._interface import InterfaceDrive, standard_views
 from strands_robots.simulation.env._lazy_image import LazyImage, draw_together
@@ -11,7 +11,7 @@ from strands_robots.simulation.env._observations import ObservationSpec
 from strands_robots.simulation.env._public_world import PublicStage, PublicWorld
 from strands_robots.simulation.env._schedule import SubstepSchedule
 from strands_robots.simulation.env._scorer import NO_MARGIN, Score, Scorer, Verdict
-from strands_robots.simulation.env._start import EpisodeStart, Overlap, Stage, start_generator
+from strands_robots.simulation.env._start import EpisodeStart, Overlap, Stage, Variations, start_generator
 from strands_robots.simulation.env._task import ClauseTask, ConditionTask, PythonTask, Task
 from strands_robots.simulation.env._worlds import ActionBatch, Actions, Copies, Fault, Faults, Worlds
 
@@ -24,6 +24,7 @@ __all__ = [
     "ClauseTask",
     "ConditionTask",
     "Copies",
+    "Dynamics",
     "Env",
     "EpisodeStart",
     "Excess",
@@ -45,6 +46,7 @@ __all__ = [
     "Stage",
     "SubstepSchedule",
     "Task",
+    "Variations",
     "Verdict",
     "Worlds",
     "draw_together",

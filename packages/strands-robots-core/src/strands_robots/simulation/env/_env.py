@@ -52,7 +52,8 @@ class Env:
             episode: Its index. That chooses among the draws which `randomize` made for the engine's environments.
         """
         start = EpisodeStart(seed=seed, parameters=self.worlds.parameters(episode))
-        return self.task.draw_start(start, start_generator(seed))
+        start = self.task.draw_start(start, start_generator(seed))
+        return self.task.variations.draw(start) if self.task.variations else start
 
     def reset(self, envs: Sequence[int], starts: Sequence[EpisodeStart]) -> None:
         """Begin an episode in each of these environments.

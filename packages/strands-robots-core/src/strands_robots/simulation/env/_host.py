@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -53,6 +53,20 @@ class Recorder(Protocol):
 
     def discard(self) -> None:
         """Drop the open episode."""
+
+
+class Dynamics(NamedTuple):
+    """What variations need to know of a scene and its physics."""
+
+    masses: Mapping[str, float]
+    """Of each object that is free to move, in kg."""
+    static_objects: Collection[str]
+    robot_mass: float
+    """Of the parts that move, in kg."""
+    has_contact_pairs: bool
+    """Whether some contacts have a friction of their own, in place of their geoms'."""
+    optional_parameters: Collection[str]
+    """As `Physics` has them."""
 
 
 class Host:
@@ -117,6 +131,10 @@ class Host:
     def present_parameters(self) -> Mapping[str, Any]:
         """Those that the world has now, as `EpisodeStart.parameters`."""
         return {}
+
+    def dynamics(self, robot: str) -> Dynamics | None:
+        """None where the public members are all that there is."""
+        return None
 
     def overlaps(self, robot: str, start: EpisodeStart, objects: Collection[str]) -> list[Overlap]:
         """Where one of these objects would start inside something. It finds none without the engine's shapes."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -42,6 +43,18 @@ class EpisodeStart:
     """Where a Python benchmark's own code put everything. They are read back, and never applied."""
     from_reset: bool = True
     """False goes on from the present state, as `run_policy` does."""
+    variations: Mapping[str, float] = field(default_factory=dict)
+    """By key, the episode's value of each factor that is varied, as its record's `variations` has them."""
+    entropy: int | None = None
+    """What the variations are drawn from if there is no seed."""
+
+    def generator(self, name: str) -> random.Random:
+        """A new generator on a stream that depends on the episode's seed and this name alone.
+
+        Args:
+            name: A variation's key, with any words after it.
+        """
+        return random.Random(f"vary {name} {self.entropy if self.seed is None else self.seed}")
 
     def place(self, stage: Stage) -> None:
         """Pose the objects and the robot.
@@ -60,6 +73,21 @@ class EpisodeStart:
         """As an episode's record has it, with no field that is empty."""
         names = ("poses", "keyframe", "joints", "parameters", "coordinates")
         return {name: getattr(self, name) for name in names if getattr(self, name)}
+
+
+class Variations(ABC):
+    """What a task varies. `strands_robots.simulation.variations` makes them."""
+
+    given: Mapping[str, Any]
+    """By key, a value or `[low, high]`."""
+
+    @abstractmethod
+    def draw(self, start: EpisodeStart) -> EpisodeStart:
+        """Add an episode's values to its nominal start.
+
+        Args:
+            start: With its seed.
+        """
 
 
 class Overlap(NamedTuple):

@@ -30,6 +30,14 @@ def _interface(label: str, given: Any) -> Any:
     return load_interface(given)
 
 
+def _vary(label: str, given: object) -> dict[str, Any] | None:
+    if given is None or not checks.mapping(label, given):
+        return None
+    from strands_robots.simulation.variations import check_variations
+
+    return check_variations(given)
+
+
 def _episode_indices(label: str, given: object) -> list[int]:
     if isinstance(given, range):
         checks.integer("The number of episodes", len(given), 0, MAX_EPISODES)
@@ -88,6 +96,7 @@ class EvaluationOptions(RolloutOptions):
     max_steps: Count = 300
     success_fn: Any = None
     success_when: Any = None
+    vary: Annotated[Any, Check(_vary)] = None
 
     def model_post_init(self, context: object) -> None:
         indices = self.indices

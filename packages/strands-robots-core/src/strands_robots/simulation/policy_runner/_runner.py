@@ -191,6 +191,10 @@ class PolicyRunner:
         self._probe("success_when" if options.success_fn is None else "success_fn", condition)
         task = ConditionTask(options.max_steps, condition)
         with self._claim(robot, options.instruction, exclusive=True) as claim, contextlib.ExitStack() as cleanup:
+            if options.vary:
+                from strands_robots.simulation.variations import Subject, applied
+
+                task.variations = cleanup.enter_context(applied(options.vary, Subject(self.sim, robot)))
             built, rollout, schedule = self._prepare(robot, policy, options, cleanup)
             return Evaluation(self._host, rollout, options, task, schedule, claim, folder).run(policy, built, {})
 
@@ -214,7 +218,7 @@ class PolicyRunner:
         with contextlib.ExitStack() as cleanup:
             with clock.lock:  # so that no other rollout begins on a half-set stage
                 clock.require_idle("Another rollout")
-                staged = cleanup.enter_context(stage(self.sim, benchmark, robot_name))
+                staged = cleanup.enter_context(stage(self.sim, benchmark, robot_name, options.vary))
                 self._asked_rate(options)  # the robot has brought its timestep
                 instruction = options.instruction or benchmark.instruction
                 claim = cleanup.enter_context(self._claim(staged.robot, instruction, exclusive=True))

@@ -13,7 +13,18 @@ from mujoco.batch import Batch, SimulationError
 from strands_robots.core import rotations
 from strands_robots.core.machine import usable_cores
 from strands_robots.engine.renderer import Renderer
-from strands_robots.simulation.physics import LOOKS, Array, Contacts, Drive, Envs, Parameter, Physics, Scene, State
+from strands_robots.simulation.physics import (
+    LOOKS,
+    OPTIONAL_PARAMETERS,
+    Array,
+    Contacts,
+    Drive,
+    Envs,
+    Parameter,
+    Physics,
+    Scene,
+    State,
+)
 
 _NOTHING, _MOTION, _FORCES = (int(getattr(mujoco.mjtStage, f"mjSTAGE_{name}")) for name in ("NONE", "VEL", "ACC"))
 _DRIVE_FIELDS = ("gainprm", "biastype", "biasprm", "ctrllimited", "forcelimited", "forcerange")
@@ -51,6 +62,7 @@ class MuJoCoPhysics(Physics):
     """Derived quantities are computed when they are first read after a write."""
 
     prefers_watched_contacts = True
+    optional_parameters = OPTIONAL_PARAMETERS
 
     def __init__(self, scene: Scene, num_envs: int, num_threads: int | None = None) -> None:
         super().__init__(scene, num_envs)
@@ -78,6 +90,8 @@ class MuJoCoPhysics(Physics):
         self._stage_after_step = _MOTION
         """Forces cost a third as much with a step as after it, but they replace its efforts. So they come with each
         step only for a caller that reads contact forces and never efforts, as a learner does."""
+        self._drives: Mapping[int, Drive] = {}
+        self._actuator_scales = np.ones((num_envs, self._model.nu))
         self._awake: Any = None
         self._data: Any = None
         self._renderer: Renderer | None = None
@@ -121,15 +135,21 @@ class MuJoCoPhysics(Physics):
         self._stage = _NOTHING
 
     def write_drives(self, drives: Mapping[int, Drive]) -> None:
+        self._drives = dict(drives)
+        self._write_actuators()
+
+    def _write_actuators(self) -> None:
         fields = {name: self._batch.expand(f"actuator_{name}") for name in _DRIVE_FIELDS}
         for name, values in fields.items():
             values[...] = getattr(self._model, f"actuator_{name}")
-        for i, drive in drives.items():
+        for i, drive in self._drives.items():
             numbers = drive.before_gear(self._model.actuator_gear[i, 0], mujoco.mjMAXVAL)
             fields["gainprm"][:, i, 0], fields["biasprm"][:, i, :3], fields["forcerange"][:, i] = numbers
             fields["biastype"][:, i] = int(mujoco.mjtBias.mjBIAS_AFFINE)
             fields["ctrllimited"][:, i] = False
             fields["forcelimited"][:, i] = True
+        fields["gainprm"][..., :3] *= self._actuator_scales[..., None]
+        fields["biasprm"][..., :3] *= self._actuator_scales[..., None]
         self._stage = _NOTHING
 
     def write_wrenches(self, wrenches: Array) -> None:
@@ -140,8 +160,13 @@ class MuJoCoPhysics(Physics):
         if name in LOOKS:
             self.looks[name] = np.array(values, dtype=float)
             return
+        if name == "actuator_scale":
+            self._actuator_scales[...] = values
+            self._write_actuators()
+            return
         self._batch.expand("opt.gravity" if name == "gravity" else name)[...] = values
-        self._batch.set_const()
+        if name not in ("geom_friction", "pair_friction"):  # nothing is derived from those
+            self._batch.set_const()
         self._stage = _NOTHING
 
     def step(self, n_steps: int) -> Mapping[int, str]:

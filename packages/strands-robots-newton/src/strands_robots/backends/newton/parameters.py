@@ -24,8 +24,8 @@ def _scatter(array: Any, indices: Any, values: Any) -> None:
     array.assign(worlds.reshape(host.shape))
 
 
-def set_drives(model: Any, scene_model: Any, drives: Mapping[int, Drive]) -> None:
-    """Set every actuator's gains: the drive's where there is one, and otherwise the scene's."""
+def set_actuators(model: Any, scene_model: Any, drives: Mapping[int, Drive], scales: Any) -> None:
+    """Set every actuator's gains: the drive's where there is one, or else the scene's, times its (N, nu) scale."""
     gain = scene_model.actuator_gainprm.copy()
     limits = force_ranges(scene_model)
     bias = scene_model.actuator_biasprm * (scene_model.actuator_biastype != 0)[:, None]
@@ -33,7 +33,10 @@ def set_drives(model: Any, scene_model: Any, drives: Mapping[int, Drive]) -> Non
         gain[i, 0], bias[i, :3], limits[i] = drive.before_gear(scene_model.actuator_gear[i, 0], UNLIMITED)
     for name, values in (("gainprm", gain), ("biasprm", bias), ("forcerange", limits)):
         array = getattr(model.mujoco, f"actuator_{name}")
-        array.assign(np.tile(values[:, : array.numpy().shape[1]], (model.world_count, 1)).astype(np.float32))
+        worlds = np.tile(values[:, : array.numpy().shape[1]], (model.world_count, 1))
+        if name != "forcerange":
+            worlds[:, :3] *= scales.reshape(-1, 1)
+        array.assign(worlds.astype(np.float32))
 
 
 def carried_floors(scene_model: Any, indices: Indices) -> list[Any]:
@@ -59,6 +62,12 @@ def set_parameter(model: Any, scene_model: Any, indices: Indices, name: Paramete
         for k, field in enumerate(("mu", "mu_torsional", "mu_rolling")):
             _scatter(getattr(model, f"shape_material_{field}"), indices.shapes, values[..., k])
         return ModelFlags.SHAPE_PROPERTIES
+    if name == "pair_friction":
+        model.mujoco.pair_friction.assign(values.reshape(-1, 5).astype(np.float32))
+        return ModelFlags.SHAPE_PROPERTIES
+    if name == "body_ipos":
+        _scatter(model.body_com, indices.bodies, values)
+        return ModelFlags.BODY_INERTIAL_PROPERTIES
     inverses = np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
     if name == "body_inertia":
         axes = np.array([rotations.matrix(quaternion) for quaternion in scene_model.body_iquat])

@@ -14,13 +14,14 @@ from newton import ModelFlags
 from strands_robots.backends.newton import kernels, runtime
 from strands_robots.backends.newton.building import build_model, build_solver, find_indices
 from strands_robots.backends.newton.contacts import ContactReader
-from strands_robots.backends.newton.parameters import carried_floors, set_drives, set_parameter
+from strands_robots.backends.newton.parameters import carried_floors, set_actuators, set_parameter
 from strands_robots.backends.newton.renderer import Renderer
 from strands_robots.backends.newton.stepper import CAUSES, Stepper
 from strands_robots.backends.newton.transfers import Outbox, as_warp, on_device
 from strands_robots.simulation.device_physics import DevicePhysics, Outcome, Starts
 from strands_robots.simulation.physics import (
     LOOKS,
+    OPTIONAL_PARAMETERS,
     Array,
     Contacts,
     Drive,
@@ -65,12 +66,16 @@ def _uploaded(starts: Starts) -> Starts:
 class NewtonPhysics(DevicePhysics):
     """What is read is converted on the device, once for each change, into an `Outbox` in the port's layout."""
 
+    optional_parameters = OPTIONAL_PARAMETERS
+
     def __init__(
         self, scene: Scene, num_envs: int, device: str, max_contacts: int | None = None, *, deterministic: bool = False
     ) -> None:
         super().__init__(scene, num_envs)
         self.device = device
         self._warp_device = device
+        self._drives: Mapping[int, Drive] = {}
+        self._actuator_scales = np.ones((num_envs, scene.model.nu))
         self._build(max_contacts, deterministic)
 
     @_on_device
@@ -173,8 +178,12 @@ class NewtonPhysics(DevicePhysics):
 
     @_on_device
     def write_drives(self, drives: Mapping[int, Drive]) -> None:
+        self._drives = dict(drives)
+        self._write_actuators()
+
+    def _write_actuators(self) -> None:
         if self.scene.model.nu:
-            set_drives(self.model, self.scene.model, drives)
+            set_actuators(self.model, self.scene.model, self._drives, self._actuator_scales)
             self._notify(ModelFlags.ACTUATOR_PROPERTIES)
 
     @_on_device
@@ -192,6 +201,9 @@ class NewtonPhysics(DevicePhysics):
         host = values if isinstance(values, np.ndarray) else wp.from_dlpack(values).numpy()
         if name in LOOKS:
             self.looks[name] = np.array(host)
+        elif name == "actuator_scale":
+            self._actuator_scales[...] = host
+            self._write_actuators()
         else:
             self._notify(set_parameter(self.model, self.scene.model, self._indices, name, host))
 

@@ -110,7 +110,9 @@ class Actors:
         """As the mechanism's next link."""
         mechanism = self._mechanism
         link = len(self.links)
-        inertial = mechanism.inertial(link, self._parameters["body_mass"], self._parameters["body_inertia"])
+        inertial = mechanism.inertial(
+            link, *(self._parameters[name] for name in ("body_mass", "body_inertia", "body_ipos"))
+        )
         _set_dynamics(component, *inertial)
         component.disable_gravity = bool(self._model.body_gravcomp[mechanism.links[link].body])
         self.links.append(self._with_entity(component, mechanism.frame(link)))

@@ -49,10 +49,10 @@ _Node = tuple[int, _Contact]
 """The shapes that the geoms of one kind, given by its number, have for one sort of contact."""
 
 
-def find_surfaces(mechanism: Mechanism, frictions: Any) -> list[Surface]:
-    """Every shape to build. `frictions` stands in for the model's `geom_friction`."""
+def find_surfaces(mechanism: Mechanism, frictions: Any, of_pairs: Any = None) -> list[Surface]:
+    """Every shape to build. `frictions` stands in for the model's `geom_friction`, and `of_pairs` for its pairs'."""
     model = mechanism.model
-    kinds = _sort_geoms(mechanism, frictions)
+    kinds = _sort_geoms(mechanism, frictions, of_pairs)
     masks = _masks(_neighbours(mechanism, kinds))
     exclusions = _exclusion_words(mechanism)
     geoms_of = list(kinds.values())
@@ -71,11 +71,11 @@ def _too_many(what: str) -> ArgumentError:
     return ArgumentError(f"PhysX cannot simulate so many {what}: SAPIEN has {_BITS} filter bits to tell them apart.")
 
 
-def _sort_geoms(mechanism: Mechanism, frictions: Any) -> dict[_Kind, list[int]]:
+def _sort_geoms(mechanism: Mechanism, frictions: Any, of_pairs: Any) -> dict[_Kind, list[int]]:
     model = mechanism.model
     partners: defaultdict[int, set[tuple[int, _Contact]]] = defaultdict(set)
     for pair, (first, second) in enumerate(zip(model.pair_geom1.tolist(), model.pair_geom2.tolist(), strict=True)):
-        contact = _Contact(pair_friction(model, pair), float(model.pair_margin[pair]))
+        contact = _Contact(pair_friction(model, pair, of_pairs), float(model.pair_margin[pair]))
         partners[first].add((second, contact))
         partners[second].add((first, contact))
     kinds: defaultdict[_Kind, list[int]] = defaultdict(list)

@@ -12,21 +12,35 @@ from strands_robots.backends.physx.environment import Environment
 from strands_robots.backends.physx.filters import find_surfaces
 from strands_robots.backends.physx.turning import TurningFriction
 from strands_robots.core.rotations import Floats
-from strands_robots.engine.translation import LinkContacts, LinkState, SolverSettings, TranslatedPhysics, turning_geoms
-from strands_robots.simulation.physics import Array, Parameter, Scene
+from strands_robots.engine.translation import (
+    Actuation,
+    LinkContacts,
+    LinkState,
+    SolverSettings,
+    TranslatedPhysics,
+    turning_geoms,
+)
+from strands_robots.simulation.physics import OPTIONAL_PARAMETERS, Array, Parameter, Scene, State
 
 _NO_WRENCHES = np.zeros((0, 6))
+_FRICTIONS = ("geom_friction", "pair_friction")
+_FIELDS = ("body_mass", "body_inertia", "body_ipos", *_FRICTIONS)
 
 
 class PhysXPhysics(TranslatedPhysics):
     """An environment is built anew when its parameters or the drives change."""
 
+    optional_parameters = OPTIONAL_PARAMETERS
+
     def __init__(self, scene: Scene, num_envs: int, settings: SolverSettings) -> None:
         super().__init__(scene, num_envs)
         model = scene.model
         self._settings = settings
-        nominal = {name: getattr(model, name) for name in ("body_mass", "body_inertia", "geom_friction")}
-        self._parameters = [{**nominal, "gravity": model.opt.gravity} for _ in range(num_envs)]
+        nominal = {name: getattr(model, name) for name in _FIELDS}
+        nominal |= {"gravity": model.opt.gravity, "actuator_scale": np.ones(model.nu)}
+        self._parameters = [nominal] * num_envs
+        self._own_actuations: dict[int, Actuation] = {}
+        """Those of the environments whose actuators are scaled."""
         self._surfaces = find_surfaces(self.mechanism, model.geom_friction)
         self._turning = set(turning_geoms(model))
         self.environments = [self._build(parameters) for parameters in self._parameters]
@@ -43,12 +57,17 @@ class PhysXPhysics(TranslatedPhysics):
         self.reset()
 
     def _build(self, parameters: dict[str, Any]) -> Environment:
-        frictions = parameters["geom_friction"]
-        is_nominal = np.array_equal(frictions, self.scene.model.geom_friction)
-        surfaces = self._surfaces if is_nominal else find_surfaces(self.mechanism, frictions)
-        actors = Actors(self.mechanism, self.actuation, surfaces, parameters, self._settings)
+        is_nominal = all(np.array_equal(parameters[name], getattr(self.scene.model, name)) for name in _FRICTIONS)
+        surfaces = self._surfaces if is_nominal else find_surfaces(self.mechanism, *map(parameters.get, _FRICTIONS))
+        actors = Actors(
+            self.mechanism, self._scaled_actuation(parameters) or self.actuation, surfaces, parameters, self._settings
+        )
         turning = TurningFriction(self.mechanism, actors, self._turning, parameters) if self._turning else None
         return Environment(self.mechanism, actors, self._settings, parameters["gravity"], turning)
+
+    def _scaled_actuation(self, parameters: dict[str, Any]) -> Actuation | None:
+        scales = parameters["actuator_scale"]
+        return Actuation(self.mechanism, self.actuation.drives, scales) if (scales != 1).any() else None
 
     def _rebuild(self, parameters: dict[int, dict[str, Any]]) -> None:
         """By environment. If one cannot be built, none is changed."""
@@ -57,6 +76,9 @@ class PhysXPhysics(TranslatedPhysics):
             self.environments[env].close()
             self.environments[env] = environment
             self._parameters[env] = parameters[env]
+            self._own_actuations.pop(env, None)
+            if scaled := self._scaled_actuation(parameters[env]):
+                self._own_actuations[env] = scaled
         if built:
             self.restart(list(built))
 
@@ -89,7 +111,11 @@ class PhysXPhysics(TranslatedPhysics):
         thrust = self.actuation.thrust(self.controls)
         for env in envs:
             environment = self.environments[env]
-            environment.command(commands, env)
+            own = self._own_actuations.get(env)
+            if own and has_news:
+                environment.command(own.commands(self.controls[env, None]), 0)
+            else:
+                environment.command(commands, env)
             if pushes is None and thrust is None:
                 environment.step(n_steps)
             else:
@@ -106,6 +132,13 @@ class PhysXPhysics(TranslatedPhysics):
         take = self._packed.take
         positions, velocities, poses, twists = self._indices
         return LinkState(take(positions, 1), take(velocities, 1), take(poses, 1), take(twists, 1))
+
+    def read_efforts(self) -> Array:
+        efforts = super().read_efforts()
+        for env, own in self._own_actuations.items():
+            state = State(*(array[env, None] for array in self.read_state()))
+            efforts[env] = own.forces(self.controls[env, None], state)[0]
+        return efforts
 
     def find_contacts(self, env: int) -> LinkContacts:
         if env not in self._placed or env not in self._awake:

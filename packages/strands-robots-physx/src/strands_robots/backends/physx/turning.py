@@ -53,7 +53,11 @@ class TurningFriction:
         self._timestep = float(model.opt.timestep)
         self._geoms = actors.geoms
         self._shapes = {shape for shape, geom in actors.geoms.items() if geom in geoms}
-        self._friction = functools.cache(functools.partial(turning_friction, model, parameters["geom_friction"]))
+        self._friction = functools.cache(
+            functools.partial(
+                turning_friction, model, parameters["geom_friction"], of_pairs=parameters["pair_friction"]
+            )
+        )
         has_mass = model.body_mass > 0
         lightening = (model.body_mass[has_mass] / parameters["body_mass"][has_mass]).max(initial=1)
         self._bounds = {

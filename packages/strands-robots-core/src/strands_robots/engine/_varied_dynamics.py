@@ -1,0 +1,51 @@
+"""What variations do to masses, frictions and servos."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+from strands_robots.engine._built_scene import BuiltScene
+from strands_robots.engine._episode_model import EpisodeModel
+from strands_robots.engine._parameters import Parameters
+from strands_robots.simulation.env import Dynamics, keys
+
+
+def describe_dynamics(built: BuiltScene, robot: str, parameters: Parameters) -> Dynamics:
+    """Its masses are those that the user has set, and not those that `randomize` drew."""
+    layout = built.layout
+    as_set = dataclasses.replace(parameters, mass_scales={}).for_port(layout, built.num_envs)
+    masses = as_set["body_mass"][0] if "body_mass" in as_set else layout.nominal("body_mass")
+    loose = {body for bodies in layout.free_objects.values() for body in bodies}
+    span = layout.spans[robot].bodies
+    moving = [body for body in range(span.start, span.stop) if layout.can_move(body) and body not in loose]
+    return Dynamics(
+        masses={name: float(masses[bodies].sum()) for name, bodies in layout.free_objects.items()},
+        static_objects=layout.objects.keys() - layout.free_objects.keys(),
+        robot_mass=float(masses[moving].sum()),
+        has_contact_pairs=bool(layout.nominal("pair_friction").size),
+        optional_parameters=built.physics.optional_parameters,
+    )
+
+
+def vary_dynamics(model: EpisodeModel) -> None:
+    """Change an episode's parameters as its variations say."""
+    values = model.start.variations
+    for name, bodies in model.layout.free_objects.items():
+        if (kilograms := values.get(name + keys.MASS_SUFFIX)) is not None:
+            _set_mass(model, bodies, kilograms)
+    if (scale := values.get(keys.FRICTION, 1)) != 1:
+        _scale_friction(model, scale)
+
+
+def _set_mass(model: EpisodeModel, bodies: list[int], kilograms: float) -> None:
+    scale = kilograms / model.present("body_mass")[bodies].sum()
+    if not math.isclose(scale, 1):
+        model["body_mass"][bodies] *= scale
+        model["body_inertia"][bodies] *= scale
+
+
+def _scale_friction(model: EpisodeModel, scale: float) -> None:
+    model["geom_friction"] *= scale
+    if model.present("pair_friction").size:
+        model["pair_friction"] *= scale

@@ -1,0 +1,10 @@
+"""The keys of the variations that an `Env` and an engine carry out."""
+
+MASS_SUFFIX = ".mass"
+FRICTION = "friction"
+SERVO_GAIN = "servo_gain"
+PAYLOAD = "payload"
+PUSH = "push"
+SENSOR_NOISE = "sensor_noise"
+ACTION_LATENCY = "action_latency"
+OBSERVATION_LATENCY = "observation_latency"
