@@ -74,7 +74,7 @@ class MarginTask(Task):
         self.violated |= flags.unsafe
         self.reached |= flags.arrived & ~self.violated
         wins = flags.arrived if self._cfg.end_criterion == "reach-avoid" else self._nowhere
-        return wins, self._no_margin, flags.failed, None, flags.cut_short
+        return wins, self._no_margin, flags.failed, None, flags.cut_short, None
 
     def _grade(self, outcomes: Any) -> _Flags:
         """Read the state, and set `g` and `l`. It changes nothing else, so a step can be graded again."""

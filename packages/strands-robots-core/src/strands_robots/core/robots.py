@@ -206,6 +206,8 @@ class RobotDescription:
     floating_base: bool = False
     cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """The images in its observation, with their height and width."""
+    standard_cameras: frozenset[str] = frozenset()
+    """Those of them that show the standard view whose name they have."""
     joint_limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     drives: Mapping[str, PDGains] = field(default_factory=dict)
     """The joint drives in force, by action key. Those actuators are described as servos."""

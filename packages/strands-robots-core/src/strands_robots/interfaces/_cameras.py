@@ -17,7 +17,7 @@ class InterfaceCamera:
     Args:
         key: The image's key in the observation.
         spec: What the interface says of it.
-        robot: If it sees a camera with the view's name, the image comes from that.
+        robot: If it sees a camera with the view's name, the image comes from that, unless it is a standard view.
     """
 
     def __init__(self, key: str, spec: CameraSpec, robot: RobotDescription) -> None:
@@ -28,10 +28,11 @@ class InterfaceCamera:
         self.height = spec.height
         self.name = spec.name or re.split(r"[/.]", key)[-1]
         """Its name in a dataset, after `observation.images.`."""
-        self.is_standard = spec.view not in robot.cameras
-        """Whether the world has no such camera, so that a standard view is to be added."""
         self.drawn_size = _inside(spec.aspect, spec.width, spec.height) if spec.aspect else (spec.width, spec.height)
-        """The width and the height of that view."""
+        """The width and the height of a standard view."""
+        is_other_size = spec.view in robot.standard_cameras and robot.cameras[spec.view][::-1] != self.drawn_size
+        self.is_standard = is_other_size or spec.view not in robot.cameras
+        """Whether a standard view is to be added: the world has no such camera, or has that view in another size."""
         self.source = (
             f"{robot.name}.{spec.view}.{'x'.join(map(str, self.drawn_size))}" if self.is_standard else spec.view
         )

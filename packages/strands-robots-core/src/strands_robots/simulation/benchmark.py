@@ -97,6 +97,16 @@ class BenchmarkProtocol(ABC):
         return ""
 
     @overridable
+    def wordings(self) -> Sequence[str]:
+        """Other ways to say the instruction. The variation `wording` draws from them."""
+        return ()
+
+    @overridable
+    def vary(self) -> Mapping[str, Any]:
+        """Its own variations: by key, a value or a `(low, high)` range. The caller's `vary` overrides them by key."""
+        return {}
+
+    @overridable
     def goal(self) -> Mapping[str, Any]:
         """Keywords for the policy, such as `target_velocity`. The caller's `policy_kwargs` override them."""
         return {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -22,10 +23,16 @@ UNMEASURED = "No success criterion was given, so success was not measured."
 
 
 def fingerprint(record: Record, start: Any, end: Any) -> str:
-    """The same for copies of one episode, whose coordinates and results differ by no more than rounding."""
+    """The same for copies of one episode, whose coordinates and results differ by no more than rounding.
+
+    Variations are left out on purpose. One that changed the episode shows in those, and one that did not, such as the
+    light under a policy that reads no image, adds no evidence.
+    """
     import hashlib  # it loads OpenSSL, which importing core should not wait for
 
     results = [record.get(key) for key in ("steps", "success", "failure")]
+    if "stages_reached" in record:
+        results.append(record["stages_reached"])
     amounts = [f"{record.get(key) or 0.0:.4g}" for key in ("best_margin", "cumulative_reward")]
     digest = hashlib.blake2b(json.dumps([results, amounts]).encode(), digest_size=8)
     for coordinates, decimals in ((start, 6), (end, 4)):
@@ -93,6 +100,11 @@ def score(
     if "benchmark" in report:
         facts |= {"n_failure": total("failure"), "avg_reward": total("cumulative_reward") / n if n else None}
         facts |= at_reset("failure", "episodes_failed_at_reset")
+    if names := report.get("stages"):
+        facts["stages"] = {
+            name: sum(record["stages_reached"] > index for record in records) for index, name in enumerate(names)
+        }
+        facts["avg_progress"] = total("progress") / n if n else None
     return facts
 
 
@@ -119,7 +131,29 @@ def summarize(report: Mapping[str, Any]) -> list[str]:
         which = "episodes" if report["net_episodes"] == n else "episodes not already won at reset"
         counts = f"{report['net_successes']} of {report['net_episodes']} {which}"
         result = f"{counts} succeeded ({rate}%, 95% interval {low}% to {high}%).{early}"
-    return [f"{report['policy']} on {report['robot_name']!r}: {result}", *conventions_note(report), *caveats(report)]
+    headline = f"{report['policy']} on {report['robot_name']!r}: {result}"
+    return [headline, *stages_note(report), *conventions_note(report), *caveats(report)]
+
+
+def stages_note(report: Mapping[str, Any]) -> list[str]:
+    """If the benchmark has stages: one line on the progress, and one on where the unsuccessful episodes stopped."""
+    stages = report.get("stages")
+    if not (stages and report["episodes_completed"]):
+        return []
+    counts = ", ".join(f"{name} {count}" for name, count in stages.items())
+    progress = (
+        f"Average progress {percentages(report['avg_progress'])[0]}%. Episodes that reached each stage: {counts}."
+    )
+    stops = ", ".join(f"{count} {place}" for place, count in stopping_places(report).items() if count)
+    return [progress, f"Where episodes stopped: {stops}."] if stops else [progress]
+
+
+def stopping_places(report: Mapping[str, Any]) -> dict[str, int]:
+    """For a report with stages: how many episodes stopped before each stage, and after the last with no success."""
+    stages = report["stages"]
+    places = [*(f"before {name!r}" for name in stages), "after the last stage"]
+    passed = [report["episodes_completed"], *stages.values(), report["n_success"]]
+    return {place: came - went_on for place, (came, went_on) in zip(places, itertools.pairwise(passed), strict=True)}
 
 
 def conventions_note(report: Mapping[str, Any]) -> list[str]:

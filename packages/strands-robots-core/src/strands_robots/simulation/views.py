@@ -11,7 +11,9 @@ from strands_robots.core import checks, rotations
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.robots import RobotDescription
 from strands_robots.core.rotations import Floats
+from strands_robots.simulation.cameras import make_camera
 from strands_robots.simulation.frames import frame_pose
+from strands_robots.simulation.models import SimCamera
 
 STANDARD_VIEWS = ("front", "wrist")
 
@@ -43,6 +45,15 @@ def standard_view(name: str, robot: RobotDescription, width: int, height: int) -
     pose = _front(robot) if is_front else _wrist(robot)
     fov = _vertical_fov(_FRONT_FOV if is_front else _WRIST_FOV, width, height)
     return pose | {"fov": fov, "width": width, "height": height}
+
+
+def is_standard_view(camera: SimCamera, robot: RobotDescription) -> bool:
+    """Whether a camera shows the standard view whose name it has, as a spec's `view` does."""
+    try:
+        view = standard_view(camera.name, robot, camera.width, camera.height)
+    except ArgumentError:  # there is no such view of this robot
+        return False
+    return make_camera(camera.name, **view) == camera
 
 
 def _vertical_fov(shorter_side_fov: float, width: int, height: int) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from strands_robots.simulation import entities
 from strands_robots.simulation.model_registry import RobotEntry, find_robot
 from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.results import Result, success
+from strands_robots.simulation.views import STANDARD_VIEWS, is_standard_view
 
 _SCENE_NAME = "scene"
 
@@ -197,7 +199,7 @@ def describe(world: World, robot: ModelEntity) -> RobotDescription:
     x, y, z = robot.record.position
     qw, qx, qy, qz = robot.record.orientation
     gx, gy, gz = world.record.gravity
-    return RobotDescription(
+    description = RobotDescription(
         name=robot.name,
         actuators=tuple(robot.actions.actuators.values()),
         joint_limits={joint.name: joint.limits for joint in robot.scalar_joints if joint.limits},
@@ -219,3 +221,6 @@ def describe(world: World, robot: ModelEntity) -> RobotDescription:
         workspace_height=workspace_height(world, robot),
         ground=world.elevation if world.elevation.exists else None,
     )
+    named = [world.record.cameras[name] for name in STANDARD_VIEWS if name in world.record.cameras]
+    standard = frozenset(camera.name for camera in named if is_standard_view(camera, description))
+    return dataclasses.replace(description, standard_cameras=standard) if standard else description

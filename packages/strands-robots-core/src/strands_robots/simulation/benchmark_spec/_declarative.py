@@ -26,7 +26,7 @@ from strands_robots.simulation.simulator import Simulator
 
 
 class DeclarativeBenchmark(BenchmarkProtocol):
-    """A benchmark compiled from a spec. `success`, `failure` and `rewards` are its terms.
+    """A benchmark compiled from a spec. `success`, `failure`, `rewards` and `stages`, by name, are its terms.
 
     The attribute `spec` has all that it inherits through `extends`, and `ancestors` the files that gave that.
 
@@ -56,6 +56,7 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         self.success = self._clause("success")
         self.failure = self._clause("failure")
         self.rewards = [compile_reward(call, f"dense_reward[{i}]") for i, call in enumerate(model.dense_reward)]
+        self.stages = {stage.name: compile_clause(stage.when, _stage_place(i)) for i, stage in enumerate(model.stages)}
 
     @classmethod
     def from_dict(cls, spec: Mapping[str, Any], folder: Path | None = None) -> DeclarativeBenchmark:
@@ -94,6 +95,14 @@ class DeclarativeBenchmark(BenchmarkProtocol):
     @property
     def instruction(self) -> str:
         return self._model.instruction
+
+    @property
+    def wordings(self) -> list[str]:
+        return list(self._model.wordings)
+
+    @property
+    def vary(self) -> Mapping[str, Any]:
+        return copy.deepcopy(self._model.vary)
 
     @property
     def goal(self) -> Mapping[str, Any]:
@@ -171,7 +180,12 @@ class DeclarativeBenchmark(BenchmarkProtocol):
         """By their places in the spec."""
         clauses = {"success": self.success, "failure": self.failure}
         rewards = {f"dense_reward[{i}]": reward for i, reward in enumerate(self.rewards)}
-        return {**{place: clause for place, clause in clauses.items() if clause}, **rewards}
+        stages = {_stage_place(i): condition for i, condition in enumerate(self.stages.values())}
+        return {**{place: clause for place, clause in clauses.items() if clause}, **rewards, **stages}
+
+
+def _stage_place(index: int) -> str:
+    return f"stages[{index}].when"
 
 
 def _driven_robot(sim: Simulator) -> RobotDescription:

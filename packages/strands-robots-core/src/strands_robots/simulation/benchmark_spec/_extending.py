@@ -19,13 +19,18 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _OWN = ("name", "version")
 """A spec that extends another is a benchmark of its own, so it does not take these over."""
 _BY_NAME = ("objects", "cameras", "lights")
-_MERGED: set[tuple[str, ...]] = {(), ("robot",), ("table",), ("goal",), ("start",), ("start", "joints")}
+_MERGED: set[tuple[str, ...]] = {(), ("robot",), ("table",), ("goal",), ("vary",), ("start",), ("start", "joints")}
 _MERGED |= {(section, *entry) for section in _BY_NAME for entry in ((), ("*",))}
 """The places whose mappings are merged key by key. Any other value is replaced whole."""
+_CAMERA_POSE = {"position", "target", "up", "orientation", "fov", "parent_body", "relative_to"}
 _ALTERNATIVES: dict[tuple[str, ...], list[tuple[set[str], set[str]]]] = {
     (): [({"max_steps"}, {"max_seconds"}), ({"hold_steps"}, {"hold_seconds"})],
     ("objects", "*"): [({"model_path"}, {"shape", "size", "mesh_path", "material", "scale"}), ({"scale"}, {"size"})],
-    ("cameras", "*"): [({"orientation"}, {"target", "up"}), ({"parent_body"}, {"relative_to"})],
+    ("cameras", "*"): [
+        ({"orientation"}, {"target", "up"}),
+        ({"parent_body"}, {"relative_to"}),
+        ({"view"}, _CAMERA_POSE),
+    ],
     ("lights", "*"): [({"direction"}, {"target"})],
 }
 """In these places, a key of one side drops what is inherited of the other."""
@@ -57,7 +62,10 @@ def extend(spec: dict[str, Any], folder: Path, below: tuple[Path, ...] = ()) -> 
     for holder, key in file_references(inherited):
         holder[key] = _rebased(holder[key], parents_folder, folder)
     kept = {key: value for key, value in inherited.items() if key not in _OWN}
-    return Extended(_merged(kept, changes, ()), ancestors)
+    merged = _merged(kept, changes, ())
+    if "wordings" not in changes and merged.get("instruction") != kept.get("instruction"):
+        merged.pop("wordings", None)  # they say the old instruction
+    return Extended(merged, ancestors)
 
 
 def _from_file(path: Path, below: tuple[Path, ...]) -> tuple[Extended, Path]:

@@ -24,6 +24,9 @@ from strands_robots.simulation.lights import make_ambient, make_lights
 from strands_robots.simulation.model_registry import canonical_name
 from strands_robots.simulation.terrain import SUPPORTED_TERRAINS
 
+MAX_STAGES = 64
+MAX_STAGE_NAME_LENGTH = 64
+
 Steps = Annotated[int, Check(checks.whole, minimum=1)]
 Seconds = Annotated[float, Check(checks.number, 0, checks.MAX_COUNT, minimum=0)]
 Clause = Annotated[Any, WithJsonSchema({"title": "clause"})]
@@ -35,6 +38,31 @@ def _version(label: str, given: object) -> int | str:
     if isinstance(given, str):
         return checks.name(label, given)
     return checks.integer(f"{label} (a whole number, or text in quotes)", given, 0)
+
+
+def _stage_name(label: str, given: object) -> str:
+    """It goes in summaries and tables, so it is one short line."""
+    name = checks.name(label, given)
+    if not name.isprintable() or len(name) > MAX_STAGE_NAME_LENGTH:
+        raise checks.refuse(label, f"at most {MAX_STAGE_NAME_LENGTH} printable characters", given)
+    return name
+
+
+def _variations(label: str, given: object) -> dict[str, Any]:
+    from strands_robots.simulation.variations import check_variations
+
+    return check_variations(checks.mapping(label, given))
+
+
+class StageSpec(Model):
+    """A step on the way to success."""
+
+    noun = "stage"
+
+    name: Annotated[str, Check(_stage_name, minLength=1, maxLength=MAX_STAGE_NAME_LENGTH)] = Field(
+        description="What reports call it."
+    )
+    when: Clause = Field(description="The clause that reaches it, once the stage before it has been reached.")
 
 
 class StartSpec(Model):
@@ -61,6 +89,9 @@ class BenchmarkSpec(Model):
     extends: Name | None = Field(None, description="A benchmark's name or a spec file, whose keys this one changes.")
     version: Annotated[int | str, Check(_version)] = Field(1, description="Reports carry it as `benchmark_version`.")
     instruction: Text = Field("", description="What the policy is told.")
+    wordings: Annotated[list[Name], Check(checks.names)] = Field(
+        default_factory=list, description="Other ways to say the instruction, for the variation `wording`."
+    )
     goal: Annotated[dict[str, Any], Check(checks.mapping)] = Field(
         default_factory=dict, description="The keywords that the policy gets."
     )
@@ -92,6 +123,12 @@ class BenchmarkSpec(Model):
     dense_reward: Annotated[list[Clause], Check(checks.sequence)] = Field(
         default_factory=list, description="Reward terms, which are summed on each step."
     )
+    stages: Annotated[list[StageSpec], Check(checks.sequence, maxItems=MAX_STAGES)] = Field(
+        default_factory=list, description="They are reached in order and never lost, and give each episode's progress."
+    )
+    vary: Annotated[dict[str, Any], Check(_variations)] = Field(
+        default_factory=dict, description="By key, such as `friction` or `cube.mass`: a value, or `[low, high]`."
+    )
 
     @classmethod
     def check_together(cls, fields: dict[str, Any]) -> None:
@@ -106,6 +143,16 @@ class BenchmarkSpec(Model):
         make_lights({name: {} for name in self.lights or ()})
         if self.table and "table" in self.objects:
             raise ArgumentError("The table is an object called 'table', so objects cannot have another.")
+        if self.wordings and not self.instruction:
+            raise ArgumentError("wordings are other ways to say the instruction, so give an instruction too.")
+        self._check_stages()
         supported = [canonical_name(robot) for robot in self.supported_robots]
         if supported and canonical_name(self.default_robot) not in supported:
             raise ArgumentError(f"default_robot {self.default_robot!r} is not among supported_robots.")
+
+    def _check_stages(self) -> None:
+        names = [stage.name for stage in self.stages]
+        if len(names) > MAX_STAGES:
+            raise ArgumentError(f"A spec may have at most {MAX_STAGES} stages, not {len(names)}.")
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ArgumentError(f"Two stages are called {repeated[0]!r}.")

@@ -13,6 +13,7 @@ from strands_robots.simulation.cameras import make_camera
 from strands_robots.simulation.entities import SHAPES, make_object
 from strands_robots.simulation.frames import FRAMES
 from strands_robots.simulation.lights import make_light
+from strands_robots.simulation.views import STANDARD_VIEWS
 
 Frame = Annotated[Literal["world", "workspace"], Check(checks.choice, FRAMES)]
 Interval = Annotated[tuple[float, float], Check(checks.interval)]
@@ -38,6 +39,9 @@ class Ranges(Model):
     y: Interval | None = Field(None, description="In metres.")
     z: Interval | None = Field(None, description="In metres.")
     yaw: Interval | None = Field(None, description="In radians.")
+    clearance: Positive | None = Field(
+        None, description="The radius in metres of a circle around it. No two objects' circles overlap at the start."
+    )
 
 
 class ObjectSpec(Model):
@@ -72,10 +76,15 @@ class ObjectSpec(Model):
 
 
 class CameraSpec(Model):
-    """The arguments of `add_camera`."""
+    """The arguments of `add_camera`; or a standard `view` and its size."""
 
     noun = "camera"
 
+    view: str | None = Field(
+        None,
+        description="One of the arm's standard views, in place of a pose and a field of view.",
+        json_schema_extra={"enum": [*STANDARD_VIEWS, None]},
+    )
     position: Point | None = Field(None, description="In metres.")
     target: Point | None = Field(None, description="The point that it looks at, in metres.")
     fov: float = Field(60.0, description="The vertical field of view, in degrees.")
@@ -90,7 +99,11 @@ class CameraSpec(Model):
     def check_together(cls, fields: dict[str, Any]) -> None:
         if "relative_to" in fields and "parent_body" in fields:
             raise ArgumentError("Give relative_to or parent_body, not both.")
-        make_camera("camera", **_without(fields, "relative_to"))
+        if fields.get("view") is not None:
+            checks.choice("view", fields["view"], STANDARD_VIEWS)
+            if posed := _without(fields, "view", "width", "height"):
+                raise ArgumentError(f"A standard view takes only width and height, not {', '.join(posed)}.")
+        make_camera("camera", **_without(fields, "view", "relative_to"))
 
 
 class LightSpec(Model):

@@ -12,6 +12,8 @@ from strands_robots.simulation.benchmark_spec._model import BenchmarkSpec
 from strands_robots.simulation.predicates import PredicateFactory, built_in_predicates
 
 _CLAUSE = {"$ref": "#/$defs/Clause"}
+_NUMBER = {"type": "number"}
+_RANGE = {"type": "array", "items": _NUMBER, "minItems": 2, "maxItems": 2}
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -31,6 +33,11 @@ def make_schema() -> dict[str, Any]:
         holder["additionalProperties"] = _removable(holder["additionalProperties"])
     for key in ("success", "failure"):
         keys[key] = _removable(_CLAUSE) | {"description": keys[key]["description"]}
+    for key in ("wordings", "stages"):
+        keys[key] = _removable(keys[key]) | {"description": keys[key]["description"]}
+    keys["vary"]["additionalProperties"] = _removable({"anyOf": [_NUMBER, _RANGE]})
+    stage = schema["$defs"]["StageSpec"]["properties"]
+    stage["when"] = _CLAUSE | {"description": stage["when"]["description"]}
     schema["$defs"] |= {"Clause": _clause(), "Call": _call()}
     return {"$schema": _WithoutTitles.schema_dialect} | schema
 

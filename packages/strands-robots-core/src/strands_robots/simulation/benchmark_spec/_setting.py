@@ -19,6 +19,7 @@ from strands_robots.simulation.env import host_of
 from strands_robots.simulation.frames import frame_pose
 from strands_robots.simulation.results import unwrap
 from strands_robots.simulation.simulator import Simulator
+from strands_robots.simulation.views import standard_view
 
 if TYPE_CHECKING:
     from strands_robots.simulation.benchmark_spec._model import BenchmarkSpec
@@ -53,6 +54,7 @@ class Prop:
         self.name = name
         self.ranges = [spec.randomize.x, spec.randomize.y, spec.randomize.z, spec.randomize.yaw]
         """Of x, y, z and yaw. None for one that is not drawn."""
+        self.clearance = spec.randomize.clearance
         self.relative_to = spec.relative_to
         self._object = make_object(name, **spec.arguments())
         self._arguments = _with_files_in(folder, spec.arguments())
@@ -99,10 +101,19 @@ class _Table:
 class _Camera:
     def __init__(self, name: str, spec: CameraSpec) -> None:
         self._relative_to = spec.relative_to
-        self._camera = make_camera(name, **spec.model_dump(exclude={"relative_to"}))
+        self._view = spec.view
+        self._camera = make_camera(name, **spec.model_dump(exclude={"view", "relative_to"}))
 
     def add_to(self, sim: Simulator, robot: RobotDescription) -> None:
+        name = self._camera.name
+        with located(f"cameras.{name}"):
+            unwrap(sim.add_camera(name, **self._arguments(robot)))
+        sim._benchmark_props["camera", name] = methodcaller("remove_camera", name)
+
+    def _arguments(self, robot: RobotDescription) -> dict[str, Any]:
         camera = self._camera
+        if self._view:
+            return standard_view(self._view, robot, camera.width, camera.height)
         origin, facing = frame_pose(self._relative_to, robot)
         arguments: dict[str, Any] = {
             "position": (origin + rotations.rotate(facing, camera.position)).tolist(),
@@ -114,8 +125,7 @@ class _Camera:
         }
         if camera.up:
             arguments["up"] = rotations.rotate(facing, camera.up).tolist()
-        unwrap(sim.add_camera(camera.name, **arguments))
-        sim._benchmark_props["camera", camera.name] = methodcaller("remove_camera", camera.name)
+        return arguments
 
 
 def _light_in_world(spec: LightSpec, robot: RobotDescription) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
@@ -13,9 +14,12 @@ from strands_robots.simulation.benchmark import BenchmarkProtocol
 from strands_robots.simulation.benchmark_spec._declarative import DeclarativeBenchmark
 from strands_robots.simulation.benchmark_spec._sampler import StartSampler
 from strands_robots.simulation.entities import pick_robot
-from strands_robots.simulation.env import ClauseTask, EpisodeStart, PythonTask, Task, host_of
+from strands_robots.simulation.env import ClauseTask, EpisodeStart, PythonTask, Task, Variations, host_of
 from strands_robots.simulation.results import unwrap
 from strands_robots.simulation.simulator import Simulator
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.variations import Subject
 
 
 class StagedBenchmark:
@@ -33,6 +37,27 @@ class StagedBenchmark:
         self._given = benchmark
         self.benchmark = benchmark.prepare(sim)
         """The instance that runs the episodes."""
+        self.variations: Variations | None = None
+        """The benchmark's own `vary` and the caller's, if there are any. Its tasks have them."""
+
+    @property
+    def subject(self) -> Subject:
+        """It, as variations see it."""
+        from strands_robots.simulation.variations import Subject
+
+        return Subject(self._sim, self.robot, self.benchmark)
+
+    @contextlib.contextmanager
+    def _varied(self, vary: Mapping[str, Any] | None) -> Iterator[None]:
+        wanted = checks.mapping("The benchmark's vary", self._given.vary)
+        wanted |= checks.optional(checks.mapping, "vary", vary) or {}
+        if not wanted:
+            yield
+            return
+        from strands_robots.simulation.variations import applied
+
+        with applied(wanted, self.subject) as self.variations:
+            yield
 
     @property
     def is_data(self) -> bool:
@@ -59,16 +84,22 @@ class StagedBenchmark:
             raise ArgumentError(
                 f"Success must hold for {hold_steps} steps, and an episode has max_steps = {max_steps}."
             )
+        task: Task
         if self.is_data:
-            return _SpecTask(self, max_steps, hold_steps)
-        return PythonTask(self._sim, benchmark, max_steps, hold_steps)
+            task = _SpecTask(self, max_steps, hold_steps)
+        else:
+            task = PythonTask(self._sim, benchmark, max_steps, hold_steps)
+        task.variations = self.variations
+        return task
 
 
 class _SpecTask(ClauseTask):
     def __init__(self, staged: StagedBenchmark, max_steps: int, hold_steps: int) -> None:
         benchmark = staged.benchmark
         assert isinstance(benchmark, DeclarativeBenchmark)
-        super().__init__(max_steps, benchmark.success, benchmark.failure, benchmark.rewards, hold_steps)
+        super().__init__(
+            max_steps, benchmark.success, benchmark.failure, benchmark.rewards, hold_steps, benchmark.stages
+        )
         self._staged = staged
 
     def draw_start(self, start: EpisodeStart, rng: random.Random) -> EpisodeStart:
@@ -76,13 +107,16 @@ class _SpecTask(ClauseTask):
 
 
 @contextlib.contextmanager
-def stage(sim: Simulator, benchmark: BenchmarkProtocol, robot_name: str | None = None) -> Iterator[StagedBenchmark]:
+def stage(
+    sim: Simulator, benchmark: BenchmarkProtocol, robot_name: str | None = None, vary: Mapping[str, Any] | None = None
+) -> Iterator[StagedBenchmark]:
     """Remove what the last benchmark added, and set this one's scene. An exception inside takes it out again.
 
     Args:
         sim: An engine with a world.
         benchmark: Its scene, terrain, objects and cameras are added.
         robot_name: The robot to drive. With None it is the world's only one, or else the benchmark's is added.
+        vary: Variations, as for `evaluate_benchmark`. They beat the benchmark's own.
     """
     checks.integer("The benchmark's max_steps", benchmark.max_steps)
     had_robots = True
@@ -97,7 +131,8 @@ def stage(sim: Simulator, benchmark: BenchmarkProtocol, robot_name: str | None =
         benchmark.check_robot(sim)
         staged = StagedBenchmark(sim, robot, benchmark)
         host_of(sim).adopt_props()
-        yield staged
+        with staged._varied(vary):
+            yield staged
     except Exception:
         _remove_props(sim)
         if not had_robots and benchmark.default_robot in sim.list_robots():

@@ -13,12 +13,12 @@ from strands_robots.core.arrays import Arrays, Value
 NO_MARGIN = -math.inf
 """The margin of a step on which success was not judged."""
 
-Verdict = tuple[Value, Value, Value | None, Value | None, Value | None]
-"""What a task says of one step, as `(holds, margin, failed, reward, done)`.
+Verdict = tuple[Value, Value, Value | None, Value | None, Value | None, Value | None]
+"""What a task says of one step, as `(holds, margin, failed, reward, done, stages)`.
 
-They are whether the success condition holds, and its signed margin; whether the episode is lost; the step's reward; and
-whether the task ends the episode as neither a success nor a failure. A task that never gives one of the last three has
-None for it. A named tuple would cost as much as the scoring.
+They are whether the success condition holds, and its signed margin; whether the episode is lost; the step's reward;
+whether the task ends the episode as neither a success nor a failure; and how many stages the episode has reached. A
+task that never gives one of the last four has None for it. A named tuple would cost as much as the scoring.
 """
 
 
@@ -32,6 +32,7 @@ class Score(NamedTuple):
     """Whether the task ended it, and not the step limit."""
     best_margin: float | None
     cumulative_reward: float
+    stages_reached: int = 0
 
 
 class Scorer:
@@ -48,7 +49,7 @@ class Scorer:
         self._xp = xp
         self._max_steps = max_steps
         self._hold_steps = hold_steps
-        self.steps = self._held = xp.asarray(np.zeros(num_envs, dtype=int))
+        self.steps = self._held = self.stages_reached = xp.asarray(np.zeros(num_envs, dtype=int))
         self.success = self.failure = self.terminated = xp.asarray(np.zeros(num_envs, dtype=bool))
         self.reward = self.cumulative_reward = xp.asarray(np.zeros(num_envs))
         self.margin = self.best_margin = xp.asarray(np.full(num_envs, NO_MARGIN))
@@ -58,6 +59,7 @@ class Scorer:
         where = self._xp.where
         self.steps = where(fresh, 0, self.steps)
         self._held = where(fresh, 0, self._held)
+        self.stages_reached = where(fresh, 0, self.stages_reached)
         self.success = where(fresh, False, self.success)
         self.failure = where(fresh, False, self.failure)
         self.terminated = where(fresh, False, self.terminated)
@@ -67,7 +69,9 @@ class Scorer:
     def add(self, verdict: Verdict) -> Sequence[int]:
         """Count a step. Returns the environments whose episodes are over."""
         xp = self._xp
-        holds, margin, failed, reward, done = verdict
+        holds, margin, failed, reward, done, stages = verdict
+        if stages is not None:
+            self.stages_reached = stages
         if reward is not None:
             self.reward = reward
             self.cumulative_reward = self.cumulative_reward + reward
@@ -114,6 +118,7 @@ class Scorer:
             terminated=item(self.terminated, env),
             best_margin=_if_judged(item(self.best_margin, env)),
             cumulative_reward=item(self.cumulative_reward, env),
+            stages_reached=item(self.stages_reached, env),
         )
 
 

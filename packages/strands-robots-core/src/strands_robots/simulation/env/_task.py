@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from strands_robots.policies import Observation
 from strands_robots.simulation.benchmark import BenchmarkProtocol
 from strands_robots.simulation.env._host import host_of
 from strands_robots.simulation.env._scorer import NO_MARGIN, Verdict
-from strands_robots.simulation.env._start import EpisodeStart, start_generator
+from strands_robots.simulation.env._stages import Stages
+from strands_robots.simulation.env._start import EpisodeStart, Variations, start_generator
 from strands_robots.simulation.env._worlds import Worlds
 from strands_robots.simulation.predicates import Bools, Condition, Reward, StateView, Term
 from strands_robots.simulation.simulator import Simulator
@@ -32,6 +33,10 @@ class Task(ABC):
     measures_success = True
     terms: Sequence[Term] = ()
     """The predicates that it reads."""
+    variations: Variations | None = None
+    """What differs from the nominal in each episode."""
+    stage_names: Sequence[str] = ()
+    """Of the stages that its verdicts count, in order."""
 
     @property
     def reads_batch(self) -> bool:
@@ -75,6 +80,7 @@ class ClauseTask(Task):
         failure: Condition | None = None,
         rewards: Sequence[Reward] = (),
         hold_steps: int = 1,
+        stages: Mapping[str, Condition] | None = None,
     ) -> None:
         self.max_steps = max_steps
         self.hold_steps = hold_steps
@@ -83,12 +89,18 @@ class ClauseTask(Task):
         self._success = success
         self._failure = failure
         self._rewards = rewards
+        self._stages = Stages(stages) if stages else None
+        if self._stages:
+            self.stage_names = self._stages.names
+            self.terms = [*self.terms, self._stages.term]
 
     def begin(self, worlds: Worlds, fresh: Bools) -> None:
         super().begin(worlds, fresh)
         self._nowhere = worlds.xp.asarray(np.zeros_like(fresh))
         self._no_reward = worlds.xp.asarray(np.zeros(len(fresh)))
         self._no_margin = self._no_reward + NO_MARGIN
+        if stages := self._stages:
+            worlds.read(lambda state: stages.begin(state, worlds.xp.asarray(fresh)))
 
     def judge_start(self, worlds: Worlds) -> tuple[Any, Any]:
         failed = worlds.read(self._failure.judge)[0] if self._failure else self._nowhere
@@ -103,10 +115,11 @@ class ClauseTask(Task):
         for term in self._rewards:
             reward = reward + term.value(state)
         failed = self._failure.judge(state)[0] if self._failure else None
+        stages = self._stages.earned(state, failed) if self._stages else None
         if self._success is None or failed is True:  # a user's function is not asked about an episode that is lost
-            return self._nowhere, self._no_margin, failed, reward, None
+            return self._nowhere, self._no_margin, failed, reward, None, stages
         holds, margin = self._success.judge(state)
-        return holds, margin, failed, reward, None
+        return holds, margin, failed, reward, None, stages
 
 
 class ConditionTask(ClauseTask):
@@ -170,9 +183,9 @@ class PythonTask(Task):
         reward = checks.number("The step's reward", info.reward)
         failed = self._has_failed()
         if failed or not self.measures_success:
-            return False, NO_MARGIN, failed, reward, bool(info.done)
+            return False, NO_MARGIN, failed, reward, bool(info.done), None
         holds, margin = self._benchmark.judge_success(self._sim)
-        return bool(holds), margin, failed, reward, bool(info.done)
+        return bool(holds), margin, failed, reward, bool(info.done), None
 
     def _has_failed(self) -> bool:
         return checks.flag("The result of is_failure", self._benchmark.is_failure(self._sim))

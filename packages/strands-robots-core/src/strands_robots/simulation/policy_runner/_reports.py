@@ -186,6 +186,8 @@ class EvaluationReport:
         record = self._record(episode)
         record["fingerprint"] = fingerprint(record, trace.coordinates[0], trace.coordinates[-1])
         record["start"] = episode.start.as_json()
+        if episode.start.variations:
+            record["variations"] = dict(episode.start.variations)
         self._records[episode.index] = record
         if episode.video.path:
             self._videos[episode.index] = episode.video.path
@@ -205,6 +207,9 @@ class EvaluationReport:
             record["failure"] = episode.score.failure
             record["failure_at_reset"] = episode.failure_at_reset
             record["cumulative_reward"] = episode.score.cumulative_reward
+        if count := len(self._task.stage_names):
+            record["stages_reached"] = count if episode.score.success else episode.score.stages_reached
+            record["progress"] = record["stages_reached"] / count
         health = episode.health.facts()
         return record | {key: health[key] for key in _HEALTH_KEYS}
 
@@ -227,6 +232,10 @@ class EvaluationReport:
         blamed = min(failures, key=lambda index: (failures[index].error is None, index), default=-1)
         cause = failures.get(blamed, _NO_FAILURE)
         facts = {**self._benchmark, "success_measured": self._task.measures_success, "max_steps": self._task.max_steps}
+        if self._task.stage_names:
+            facts["stages"] = dict.fromkeys(self._task.stage_names, 0)
+        if self._task.variations:
+            facts["vary"] = dict(self._task.variations.given)
         facts |= score(facts, [self._records[index] for index in scored], len(self._indices))
         facts["action_errors"] = 0
         for key, count in self._unscored_counts.get(blamed, {}).items():

@@ -7,6 +7,7 @@ from strands_robots.simulation.predicates import _rewards, _staged  # noqa: F401
 from strands_robots.simulation.predicates._api_state import ApiState, contact_is_active
 from strands_robots.simulation.predicates._clauses import compile_clause, compile_reward
 from strands_robots.simulation.predicates._conditions import contact
+from strands_robots.simulation.predicates._milestones import Milestones
 from strands_robots.simulation.predicates._registry import (
     PREDICATE_REGISTRY,
     PredicateFactory,
@@ -23,6 +24,7 @@ __all__ = [
     "Base",
     "Bools",
     "Condition",
+    "Milestones",
     "PredicateFactory",
     "Reward",
     "Side",

@@ -33,6 +33,8 @@ class Term:
     """Whether it reads only the `StateView`, and keeps each environment's memory apart."""
     takes_any_arrays: ClassVar[bool] = False
     """Whether it computes only through the view's `xp`, so that it can be judged on a device."""
+    memoryless: ClassVar[bool] = False
+    """Whether it keeps nothing from step to step, so that it need not see every one."""
 
     def reads_batch(self) -> bool:
         """Whether it and all its parts are `batched`."""
@@ -41,6 +43,10 @@ class Term:
     def reads_device(self) -> bool:
         """Whether it and all its parts have `takes_any_arrays`."""
         return self.takes_any_arrays and all(child.reads_device() for child in self.children)
+
+    def is_memoryless(self) -> bool:
+        """Whether it and all its parts are `memoryless`."""
+        return self.memoryless and all(child.is_memoryless() for child in self.children)
 
     def probe(self, state: StateView) -> None:
         """Look up every name that the term can ever read, and raise for a wrong one. Changes nothing.
@@ -111,6 +117,7 @@ class Threshold(Condition):
 
     batched = True
     takes_any_arrays = True
+    memoryless = True
 
     def __init__(
         self, measure: Callable[[StateView], Value], sign: int, limit: float, scale: float, *, inclusive: bool = False
@@ -134,6 +141,7 @@ class Flag(Condition):
 
     batched = True
     takes_any_arrays = True
+    memoryless = True
     is_flag = True
 
     def __init__(self, test: Callable[[StateView], Value]) -> None:
@@ -152,6 +160,7 @@ class Group(Condition):
 
     batched = True
     takes_any_arrays = True
+    memoryless = True
 
     def __init__(self, children: Sequence[Condition], *, needs_all: bool) -> None:
         self.children: Sequence[Condition] = children
@@ -178,6 +187,7 @@ class Not(Condition):
 
     batched = True
     takes_any_arrays = True
+    memoryless = True
 
     def __init__(self, child: Condition) -> None:
         self.children: Sequence[Condition] = (child,)
@@ -193,6 +203,7 @@ class Formula(Reward):
 
     batched = True
     takes_any_arrays = True
+    memoryless = True
 
     def __init__(self, formula: Callable[[StateView], Value], *children: Term) -> None:
         self.formula = formula
