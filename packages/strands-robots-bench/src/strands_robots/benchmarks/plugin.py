@@ -26,6 +26,11 @@ def strands_robots_benchmarks() -> dict[str, Callable[[], BenchmarkProtocol]]:
 
 
 @hookimpl
+def strands_robots_suites() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_HERE.glob("suites/*.yaml"))}
+
+
+@hookimpl
 def strands_robots_robots() -> dict[str, RobotEntry]:
     gripper = Gripper(body="palm", tool_position=(0.0, 0.0, 0.07), action_key="gripper", open=0.035, closed=0.0)
     return {

@@ -6,33 +6,32 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.core.robots import TOOL
+from strands_robots.core.errors import StateError
 from strands_robots.policies import BatchPolicy, Observation, RobotDescription
 from strands_robots.policies.base import StatePolicy
 from strands_robots.providers.scripted.arm import Arm
 from strands_robots.providers.scripted.experts import Experts
-from strands_robots.providers.scripted.skills import SKILLS
+from strands_robots.providers.scripted.script import Script
+from strands_robots.providers.scripted.two_arms import arms_of
 
 __all__ = ["ScriptedPolicy"]
 
 
 class ScriptedPolicy(StatePolicy):
-    """Does one skill from above, with cubes that rest in the workspace. The benchmark's goal gives what is left out.
+    """Works from above, on things that rest in the workspace. The benchmark's goal gives what is left out.
 
     Args:
-        skill: `reach`, `pick`, `push` or `stack`.
-        body: The body to reach or to move.
-        target_body: The body to push it to, or to stack it on.
+        skill: `reach`, `pick`, `push`, `stack`, `lift`, `place`, `slide`, `swing`, `press`, `stow` or `handover`.
+        body: The body or the site to move.
+        target_body: The body or the site to reach, or to bring it to.
     """
 
     def __init__(self, skill: str | None = None, body: str | None = None, target_body: str | None = None) -> None:
         given = {"skill": skill, "body": body, "target_body": target_body}
         self._given = {key: checks.name(key, value) for key, value in given.items() if value is not None}
-        self._skill = ""
-        self._bodies = list[str]()
+        self._script: Script | None = None
         self._period = 0.02
-        self._arm: Arm | None = None
+        self._arms: list[Arm] = []
         self._alone: Experts | None = None
 
     @property
@@ -41,34 +40,24 @@ class ScriptedPolicy(StatePolicy):
 
     @property
     def required_bodies(self) -> Sequence[str]:
-        return (TOOL, *self._bodies)
+        return (*(arm.watched_body for arm in self._arms), *(self._script.bodies if self._script else ()))
 
     def set_control_frequency(self, hz: float) -> None:
         self._period = 1 / hz
 
     def bind_robot(self, robot: RobotDescription) -> None:
-        self._arm = Arm(robot)
+        self._arms = arms_of(robot)
 
     def bind_goal(self, goal: Mapping[str, Any]) -> None:
-        task = {**goal, **self._given}
-        if "skill" not in task:
-            raise ArgumentError(
-                f"The scripted policy needs a skill ({', '.join(SKILLS)}), from its options or the benchmark's goal."
-            )
-        self._skill = checks.choice("skill", task["skill"], SKILLS)
-        needs = SKILLS[self._skill][1]
-        checks.mapping(f"The goal of the skill {self._skill!r}", task, required=needs)
-        self._bodies = [checks.name(key, task[key]) for key in needs]
+        self._script = Script({**goal, **self._given})
 
     def batched(self, num_envs: int) -> BatchPolicy:
         return self._experts(num_envs)
 
     def _experts(self, num_envs: int) -> Experts:
-        if self._arm is None or not self._skill:
+        if not self._arms or self._script is None:
             raise StateError("Call bind_robot and bind_goal first, as a rollout does.")
-        skill = SKILLS[self._skill][0]
-        bodies = self._bodies
-        return Experts(self._arm, lambda hand: skill(hand, *bodies), self._period, num_envs)
+        return Experts(self._arms, self._script.play, self._period, num_envs)
 
     def clone(self) -> ScriptedPolicy:
         return ScriptedPolicy(**self._given)

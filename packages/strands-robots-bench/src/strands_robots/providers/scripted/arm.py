@@ -10,6 +10,7 @@ import numpy as np
 from strands_robots.core.arrays import Vector
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.kinematics import Kinematics, Poses
+from strands_robots.core.robots import TOOL, UNBOUNDED
 from strands_robots.core.rotations import Floats
 from strands_robots.policies import RobotDescription
 
@@ -30,6 +31,9 @@ class Wish(NamedTuple):
 class Arm:
     """What all of a robot's episodes share."""
 
+    watched_body = TOOL
+    """The body whose pose gives the tool's."""
+
     def __init__(self, robot: RobotDescription) -> None:
         if robot.roles.gripper is None:
             raise ArgumentError(f"The scripted policy drives arms with a gripper role, and {robot.name!r} has none.")
@@ -48,6 +52,19 @@ class Arm:
         self.joints = robot.joints or ()
         self.chain = [joint.name for joint in robot.tool_chain.joints]
         self.kinematics = Kinematics(robot.tool_chain, robot.position, robot.orientation)
+
+    def with_tool(self, observation: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The observation in which `$tool` is this arm's."""
+        return observation
+
+    def wrist_room(self, joints: Sequence[float]) -> tuple[float, float]:
+        """The least and the greatest turn about the vertical that the last joint allows from this pose, in radians."""
+        _, jacobians = self.kinematics.forward(np.array([joints]))
+        yaw_rate = float(jacobians[0, -1, -1])
+        if abs(yaw_rate) < 0.5:  # it is not the one that turns the tool
+            return UNBOUNDED
+        ends = [float(limits[-1] - joints[-1]) / yaw_rate for limits in (self.kinematics.low, self.kinematics.high)]
+        return min(ends), max(ends)
 
 
 class ArmControl:

@@ -1,4 +1,7 @@
-"""The expert's skills. A cube's half-size is taken from the height at which it rests."""
+"""The table of the expert's skills, and those for a cube that lies alone.
+
+A cube's half-size is taken from the height at which it rests.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,10 @@ import numpy as np
 
 from strands_robots.core.robots import TOOL
 from strands_robots.core.rotations import Floats
-from strands_robots.providers.scripted.hand import Hand, Motion
+from strands_robots.providers.scripted import carrying, fixtures
+from strands_robots.providers.scripted.hand import UP, Hand, Motion, along
+from strands_robots.providers.scripted.handover import handover
 
-_UP = np.array([0.0, 0.0, 1.0])
 _HOVER = 0.045  # m above a cube's centre
 _LIFT = 0.075  # m
 _JAW_CLEARANCE = 0.004  # m between a fixed jaw and the cube on the way down
@@ -20,10 +24,6 @@ _PUSH_HOVER = 0.06  # m; the way to the next face may pass over the cube before 
 _PUSH_RAISE = 0.002  # m above the cube's centre, which keeps long fingertips off the floor
 _PUSH_SPEED = 0.09  # m/s
 _PUSH_DONE = 0.012  # m from the target
-
-
-def _along(yaw: float) -> Floats:
-    return np.array([math.cos(yaw), math.sin(yaw), 0.0])
 
 
 def reach(hand: Hand, target: str) -> Motion:
@@ -40,27 +40,27 @@ def pick(hand: Hand, cube: str) -> Motion:
         centre = hand.where(cube)
         yaw = hand.easy_yaw(centre, hand.yaw_of(cube))
         jaw = hand.arm.gripper.fixed_jaw
-        grasp = centre if jaw is None else centre + (half + _JAW_CLEARANCE - jaw) * _along(yaw)
+        grasp = centre if jaw is None else centre + (half + _JAW_CLEARANCE - jaw) * along(yaw)
         yield from hand.grip(0, 0.1)
-        yield from hand.move(grasp + _HOVER * _UP, yaw)
+        yield from hand.move(grasp + _HOVER * UP, yaw)
         yield from hand.settle()
         yield from hand.move(grasp, speed=0.1)
         yield from hand.settle()
         yield from hand.grip(1)
-        yield from hand.move(grasp + _LIFT * _UP, speed=0.12)
+        yield from hand.move(grasp + _LIFT * UP, speed=0.12)
 
 
 def stack(hand: Hand, cube: str, base: str) -> Motion:
     """Pick a cube, set it down on another with their faces in line, and let go."""
     half = hand.height(cube)
     yield from pick(hand, cube)
-    seat = hand.where(base) + (hand.height(base) + half + 0.001) * _UP
-    yield from hand.move(seat + 0.025 * _UP, hand.easy_yaw(seat, hand.yaw_of(base)))
+    seat = hand.where(base) + (hand.height(base) + half + 0.001) * UP
+    yield from hand.move(seat + 0.025 * UP, hand.easy_yaw(seat, hand.yaw_of(base)))
     yield from hand.settle()
     yield from hand.move(hand.where(TOOL) + seat - hand.where(cube), speed=0.06)
     yield from hand.settle(0.3)
     yield from hand.grip(0.2)
-    yield from hand.move(hand.position + _HOVER * _UP, speed=0.12)
+    yield from hand.move(hand.position + _HOVER * UP, speed=0.12)
 
 
 def push(hand: Hand, cube: str, target: str) -> Motion:
@@ -73,15 +73,15 @@ def push(hand: Hand, cube: str, target: str) -> Motion:
     yield from hand.grip(1, 0.2)
     while np.linalg.norm(left()) > _PUSH_DONE:
         faces = hand.yaw_of(cube)
-        direction = max((_along(faces + k * math.pi / 2) for k in range(4)), key=lambda d: float(d @ left()))
+        direction = max((along(faces + k * math.pi / 2) for k in range(4)), key=lambda d: float(d @ left()))
         start = hand.where(cube) - (half + _PUSH_RUN_UP) * direction
         start[2] = hand.arm.workspace_height + half + _PUSH_RAISE  # the cube may still be tilted by the last stroke
-        yield from hand.move(start + _PUSH_HOVER * _UP, hand.easy_yaw(hand.where(cube), faces))
+        yield from hand.move(start + _PUSH_HOVER * UP, hand.easy_yaw(hand.where(cube), faces))
         yield from hand.move(start, speed=0.15)
         yield from hand.settle(0.3)
         while direction @ left() > 0.003:
             ahead = hand.where(cube) - hand.position
-            aside = (ahead - (ahead @ direction) * direction) * (1 - _UP)
+            aside = (ahead - (ahead @ direction) * direction) * (1 - UP)
             gap = (hand.where(cube) - hand.where(TOOL)) @ direction
             if np.linalg.norm(aside) > half or gap < 0.8 * half or ahead @ direction < -half:
                 break  # it slid off the fingers, or they ride up on it, or the arm is stuck
@@ -89,7 +89,7 @@ def push(hand: Hand, cube: str, target: str) -> Motion:
             hand.position = hand.position + hand.period * (speed * direction + 4 * aside)
             yield
         yield from hand.move(hand.position - 0.01 * direction)
-        yield from hand.move(hand.position + _PUSH_HOVER * _UP)
+        yield from hand.move(hand.position + _PUSH_HOVER * UP)
 
 
 SKILLS: dict[str, tuple[Callable[..., Motion], tuple[str, ...]]] = {
@@ -97,5 +97,12 @@ SKILLS: dict[str, tuple[Callable[..., Motion], tuple[str, ...]]] = {
     "pick": (pick, ("body",)),
     "push": (push, ("body", "target_body")),
     "stack": (stack, ("body", "target_body")),
+    "lift": (carrying.lift, ("body",)),
+    "place": (carrying.place, ("body", "target_body")),
+    "slide": (fixtures.slide, ("body", "target_body")),
+    "swing": (fixtures.swing, ("body", "target_body", "hinge")),
+    "press": (fixtures.press, ("body",)),
+    "stow": (fixtures.stow, ("body", "target_body", "handle", "open", "closed")),
+    "handover": (handover, ("body",)),
 }
-"""Each skill, with the keys of the goal that name its bodies."""
+"""Each skill, with the keys of the goal that name its bodies. Its keyword-only arguments are optional lengths."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import math
 import random
 from collections.abc import Callable, Collection, Sequence
@@ -37,6 +38,8 @@ class StartSampler:
         self._objects = [prop.name for prop in props]
         self._drawn = sorted((prop for prop in props if any(prop.ranges)), key=lambda prop: prop.name)
         """Sorted, so that the order of the file's keys does not matter."""
+        self._circles = [(prop.name, prop.clearance, prop.pose(robot)) for prop in props if prop.clearance]
+        """Of each object that has a clearance: its name, that radius, and its nominal pose."""
         self._noisy_joints: dict[str, float] = {}
         if spec.joint_noise:
             EpisodeStart(keyframe=spec.keyframe, joints=spec.joints).place(PublicStage(sim, robot.name))
@@ -54,6 +57,7 @@ class StartSampler:
         """Add poses and joints to a start. What would overlap is drawn again, and the rest stays."""
         start = self._redraw(start, self._everything, rng.uniform)
         for _ in range(_MOST_DRAWS):
+            start = self._spread(start, rng)
             overlaps = [overlap for overlap in self._overlaps(start) if overlap.names not in self._intended]
             if not overlaps:
                 return start
@@ -61,6 +65,27 @@ class StartSampler:
                 raise _refusal(fixed[0], "Move one of them, or give it collides: false.")
             start = self._redraw(start, {name for overlap in overlaps for name in overlap.names}, rng.uniform)
         raise _refusal(overlaps[0], f"There was no room in {_MOST_DRAWS:,} draws. Widen the ranges of randomize.")
+
+    def _spread(self, start: EpisodeStart, rng: random.Random) -> EpisodeStart:
+        """Draw again, until every clearance is kept."""
+        for _ in range(_MOST_DRAWS):
+            crowded = self._crowded_pairs(start)
+            if not crowded:
+                return start
+            start = self._redraw(start, {name for pair in crowded for name in pair}, rng.uniform)
+        first, second = crowded[0]
+        raise ArgumentError(
+            f"{first!r} and {second!r} start nearer than their clearances allow. There was no room in "
+            f"{_MOST_DRAWS:,} draws. Widen the ranges of randomize, or lessen clearance."
+        )
+
+    def _crowded_pairs(self, start: EpisodeStart) -> list[tuple[str, str]]:
+        circles = [(name, radius, start.poses.get(name, nominal)[:2]) for name, radius, nominal in self._circles]
+        return [
+            (name, other)
+            for (name, radius, centre), (other, other_radius, other_centre) in itertools.combinations(circles, 2)
+            if math.dist(centre, other_centre) < radius + other_radius
+        ]
 
     def _redraw(self, start: EpisodeStart, names: Collection[str], uniform: Uniform) -> EpisodeStart:
         poses = dict(start.poses)

@@ -1,0 +1,27 @@
+extends: ../tabletop/buttons.yaml
+instruction: Press the green button.
+wordings:
+  - Push the green button down.
+  - Of the three buttons, press the green one.
+  - Hold down the switch that is green.
+goal: {skill: press, body: green_button/cap, depth: 0.006}
+max_seconds: 8
+stages:
+  - name: reached
+    when: {predicate: distance_less_than, body_a: $tool, body_b: green_button/cap, threshold: 0.04}
+  - name: touched
+    when: {predicate: grasped, body: green_button/cap, gripper_prefix: $gripper}
+  - name: pressed
+    when: {predicate: joint_above, joint: green_button/travel, value: 0.005}
+success:
+  all:
+    - {predicate: joint_above, joint: green_button/travel, value: 0.005}
+    - {predicate: grasped, body: green_button/cap, gripper_prefix: $gripper}
+    - {predicate: distance_less_than, body_a: $tool, body_b: green_button/cap, threshold: 0.035}  # by the fingers, and not the palm
+    - {predicate: body_slower_than, body: $tool, speed: 0.05}
+failure:
+  any:
+    - {predicate: joint_above, joint: red_button/travel, value: 0.003}
+    - {predicate: joint_above, joint: blue_button/travel, value: 0.003}
+dense_reward:
+  - {predicate: distance_neg, body_a: $tool, body_b: green_button/cap}
