@@ -79,6 +79,8 @@ class Observer:
     def _read_objects(self, reader: Callable[[StateView], list[Any]], rows: Any) -> Any:
         if not self.objects.names:
             return np.zeros((len(rows), 0), np.float32)
+        if self._env.sensors:
+            return np.array([self.objects.sense(self._env, row, reader) for row in rows.tolist()], np.float32)
         values = np.array(self._env.worlds.read_bodies(None, reader), np.float32)
         return values.reshape(len(values), -1).T[rows]
 

@@ -94,7 +94,7 @@ class BenchmarkEnv(Described, gymnasium.Env):
         self._read_objects = batch.observer.objects.read if batch.observer.objects.names else None
 
     def _observe(self) -> Any:
-        if not self._is_vector:
+        if not self._is_vector or self._env.sensors:
             return row_of(self._batch.observer.observe(_ONLY_ROW), 0)
         values = self._env.observe(0, ROBOT_ALONE).values()
         numbers: list[float] = list(values) if self._is_flat else _flattened(values)

@@ -84,7 +84,7 @@ class BuiltScene:
     def coordinates(self, env: int) -> Floats:
         """The numbers that `layout.coordinates` names."""
         state = self.state()
-        return np.concatenate([state.qpos[env], state.mocap[env].ravel()])
+        return np.concatenate([state.qpos[env, self.layout.entity_qpos], state.mocap[env].ravel()])
 
     def poses(self) -> tuple[Floats, Floats]:
         """Every body's position and orientation."""

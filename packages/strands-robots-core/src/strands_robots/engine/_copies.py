@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
@@ -31,12 +31,16 @@ from strands_robots.simulation.env import (
     ActionHealth,
     Actions,
     Copies,
+    EpisodeClock,
     EpisodeStart,
     Fault,
     Faults,
 )
 from strands_robots.simulation.physics import State, stack_states
 from strands_robots.simulation.predicates import StateView, Term
+
+if TYPE_CHECKING:
+    from strands_robots.engine._timeline import Timeline
 
 T = TypeVar("T")
 
@@ -82,6 +86,8 @@ class WorldCopies(Copies):
         self._batch_clamped = np.zeros(count, dtype=int)
         """The two are not in `_health` yet."""
         self._learner: Learner | None = None
+        self._timeline: Timeline | None = None
+        """It takes the steps once an episode has had a latency or pushes."""
         self._expected: tuple[Sequence[int], Sequence[EpisodeStart], State, Any] | None = None
         """The environments that the next step is to place, their starts, and those as states and controls."""
         self._placed: dict[int, EpisodeStart] = {}
@@ -118,12 +124,21 @@ class WorldCopies(Copies):
             self.built.restart(envs, *self._prepare(envs, starts))
         for env, start in zip(envs, starts, strict=True):
             self._health[env] = ActionHealth(self.robot.actions.keys)
+            self._observer.starts[env] = start
             self._observer.begin(env, start.seed)
         self._batch_actions[list(envs)] = self._batch_clamped[list(envs)] = 0
         self._saturation.clear(list(envs))
+        if self._timeline:
+            self._timeline.end(envs)
+
+    def start_clock(self, env: int, start: EpisodeStart) -> EpisodeClock:
+        from strands_robots.engine._timeline import Timeline
+
+        self._timeline = self._timeline or Timeline(self.robot.name)
+        return self._timeline.begin(self.built, env, start)
 
     def expect(self, envs: Sequence[int], starts: Sequence[EpisodeStart]) -> bool:
-        if self.built.device_physics:
+        if self.built.device_physics and not self._timeline:
             self._expected = envs, starts, *self._prepare(envs, starts)
         return self._expected is not None
 
@@ -191,7 +206,7 @@ class WorldCopies(Copies):
         if self._expected is None:
             self._placed = {}
             self.built.push_controls()
-            return self.built.step(substeps)
+            return self._timeline.step(self.built, substeps) if self._timeline else self.built.step(substeps)
         envs, starts, rows, controls = self._expected
         self._expected = None
         self._placed = dict(zip(envs, starts, strict=True))
@@ -244,6 +259,8 @@ class WorldCopies(Copies):
 
     def rest(self, envs: Sequence[int]) -> None:
         self.built.physics.rest(envs)
+        if self._timeline:
+            self._timeline.end(envs)
 
     # Reading
 
@@ -262,6 +279,9 @@ class WorldCopies(Copies):
         else:
             observations = observe_states(self.built, self.robot, envs)
         return self._observer.with_images(observations, envs) if images else observations
+
+    def joint_kind(self, name: str) -> Literal["hinge", "slide"] | None:
+        return self.built.layout.joint_kind(name, self.robot.name)
 
     def coordinates(self, env: int) -> tuple[Sequence[str], Any]:
         return self.built.layout.coordinates, self.built.coordinates(env)

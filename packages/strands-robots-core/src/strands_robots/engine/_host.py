@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from strands_robots.core.robots import RobotDescription
+from strands_robots.engine import _varied_images
 from strands_robots.engine._camera_rig import take_pictures
 from strands_robots.engine._copies import WorldCopies
 from strands_robots.engine._env_state import EnvState
@@ -19,7 +22,7 @@ from strands_robots.engine._varied_dynamics import describe_dynamics
 from strands_robots.engine._world import World
 from strands_robots.simulation.capabilities import BATCH
 from strands_robots.simulation.clock import Claim
-from strands_robots.simulation.env import Dynamics, EpisodeStart, Host, LazyImage, Overlap
+from strands_robots.simulation.env import Dynamics, EpisodeStart, Host, LazyImage, Overlap, Scatter
 from strands_robots.simulation.physics import MAX_ENVS
 from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.simulator import Simulator
@@ -74,11 +77,12 @@ class EngineHost(Host):
             return super().camera_keys(robot)
         return list(self.sim.describe_robot(robot).cameras)
 
-    def take_picture(self, camera: str, width: int, height: int) -> LazyImage:
+    def take_picture(self, camera: str, width: int, height: int, *, for_policy: bool = False) -> LazyImage:
         if self._engine._replaced("get_frame"):
             return super().take_picture(camera, width, height)
         with self._lock:
-            [image] = take_pictures(self._world, [cameras.view(self._world, camera, width, height)])
+            view = cameras.view(self._world, camera, width, height)
+            [image] = take_pictures(self._world, [view], moves_free_camera=for_policy)
         return image
 
     def why_no_copies(self) -> str | None:
@@ -118,6 +122,18 @@ class EngineHost(Host):
     def dynamics(self, robot: str) -> Dynamics:
         with self._lock:
             return describe_dynamics(self._world.built(), robot, self._world.parameters)
+
+    def why_images_cannot_vary(self, key: str) -> str | None:
+        if member := self._engine._replaced("get_frame"):
+            return f"the engine has its own {member}"
+        with self._lock:
+            return _varied_images.why_not_drawn(self._world.built().physics, key)
+
+    def keeping_looks(self, names: Collection[str]) -> AbstractContextManager[None]:
+        return _varied_images.keeping_looks(self._world, names)
+
+    def distractors(self, robot: RobotDescription, most: int) -> AbstractContextManager[Scatter]:
+        return _varied_images.distractors(self._world, robot, most)
 
     def overlaps(self, robot: str, start: EpisodeStart, objects: Collection[str]) -> list[Overlap]:
         with self._lock:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -49,9 +49,14 @@ class Frame(NamedTuple):
 
 
 class Layout:
-    """Names and indices. It holds for one build. `entities` are in the order in which they were compiled."""
+    """Names and indices. It holds for one build. `entities` are in the order in which they were compiled.
 
-    def __init__(self, model: Any, entities: Sequence[Entity], elevation: Elevation) -> None:
+    `distractors` are the names of the free bodies that come after them.
+    """
+
+    def __init__(
+        self, model: Any, entities: Sequence[Entity], elevation: Elevation, distractors: Sequence[str] = ()
+    ) -> None:
         self.model = model
         """The `MjModel`, for the loader, a viewer, or a policy that asks for it."""
         self.elevation = elevation
@@ -64,6 +69,12 @@ class Layout:
         self.sizes = Sizes(bodies=1)  # body 0 is the world
         for entity in entities:
             self._place(entity)
+        self.entity_qpos = slice(self.sizes.qpos)
+        """All of `qpos` but the distractors' part."""
+        self.distractors = {name: model.geom(f"{name}_geom").id for name in distractors}
+        """The one geom of each."""
+        if distractors:
+            self.sizes = self.sizes._replace(qpos=model.nq, qvel=model.nv, bodies=model.nbody, joints=model.njnt)
         self.geom_bodies: Any = model.geom_bodyid
         self.centres_of_mass: Floats = model.body_ipos
         """Each in its body's frame."""
@@ -153,14 +164,16 @@ class Layout:
 
     @functools.cached_property
     def coordinates(self) -> list[str]:
-        """A name for each number of `qpos`, and then of `mocap`."""
+        """A name for each number of `entity_qpos`, and then of `mocap`."""
         model = self.model
         bodies = list(self.bodies)
         names = []
         for joint, kind in enumerate(model.jnt_type.tolist()):
             name = bodies[model.jnt_bodyid[joint]] if kind == _FREE else model.joint(joint).name
             names += [name + part for part in _COORDINATES_BY_JOINT_TYPE[kind]]
-        return names + [bodies[body] + part for body in np.flatnonzero(model.body_mocapid >= 0) for part in _POSE]
+        return names[self.entity_qpos] + [
+            bodies[body] + part for body in np.flatnonzero(model.body_mocapid >= 0) for part in _POSE
+        ]
 
     def nominal(self, parameter: Parameter) -> Floats:
         """The scene's own values of a parameter, not to be written to."""
@@ -178,6 +191,7 @@ class Layout:
         bases = {self.spans[name].qpos.start + robot.base.qpos for name, robot in self.robots.items() if robot.base}
         joints = [joint for joint in np.flatnonzero(model.jnt_type == _FREE) if model.jnt_qposadr[joint] not in bases]
         roots = {self.lineages[body][0]: body for body in model.jnt_bodyid[joints]}
+        roots = {name: body for name, body in roots.items() if name not in self.distractors}
         own_names = [name.rpartition("/")[2] for name in roots]
         return {
             own if own_names.count(own) == 1 else name: np.flatnonzero(model.body_rootid == root).tolist()
@@ -238,6 +252,13 @@ class Layout:
         known = [joint.name for robot in robots for joint in robot.scalar_joints]
         known += [f"{scene.name}/{joint.name}" for scene in scenes for joint in scene.scalar_joints]
         raise unknown_name("joint", name, known)
+
+    def joint_kind(self, name: str, driven: str) -> Literal["hinge", "slide"] | None:
+        """None if `joint` finds none."""
+        try:
+            return "hinge" if self.joint(name, driven)[1].turns else "slide"
+        except ArgumentError:
+            return None
 
     def free_coordinates(self, name: str, state: State) -> tuple[Floats, Floats]:
         """Views of the pose and the velocity, in one environment's state, of an object or any free or mocap body."""

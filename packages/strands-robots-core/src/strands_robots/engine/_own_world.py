@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from strands_robots.engine._camera_rig import add_images
 from strands_robots.engine._observations import observe_state
@@ -11,7 +11,7 @@ from strands_robots.engine._saturation import SaturationMeter
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
 from strands_robots.simulation.clock import Claim
-from strands_robots.simulation.env import ActionHealth, EpisodeStart, Excess, PublicWorld
+from strands_robots.simulation.env import ActionHealth, EpisodeClock, EpisodeStart, Excess, PublicWorld
 from strands_robots.simulation.predicates import StateView
 from strands_robots.simulation.simulator import Simulator
 
@@ -37,12 +37,31 @@ class OwnWorld(PublicWorld):
         [start] = starts
         world = self._world
         with self._lock:
+            self._stop_clock()
             if start.parameters or start.variations or self._is_varied:
                 self._is_varied = bool(start.variations)
                 world.use_episode(self._robot, start)
             if world.noise:
                 world.noise = world.noise.for_episode(start.seed)
         super().reset(envs, starts)
+
+    def start_clock(self, env: int, start: EpisodeStart) -> EpisodeClock:
+        from strands_robots.engine._timeline import Timeline
+
+        world = self._world
+        with self._lock:
+            world.timeline = Timeline(self._robot)
+            return world.timeline.begin(world.built(), 0, start)
+
+    def _stop_clock(self) -> None:
+        world = self._world
+        if world.timeline and world.current:
+            world.timeline.release(world.current.built)
+        world.timeline = None
+
+    def joint_kind(self, name: str) -> Literal["hinge", "slide"] | None:
+        with self._lock:
+            return self._world.built().layout.joint_kind(name, self._robot)
 
     def coordinates(self, env: int) -> tuple[Sequence[str], Any]:
         with self._lock:
@@ -51,6 +70,7 @@ class OwnWorld(PublicWorld):
 
     def close(self) -> None:
         with self._lock:
+            self._stop_clock()
             self._world.use_episode(self._robot, None)
 
 

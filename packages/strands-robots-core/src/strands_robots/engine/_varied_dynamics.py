@@ -1,12 +1,17 @@
-"""What variations do to masses, frictions and servos."""
+"""What variations do to masses, frictions and servos' gains."""
 
 from __future__ import annotations
 
 import dataclasses
 import math
 
+import numpy as np
+
+from strands_robots.core import rotations
+from strands_robots.core.robots import Actuator
 from strands_robots.engine._built_scene import BuiltScene
 from strands_robots.engine._episode_model import EpisodeModel
+from strands_robots.engine._load_point import load_point
 from strands_robots.engine._parameters import Parameters
 from strands_robots.simulation.env import Dynamics, keys
 
@@ -23,6 +28,7 @@ def describe_dynamics(built: BuiltScene, robot: str, parameters: Parameters) -> 
         masses={name: float(masses[bodies].sum()) for name, bodies in layout.free_objects.items()},
         static_objects=layout.objects.keys() - layout.free_objects.keys(),
         robot_mass=float(masses[moving].sum()),
+        takes_a_load=load_point(layout, robot) is not None,
         has_contact_pairs=bool(layout.nominal("pair_friction").size),
         optional_parameters=built.physics.optional_parameters,
     )
@@ -36,6 +42,10 @@ def vary_dynamics(model: EpisodeModel) -> None:
             _set_mass(model, bodies, kilograms)
     if (scale := values.get(keys.FRICTION, 1)) != 1:
         _scale_friction(model, scale)
+    if (scale := values.get(keys.SERVO_GAIN, 1)) != 1:
+        _scale_servos(model, scale)
+    if kilograms := values.get(keys.PAYLOAD):
+        _add_payload(model, kilograms)
 
 
 def _set_mass(model: EpisodeModel, bodies: list[int], kilograms: float) -> None:
@@ -49,3 +59,33 @@ def _scale_friction(model: EpisodeModel, scale: float) -> None:
     model["geom_friction"] *= scale
     if model.present("pair_friction").size:
         model["pair_friction"] *= scale
+
+
+def _scale_servos(model: EpisodeModel, scale: float) -> None:
+    """Only now are a policy's joint drives in force, which make servos of motors."""
+    actuators = model.layout.robots[model.robot].actions.actuators
+    servos = [index for index, actuator in actuators.items() if actuator.kind == "servo" or _holds_a_length(actuator)]
+    if not servos:
+        from strands_robots.simulation.variations import NotApplicableError
+
+        raise NotApplicableError(keys.SERVO_GAIN, f"{model.robot!r} has no servo, and the policy has no pd_gains")
+    model["actuator_scale"][model.layout.spans[model.robot].ctrl][servos] *= scale
+
+
+def _holds_a_length(actuator: Actuator) -> bool:
+    return actuator.response is not None and actuator.response.takes_a_length
+
+
+def _add_payload(model: EpisodeModel, kilograms: float) -> None:
+    """It is a point mass. The body keeps its principal axes, and has the right moments about those."""
+    point = load_point(model.layout, model.robot)
+    assert point
+    body = point.body
+    own = model.present("body_mass")[body]
+    share = kilograms / (own + kilograms)
+    model["body_mass"][body] += kilograms
+    lever = point.position - model.present("body_ipos")[body]
+    if lever.any():
+        model["body_ipos"][body] += share * lever
+        squares = np.square(rotations.unrotate(model.layout.model.body_iquat[body], lever))
+        model["body_inertia"][body] += own * share * (squares.sum() - squares)

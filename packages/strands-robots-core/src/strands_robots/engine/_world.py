@@ -6,13 +6,14 @@ import dataclasses
 import logging
 import weakref
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError, DivergenceError, StateError, describe_error
 from strands_robots.engine._built_scene import BuiltScene
 from strands_robots.engine._camera_poses import own_name
+from strands_robots.engine._dressing import Dressing
 from strands_robots.engine._elevation import Elevation
 from strands_robots.engine._entities import Entity, ModelEntity
 from strands_robots.engine._layout import Layout
@@ -28,6 +29,9 @@ from strands_robots.simulation.physics import Physics, Scene
 from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.simulator import Simulator
 from strands_robots.simulation.terrain import Terrain
+
+if TYPE_CHECKING:
+    from strands_robots.engine._timeline import Timeline
 
 logger = logging.getLogger(__name__)
 
@@ -87,6 +91,9 @@ class World:
         self._episode_parameters: Parameters | None = None
         self._varied: tuple[str, EpisodeStart] | None = None
         """The robot and the start of an episode with variations that runs, or is shown, in environment 0."""
+        self.timeline: Timeline | None = None
+        """It takes the steps while that episode has a latency or pushes."""
+        self.dressing = Dressing()
         self.current: SceneState | None = None
         """The built scene's state. It is None while the scene is stale."""
         self.workspace_heights: dict[str, float] = {}
@@ -174,8 +181,9 @@ class World:
         simple = [entity for entity in entities if not isinstance(entity, ModelEntity)]
         objects = {entity.name: entity.item for entity in entities if entity.item}
         record = dataclasses.replace(self.record, objects=objects)
-        scene = compose(record, [(entity.record, entity.model) for entity in models], self.options)
-        return scene, Layout(scene.model, [*models, *simple], self.elevation)
+        spares = self.dressing.spares
+        scene = compose(record, [(entity.record, entity.model) for entity in models], self.options, spares)
+        return scene, Layout(scene.model, [*models, *simple], self.elevation, [spare.name for spare in spares])
 
     def settle(self) -> None:
         """Work out what follows from the models: the robots, the solver options and the timestep."""
@@ -222,6 +230,11 @@ class World:
             if self.current:
                 self.current.built.replace_parameters(self._for_port(self.present_parameters, self.current.layout))
 
+    @property
+    def varied_start(self) -> EpisodeStart | None:
+        """That of the episode in environment 0, if it has variations."""
+        return self._varied[1] if self._varied else None
+
     def set_gravity(self, gravity: list[float]) -> None:
         """It needs no rebuild."""
         self.built().write_parameters({"gravity": np.tile(gravity, (self.num_envs, 1))})
@@ -239,7 +252,8 @@ class World:
         record = self.record
         for listener in self.step_listeners:
             listener.before_step(n_steps)
-        diverged = (self.current or self.state()).built.step(n_steps)
+        built = (self.current or self.state()).built
+        diverged = self.timeline.step(built, n_steps) if self.timeline else built.step(n_steps)
         if 0 not in diverged:
             record.step_count += n_steps
             record.sim_time = self._epoch_seconds + (record.step_count - self._epoch_steps) * record.timestep

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,12 +12,18 @@ from strands_robots.core import checks
 from strands_robots.core.arrays import Arrays, Vector
 from strands_robots.core.rotations import joined
 from strands_robots.policies import Observation
+from strands_robots.simulation.env import keys
+from strands_robots.simulation.env._lazy_observation import lazy_images
 from strands_robots.simulation.env._observations import ObservationSpec, observe_bodies
 from strands_robots.simulation.env._schedule import SubstepSchedule
 from strands_robots.simulation.env._scorer import Scorer
 from strands_robots.simulation.env._start import EpisodeStart, start_generator
 from strands_robots.simulation.env._task import Task
 from strands_robots.simulation.env._worlds import Actions, Faults, Worlds
+
+if TYPE_CHECKING:
+    from strands_robots.simulation.env._sensor_noise import Readings
+    from strands_robots.simulation.env._sensors import Sensors
 
 
 class Env:
@@ -43,6 +50,11 @@ class Env:
         """False where control periods alternate in length. Only episodes that begin together can then share them."""
         self.actions: Actions = {}
         """Those of the latest step."""
+        self.sensors: dict[int, Sensors] = {}
+        """Those of the environments whose episodes have noise or a latency in their observations."""
+        self._timed: dict[int, EpisodeStart] = {}
+        """By environment, the starts that have been placed, and whose clocks are yet to start."""
+        self._readings: dict[tuple[str, ...], Readings] = {}
 
     def draw_start(self, seed: int | None, episode: int = 0) -> EpisodeStart:
         """An episode's start.
@@ -79,8 +91,17 @@ class Env:
             starts: An `EpisodeStart` for each. Copies on the port also take a `State` with a row for each.
         """
         self.worlds.reset(envs, starts)
+        if starts and isinstance(starts[0], EpisodeStart):
+            self._note_variations(envs, starts)
         if len(envs) == self.num_envs or not self.restarts_freely:
             self.schedule.restart()
+
+    def _note_variations(self, envs: Sequence[int], starts: Sequence[EpisodeStart]) -> None:
+        for env, start in zip(envs, starts, strict=True):
+            self.sensors.pop(env, None)
+            self._timed.pop(env, None)
+            if start.variations and any(map(start.variations.get, keys.TIMED)):
+                self._timed[env] = start
 
     def begin(self, envs: Sequence[int]) -> None:
         """Clear the scores and the task's memory.
@@ -92,6 +113,25 @@ class Env:
         fresh[list(envs)] = True
         self.task.begin(self.worlds, fresh)
         self.scorer.reset(self._xp.asarray(fresh))
+        for env in [env for env in self._timed if fresh[env]]:
+            self._start_clock(env, self._timed.pop(env))
+
+    def _start_clock(self, env: int, start: EpisodeStart) -> None:
+        clock = self.worlds.start_clock(env, start)
+        if any(map(start.variations.get, keys.SENSED)):
+            from strands_robots.simulation.env._sensors import Sensors
+
+            sense = functools.partial(self._sense, env)
+            self.sensors[env] = Sensors(start, clock, self.schedule, sense, self.task.augment, self._readings_in)
+
+    def _readings_in(self, observation: Observation) -> Readings:
+        names = tuple(observation)
+        if names not in self._readings:
+            from strands_robots.simulation.env._sensor_noise import Readings
+
+            images = lazy_images(observation)
+            self._readings[names] = Readings.among([key for key in names if key not in images], self.worlds.joint_kind)
+        return self._readings[names]
 
     def observe(self, env: int, spec: ObservationSpec) -> Observation:
         """One environment's observation.
@@ -100,12 +140,17 @@ class Env:
             env: Its index.
             spec: What to observe besides the robot's state.
         """
+        if env in self.sensors:
+            return self.sensors[env].observe(spec)
+        return self.task.augment(self._sense(env, spec))
+
+    def _sense(self, env: int, spec: ObservationSpec) -> Observation:
         observation = self.worlds.observe(env, spec.images)
         if spec.bodies:
             observation = observation | {key: list(vector) for key, vector in self.observe_bodies(env, spec).items()}
         if spec.joints:
             observation = observation | self.observe_joints(env, spec)
-        return self.task.augment(observation)
+        return observation
 
     def observe_batch(self, envs: Any, spec: ObservationSpec) -> dict[str, Any]:
         """One observation whose values have a row for each of these environments.
@@ -114,12 +159,16 @@ class Env:
             envs: An array of their indices.
             spec: What to observe besides the robot's state.
         """
+        if self.sensors:
+            from strands_robots.simulation.env._sensors import stack_observations
+
+            return stack_observations([self.observe(env, spec) for env in envs.tolist()])
         bodies = {key: joined(vector)[envs] for key, vector in self.observe_bodies(None, spec).items()}
         joints = {key: positions[envs] for key, positions in self.observe_joints(None, spec).items()}
         return self.worlds.observe_batch(envs, spec.images) | bodies | joints
 
     def observe_joints(self, env: int | None, spec: ObservationSpec) -> dict[str, Any]:
-        """The `joint.` keys alone. Raises for a joint that the world lacks.
+        """The `joint.` keys alone, with no noise or latency. Raises for a joint that the world lacks.
 
         Args:
             env: An environment's index; or None, for arrays over all environments.
@@ -130,7 +179,7 @@ class Env:
         return self.worlds.read_bodies(env, lambda state: {f"joint.{name}": state.joint(name) for name in spec.joints})
 
     def observe_bodies(self, env: int | None, spec: ObservationSpec) -> dict[str, Vector]:
-        """The `body.` keys alone. Raises for a body that the world lacks.
+        """The `body.` keys alone, with no noise or latency. Raises for a body that the world lacks.
 
         Args:
             env: An environment's index; or None, for vectors of arrays over all environments.

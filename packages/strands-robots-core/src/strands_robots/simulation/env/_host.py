@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError
+from strands_robots.core.robots import RobotDescription
 from strands_robots.simulation.capabilities import BATCH, CapabilityNotSupported
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.env._lazy_image import LazyImage
 from strands_robots.simulation.env._public_world import PublicWorld
-from strands_robots.simulation.env._start import EpisodeStart, Overlap
+from strands_robots.simulation.env._start import Distractor, EpisodeStart, Overlap
 from strands_robots.simulation.env._worlds import Copies, Worlds
 from strands_robots.simulation.predicates import Term
 from strands_robots.simulation.results import unwrap
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
     from strands_robots.interfaces import BoundInterface, Interface, InterfaceCamera
 
 _IMAGE_AXES = 3
+
+Scatter = Callable[[EpisodeStart], Mapping[str, Distractor]]
+"""Gives an episode's distractors, from its nominal start and its variations."""
 
 
 class Recorder(Protocol):
@@ -63,6 +68,8 @@ class Dynamics(NamedTuple):
     static_objects: Collection[str]
     robot_mass: float
     """Of the parts that move, in kg."""
+    takes_a_load: bool
+    """Whether the robot has a floating base or a tool, to carry a payload and to be pushed at."""
     has_contact_pairs: bool
     """Whether some contacts have a friction of their own, in place of their geoms'."""
     optional_parameters: Collection[str]
@@ -100,8 +107,11 @@ class Host:
         """Those of the images in a robot's observations."""
         return [key for key, value in self.sim.get_observation(robot).items() if np.ndim(value) == _IMAGE_AXES]
 
-    def take_picture(self, camera: str, width: int, height: int) -> LazyImage:
-        """The colours that `get_frame` would give now."""
+    def take_picture(self, camera: str, width: int, height: int, *, for_policy: bool = False) -> LazyImage:
+        """The colours that `get_frame` would give now, with the variations of the episode that the world shows.
+
+        Those move the free camera only if its picture is `for_policy`.
+        """
         return LazyImage.of(self.sim.get_frame(camera, width, height)[0])
 
     def why_no_copies(self) -> str | None:
@@ -135,6 +145,18 @@ class Host:
     def dynamics(self, robot: str) -> Dynamics | None:
         """None where the public members are all that there is."""
         return None
+
+    def why_images_cannot_vary(self, key: str) -> str | None:
+        """Why this variation would not reach the images, if it would not."""
+        return "the backend draws its own images"
+
+    def keeping_looks(self, names: Collection[str]) -> AbstractContextManager[None]:
+        """Meanwhile, variations leave the look of these bodies and geoms as it is."""
+        return nullcontext()
+
+    def distractors(self, robot: RobotDescription, most: int) -> AbstractContextManager[Scatter]:
+        """Meanwhile, the scene has enough spare objects to put `most` in an arm's workspace."""
+        raise ArgumentError("This backend cannot add distractors.")
 
     def overlaps(self, robot: str, start: EpisodeStart, objects: Collection[str]) -> list[Overlap]:
         """Where one of these objects would start inside something. It finds none without the engine's shapes."""

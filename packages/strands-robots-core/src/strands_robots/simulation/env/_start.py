@@ -22,6 +22,15 @@ class Stage(Protocol):
         """Put joints at rest in these positions, and have their servos hold them there."""
 
 
+class Distractor(NamedTuple):
+    """An extra loose object, as one episode has it."""
+
+    pose: Sequence[float]
+    """The position of its underside in metres, and then its wxyz quaternion."""
+    color: Sequence[float]
+    """RGB, from 0 to 1."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class EpisodeStart:
     """What differs from the world as `reset` leaves it. It is made of names and numbers, so any engine can take it.
@@ -47,6 +56,10 @@ class EpisodeStart:
     """By key, the episode's value of each factor that is varied, as its record's `variations` has them."""
     entropy: int | None = None
     """What the variations are drawn from if there is no seed."""
+    instruction: str | None = None
+    """What the policy is told, if the wording is varied."""
+    distractors: Mapping[str, Distractor] = field(default_factory=dict)
+    """By name, those that its variations put in the workspace."""
 
     def generator(self, name: str) -> random.Random:
         """A new generator on a stream that depends on the episode's seed and this name alone.
@@ -63,6 +76,8 @@ class EpisodeStart:
             stage: One environment, which has just been reset.
         """
         for name, pose in self.poses.items():
+            stage.move_object(name, pose[:3], pose[3:])
+        for name, (pose, _) in self.distractors.items():
             stage.move_object(name, pose[:3], pose[3:])
         if self.keyframe:
             stage.apply_keyframe(self.keyframe)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from strands_robots.core.arrays import Arrays
+from strands_robots.core.errors import StateError
 from strands_robots.policies import Observation
 from strands_robots.simulation.env._health import ActionHealth
 from strands_robots.simulation.env._start import EpisodeStart
@@ -43,6 +44,24 @@ class Fault(NamedTuple):
 
 Faults = Mapping[int, Fault]
 """By environment."""
+
+
+class EpisodeClock(ABC):
+    """The time in one episode that has variations."""
+
+    timestep: float
+    """In seconds."""
+    now: int
+    """The physics steps since it began."""
+
+    @abstractmethod
+    def call_at(self, moments: Iterator[int], callback: Callable[[], None]) -> None:
+        """Have a function called after each of these numbers of physics steps, even within a control step.
+
+        Args:
+            moments: They rise, and never run out.
+            callback: It may observe the environment.
+        """
 
 
 class Worlds(ABC):
@@ -88,6 +107,14 @@ class Worlds(ABC):
     @abstractmethod
     def health(self, env: int) -> ActionHealth:
         """What has become of the actions since the environment's reset."""
+
+    def start_clock(self, env: int, start: EpisodeStart) -> EpisodeClock:
+        """An episode begins in an environment that has been reset to this start. Push it and delay its actions."""
+        raise StateError("Variations need a PhysicsEngine.")
+
+    def joint_kind(self, name: str) -> Literal["hinge", "slide"] | None:
+        """That of a joint of any entity. It is None for any other name, and where the engine does not say."""
+        return None
 
     def expect(self, envs: Sequence[int], starts: Sequence[EpisodeStart]) -> bool:
         """Offer to `reset` these idle environments only after the next step. Returns whether that is worth the wait.

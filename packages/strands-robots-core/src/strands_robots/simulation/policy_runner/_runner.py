@@ -20,7 +20,7 @@ from strands_robots.simulation.capabilities import POLICY_ROLLOUT, CapabilityNot
 from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY, Claim
 from strands_robots.simulation.datasets import dataset_format
 from strands_robots.simulation.entities import pick_robot
-from strands_robots.simulation.env import ConditionTask, SubstepSchedule, host_of
+from strands_robots.simulation.env import ConditionTask, SubstepSchedule, host_of, keys
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy, Rollout
 from strands_robots.simulation.policy_runner._conventions import settle
 from strands_robots.simulation.policy_runner._evaluation import Evaluation
@@ -220,6 +220,8 @@ class PolicyRunner:
                 clock.require_idle("Another rollout")
                 staged = cleanup.enter_context(stage(self.sim, benchmark, robot_name, options.vary))
                 self._asked_rate(options)  # the robot has brought its timestep
+                if options.instruction and staged.variations and keys.WORDING in staged.variations.given:
+                    raise ArgumentError("Give an instruction or vary the wording, but not both.")
                 instruction = options.instruction or benchmark.instruction
                 claim = cleanup.enter_context(self._claim(staged.robot, instruction, exclusive=True))
             built, rollout, schedule = self._prepare(

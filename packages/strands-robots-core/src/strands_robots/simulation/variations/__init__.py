@@ -2,7 +2,7 @@
 
 from strands_robots.simulation.variations._factor import Factor, NotApplicableError, Reach, Subject
 from strands_robots.simulation.variations._parsing import Vary, check_variations, parse_variations
-from strands_robots.simulation.variations._variations import applied, factors_of
+from strands_robots.simulation.variations._variations import applied, factors_of, why_not
 
 __all__ = [
     "Factor",
@@ -14,4 +14,5 @@ __all__ = [
     "check_variations",
     "factors_of",
     "parse_variations",
+    "why_not",
 ]

@@ -5,14 +5,18 @@ from __future__ import annotations
 import dataclasses
 
 from strands_robots.core.errors import unknown_name
-from strands_robots.simulation.capabilities import PARAMETERS
+from strands_robots.simulation.capabilities import FORCES, PARAMETERS
 from strands_robots.simulation.entities import MASSES
-from strands_robots.simulation.env import keys
+from strands_robots.simulation.env import Dynamics, keys
 from strands_robots.simulation.variations._factor import Factor, NotApplicableError, Rule, Subject
 
 _LIGHTEST = 0.1
 _HEAVIEST = 1000
 """The two are the ends of a mass's range, as multiples of its nominal value."""
+_MOST_PAYLOAD = 4.0
+"""As a multiple of the robot's mass."""
+_HARDEST_PUSH = 4.0
+"""In N s for each kilogram of the robot, which is the speed in m/s that it gives a free one."""
 
 
 def mass_keys(subject: Subject) -> list[str]:
@@ -48,6 +52,31 @@ def _fit_friction(factor: Factor, subject: Subject) -> Factor:
     return factor
 
 
+def _fit_servo_gain(factor: Factor, subject: Subject) -> Factor:
+    _require_parameter(factor, subject, "actuator_scale")
+    if not any(actuator.kind == "servo" or actuator.joint or actuator.response for actuator in subject.robot.actuators):
+        raise NotApplicableError(factor.key, f"{subject.robot.name!r} has no servo")
+    return factor
+
+
+def _require_load(factor: Factor, subject: Subject, *capabilities: str) -> Dynamics:
+    dynamics = subject.require(factor.key, *capabilities)
+    if not dynamics.takes_a_load:
+        raise NotApplicableError(factor.key, f"{subject.robot.name!r} has neither a floating base nor a gripper role")
+    return dynamics
+
+
+def _fit_payload(factor: Factor, subject: Subject) -> Factor:
+    dynamics = _require_load(factor, subject, PARAMETERS, FORCES)
+    if not subject.robot.floating_base:
+        _require_parameter(factor, subject, "body_ipos")
+    return dataclasses.replace(factor, most=_MOST_PAYLOAD * dynamics.robot_mass)
+
+
+def _fit_push(factor: Factor, subject: Subject) -> Factor:
+    return dataclasses.replace(factor, most=_HARDEST_PUSH * _require_load(factor, subject, FORCES).robot_mass)
+
+
 MASS = Rule(
     Factor(
         key=f"<object>{keys.MASS_SUFFIX}",
@@ -77,5 +106,45 @@ RULES = [
             log=True,
         ),
         _fit_friction,
+    ),
+    Rule(
+        Factor(
+            key=keys.SERVO_GAIN,
+            unit="x",
+            description="The stiffness and damping of the robot's servos and joint drives",
+            reaches=("dynamics",),
+            nominal=1.0,
+            least=0.01,
+            most=10.0,
+            limits=(1e-3, 1e3),
+            log=True,
+        ),
+        _fit_servo_gain,
+    ),
+    Rule(
+        Factor(
+            key=keys.PAYLOAD,
+            unit="kg",
+            description="A mass on the robot's floating base, or else at its tool",
+            reaches=("dynamics",),
+            nominal=0.0,
+            least=0.0,
+            most=_MOST_PAYLOAD,
+            limits=(0, 1e6),
+        ),
+        _fit_payload,
+    ),
+    Rule(
+        Factor(
+            key=keys.PUSH,
+            unit="N s",
+            description="The impulse of a level push on the robot's floating base, or else its hand, every 2 s",
+            reaches=("dynamics",),
+            nominal=0.0,
+            least=0.0,
+            most=_HARDEST_PUSH,
+            limits=(0, 1e6),
+        ),
+        _fit_push,
     ),
 ]

@@ -12,7 +12,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.simulation.env import EpisodeStart, Variations
 from strands_robots.simulation.variations._dynamics import mass_keys
 from strands_robots.simulation.variations._factor import Factor, NotApplicableError, StartChange, Subject
-from strands_robots.simulation.variations._parsing import check_values, check_variations
+from strands_robots.simulation.variations._parsing import ANY, check_values, check_variations
 from strands_robots.simulation.variations._table import RULES, rule_for
 
 
@@ -32,12 +32,26 @@ def factors_of(staged: Staged) -> list[Factor]:
     Args:
         staged: What `stage` gives.
     """
-    subject = staged.subject
-    factors = []
+    return [found for found in _survey(staged.subject).values() if isinstance(found, Factor)]
+
+
+def why_not(staged: Staged) -> dict[str, str]:
+    """By key, why each factor that `factors_of` leaves out does not apply.
+
+    Args:
+        staged: What `stage` gives.
+    """
+    return {key: found for key, found in _survey(staged.subject).items() if isinstance(found, str)}
+
+
+def _survey(subject: Subject) -> dict[str, Factor | str]:
+    found: dict[str, Factor | str] = {}
     for key in (*mass_keys(subject), *RULES):
-        with contextlib.suppress(NotApplicableError):
-            factors.append(_fitted(key, subject))
-    return factors
+        try:
+            found[key] = _fitted(key, subject)
+        except NotApplicableError as error:
+            found[key] = str(error)
+    return found
 
 
 def _fitted(key: str, subject: Subject) -> Factor:
@@ -54,7 +68,9 @@ def applied(vary: Mapping[str, Any], subject: Subject) -> Iterator[Variations]:
         subject: What is to be varied.
     """
     given = check_variations(vary)
-    ranges = [_Range(_fitted(key, subject), values) for key, values in given.items()]
+    factors = {key: _fitted(key, subject) for key in given}
+    given |= {key: list(factors[key].limits) for key, values in given.items() if values == ANY}
+    ranges = [_Range(factors[key], values) for key, values in given.items()]
     with contextlib.ExitStack() as cleanup:
         changes = []
         for each in ranges:
