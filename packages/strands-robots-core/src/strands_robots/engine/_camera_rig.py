@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from strands_robots.core.errors import StrandsRobotsError
 from strands_robots.engine._built_scene import BuiltScene
@@ -15,9 +15,13 @@ from strands_robots.engine._noise import Noise
 from strands_robots.engine._scene_state import SceneState
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
+from strands_robots.simulation.cameras import DEFAULT_CAMERA
 from strands_robots.simulation.capabilities import CapabilityNotSupported
 from strands_robots.simulation.env import LazyImage, LazyObservation
 from strands_robots.simulation.models import SimCamera
+
+if TYPE_CHECKING:
+    from strands_robots.engine._appearance import Appearance
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +36,7 @@ class CameraRig:
         self, state: SceneState, cameras: Mapping[str, SimCamera], open_darkroom: Callable[[], Darkroom]
     ) -> None:
         self._aims: dict[str, Aim] = {}
+        self._cameras = cameras
         for key, camera in cameras.items():
             try:
                 aim = aim_of(state, camera, camera.width, camera.height)
@@ -42,12 +47,15 @@ class CameraRig:
             else:
                 self._aims[key] = aim
 
-    def shots(self, built: BuiltScene, env: int, noise: Noise | None) -> list[Shot]:
+    def shots(self, built: BuiltScene, env: int, noise: Noise | None, appearance: Appearance | None) -> list[Shot]:
         """One for each camera. Their jitter is drawn now, so it does not depend on which are read."""
         if not self._aims:
             return []
-        moment = self._darkroom.moment_of(built, env)
-        return [(moment, aim, noise.draw_jitter() if noise else None) for aim in self._aims.values()]
+        moment = self._darkroom.moment_of(built, env, appearance)
+        aims: Iterable[Aim] = self._aims.values()
+        if appearance:
+            aims = (appearance.moved(self._cameras[key].name, aim) for key, aim in self._aims.items())
+        return [(moment, aim, noise.draw_jitter() if noise else None) for aim in aims]
 
     def with_images(self, observation: Observation, shots: Iterable[Shot | list[Shot]]) -> Observation:
         """An observation with each camera's image. That of a list of shots has a row for each."""
@@ -77,14 +85,25 @@ def add_images(world: World, robot: ModelEntity, observation: Observation) -> Ob
         built.cache[CameraRig, robot] = dict(world.record.cameras), rig
     else:
         _, rig = kept
-    return rig.with_images(observation, rig.shots(built, 0, world.noise))
+    return rig.with_images(observation, rig.shots(built, 0, world.noise, _appearance_shown(world, built)))
 
 
-def take_pictures(world: World, views: Sequence[SizedCamera]) -> list[LazyImage]:
-    """Of the world's own environment 0 as it is now, with no noise."""
+def _appearance_shown(world: World, built: BuiltScene) -> Appearance | None:
+    return world.dressing.appearance_of(built, 0, world.varied_start)
+
+
+def take_pictures(world: World, views: Sequence[SizedCamera], *, moves_free_camera: bool = False) -> list[LazyImage]:
+    """Of the world's own environment 0 as it is now, with its episode's variations and with no noise."""
     if not views:
         return []
     state = world.state()
     darkroom = darkroom_of(state.built, world.clock.lock)
-    moment = darkroom.moment_of(state.built, 0)
-    return [darkroom.take((moment, aim_of(state, *view), None)) for view in views]
+    appearance = _appearance_shown(world, state.built)
+    moment = darkroom.moment_of(state.built, 0, appearance)
+    pictures = []
+    for camera, width, height in views:
+        aim = aim_of(state, camera, width, height)
+        if appearance and (camera or moves_free_camera):
+            aim = appearance.moved(camera.name if camera else DEFAULT_CAMERA, aim)
+        pictures.append(darkroom.take((moment, aim, None)))
+    return pictures

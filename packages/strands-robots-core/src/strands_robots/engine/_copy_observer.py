@@ -8,13 +8,14 @@ from typing import Any
 
 from strands_robots.engine._built_scene import BuiltScene
 from strands_robots.engine._camera_rig import CameraRig
-from strands_robots.engine._darkroom import darkroom_of
+from strands_robots.engine._darkroom import Shot, darkroom_of
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._noise import Noise
 from strands_robots.engine._observations import observe_state
 from strands_robots.engine._scene_state import SceneState
 from strands_robots.engine._world import World
 from strands_robots.policies import Observation
+from strands_robots.simulation.env import EpisodeStart
 
 
 class CopyObserver:
@@ -30,6 +31,8 @@ class CopyObserver:
         self._state_of = state_of
         self._cameras = world.cameras_of(robot)
         self._noise: dict[int, Noise] = {}
+        self.starts: dict[int, EpisodeStart] = {}
+        """Each environment's latest, whose variations its images have."""
 
     @functools.cached_property
     def _rig(self) -> CameraRig:
@@ -51,7 +54,11 @@ class CopyObserver:
         observation = observe_state(self._built, self._robot, env, noise)
         if not (images and self._cameras):
             return observation
-        return self._rig.with_images(observation, self._rig.shots(self._built, env, noise))
+        return self._rig.with_images(observation, self._shots(env))
+
+    def _shots(self, env: int) -> list[Shot]:
+        appearance = self._world.dressing.appearance_of(self._built, env, self.starts.get(env))
+        return self._rig.shots(self._built, env, self._noise.get(env), appearance)
 
     @property
     def is_noisy(self) -> bool:
@@ -62,5 +69,5 @@ class CopyObserver:
         """Observations that have a row for each of `envs`, with the cameras' images added."""
         if not self._cameras:
             return observations
-        by_env = [self._rig.shots(self._built, env, self._noise.get(env)) for env in envs.tolist()]
+        by_env = [self._shots(env) for env in envs.tolist()]
         return self._rig.with_images(observations, map(list, zip(*by_env, strict=True)))

@@ -8,7 +8,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -20,19 +20,25 @@ from strands_robots.rendering import CameraParams
 from strands_robots.simulation.env import LazyImage
 from strands_robots.simulation.physics import Frame, State, View
 
+if TYPE_CHECKING:
+    from strands_robots.engine._appearance import Appearance
+    from strands_robots.engine.patterns import PatternRenderer
+
 
 class Moment:
     """All that cameras see of one environment at one time."""
 
-    __slots__ = ("env", "looks", "mocap", "qpos")
+    __slots__ = ("appearance", "env", "looks", "mocap", "qpos")
 
-    def __init__(self, built: BuiltScene, env: int, looks: Mapping[str, Floats]) -> None:
+    def __init__(self, built: BuiltScene, env: int, looks: Mapping[str, Floats], appearance: Appearance | None) -> None:
         state = built.state()
         self.env = env
         self.qpos: Floats = state.qpos[env].copy()
         self.mocap: Floats = state.mocap[env].copy()
         self.looks = looks
         """Of all environments. The arrays are never written to."""
+        self.appearance = appearance
+        """None unless its episode has variations of images."""
 
 
 Shot = tuple[Moment, Aim, Floats | None]
@@ -53,9 +59,9 @@ class Darkroom(ABC):
     def __init__(self, lock: AbstractContextManager[Any]) -> None:
         self._lock = lock
 
-    def moment_of(self, built: BuiltScene, env: int) -> Moment:
+    def moment_of(self, built: BuiltScene, env: int, appearance: Appearance | None = None) -> Moment:
         """The present one, in its own scene or in a copy that shares it."""
-        return Moment(built, env, {})
+        return Moment(built, env, {}, appearance)
 
     def take(self, shot: Shot | list[Shot]) -> LazyImage:
         """The image of a shot of the present moment."""
@@ -76,7 +82,7 @@ class Darkroom(ABC):
             exposures = [_expose(*shot) for image in waiting for shot in _shots_of(image)]
             frames = iter(self._render(exposures) if exposures else ())
             for image in waiting:
-                own = [next(frames)[0] for _ in _shots_of(image)]
+                own = [_lit(next(frames)[0], moment) for moment, _, _ in _shots_of(image)]
                 image.finish(np.stack(own) if isinstance(image.shot, list) else own[0])
 
     @abstractmethod
@@ -85,6 +91,10 @@ class Darkroom(ABC):
 
 def _shots_of(image: LazyImage) -> list[Shot]:
     return image.shot if isinstance(image.shot, list) else [image.shot]
+
+
+def _lit(rgb: Any, moment: Moment) -> Any:
+    return moment.appearance.lit(rgb) if moment.appearance else rgb
 
 
 def _expose(moment: Moment, aim: Aim, jitter: Floats | None) -> _Exposure:
@@ -103,8 +113,8 @@ class StateDarkroom(Darkroom):
         self._renderer = built.physics.state_renderer()
         self._model = built.layout.model
 
-    def moment_of(self, built: BuiltScene, env: int) -> Moment:
-        return Moment(built, env, built.physics.looks.copy())
+    def moment_of(self, built: BuiltScene, env: int, appearance: Appearance | None = None) -> Moment:
+        return Moment(built, env, built.physics.looks.copy(), appearance)
 
     def _render(self, exposures: Sequence[_Exposure]) -> list[Frame]:
         rows: dict[Moment, int] = {}
@@ -113,13 +123,22 @@ class StateDarkroom(Darkroom):
         qpos = np.array([moment.qpos for moment in rows])
         mocap = np.array([moment.mocap for moment in rows])
         state = State(qpos, unread, unread, mocap)
-        return self._renderer.render_batch(state, views, depth=False, looks=self._looks(list(rows)))
+        looks = self._looks(list(rows))
+        patterns = [moment.appearance.patterns if moment.appearance else None for moment in rows]
+        if any(patterns):
+            return cast("PatternRenderer", self._renderer).render_patterned(
+                state, views, looks=looks, patterns=patterns
+            )
+        return self._renderer.render_batch(state, views, depth=False, looks=looks)
 
     def _looks(self, moments: Sequence[Moment]) -> Mapping[str, Floats]:
         def look(moment: Moment, name: str) -> Any:
-            return moment.looks[name][moment.env] if name in moment.looks else getattr(self._model, name)
+            own = moment.looks[name][moment.env] if name in moment.looks else getattr(self._model, name)
+            return moment.appearance.recolored(own) if moment.appearance and name == "geom_rgba" else own
 
         names = {name for moment in moments for name in moment.looks}
+        if any(moment.appearance and moment.appearance.recolors for moment in moments):
+            names.add("geom_rgba")
         return {name: np.array([look(moment, name) for moment in moments]) for name in sorted(names)}
 
 

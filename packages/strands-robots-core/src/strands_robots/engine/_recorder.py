@@ -180,13 +180,20 @@ class WorldRecorder:
             if not self.rows:
                 self.writer.begin(self._fit())
                 self._start = entity_states(self._world.built())
-            instructions = (claim.robot.policy_instruction for claim in self._world.clock.claims)
-            task = self._options.task or " ".join(dict.fromkeys(filter(None, instructions)))
+            task = self._options.task or self._instruction()
             views = [(camera, camera.width, camera.height) for camera in self._cameras.values()]
             images = dict(zip(self._cameras, take_pictures(self._world, views), strict=True))
             write = functools.partial(self._write, self._vectors(), images, task)
             self._unwritten.add(write, images.values(), sum(width * height for _, width, height in views))
             self.rows += 1
+
+    def _instruction(self) -> str:
+        """What the policies are told."""
+        start = self._world.varied_start
+        if start and start.instruction:
+            return start.instruction
+        instructions = (claim.robot.policy_instruction for claim in self._world.clock.claims)
+        return " ".join(dict.fromkeys(filter(None, instructions)))
 
     def _write(self, vectors: dict[str, Any], images: dict[str, LazyImage], task: str) -> None:
         frames = {key: image.read() for key, image in images.items()}

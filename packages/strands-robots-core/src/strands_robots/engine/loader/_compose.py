@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import mujoco
@@ -15,13 +15,16 @@ from strands_robots.engine.loader._model import FileModel
 from strands_robots.engine.loader._model_objects import MOUNT
 from strands_robots.engine.loader._objects import add_object, add_pattern
 from strands_robots.engine.loader._options import Options
+from strands_robots.engine.loader.distractors import Spare, add_spares
 from strands_robots.simulation import terrain
 from strands_robots.simulation.models import SimRobot, SimWorld
 from strands_robots.simulation.physics import Scene
 
 
-def compose(world: SimWorld, models: Iterable[tuple[SimRobot, FileModel]], options: Options) -> Scene:
-    """Compile the world. The models come first and then the simple objects, each contiguous and in order."""
+def compose(
+    world: SimWorld, models: Iterable[tuple[SimRobot, FileModel]], options: Options, spares: Sequence[Spare] = ()
+) -> Scene:
+    """Compile the world: the models, the simple objects and then the spares, each contiguous and in order."""
     spec = mujoco.MjSpec()
     placed = list(models)
     spec.modelname = "world"
@@ -42,6 +45,8 @@ def compose(world: SimWorld, models: Iterable[tuple[SimRobot, FileModel]], optio
     for name, value in options.items():
         setattr(spec.option, name, value)
     spec.option.gravity = world.gravity
+    if spares:
+        add_spares(spec, spares)
     return Scene(spec, spec.compile())
 
 

@@ -68,13 +68,13 @@ def surface_below(model: Any, geoms: Any, point: Sequence[float]) -> float | Non
     is_solid = (model.geom_contype | model.geom_conaffinity) != 0
     tops = []
     for geom in np.flatnonzero(geoms & is_fixed & is_solid).tolist():
-        drop = _ray(model, data, geom, start, [0, 0, -1.0])
-        if drop >= 0 and _ray(model, data, geom, start, [0, 0, 1.0]) < 0:
+        drop = ray_distance(model, data, geom, start, [0, 0, -1.0])
+        if drop >= 0 and ray_distance(model, data, geom, start, [0, 0, 1.0]) < 0:
             tops.append(round(float(start[2]) - drop, 9))
     return max(tops, default=None)
 
 
-def _ray(model: Any, data: Any, geom: int, start: Floats, direction: Sequence[float]) -> float:
+def ray_distance(model: Any, data: Any, geom: int, start: Floats, direction: Sequence[float]) -> float:
     """The distance to one geom, or -1. Unlike `mj_ray`, it also meets one that is not seen."""
     kind = mujoco.mjtGeom(model.geom_type[geom])
     along = np.array(direction, dtype=float)

@@ -11,9 +11,10 @@ from strands_robots.engine.loader.appearance import UNSEEN_GROUP
 from strands_robots.engine.renderer import _sieve
 from strands_robots.engine.renderer._canvas import Canvas
 from strands_robots.engine.renderer._floors import patch_in_sight
+from strands_robots.engine.renderer._printer import Printer
 from strands_robots.engine.renderer._scenery import Scenery
 from strands_robots.engine.renderer._shots import aim
-from strands_robots.engine.renderer._stage import OPAQUE, Sight, Stage
+from strands_robots.engine.renderer._stage import OPAQUE, SKY_DISTANCE, Sight, Stage
 
 _PER_WRAP = 2
 """The most pieces that a taut tendon is drawn with, for each thing on its path."""
@@ -29,6 +30,7 @@ _AT_ORIGIN = (np.ones(3), np.zeros(3), np.eye(3).ravel(), np.ones(4, dtype=np.fl
 _SKYBOX = int(mujoco.mjtRndFlag.mjRND_SKYBOX)
 _HAZE = int(mujoco.mjtRndFlag.mjRND_HAZE)
 _SEGMENT = int(mujoco.mjtRndFlag.mjRND_SEGMENT)
+_EFFECTS = [_HAZE, int(mujoco.mjtRndFlag.mjRND_SHADOW), int(mujoco.mjtRndFlag.mjRND_REFLECTION)]
 
 
 class Layers:
@@ -40,6 +42,7 @@ class Layers:
         self._stage = stage
         self._canvas = canvas
         self._sieves = sieves
+        self.printer = Printer()
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + model.nsite + _PER_WRAP * model.nwrap + 1000)
         self._scene.flags[_HAZE] = model.vis.map.haze > 0
         self._slots = self._scene.geoms
@@ -105,12 +108,52 @@ class Layers:
             self._add_command(canvas.start_marking)
             self._add_geoms(sight, is_mirror, with_ornaments=False)
             self._add_command(canvas.stop_marking)
+        self._use_patches(sight)
+        self._scene.flags[_SKYBOX] = not sight.shot.mirror
+        canvas.draw(self._scene, clears=False)
+
+    def _use_patches(self, sight: Sight) -> None:
         for slot in self._slots[: self._scene.ngeom]:
             if slot.type == _PLANE and (patch := patch_in_sight(self._scenery.model, slot, sight.shot)):
                 slot.type = _MESH
-                slot.dataid = canvas.list_for(patch)
-        self._scene.flags[_SKYBOX] = not sight.shot.mirror
-        canvas.draw(self._scene, clears=False)
+                slot.dataid = self._canvas.list_for(patch)
+
+    def print_patterns(self, sight: Sight, is_on_canvas: Any) -> None:
+        """Draw the patterned ones among these geoms again, and the sky. Only what is seen of them passes the depths."""
+        patterns = self._stage.patterns
+        shot = sight.shot
+        if patterns is None or shot.is_depth_only:
+            return
+        effects = self._scene.flags[_EFFECTS]
+        self._scene.flags[_EFFECTS] = False
+        try:
+            for pattern, wears_it in patterns.surfaces:
+                if (geoms := wears_it & is_on_canvas).any():
+                    with self.printer.printing(pattern) as command:
+                        self._print(sight, command, geoms)
+            if not shot.mirror:
+                with self.printer.printing(
+                    patterns.sky, shot.eye.T_world_cam[:3, 3], SKY_DISTANCE * shot.far
+                ) as command:
+                    self._print(sight, command, None)
+        finally:
+            self._scene.flags[_EFFECTS] = effects
+
+    def _print(self, sight: Sight, command: int, geoms: Any) -> None:
+        """None is the sky."""
+        scene = self._scene
+        scene.ngeom = 0
+        self._add_command(self._canvas.open_viewport)
+        self._add_command(command)
+        plain_meshes = []
+        if geoms is not None:
+            plain_meshes = self._choose_meshes(sight, self._add_geoms(sight, geoms, with_ornaments=False))
+        if sight.has_layers:
+            self._use_patches(sight)
+        scene.flags[_SKYBOX] = geoms is None
+        self._canvas.draw(scene, clears=False)
+        if plain_meshes:
+            _sieve.draw_sieved(plain_meshes, sight.shot, 0)
 
     def _add_command(self, display_list: int) -> None:
         """As a solid geom, since those are drawn in their order."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from strands_robots.engine.patterns import Patterns
 from strands_robots.engine.renderer import _canvas
 from strands_robots.engine.renderer._backdrops import Backdrops, Picture
 from strands_robots.engine.renderer._layers import Layers
@@ -33,10 +34,19 @@ class Painter:
         self._backdrops = Backdrops(self._canvas)
         self._layers = Layers(scenery, self._stage, self._canvas, sieves=is_software)
 
-    def paint(self, qpos: Any, mocap: Any, looks: Mapping[str, Any], camera: CameraParams, *, depth: bool) -> Frame:
+    def paint(
+        self,
+        qpos: Any,
+        mocap: Any,
+        looks: Mapping[str, Any],
+        camera: CameraParams,
+        *,
+        depth: bool,
+        patterns: Patterns | None = None,
+    ) -> Frame:
         """One environment through one camera."""
         scenery = self._scenery
-        self._stage.pose(qpos, mocap, looks)
+        self._stage.pose(qpos, mocap, looks, patterns)
         self._canvas.begin(camera.width, camera.height)
         whole_range = Shot(camera, BEYOND * camera.zfar)
         self._draw(Shot(camera, self._stage.scenes_far_plane(camera)) if scenery.has_scenes_look else whole_range)
@@ -55,6 +65,7 @@ class Painter:
         if not sight.has_layers:
             self._layers.begin(sight)
             self._layers.draw_whole(sight)
+            self._layers.print_patterns(sight, sight.is_drawn & ~sight.is_see_through)
         elif sight.mirror:
             with _canvas.tracking_mirror():
                 self._draw_solids(sight)
@@ -73,6 +84,7 @@ class Painter:
         if not self._backdrops.restore(key):
             self._layers.draw(sight, is_in_backdrop & ~self._scenery.is_plane, clears=True)
             self._layers.draw_planes_and_sky(sight, is_in_backdrop & self._scenery.is_plane)
+            self._layers.print_patterns(sight, is_in_backdrop)
             self._backdrops.offer(key)
         self._layers.draw(sight, is_solid & ~is_in_backdrop)
 
@@ -97,4 +109,5 @@ class Painter:
     def free(self) -> None:
         """Release what it has in its context."""
         self._backdrops.free()
+        self._layers.printer.free()
         self._canvas.free()

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from strands_robots.engine.patterns import Patterns
 from strands_robots.engine.renderer import gl
 from strands_robots.engine.renderer._scenery import Scenery
 from strands_robots.engine.renderer._threads import share_out
@@ -61,6 +62,29 @@ class Renderer:
             depth: Whether to give the depths too.
             looks: Each environment's own values of fields of the model, such as `geom_rgba`.
         """
+        return self._render(state, views, depth, looks, None)
+
+    def render_patterned(
+        self, state: State, views: Sequence[View], *, looks: Mapping[str, Any], patterns: Sequence[Patterns | None]
+    ) -> list[Frame]:
+        """What `render_batch` gives with no depths, and with patterns printed over surfaces.
+
+        Args:
+            state: As for `render_batch`.
+            views: Likewise.
+            looks: Likewise.
+            patterns: Each environment's.
+        """
+        return self._render(state, views, False, looks, patterns)
+
+    def _render(
+        self,
+        state: State,
+        views: Sequence[View],
+        depth: bool,
+        looks: Mapping[str, Any],
+        patterns: Sequence[Patterns | None] | None,
+    ) -> list[Frame]:
         frames: dict[int, Frame] = {}
 
         def paint(context: int, indices: Iterator[int]) -> None:
@@ -69,7 +93,10 @@ class Renderer:
                 for index in indices:
                     env, camera = views[index]
                     own_looks = {name: values[env] for name, values in looks.items()}
-                    frames[index] = painter.paint(state.qpos[env], state.mocap[env], own_looks, camera, depth=depth)
+                    own_patterns = patterns[env] if patterns else None
+                    frames[index] = painter.paint(
+                        state.qpos[env], state.mocap[env], own_looks, camera, depth=depth, patterns=own_patterns
+                    )
 
         share_out(range(len(views)), paint, gl.useful_contexts())
         return [frames[index] for index in range(len(views))]

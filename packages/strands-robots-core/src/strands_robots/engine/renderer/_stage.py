@@ -11,6 +11,7 @@ import numpy as np
 
 from strands_robots.engine.loader.appearance import clip_planes, colors
 from strands_robots.engine.loader.inspection import set_coordinates
+from strands_robots.engine.patterns import Patterns
 from strands_robots.engine.renderer._scenery import Scenery
 from strands_robots.engine.renderer._shots import Mirror, Shot
 from strands_robots.rendering import CameraParams
@@ -22,7 +23,7 @@ BEYOND = 2
 
 Much more makes shadows speckle, because they share its range.
 """
-_SKY_DISTANCE = 0.7
+SKY_DISTANCE = 0.7
 """Of that plane's. The sky hides whatever is farther."""
 _FINER = 4
 """How many times finer what is fixed is drawn. That costs a fixed camera nothing."""
@@ -51,17 +52,19 @@ class Stage:
         self._model = scenery.model
         self.data = mujoco.MjData(scenery.model)
         self.looks: Mapping[str, Any] = {}
+        self.patterns: Patterns | None = None
         self._alphas = scenery.alphas
         self._rotations = self.data.geom_xmat.reshape(-1, 3, 3)
         self._box_centres = self.data.geom_xpos
         self._half_sizes = scenery.model.geom_aabb[:, 3:]
         """Of each geom's bounding box, which turns with it."""
 
-    def pose(self, qpos: Any, mocap: Any, looks: Mapping[str, Any]) -> None:
-        """Take one environment's state, and its own values of the model's fields."""
+    def pose(self, qpos: Any, mocap: Any, looks: Mapping[str, Any], patterns: Patterns | None) -> None:
+        """Take one environment's state, its own values of the model's fields, and its patterns."""
         data = self.data
         set_coordinates(data, qpos, mocap)
         self.looks = looks
+        self.patterns = patterns
         with self._scenery.dressed(looks) as model:
             for stage in _POSING:
                 stage(model, data)
@@ -83,7 +86,7 @@ class Stage:
         if camera.zfar <= stated:
             return stated
         farthest = self._farthest(camera, self._scenery.is_shown & (self._alphas > 0))
-        return float(np.clip(farthest / _SKY_DISTANCE, stated, BEYOND * camera.zfar))
+        return float(np.clip(farthest / SKY_DISTANCE, stated, BEYOND * camera.zfar))
 
     def _farthest(self, camera: CameraParams, is_counted: Any) -> float:
         """How far from a camera these geoms may reach. Planes do not count."""
@@ -139,7 +142,7 @@ class Stage:
         is_endless = is_drawn & scenery.is_plane & ~self._model.geom_size[:, :2].any(axis=1)
         if not haze or not is_endless.any():
             return False
-        is_in_haze = self._farthest(shot.camera, is_drawn) > (1 - haze) * _SKY_DISTANCE * shot.far
+        is_in_haze = self._farthest(shot.camera, is_drawn) > (1 - haze) * SKY_DISTANCE * shot.far
         return bool(is_in_haze or (self._alphas[is_endless] < OPAQUE).any())
 
     def backdrop_key(self, shot: Shot, geoms: Any) -> bytes:
@@ -151,7 +154,10 @@ class Stage:
         arrays = [np.array(settings), camera.K, camera.T_world_cam, shot.eye.T_world_cam]
         arrays += [np.array(mirror.geom if mirror else -1), geoms, data.geom_xpos[geoms], data.geom_xmat[geoms]]
         arrays += [data.light_xpos, data.light_xdir]
+        arrays += [values[geoms] if name == "geom_rgba" else values for name, values in self.looks.items()]
         digest = hashlib.blake2b(" ".join(self.looks).encode(), digest_size=16)
-        for array in [*arrays, *self.looks.values()]:
+        for array in arrays:
             digest.update(array.tobytes())
+        if self.patterns:
+            digest.update(self.patterns.key)
         return digest.digest()

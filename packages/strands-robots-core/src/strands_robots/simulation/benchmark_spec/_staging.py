@@ -45,7 +45,7 @@ class StagedBenchmark:
         """It, as variations see it."""
         from strands_robots.simulation.variations import Subject
 
-        return Subject(self._sim, self.robot, self.benchmark)
+        return Subject(self._sim, self.robot, self.benchmark, starts_are_data=self.is_data)
 
     @contextlib.contextmanager
     def _varied(self, vary: Mapping[str, Any] | None) -> Iterator[None]:

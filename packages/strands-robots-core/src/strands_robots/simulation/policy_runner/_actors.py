@@ -99,7 +99,7 @@ class InstanceActor(Actor):
 
     def reset(self, episode: Episode) -> None:
         instance = self._instances[episode.env] = _Instance(self._instances[episode.env].policy)
-        instance.policy.reset(episode.start.seed)
+        instance.policy.reset(episode.start)
         if len(self._instances) > 1 and episode.start.seed is not None:
             instance.generators = Generators()
 
@@ -199,12 +199,14 @@ class BatchActor(Actor):
         self._used = np.zeros(env.num_envs, dtype=int)
         self._lengths = np.zeros(env.num_envs, dtype=int)
         self._running = np.zeros(0, dtype=int)
+        self._instructions = [policy.rollout.instruction] * env.num_envs
         self._ahead: list[ActionBatch] = []
         """The actions of the steps until some chunk runs out, last first. They count as used."""
 
     def reset(self, episode: Episode) -> None:
         self._put_back()
         self._batch.reset(episode.env, episode.start.seed)
+        self._instructions[episode.env] = self._policy.rollout.instruction_for(episode.start)
         self._used[episode.env] = self._lengths[episode.env] = 0
 
     def set_running(self, envs: list[int]) -> None:
@@ -223,7 +225,8 @@ class BatchActor(Actor):
     def _take_ahead(self) -> None:
         """Gathering several steps' actions costs little more than one step's."""
         envs = self._running
-        self._query(envs[self._used[envs] == self._lengths[envs]])
+        for instruction, due in self._by_instruction(envs[self._used[envs] == self._lengths[envs]]).items():
+            self._query(due, instruction)
         used = self._used[envs]
         steps = int((self._lengths[envs] - used).min())
         last_first = self._chunks[envs, used + np.arange(steps)[::-1, None]]
@@ -236,15 +239,22 @@ class BatchActor(Actor):
             self._used[self._running] -= len(self._ahead)
             self._ahead = []
 
-    def _query(self, envs: Any) -> None:
-        if not len(envs):
-            return
+    def _by_instruction(self, envs: Any) -> dict[str, Any]:
+        """A query has one instruction, so episodes that differ in wording are asked about apart."""
+        if not (len(envs) and self._env.task.variations):
+            return {self._policy.rollout.instruction: envs} if len(envs) else {}
+        groups: dict[str, list[int]] = {}
+        for env in envs.tolist():
+            groups.setdefault(self._instructions[env], []).append(env)
+        return {instruction: np.array(group) for instruction, group in groups.items()}
+
+    def _query(self, envs: Any, instruction: str) -> None:
         policy = self._policy
-        observations = policy.batch_observation(self._env.observe_batch(envs, policy.observes))
+        observations = policy.batch_observation(self._env.observe_batch(envs, policy.observes), instruction)
         goal = policy.fresh_goal()  # for each query, since one serves several episodes
         started = time.perf_counter()
         try:
-            answer = self._batch.get_actions(observations, envs.copy(), policy.rollout.instruction, **goal)
+            answer = self._batch.get_actions(observations, envs.copy(), instruction, **goal)
         except BaseException as error:
             raise as_failure(error)  # noqa: B904 (it is the same error, or has that as its cause)
         policy.inference.count(time.perf_counter() - started)

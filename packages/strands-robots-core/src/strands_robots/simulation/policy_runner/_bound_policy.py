@@ -13,7 +13,7 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, DivergenceError, unknown_name
 from strands_robots.policies import Observation, PolicyLike
 from strands_robots.simulation.clock import Claim
-from strands_robots.simulation.env import ObservationSpec, host_of, standard_views
+from strands_robots.simulation.env import EpisodeStart, ObservationSpec, host_of, standard_views
 from strands_robots.simulation.policy_runner._conventions import Conventions, chunk_length
 from strands_robots.simulation.policy_runner._copying import copy_goal
 from strands_robots.simulation.policy_runner._declared_cameras import DeclaredCameras
@@ -45,6 +45,10 @@ class Rollout:
     shares_goal: bool = False
     """Whether the policy gets the values of `policy_kwargs` themselves, and not copies."""
 
+    def instruction_for(self, start: EpisodeStart) -> str:
+        """What the policy is told in one episode."""
+        return start.instruction or self.instruction
+
 
 def _raise_if_stopped(claim: Claim) -> None:
     if claim.stopped:
@@ -67,6 +71,7 @@ class BoundPolicy:
         """The interface, if the policy itself sees and acts through it."""
         self._given_goal = self.inference.goal_within(rollout.default_goal) | (options.policy_kwargs or {})
         self._goal = self.fresh_goal()
+        self._instruction = rollout.instruction
         self._bind()
         self.chunk_length = chunk_length(policy, options, rollout.conventions.interface)
         policy.set_action_horizon(self.chunk_length)
@@ -144,14 +149,15 @@ class BoundPolicy:
         """The goal to hand to the policy. Only a lone rollout gets the caller's own values, which may then steer it."""
         return self._given_goal.copy() if self.rollout.shares_goal else copy_goal(self._given_goal)
 
-    def reset(self, seed: int | None) -> None:
+    def reset(self, start: EpisodeStart) -> None:
         """Leave the policy nothing of the last episode."""
         self._goal = self.fresh_goal()
-        self.inference.reset(seed)
+        self._instruction = self.rollout.instruction_for(start)
+        self.inference.reset(start.seed)
 
     def query(self, observation: Observation, delay: int = 0) -> list[Any]:
         """The actions to apply before the policy is asked again. They begin `delay` steps after the observation."""
-        instruction = self.rollout.instruction
+        instruction = self._instruction
         if self._is_told_delay:
             self.policy.set_rtc_observed_delay(delay)
         if self.cameras:
@@ -165,11 +171,11 @@ class BoundPolicy:
             raise ArgumentError("The policy gave no action. An interface needs one on every step.")
         return chunk[: self.chunk_length]
 
-    def batch_observation(self, observations: Observation) -> Observation:
+    def batch_observation(self, observations: Observation, instruction: str) -> Observation:
         """What a `BatchPolicy` gets of the robot's own."""
         if self.cameras:
             observations = self.cameras.select(observations)
-        return self._spoken.observe(observations, self.rollout.instruction) if self._spoken else observations
+        return self._spoken.observe(observations, instruction) if self._spoken else observations
 
     @contextlib.contextmanager
     def driving(self, claim: Claim) -> Iterator[None]:

@@ -109,7 +109,7 @@ class Callbacks(Listener):
             RunPolicyStarted,
             robot_name=rollout.robot,
             policy=self._policy.inference.name,
-            instruction=rollout.instruction,
+            instruction=rollout.instruction_for(episode.start),
             control_frequency=rollout.control_frequency,
             action_horizon=self._options.action_horizon or self._policy.chunk_length,
             total_steps=self._env.task.max_steps,

@@ -188,6 +188,8 @@ class EvaluationReport:
         record["start"] = episode.start.as_json()
         if episode.start.variations:
             record["variations"] = dict(episode.start.variations)
+        if episode.start.instruction:
+            record["instruction"] = episode.start.instruction
         self._records[episode.index] = record
         if episode.video.path:
             self._videos[episode.index] = episode.video.path

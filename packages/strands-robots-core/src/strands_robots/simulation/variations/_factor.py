@@ -63,12 +63,21 @@ class Subject:
         sim: The engine.
         robot_name: The robot's name.
         benchmark: The one that is staged, if there is one.
+        starts_are_data: Whether an `EpisodeStart` says where everything is, and no benchmark's code moves it then.
     """
 
-    def __init__(self, sim: Simulator, robot_name: str, benchmark: BenchmarkProtocol | None = None) -> None:
+    def __init__(
+        self,
+        sim: Simulator,
+        robot_name: str,
+        benchmark: BenchmarkProtocol | None = None,
+        *,
+        starts_are_data: bool = True,
+    ) -> None:
         self.sim = sim
         self.robot: RobotDescription = sim.describe_robot(robot_name)
         self.benchmark = benchmark
+        self.starts_are_data = starts_are_data
         self.host = host_of(sim)
 
     @functools.cached_property

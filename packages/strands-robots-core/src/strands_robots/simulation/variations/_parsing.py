@@ -9,11 +9,15 @@ import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
+from strands_robots.simulation.env import keys
 from strands_robots.simulation.variations._factor import Factor
 from strands_robots.simulation.variations._table import rule_for
 
 Vary = dict[str, Any]
-"""By key, in alphabetical order: a number, or `[low, high]` with low < high."""
+"""By key, in alphabetical order: a number, or `[low, high]` with low < high. A wording may be `ANY`."""
+
+ANY = "any"
+"""The range of all the wordings that a benchmark has."""
 
 _FORMS = "KEY=VALUE or KEY=LOW:HIGH"
 
@@ -37,12 +41,18 @@ def parse_variations(words: Iterable[str]) -> Vary:
     return check_variations(given)
 
 
-def _parse_values(key: str, text: str) -> float | list[float]:
+def _parse_values(key: str, text: str) -> float | list[float] | str:
+    if _is_any(key, text.strip()):
+        return ANY
     try:
         numbers = [float(part) for part in text.split(":", 1)]
     except ValueError:
         raise checks.refuse(key, "a number or LOW:HIGH, with no unit", text) from None
     return numbers if len(numbers) > 1 else numbers[0]
+
+
+def _is_any(key: str, given: object) -> bool:
+    return key == keys.WORDING and isinstance(given, str) and given == ANY
 
 
 def check_variations(vary: object) -> Vary:
@@ -60,6 +70,8 @@ def check_variations(vary: object) -> Vary:
 
 def check_values(factor: Factor, given: object) -> Any:
     """One key's number or range."""
+    if _is_any(factor.key, given):
+        return ANY
     is_range = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim > 0)
     if not is_range:
         return _check_value(factor, given)

@@ -10,10 +10,12 @@ import numpy as np
 import warp as wp
 
 from strands_robots.backends.newton import shading
+from strands_robots.backends.newton.printing import print_patterns
 from strands_robots.backends.newton.shapes import XYZW
 from strands_robots.backends.newton.tracer import Tracer
 from strands_robots.engine.loader.appearance import colors, finishes, sky_map
 from strands_robots.engine.loader.lights import LightPoses
+from strands_robots.engine.patterns import Patterns
 from strands_robots.rendering import CameraParams
 
 _IDENTITY = (0, 0, 0, 0, 0, 0, 1)
@@ -29,6 +31,7 @@ class Shot(NamedTuple):
     """Of the bodies."""
     looks: Mapping[str, Any]
     """All of `LOOKS`."""
+    patterns: Patterns | None
 
 
 def _lens_of(camera: CameraParams) -> tuple[float, ...]:
@@ -59,6 +62,29 @@ def _colors(scene_model: Any, tracer: Tracer, shots: Sequence[Shot]) -> Any:
     return np.array([colors(scene_model, shot.looks["geom_rgba"])[tracer.geoms, :3] for shot in shots])
 
 
+def _find_hits(tracer: Tracer, transforms: Any) -> tuple[Any, Any]:
+    """What the rays hit, and its depth. The outputs are always the same, since each set compiles a kernel."""
+    hits = shading.Hits()
+    hits.views = wp.array(transforms, dtype=wp.transformf)
+    hits.distance, depth, hits.shape, hits.normal, hits.texel = tracer.cast(
+        transforms,
+        depth_image=wp.float32,
+        forward_depth_image=wp.float32,
+        shape_index_image=wp.uint32,
+        normal_image=wp.vec3,
+        albedo_image=wp.uint32,
+    )
+    return hits, depth
+
+
+def _print_patterns(frames: Any, tracer: Tracer, shots: Sequence[Shot], hits: Any, depth: Any) -> None:
+    geoms = tracer.geoms_at(hits.shape.numpy())
+    depths = depth.numpy()
+    for view, shot in enumerate(shots):
+        if shot.patterns:
+            print_patterns(frames[view], shot.patterns, shot.camera, geoms[view], depths[view])
+
+
 class SunLighting:
     """The default sun and sky, which the sensor's own light can give in one pass."""
 
@@ -81,7 +107,10 @@ class SunLighting:
         color = 1.1 * looks["light_diffuse"][0]
         tracer.sensor.create_default_light(enable_shadows=self._shadows, direction=direction, color=color)
         packed, depth = tracer.cast(_transforms(shots), color_image=wp.uint32, forward_depth_image=wp.float32)
-        return packed[: len(shots)].numpy()[..., None].view(np.uint8)[..., :3], depth[: len(shots)]
+        frames = packed[: len(shots)].numpy()[..., None].view(np.uint8)[..., :3]
+        if any(shot.patterns for shot in shots):
+            _print_patterns(frames, tracer, shots, *_find_hits(tracer, _transforms(shots)))
+        return frames, depth[: len(shots)]
 
 
 class MjcfLighting:
@@ -112,7 +141,7 @@ class MjcfLighting:
         materials = shading.Materials()
         materials.colors = tracer.by_shape(own_colors)
         materials.finishes = tracer.by_shape(np.broadcast_to(self._finishes, own_colors.shape))
-        hits, depth = self._cast(_transforms(shots))
+        hits, depth = _find_hits(tracer, _transforms(shots))
         hits.lenses = wp.array([_lens_of(shot.camera) for shot in shots], dtype=shading.Lens)
         size = (len(shots), *hits.distance.shape[1:])
         passes = wp.zeros((1 + len(self._casting), *size), dtype=wp.vec3)
@@ -124,7 +153,10 @@ class MjcfLighting:
             wp.launch(shading.add_light, size, [hits, materials, lights[i], blockers, passes[index]])
         rgb = wp.empty((*size, 3), dtype=wp.uint8)
         wp.launch(shading.develop, size, [hits, materials, passes, self._sky, rgb])
-        return rgb.numpy(), depth[: len(shots)]
+        frames = rgb.numpy()
+        if any(shot.patterns for shot in shots):
+            _print_patterns(frames, tracer, shots, hits, depth)
+        return frames, depth[: len(shots)]
 
     def _headlights(self, shots: Sequence[Shot]) -> Any:
         head = self._scene_model.vis.headlight
@@ -135,7 +167,7 @@ class MjcfLighting:
         """For each of the model's lights that is on, how it is in each view."""
         model = self._scene_model
         lights: dict[int, list[Any]] = {i: [] for i in (*self._plain, *self._casting)}
-        for _, positions, orientations, looks in shots:
+        for _, positions, orientations, looks, _ in shots:
             places, directions = self._poses.at(positions, orientations, looks["light_dir"])
             for i, by_view in lights.items():
                 diffuse = looks["light_diffuse"][i]
@@ -154,21 +186,7 @@ class MjcfLighting:
         for view in range(len(lights)):
             wp.launch(shading.aim_at_light, rays.shape[:2], [hits, view, lights, rays])
             self._tracer.set_rays(rays, [view])
-        return self._cast(np.tile(_IDENTITY, (len(lights), 1)))[0].distance
-
-    def _cast(self, transforms: Any) -> tuple[Any, Any]:
-        """What the rays hit, and its depth. The outputs are always the same, since each set compiles a kernel."""
-        hits = shading.Hits()
-        hits.views = wp.array(transforms, dtype=wp.transformf)
-        hits.distance, depth, hits.shape, hits.normal, hits.texel = self._tracer.cast(
-            transforms,
-            depth_image=wp.float32,
-            forward_depth_image=wp.float32,
-            shape_index_image=wp.uint32,
-            normal_image=wp.vec3,
-            albedo_image=wp.uint32,
-        )
-        return hits, depth
+        return _find_hits(self._tracer, np.tile(_IDENTITY, (len(lights), 1)))[0].distance
 
 
 def _light(direction: Any, ambient: Any, diffuse: Any, specular: Any) -> Any:

@@ -15,6 +15,7 @@ from strands_robots.backends.newton import runtime
 from strands_robots.backends.newton.lighting import MjcfLighting, Shot, SunLighting
 from strands_robots.backends.newton.tracer import power_of_two_from
 from strands_robots.engine.loader.lights import has_default_lights
+from strands_robots.engine.patterns import Patterns
 from strands_robots.simulation.physics import LOOKS, Frame, State, View
 
 _MOST_RAYS = 2**23
@@ -45,15 +46,31 @@ class Renderer:
         self, state: State, views: Sequence[View], *, depth: bool, looks: Mapping[str, Any]
     ) -> list[Frame]:
         """See `StateRenderer`."""
+        return self._render(state, views, depth, looks, None)
+
+    def render_patterned(
+        self, state: State, views: Sequence[View], *, looks: Mapping[str, Any], patterns: Sequence[Patterns | None]
+    ) -> list[Frame]:
+        """See `PatternRenderer`."""
+        return self._render(state, views, False, looks, patterns)
+
+    def _render(
+        self,
+        state: State,
+        views: Sequence[View],
+        depth: bool,
+        looks: Mapping[str, Any],
+        patterns: Sequence[Patterns | None] | None,
+    ) -> list[Frame]:
         with runtime.lock, wp.ScopedDevice(self._device):
-            shots = [self._shot(state, view, looks) for view in views]
+            shots = [self._shot(state, view, looks, patterns[view.env] if patterns else None) for view in views]
             if not self._shadows:
                 return self._trace(shots, depth=depth)
             finer = self._trace([_finer(shot) for shot in shots], depth=False)
             depths = [metres for _, metres in self._trace(shots, depth=True)] if depth else [None] * len(shots)
             return [(_averaged(rgb), metres) for (rgb, _), metres in zip(finer, depths, strict=True)]
 
-    def _shot(self, state: State, view: View, looks: Mapping[str, Any]) -> Shot:
+    def _shot(self, state: State, view: View, looks: Mapping[str, Any], patterns: Patterns | None) -> Shot:
         model = self._scene_model
         data = self._data
         data.qpos = state.qpos[view.env]
@@ -61,7 +78,7 @@ class Renderer:
         data.mocap_quat = state.mocap[view.env, :, 3:]
         mujoco.mj_kinematics(model, data)
         own_looks = {name: looks[name][view.env] if name in looks else getattr(model, name) for name in LOOKS}
-        return Shot(view.camera, data.xpos.copy(), data.xquat.copy(), own_looks)
+        return Shot(view.camera, data.xpos.copy(), data.xquat.copy(), own_looks, patterns)
 
     def _trace(self, shots: Sequence[Shot], *, depth: bool) -> list[Frame]:
         frames: dict[int, Frame] = {}

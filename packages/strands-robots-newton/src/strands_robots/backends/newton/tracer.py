@@ -64,6 +64,10 @@ class Tracer:
         with_sites = np.pad(values, [(0, 0), (0, 1), (0, 0)])
         return wp.array(self._padded(with_sites, self._model.world_count).reshape(-1, 3), dtype=wp.vec3)
 
+    def geoms_at(self, shapes: Any) -> Any:
+        """The geom of each of the sensor's shape indices. Where a ray hit nothing, it means nothing."""
+        return np.array([*self.geoms, 0])[shapes % self._shapes]
+
     def paint(self, colors: Any) -> None:
         """Give the shapes these colours, which are (views, geoms, 3)."""
         self._model.shape_color.assign(self.by_shape(colors))
