@@ -20,6 +20,7 @@ from conftest import unavailable
 from helpers import command
 from strands_robots.cli import main
 from strands_robots.evaluation import cluster, paired, shipping, worker
+from strands_robots.evaluation.plan import Plan
 from strands_robots.evaluation.setup import Evaluator, Setup
 
 pytestmark = pytest.mark.usefixtures("scratch")
@@ -261,7 +262,8 @@ class TestRay:
             job_config = {"runtime_env": {"working_dir": str(scratch / "submitted")}}
             monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", json.dumps(job_config))
         entries = []
-        with cluster.runner(cluster.LOCAL, evaluator, whole_traces=False) as run:
+        with cluster.joined([evaluator], Plan(1, ray=cluster.LOCAL)) as joined:
+            run = joined.runner(evaluator)
             for module in ("mine", "parts", "parts.net", "parts.gain"):
                 del sys.modules[module]
             shutil.rmtree(folder)
@@ -273,7 +275,7 @@ class TestRay:
 
 def test_a_worker_that_differs_refuses(scratch):
     evaluator = Evaluator(Setup("reach", "mujoco", None, None, "hold", [], 0, None))
-    shipment, _ = shipping.pack(evaluator, scratch / "files.zip")
+    shipment, _ = shipping.pack([evaluator], scratch / "files.zip")
     facts = evaluator.fingerprint.facts
     facts["versions"]["mujoco"] = "3.0"
     job = worker.Job(evaluator.setup, facts, shipment, num_envs=None, timeout=60, whole_traces=False)

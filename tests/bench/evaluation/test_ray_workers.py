@@ -13,7 +13,7 @@ from helpers import command
 from lerobot_checkpoints import MOTORS, save_untrained, write_dataset
 from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation import cluster, shipping
-from strands_robots.evaluation.campaign import Plan
+from strands_robots.evaluation.plan import Plan
 from strands_robots.evaluation.setup import Evaluator, Setup
 
 pytestmark = [
@@ -139,9 +139,10 @@ def test_a_checkpoint_takes_its_datasets_names_along_and_is_loaded_by_the_worker
     monkeypatch.setattr("strands_robots.providers.lerobot.network.Network", None)
     with contextlib.chdir(model.parent):
         evaluator = Evaluator(Setup("reach", "mujoco", real("so101"), None, "model", [], 0, None))
-        assert data / "meta" / "info.json" in shipping.pack(evaluator, scratch / "files.zip")[0].paths
+        assert data / "meta" / "info.json" in shipping.pack([evaluator], scratch / "files.zip")[0].paths
     entries = []
-    with cluster.runner(cluster.LOCAL, evaluator, whole_traces=False) as run:
+    with cluster.joined([evaluator], Plan(1, ray=cluster.LOCAL)) as joined:
+        run = joined.runner(evaluator)
         data.rename(scratch / "gone")
         model.parent.rename(scratch / "gone too")
         report = run([0, 1], entries.append)

@@ -16,7 +16,7 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "eval": Command("evaluate a policy on a benchmark", "evaluate"),
+    "eval": Command("evaluate a policy on a benchmark or a suite", "evaluate"),
     "compare": Command("run the same episodes in several engines, or with several policies", "compare"),
     "report": Command("summarize a folder of results, and write its page again", "report"),
     "record": Command("record a policy's episodes as a LeRobot dataset", "record"),
@@ -25,7 +25,7 @@ COMMANDS = {
     "conformance": Command("prove that a backend keeps the contract", "conformance"),
     "backends": Command("list the physics backends", "listings", "backends"),
     "robots": Command("list the robot models", "listings", "robots"),
-    "benchmarks": Command("list the benchmarks", "listings", "benchmarks"),
+    "benchmarks": Command("list the benchmarks and suites", "listings", "benchmarks"),
     "schema": Command("print the JSON Schema of a spec file, for your editor", "listings", "schema"),
     "doctor": Command("check the engines, OpenGL, the GPU and the installation", "doctor"),
 }

@@ -18,11 +18,15 @@ from strands_robots.simulation.benchmark_spec import spec_schema
 from strands_robots.simulation.factory import OUR_BACKENDS, load_backend
 
 
+def format_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lines with aligned columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Print aligned columns."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print("\n".join(format_table(rows)))
 
 
 def installed_backends() -> dict[type[SimEngine] | str, list[str]]:
@@ -57,11 +61,18 @@ def robots(arguments: argparse.Namespace) -> int:
 
 
 def benchmarks(arguments: argparse.Namespace) -> int:
-    """Each with its default robot, its length and its instruction."""
+    """Each with its default robot, its length and its instruction; and then the suites."""
+    from strands_robots.evaluation.suites import installed_suites, load_suite
+
     register_builtin_benchmarks()
     listed = sorted(list_benchmarks().items())
     rows = [(name, b["default_robot"], str(b["max_steps"]), b["instruction"]) for name, b in listed]
     print_table([("benchmark", "default robot", "steps", "task"), *rows])
+    suites = {name: load_suite(path) for name, path in sorted(installed_suites().items())}
+    if suites:
+        print()
+        about = [(name, str(len(s.benchmarks)), s.description or " ".join(s.benchmarks)) for name, s in suites.items()]
+        print_table([("suite", "tasks", "about"), *about])
     return 0
 
 

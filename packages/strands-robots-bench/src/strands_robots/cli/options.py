@@ -8,24 +8,43 @@ import dataclasses
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.evaluation import stopping
-from strands_robots.evaluation.campaign import Plan
+from strands_robots.core.errors import ArgumentError
+from strands_robots.evaluation.campaign import require_complete as require_complete
 from strands_robots.evaluation.cluster import LOCAL
+from strands_robots.evaluation.plan import Plan
+from strands_robots.evaluation.references import open_benchmark
+from strands_robots.evaluation.rules import Rule
 from strands_robots.evaluation.setup import Evaluator, Setup
+from strands_robots.evaluation.suites import find_suite
 from strands_robots.evaluation.watchdog import DEFAULT_TIMEOUT_S
 from strands_robots.interfaces import load_interface
 from strands_robots.simulation.factory import DEFAULT_BACKEND
 
+_EPISODES = {False: 10, True: 50}
+_MOST_EPISODES = {False: 2000, True: 500}
+"""The defaults for one run and for several: without a stopping rule, and with one."""
 
-def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, seed: int = 0) -> None:
-    """For every command that runs episodes. With `several`, the command adds its own backends and policies."""
+
+def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, suites: bool = False, seed: int = 0) -> None:
+    """For every command that runs episodes. With `several`, the command adds its own backends and policies.
+
+    With `suites` it gets a list of `benchmarks` in place of one `benchmark`, and `read_plan` chooses its episodes.
+    """
     add = parser.add_argument
-    add("benchmark", metavar="BENCHMARK_OR_FILE", help="a name from `strands-robots benchmarks`, or a spec file")
+    if suites:
+        what = "names from `strands-robots benchmarks`, spec files or suite files"
+        add("benchmarks", nargs="+", metavar="BENCHMARK_OR_SUITE", help=what)
+        count = (
+            f"how many (default: {_EPISODES[several]}), or the most for a rule that stops ({_MOST_EPISODES[several]})"
+        )
+        add("--episodes", type=int, metavar="N", help=count)
+    else:
+        add("benchmark", metavar="BENCHMARK_OR_FILE", help="a name from `strands-robots benchmarks`, or a spec file")
+        add("--episodes", type=int, default=_EPISODES[several], metavar="N", help="how many (default: %(default)s)")
     if not several:
         add("--backend", default=DEFAULT_BACKEND, metavar="B", help="the engine, as NAME[:KEY=VALUE] (default: mujoco)")
         add(
@@ -37,7 +56,6 @@ def add_setup(parser: argparse.ArgumentParser, *, several: bool = False, seed: i
     add("--robot", metavar="R", help="a name from `strands-robots robots`, or a file (default: the benchmark's)")
     add("--base", choices=("fixed", "floating"), help="for a URDF robot that is not a plain arm")
     add("--policy-option", action="append", default=[], metavar="KEY=VALUE", help="an argument for the policy")
-    add("--episodes", type=int, default=50 if several else 10, metavar="N", help="how many (default: %(default)s)")
     add("--seed", type=int, default=seed, metavar="S", help="the master seed (default: %(default)s)")
     add("--control-frequency", type=float, metavar="HZ", help="actions a second (default: as declared, or 50)")
     add("--interface", metavar="NAME_OR_FILE", help="how the policy sees and drives the robot, such as libero")
@@ -69,6 +87,8 @@ def add_plan(parser: argparse.ArgumentParser) -> None:
 def make_evaluator(arguments: argparse.Namespace, **chosen: str) -> Evaluator:
     """From what `add_setup` parsed."""
     given: dict[str, Any] = vars(arguments) | chosen
+    if "benchmarks" not in given and find_suite(given["benchmark"]):
+        raise ArgumentError(f"{given['benchmark']} is a suite, and this command takes one benchmark. Name a task.")
     if arguments.interface is not None:
         given["interface"] = load_interface(arguments.interface).as_json()
     given["vary"] = _read_variations(arguments.vary)
@@ -87,23 +107,28 @@ def _read_variations(words: list[str]) -> dict[str, Any] | None:
     return parse_variations(words)
 
 
-def read_plan(arguments: argparse.Namespace, **own: Any) -> Plan:
-    """What `add_plan` parsed."""
+def read_plan(arguments: argparse.Namespace, *, intervals: int = 1, paired: bool = False, **own: Any) -> Plan:
+    """What `add_plan` parsed, with any stopping rule, which watches so many `intervals`. `compare` is `paired`."""
     checks.integer("--failure-videos", arguments.failure_videos, 0)
     if arguments.resume and arguments.out is None:
         raise ArgumentError("--resume needs --out, the folder to add to.")
-    keys = ("episodes", "num_envs", "ray", "policy_gpus", "workers_per_node", "overwrite", "resume")
-    return Plan(**{key: getattr(arguments, key) for key in keys}, **own)
+    ci_width = getattr(arguments, "ci_width", None)
+    until_decided = getattr(arguments, "until_decided", False)
+    stops = until_decided or ci_width is not None
+    episodes = (_MOST_EPISODES if stops else _EPISODES)[paired] if arguments.episodes is None else arguments.episodes
+    if stops:
+        own["rule"] = Rule(
+            most_episodes=episodes, ci_width=ci_width, until_decided=until_decided, paired=paired, intervals=intervals
+        )
+    keys = ("num_envs", "ray", "policy_gpus", "workers_per_node", "overwrite", "resume")
+    return Plan(episodes, **{key: getattr(arguments, key) for key in keys}, **{"whole_traces": paired} | own)
 
 
-def require_complete(report: dict[str, Any]) -> None:
-    """Raise the report's error, or Ctrl-C's."""
-    if report["error"]:
-        kept = f" ({report['episodes_completed']} episodes were completed before.)"
-        raise StateError(report["error"] + (kept if report["episodes_completed"] else ""))
-    if report["stopped_early"]:
-        raise KeyboardInterrupt
-    stopping.raise_if_asked()
+def require_rates(benchmarks: Sequence[str], purpose: str) -> None:
+    """Refuse a benchmark with no success clause."""
+    for reference in benchmarks:
+        if not (benchmark := open_benchmark(reference)).measures_success:
+            raise ArgumentError(f"{benchmark.name!r} has no success clause, so there are no rates {purpose}.")
 
 
 @contextlib.contextmanager

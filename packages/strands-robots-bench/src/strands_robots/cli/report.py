@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from strands_robots.cli import suite
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.core.files import Transaction, finish_writing
 from strands_robots.evaluation import publishing, stored
-from strands_robots.evaluation.folder import Output, as_json, require_own_page, save_report
-from strands_robots.evaluation.page import Arm
+from strands_robots.evaluation.folder import Output, as_json, require_own_page
+from strands_robots.evaluation.rereading import reread
+from strands_robots.evaluation.suite_folder import reread_suite
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -31,11 +33,10 @@ def run(arguments: argparse.Namespace) -> int:
     if not folder.is_dir():
         raise ArgumentError(f"{folder} is no folder.")
     finish_writing(folder)
-    is_run = stored.holds_a_run(folder)
-    if not (is_run or (folder / stored.COMPARISON).exists() or stored.run_folders(folder)):
+    if not (stored.holds_a_run(folder) or stored.holds_a_comparison(folder) or (folder / stored.SUITE).exists()):
         raise ArgumentError(f"{folder} holds no results of eval or compare.")
     with _held(folder, overwrite=arguments.overwrite) as output:
-        fields, lines = _report_run(folder, output) if is_run else _report_comparison(folder, output)
+        fields, lines = _report(folder, output, overwrite=arguments.overwrite)
     if output:
         lines.append(f"Page: {folder / stored.PAGE}")
     print(as_json(fields) if arguments.json else "\n".join(lines))
@@ -56,30 +57,14 @@ def _held(folder: Path, *, overwrite: bool) -> Iterator[Output | None]:
         yield Output(folder, transaction) if transaction else None
 
 
-def _report_run(folder: Path, output: Output | None) -> tuple[dict[str, Any], list[str]]:
-    result = stored.read_run(folder)
-    if output:
-        if not result.is_saved:
-            save_report(output, output.root, result)
-        publishing.write_page(output, [publishing.run_arm(result)], [])
-        output.commit()
+def _report(folder: Path, output: Output | None, *, overwrite: bool) -> tuple[dict[str, Any], list[str]]:
+    """The JSON and the summary."""
+    arms, pairs = reread(folder, output)
+    if not arms:
+        results = reread_suite(folder, output, overwrite=overwrite)
+        return results.as_json(), suite.describe(results)
+    if not stored.holds_a_run(folder):
+        return publishing.comparison_fields(arms, pairs), publishing.describe_comparison(arms, pairs)
+    result = arms[0].run
     error = result.report["error"]
     return result.report, [*publishing.describe_run(result), *([f"It ended in an error. {error}"] if error else [])]
-
-
-def _report_comparison(folder: Path, output: Output | None) -> tuple[dict[str, Any], list[str]]:
-    labels, runs, stored_pairs = stored.read_comparison(folder)
-    labels = labels or publishing.label_runs([run.setup for run in runs])
-    arms = [Arm(label, run) for label, run in zip(labels, runs, strict=True)]
-    pairs = publishing.pair_up(arms) if stored_pairs is None else stored_pairs
-    if output:
-        unsaved = [run for run in runs if run.log and not run.is_saved]
-        for run in unsaved:
-            assert run.log
-            save_report(output, run.log.path.absolute().parent, run)
-        if pairs and (unsaved or not (folder / stored.COMPARISON).exists()):
-            publishing.save_comparison(output, arms, pairs)
-        else:
-            publishing.write_page(output, arms, pairs)
-            output.commit()
-    return publishing.comparison_fields(arms, pairs), publishing.describe_comparison(arms, pairs)

@@ -10,18 +10,15 @@ from typing import Any, Protocol
 
 from tqdm import tqdm
 
-from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError, StateError, StrandsRobotsError
+from strands_robots.core.errors import StateError, StrandsRobotsError
 from strands_robots.evaluation import cluster, resume, stopping
 from strands_robots.evaluation.evidence import Files
 from strands_robots.evaluation.folder import Output, RunFolder
 from strands_robots.evaluation.log import Entry
+from strands_robots.evaluation.plan import Plan
 from strands_robots.evaluation.setup import Evaluator
 from strands_robots.evaluation.stored import Run, complete_report
-from strands_robots.simulation.physics import MAX_ENVS
-from strands_robots.simulation.scores import MAX_EPISODES, Record
-
-_LEAST_GPUS = 0.01
+from strands_robots.simulation.scores import Record
 
 
 class Runner(Protocol):
@@ -30,54 +27,44 @@ class Runner(Protocol):
     def __call__(self, indices: Sequence[int], deliver: Any, **options: Any) -> dict[str, Any]: ...
 
 
-@dataclasses.dataclass(frozen=True)
-class Plan:
-    """How many episodes to run and how. None of it changes what an episode is."""
+class Campaign(contextlib.AbstractContextManager["Campaign"]):
+    """One set-up's evaluation. With an `output`, its episodes last, there or in a folder `inside` it.
 
-    episodes: int
-    num_envs: int | None = None
-    ray: str | None = None
-    video: bool = False
-    overwrite: bool = False
-    resume: bool = False
-    whole_traces: bool = False
-    policy_gpus: float | None = None
-    workers_per_node: int | None = None
-
-    def __post_init__(self) -> None:
-        checks.integer("--episodes", self.episodes, 1, MAX_EPISODES)
-        checks.optional(checks.integer, "--num-envs", self.num_envs, 1, MAX_ENVS)
-        if self.ray and self.video:
-            raise ArgumentError("--video films on this machine, so it does not go with --ray. Film one with --rerun.")
-        if self.overwrite and self.resume:
-            raise ArgumentError("Give --overwrite or --resume, not both.")
-        checks.optional(checks.integer, "--workers-per-node", self.workers_per_node)
-        gpus = checks.optional(checks.number, "--policy-gpus", self.policy_gpus, 0)
-        if gpus and (gpus < _LEAST_GPUS or (gpus > 1 and gpus % 1)):
-            raise checks.refuse("--policy-gpus", f"a whole number, or a fraction from {_LEAST_GPUS} to 1", gpus)
-        if not self.ray and (gpus is not None or self.workers_per_node):
-            raise ArgumentError("--policy-gpus and --workers-per-node describe Ray's workers, so they need --ray.")
-
-
-class Campaign:
-    """One set-up's evaluation. With an `output`, its episodes last, there or in a folder `inside` it."""
+    Call `run`; or enter it and call `advance` for each round, between which the engine and the policy stay as they are.
+    """
 
     def __init__(self, evaluator: Evaluator, plan: Plan, output: Output | None, inside: str = "") -> None:
         self.evaluator = evaluator
         self.plan = plan
         self.folder: RunFolder | None = None
+        self.cluster: cluster.Cluster | None = None
+        """A connection that it shares with others. Without one it makes its own, if the plan has Ray."""
+        self.at_least = 0
+        """How many episodes the runs that it is paired with have stored."""
+        self.doubt: str | None = None
+        """Why the stored episodes may be another experiment's, if `--resume` has overruled that."""
         self._unstored: dict[int, Record] = {}
         self._context: dict[str, Any] | None = None
         """The engine's report of the latest call."""
+        self._wanted = 0
         self._resumed = 0
+        self._ahead: dict[int, Entry] = {}
+        """Episodes of later rounds that filled a batch. They are stored only if their round comes."""
         self._policy_files: Files = {}
         """All that this run has seen."""
         self._unlogged: dict[str, Any] = {}
         """What the next stored episode is to carry, besides its own."""
+        self._is_verified = False
+        self._stack = contextlib.ExitStack()
+        self._open: tuple[Runner, Progress] | None = None
+        self._rule = plan.rule
+        """The one that the report is valid for. A count of episodes that a rule once chose stays so chosen."""
         if output:
             header = {"setup": dataclasses.asdict(evaluator.setup), **evaluator.fingerprint.facts}
             header["trajectories"] = plan.whole_traces
             self.folder = RunFolder(output, evaluator.name, header, inside=inside, overwrite=plan.overwrite)
+            if plan.rule is None and plan.episodes <= self.stored:
+                self._rule = self.folder.stored_rule()
 
     @property
     def records(self) -> dict[int, Record]:
@@ -85,38 +72,77 @@ class Campaign:
         return self.folder.log.records if self.folder else self._unstored
 
     @property
-    def episodes(self) -> int:
-        """How many the report is to cover: those asked for, and all that are stored."""
-        return max(self.plan.episodes, max(self.records, default=-1) + 1)
+    def stored(self) -> int:
+        """How many episodes it takes to cover all that it has."""
+        return max(self.records, default=-1) + 1
 
     def run(self) -> None:
         """Run what is missing. However that ends, `result` then covers every finished episode."""
-        folder = self.folder
-        total = self.episodes
-        films = folder is not None and self.plan.video
-        with self._runner() as runner:
-            if folder:
-                self._load(runner, folder)
-                self._verify(runner, folder)
-            pending = [i for i in range(total) if i not in self.records or (films and not self._has_video(i))]
-            self._resumed = total - len(pending)
-            self._context = folder.header["report"] if folder else None
-            if not pending:
-                return
-            with Progress(self.evaluator.name, total, self._resumed) as bar:
+        with self:
+            self.advance(max(self.plan.episodes, self.at_least, self.stored))
 
-                def deliver(entry: Entry) -> None:
-                    self._keep(entry)
-                    bar.advance()
+    def advance(self, episodes: int) -> bool:
+        """Run what is missing of so many episodes. Returns whether they are all there, with no error."""
+        films = self.folder is not None and self.plan.video
+        self._wanted = episodes
+        pending = [i for i in range(episodes) if i not in self.records or (films and not self._has_video(i))]
+        if pending or not self._is_verified:
+            self._open = self._open or self._start(episodes - len(pending))
+        if self._context is None:
+            self._resumed = episodes - len(pending)
+            self._context = self.folder.header["report"] if self.folder else None
+        if pending:
+            self._run_round(pending)
+        assert self._context
+        return not self._context["error"] and all(i in self.records for i in pending)
 
-                options = {"video": folder.video_options()} if folder and films else {}
-                try:
-                    self._context = _sound(runner(pending, deliver, **options))
-                except StrandsRobotsError as error:
-                    self._context = self._context and self._context | {"error": str(error)}
-                    raise
-        if folder and films:
-            folder.keep_unfinished_videos()
+    def __exit__(self, error_class: object, *_: object) -> None:
+        self._open = None
+        self._stack.close()
+        if self.folder and self.plan.video and error_class is None:
+            self.folder.keep_unfinished_videos()
+
+    def _start(self, done: int) -> tuple[Runner, Progress]:
+        runner = self._stack.enter_context(self._runner())
+        if self.folder:
+            self._load(runner, self.folder)
+            self._verify(runner, self.folder)
+        total = max(self.plan.episodes, self._wanted)
+        return runner, self._stack.enter_context(Progress(self.evaluator.name, total, done))
+
+    def _run_round(self, pending: list[int]) -> None:
+        assert self._open
+        runner, bar = self._open
+
+        def deliver(entry: Entry) -> None:
+            if (index := entry["record"]["episode"]) < self._wanted:
+                self._keep(entry)
+                bar.advance()
+            else:
+                self._note_files(entry)
+                self._ahead[index] = entry
+
+        missing = [i for i in pending if i not in self._ahead]
+        for index in sorted(self._ahead.keys() & pending):
+            deliver(self._ahead.pop(index))
+        if not missing:
+            return
+        last = min(self._wanted + self._batch_size(runner) - len(missing), self.plan.episodes)
+        options = {"video": self.folder.video_options()} if self.folder and self.plan.video else {}
+        try:
+            self._context = _sound(runner([*missing, *range(self._wanted, last)], deliver, **options))
+        except StrandsRobotsError as error:
+            self._context = self._context and self._context | {"error": str(error)}
+            raise
+
+    def _batch_size(self, runner: Runner) -> int:
+        """How many episodes take little longer than one. A smaller round is filled up from those after it."""
+        if isinstance(runner, cluster.RayRunner):
+            return runner.batch_size
+        sim = self.evaluator.sim
+        if self.plan.video or not (sim and self._context and self._context["evaluation_path"] == "batched"):
+            return 0
+        return self.evaluator.num_envs or sim.evaluation_envs
 
     def result(self) -> Run | None:
         """None if it never came to running an episode."""
@@ -124,13 +150,17 @@ class Campaign:
             return None
         folder = self.folder
         log = folder.log if folder and folder.log.header else None
-        report = complete_report(self._context | {"episodes_resumed": self._resumed}, self.records, self.episodes, log)
+        context = self._context | self._stopping() | {"episodes_resumed": self._resumed}
+        report = complete_report(context, self.records, self._wanted, log)
         if folder:
             filmed = filter(folder.has_video, range(report["episodes_completed"]))
             report["video_paths"] = [str(folder.shown / folder.video_name(i)) for i in filmed]
         versions = folder.header["versions"] if folder else {}
         setup = log.header["setup"] if log and log.header else dataclasses.asdict(self.evaluator.setup)
         return Run(setup, versions, report, log)
+
+    def _stopping(self) -> dict[str, Any]:
+        return {"stopping": self._rule.as_json()} if self._rule else {}
 
     def rehearse(self) -> None:
         """Raise unless it can run an episode, and may add to the stored ones. Nothing is written."""
@@ -147,6 +177,7 @@ class Campaign:
         folder = self.folder
         entries = list[Entry]()
         assert folder
+        self._wanted = max(self.plan.episodes, self.stored)
         with self._runner() as runner:
             self._load(runner, folder)
             report = _sound(runner([episode], entries.append, video=folder.video_options()))
@@ -170,7 +201,7 @@ class Campaign:
     def _load(self, runner: Runner, folder: RunFolder) -> None:
         """Build the policy and set the scene. What that tells goes in the header, for a run that is killed later."""
         staged = _finished(runner([], self._note_files))
-        folder.header["report"] = staged | {"n_episodes": self.episodes, "episodes": []}
+        folder.header["report"] = staged | self._stopping() | {"n_episodes": self._wanted, "episodes": []}
         self.evaluator.evidence.take()
         self._note_files({"policy_files": self.evaluator.evidence.files})
 
@@ -187,6 +218,7 @@ class Campaign:
 
         _finished(runner(chosen, compare))
         self._require_no_doubt(folder, self._changed_files(folder), sorted(unrepeated))
+        self._is_verified = True
 
     def _changed_files(self, folder: RunFolder) -> list[str]:
         return resume.changed_files(folder.log.policy_files, self._policy_files, self.evaluator.home)
@@ -195,6 +227,7 @@ class Campaign:
         if doubt := resume.find_doubt(folder.shown, folder.log, folder.header, changed, unrepeated):
             if not self.plan.resume:
                 raise resume.doubtful(folder.shown, doubt)
+            self.doubt = doubt
             self._unlogged["doubt"] = doubt
 
     def _note_files(self, entry: Entry) -> None:
@@ -219,14 +252,8 @@ class Campaign:
         plan = self.plan
         evaluator = self.evaluator
         if plan.ray:
-            with cluster.runner(
-                plan.ray,
-                evaluator,
-                whole_traces=plan.whole_traces,
-                policy_gpus=plan.policy_gpus,
-                workers_per_node=plan.workers_per_node,
-            ) as on_cluster:
-                yield on_cluster
+            with contextlib.nullcontext(self.cluster) if self.cluster else cluster.joined([evaluator], plan) as joined:
+                yield joined.runner(evaluator)
             return
 
         def here(indices: Sequence[int], deliver: Any, **options: Any) -> dict[str, Any]:
@@ -235,6 +262,22 @@ class Campaign:
 
         with evaluator.opened():
             yield here
+
+
+def require_complete(report: dict[str, Any]) -> None:
+    """Raise the report's error, or Ctrl-C's."""
+    if report["error"]:
+        kept = f" ({report['episodes_completed']} episodes were completed before.)"
+        raise StateError(report["error"] + (kept if report["episodes_completed"] else ""))
+    if report["stopped_early"]:
+        raise KeyboardInterrupt
+    stopping.raise_if_asked()
+
+
+def require_finished(campaigns: Sequence[Campaign]) -> None:
+    """`require_complete`, for each that has run."""
+    for result in filter(None, (campaign.result() for campaign in campaigns)):
+        require_complete(result.report)
 
 
 def _sound(report: dict[str, Any]) -> dict[str, Any]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import collections
 import contextlib
 import dataclasses
+import functools
 import logging
 import math
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,15 @@ from strands_robots.core.errors import StateError, describe_error, missing_packa
 from strands_robots.evaluation import references, shipping, stopping
 from strands_robots.evaluation.evidence import WRITTEN, Files
 from strands_robots.evaluation.log import Entry
-from strands_robots.evaluation.pools import Pool, make_pool
+from strands_robots.evaluation.plan import Plan
+from strands_robots.evaluation.pools import Needs, Pool, find_needs, make_pool
 from strands_robots.evaluation.setup import Evaluator
 from strands_robots.evaluation.worker import Job
 
 LOCAL = "local"
 _RETRIES = 3
+_RELEASE_S = 5.0
+"""How long to wait for Ray to count ended workers' cores as free. Another job may have taken them."""
 _TASK_EPISODES = {False: 32, True: 1024}
 """The most in one task, without and with a GPU for the engine."""
 _ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
@@ -30,23 +35,61 @@ _ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV":
 
 
 @contextlib.contextmanager
-def runner(
-    address: str,
-    evaluator: Evaluator,
-    *,
-    whole_traces: bool,
-    policy_gpus: float | None = None,
-    workers_per_node: int | None = None,
-) -> Iterator[RayRunner]:
-    """Connect, with the user's files as the job's `working_dir`."""
+def joined(evaluators: Sequence[Evaluator], plan: Plan) -> Iterator[Cluster]:
+    """Connect to the plan's cluster, with the files of all these set-ups as the job's `working_dir`."""
+    assert plan.ray
     with tempfile.TemporaryDirectory() as folder:
-        shipment, runtime_env = shipping.pack(evaluator, Path(folder, "files.zip"))
-        facts = evaluator.fingerprint.facts
+        shipment, runtime_env = shipping.pack(evaluators, Path(folder, "files.zip"))
+        with connect(plan.ray, runtime_env):
+            yield Cluster(shipment, plan)
+
+
+class Cluster:
+    """One command's workers. They serve each of its set-ups in turn, so a heavy policy is loaded once for a suite."""
+
+    def __init__(self, shipment: shipping.Shipment, plan: Plan) -> None:
+        self._shipment = shipment
+        self._plan = plan
+        self._free_cores = _free_cores()
+        self._pool: Pool | None = None
+        self._needs: Needs | None = None
+
+    def runner(self, evaluator: Evaluator) -> RayRunner:
+        """Raises if no node has the GPUs that the set-up needs."""
+        import ray
+
+        plan = self._plan
+        needs = find_needs(evaluator, plan.policy_gpus, plan.workers_per_node)
         options = [*references.worker_options(evaluator.policy), *evaluator.setup.policy_option]
-        setup = dataclasses.replace(evaluator.setup, policy_option=options)
-        job = Job(setup, facts, shipment, evaluator.num_envs, evaluator.timeout, whole_traces)
-        with connect(address, runtime_env):
-            yield RayRunner(evaluator, make_pool(evaluator, job, policy_gpus, workers_per_node))
+        job = Job(
+            setup=dataclasses.replace(evaluator.setup, policy_option=options),
+            facts=evaluator.fingerprint.facts,
+            shipment=self._shipment,
+            num_envs=evaluator.num_envs,
+            timeout=evaluator.timeout,
+            whole_traces=plan.whole_traces,
+            takes_turns=plan.rule is not None,
+        )
+        return RayRunner(evaluator, ray.put(job), functools.partial(self._pool_for, needs))
+
+    def _pool_for(self, needs: Needs) -> Pool:
+        """Workers of one kind hold cores that those of another would wait for, so they go first."""
+        if self._pool and needs == self._needs:
+            return self._pool
+        if self._pool:
+            self._pool.close()
+            deadline = time.monotonic() + _RELEASE_S
+            while _free_cores() < self._free_cores and time.monotonic() < deadline:
+                time.sleep(0.05)
+        self._pool = make_pool(needs)
+        self._needs = needs
+        return self._pool
+
+
+def _free_cores() -> float:
+    import ray
+
+    return float(ray.available_resources().get("CPU", 0))
 
 
 @contextlib.contextmanager
@@ -77,13 +120,15 @@ def connect(address: str, runtime_env: Mapping[str, str] | None = None) -> Itera
 
 
 class RayRunner:
-    """Use it inside `connect`. Tasks hand over each episode as it ends, and a lost task's others are run again.
+    """Use it inside `joined`. Tasks hand over each episode as it ends, and a lost task's others are run again.
 
     Ray's own retries would not do: they skip as many results as came before, and episodes end in no fixed order.
     """
 
-    def __init__(self, evaluator: Evaluator, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, evaluator: Evaluator, job: Any, find_pool: Callable[[], Pool]) -> None:
+        self._job = job
+        self._find_pool = find_pool
+        self._pool = find_pool()
         self._policy_files = dict(evaluator.evidence.files)
         self._runs_alone = references.must_run_alone(evaluator.policy)
 
@@ -91,14 +136,29 @@ class RayRunner:
     def _workers(self) -> int:
         return 1 if self._runs_alone else self._pool.size
 
+    @property
+    def batch_size(self) -> int:
+        """How many episodes it takes to keep every worker busy."""
+        return self._workers * (_TASK_EPISODES[True] if self._pool.engine_has_gpu else 1)
+
     def __call__(self, indices: Sequence[int], deliver: Callable[[Entry], None], **_: Any) -> dict[str, Any]:
         """The report of the earliest task that met an error, or else of any."""
+        self._pool = self._find_pool()
+        tasks: dict[Any, _Share] = {}
+        try:
+            return self._gather(indices, deliver, tasks)
+        finally:
+            for task in tasks:  # a suite goes on after an error, and needs their workers
+                self._pool.abandon(task)
+
+    def _gather(
+        self, indices: Sequence[int], deliver: Callable[[Entry], None], tasks: dict[Any, _Share]
+    ) -> dict[str, Any]:
         import ray
 
         size = min(_TASK_EPISODES[self._pool.engine_has_gpu], math.ceil(len(indices) / self._workers)) or 1
         starts = range(0, len(indices) or 1, size)
         waiting = collections.deque(_Share(start, list(indices[start : start + size])) for start in starts)
-        tasks: dict[Any, _Share] = {}
         report: dict[str, Any] = {}
         while tasks or waiting:
             self._submit(waiting, tasks)
@@ -134,7 +194,7 @@ class RayRunner:
     def _submit(self, waiting: collections.deque[_Share], tasks: dict[Any, _Share]) -> None:
         """As many shares as there is room for."""
         while waiting and not (self._runs_alone and tasks):
-            task = self._pool.submit(waiting[0].left)
+            task = self._pool.submit(self._job, waiting[0].left)
             if task is None:
                 return
             tasks[task] = waiting.popleft()

@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from strands_robots.core.errors import StateError
+from strands_robots.evaluation import rules, samples
 from strands_robots.evaluation.log import EpisodeLog
 from strands_robots.evaluation.paired import FEWEST_PAIRS, LEVEL, exact_p_value, holm, paired_interval, sign_flip_test
+from strands_robots.evaluation.stored import Run
 from strands_robots.simulation.scores import Record, kind_of
 
 PARTING = 0.01
@@ -40,7 +42,11 @@ def gaps(first: dict[str, Any], second: dict[str, Any]) -> tuple[list[int], list
 
 
 def compare(
-    first: EpisodeLog, second: EpisodeLog, episodes: Sequence[int], rates: Sequence[float] = ()
+    first: EpisodeLog,
+    second: EpisodeLog,
+    episodes: Sequence[int],
+    rates: Sequence[float] = (),
+    rule: rules.Rule | None = None,
 ) -> dict[str, Any]:
     """The second against the first, episode by episode: an entry of `pairs` in `comparison.json`.
 
@@ -49,25 +55,55 @@ def compare(
         second: A run with the same starts.
         episodes: The indices of episodes that both have finished.
         rates: Both runs' control frequencies, in Hz. If they differ, so does what a step is, and only success counts.
+        rule: The one that chose how many episodes there are. Only success then has a test, which is anytime-valid.
     """
     in_step = not rates or math.isclose(*rates)
     records = {i: (first.records[i], second.records[i]) for i in episodes}
     net = _not_won_at_reset(records)
     kinds = {i: (kind_of(a, first.fingerprints), kind_of(b, second.fingerprints)) for i, (a, b) in net.items()}
     outcomes = _compare_outcomes(net, kinds)
-    means = {name: _compare_amounts(values, kinds) if in_step else None for name, values in amounts(records).items()}
-    tests = {name: test for name, test in {"success": outcomes, **means}.items() if test}
-    adjusted = holm({name: test["p_value"] for name, test in tests.items() if test["p_value"] is not None})
-    for name, test in tests.items():
-        test["adjusted_p_value"] = adjusted.get(name)
-    return {
-        "differs_in": [name for name in tests if adjusted.get(name, 1.0) < LEVEL],
+    if rule:
+        changes = samples.changes(records.values(), first.fingerprints, second.fingerprints)
+        outcomes |= rules.difference_fields(rule, changes, len(records))
+    means = {
+        name: _compare_amounts(values, kinds, tested=rule is None) if in_step else None
+        for name, values in amounts(records).items()
+    }
+    pair = {
+        "differs_in": ["success"] if rule and outcomes["adjusted_p_value"] < LEVEL else [],
         "episodes_won_at_reset": len(records) - len(net),
         **outcomes,
         **means,
         **_compare_paths(first, second, episodes, in_step),
         **({} if in_step else {"control_frequencies": list(rates)}),
     }
+    correct([pair])
+    return pair
+
+
+def correct(pairs: Sequence[dict[str, Any]]) -> None:
+    """Set each test's `adjusted_p_value` and each pair's `differs_in`, by Holm's method over all their tests.
+
+    Args:
+        pairs: What `compare` gave. One that a rule watched is left alone: the rule has shared out the 5% beforehand.
+    """
+    fixed = [pair for pair in pairs if "stopping" not in pair]
+    tests = {(i, name): test for i, pair in enumerate(fixed) for name, test in _tests(pair).items()}
+    adjusted = holm({key: test["p_value"] for key, test in tests.items() if test["p_value"] is not None})
+    for key, test in tests.items():
+        test["adjusted_p_value"] = adjusted.get(key)
+    for i, pair in enumerate(fixed):
+        pair["differs_in"] = [name for name in _tests(pair) if adjusted.get((i, name), 1.0) < LEVEL]
+
+
+def _tests(pair: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {"success": pair} | {name: pair[name] for name in ("steps", "reward") if pair.get(name)}
+
+
+def success_changes(first: Run, second: Run) -> samples.Samples:
+    """The second run's success minus the first's, in the episodes that both have."""
+    records = zip(first.report["episodes"], second.report["episodes"], strict=False)
+    return samples.changes(records, first.fingerprints, second.fingerprints)
 
 
 def amounts(records: Records) -> dict[str, Amounts]:
@@ -121,7 +157,7 @@ def _compare_outcomes(net: Records, kinds: Mapping[int, Hashable]) -> dict[str, 
     }
 
 
-def _compare_amounts(values: Amounts, kinds: Mapping[int, Hashable]) -> dict[str, Any] | None:
+def _compare_amounts(values: Amounts, kinds: Mapping[int, Hashable], *, tested: bool) -> dict[str, Any] | None:
     """The means are over every pair. Copies of one pair are one sample in the interval and the test."""
     if not values:
         return None
@@ -129,7 +165,9 @@ def _compare_amounts(values: Amounts, kinds: Mapping[int, Hashable]) -> dict[str
     copies = defaultdict[Hashable, list[float]](list)
     for i, change in changes.items():
         copies[kinds[i]].append(change)
-    p_value, interval = sign_flip_test(list(copies.values())) if len(copies) >= FEWEST_PAIRS else (None, None)
+    p_value, interval = (
+        sign_flip_test(list(copies.values())) if tested and len(copies) >= FEWEST_PAIRS else (None, None)
+    )
     return {
         "pairs": len(values),
         "distinct_pairs": len(copies),
@@ -140,6 +178,7 @@ def _compare_amounts(values: Amounts, kinds: Mapping[int, Hashable]) -> dict[str
         "difference": statistics.fmean(changes.values()),
         "difference_ci95": interval,
         "p_value": p_value,
+        "adjusted_p_value": None,
     }
 
 

@@ -7,7 +7,7 @@ import collections
 import html.parser
 import io
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -49,9 +49,14 @@ def film_misses(
     chosen = sorted(sorted(misses, key=lambda episode: episode not in first)[:count])
     if not (chosen and report["success_measured"]) or report["error"] or report["stopped_early"]:
         return []
+    return film_episodes(evaluator, chosen, **options)
+
+
+def film_episodes(evaluator: Evaluator, episodes: Sequence[int], **options: Any) -> list[Film] | str:
+    """Run these misses again with a camera, or say why that cannot be done. `options` are for `Evaluator.run`."""
     try:
         with tempfile.TemporaryDirectory() as folder, evaluator.opened():
-            again = evaluator.run(chosen, video={"path": str(Path(folder, "miss.mp4")), **_FILM}, **options)
+            again = evaluator.run(episodes, video={"path": str(Path(folder, "miss.mp4")), **_FILM}, **options)
             paths = map(Path, again["video_paths"])
             return [_embedded(path, record) for path, record in zip(paths, again["episodes"], strict=False)]
     except StrandsRobotsError as error:  # a machine that cannot render still gets its page

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import itertools
 import json
 import re
@@ -17,6 +18,7 @@ from strands_robots.evaluation.keys import without_key
 from strands_robots.evaluation.log import FORMAT_VERSION, LOG, Entry, EpisodeLog, check_setup
 from strands_robots.evaluation.page import is_our_page
 from strands_robots.evaluation.resume import CURE, require_same_setup
+from strands_robots.evaluation.rules import Rule
 from strands_robots.evaluation.stored import HEADER_KEYS, PAGE, REPORT
 
 
@@ -71,14 +73,21 @@ class Output:
         self.transaction = transaction
         self.obsolete: list[Path] = []
 
+    def inside(self, name: str) -> Output:
+        """A folder in this one. The two commit together, and share what is `obsolete`, so only add to that."""
+        inner = copy.copy(self)
+        inner.path = self.path / name
+        inner.root = self.root / name
+        return inner
+
     def write(self, target: Path, text: str) -> None:
         """Add a text file to the next commit."""
         self.transaction.new_file(target).write_text(text, encoding="utf-8", errors="backslashreplace")
 
     def commit(self) -> None:
         """Put what was written in place."""
-        obsolete = self.obsolete
-        self.obsolete = []
+        obsolete = self.obsolete.copy()
+        self.obsolete.clear()
         self.transaction.commit(removing=obsolete)
 
 
@@ -133,6 +142,14 @@ class RunFolder:
         if self.log.header:
             return bool(setup == self.log.header["setup"])
         return saved.get("episodes") == [] or ("episodes" not in saved and setup == self.header["setup"])
+
+    def stored_rule(self) -> Rule | None:
+        """The rule that chose how many episodes it holds, if one did."""
+        if self.log.header is None:
+            return None
+        report = self.path / REPORT
+        with stored.as_damage(self.shown):
+            return Rule.of(stored.read_ours(report) if report.exists() else self.log.header.get("report", {}))
 
     def video_name(self, episode: int) -> str:
         """The name of an episode's file."""

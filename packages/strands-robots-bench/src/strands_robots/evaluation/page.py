@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from strands_robots.evaluation import charts, comparison, verdict
+from strands_robots.evaluation import charts, comparison, rules, verdict
 from strands_robots.evaluation.films import Film, describe_ending
 from strands_robots.evaluation.paired import FEWEST_PAIRS
 from strands_robots.evaluation.stored import Run, engine_of
-from strands_robots.simulation.scores import caveats, conventions_note
+from strands_robots.simulation.scores import caveats, conventions_note, stopping_places
 from strands_robots.simulation.statistics import percentages
 
 if TYPE_CHECKING:
@@ -47,6 +47,22 @@ def storage_caveats(report: dict[str, Any]) -> list[str]:
     return lines
 
 
+def variations_of(report: Mapping[str, Any]) -> str:
+    """What was varied, in the words of `--vary`."""
+    return " ".join(f"{key}={_variation_text(value)}" for key, value in (report.get("vary") or {}).items())
+
+
+def _variation_text(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ":".join(map(_variation_text, value))
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def describe_variations(report: Mapping[str, Any]) -> list[str]:
+    """One line, if anything was varied."""
+    return [f"Varied: {varied}"] if (varied := variations_of(report)) else []
+
+
 @functools.cache
 def templates() -> jinja2.Environment:
     """Those of our pages. They escape every value."""
@@ -56,6 +72,7 @@ def templates() -> jinja2.Environment:
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.globals |= {"ending": describe_ending, "percentages": percentages, "engine_of": engine_of}
+    environment.globals |= {"stopping_places": stopping_places, "variations_of": variations_of}
     return environment
 
 
@@ -85,6 +102,7 @@ def _section(arm: Arm) -> dict[str, Any]:
         "report": report,
         "warnings": [*filter(None, [report["error"]]), *caveats(report), *storage_caveats(report)],
         "conventions": conventions_note(report),
+        "stopping": [*outcome, *rules.describe_method(report)] if (outcome := rules.describe_outcome(report)) else [],
         "margins": charts.lines([(kind, t["steps"], t["margins"]) for kind, t in traces], ("step", "success margin")),
         "shown": len(shown),
         "nearness": charts.histogram([record["best_margin"] for record in scored], ("best margin", "misses")),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ FEWEST_PAIRS = 6
 _EXACT_UP_TO = 14
 _PATTERNS = 2**_EXACT_UP_TO
 _ROUNDING = 1e-12
+
+Key = TypeVar("Key", bound=Hashable)
 
 
 def exact_p_value(only_first: int, only_second: int) -> float:
@@ -87,7 +90,7 @@ def _every_subset(columns: NDArray[np.float64]) -> NDArray[np.float64]:
     return sums
 
 
-def holm(p_values: Mapping[str, float]) -> dict[str, float]:
+def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
     """Holm's adjusted p-values, which bound the chance of any false alarm however the tests depend on each other.
 
     Args:

@@ -9,9 +9,7 @@ from typing import Any, Protocol
 from strands_robots.core import checks
 from strands_robots.core.errors import StateError
 from strands_robots.evaluation.setup import Evaluator
-from strands_robots.evaluation.worker import Job, Worker, work
-from strands_robots.policies.factory import provider_class
-from strands_robots.simulation.policy_runner import PolicyRequest
+from strands_robots.evaluation.worker import Worker, work
 
 _QUEUED_TASKS = 256
 """Beyond one for each worker: enough to wake an autoscaler, and few enough to look through for each episode."""
@@ -27,8 +25,8 @@ class Pool(Protocol):
     def size(self) -> int:
         """How many tasks can run at once."""
 
-    def submit(self, indices: Sequence[int]) -> Any | None:
-        """A new task, or None if there is no room until another is over."""
+    def submit(self, job: Any, indices: Sequence[int]) -> Any | None:
+        """A new task, of a `Job` in Ray's store; or None if there is no room until another is over."""
 
     def finish(self, task: Any) -> None:
         """It has given its report."""
@@ -36,11 +34,24 @@ class Pool(Protocol):
     def abandon(self, task: Any) -> None:
         """It has failed, or is no longer wanted."""
 
+    def close(self) -> None:
+        """Let its idle workers go."""
 
-def make_pool(evaluator: Evaluator, job: Job, policy_gpus: float | None, workers_per_node: int | None) -> Pool:
+
+@dataclasses.dataclass(frozen=True)
+class Needs:
+    """What a set-up asks of each worker."""
+
+    stays: bool
+    """Whether it keeps the policy loaded."""
+    gpus: float
+    engine_has_gpu: bool
+    per_node: int | None
+
+
+def find_needs(evaluator: Evaluator, policy_gpus: float | None, workers_per_node: int | None) -> Needs:
     """Raises if no node has the GPUs that are needed. The engine and the policy share a worker's."""
-    policy = evaluator.policy
-    policy_class = provider_class(policy.provider) if isinstance(policy, PolicyRequest) else type(policy)
+    policy_class = evaluator.policy_class
     most = max((node["Resources"].get("GPU", 0) for node in _living_nodes()), default=0)
     engine_gpus = _gpus_for(f"The backend {evaluator.backend!r}", evaluator.engine_class.GPU, most)
     if policy_gpus is None:
@@ -48,9 +59,13 @@ def make_pool(evaluator: Evaluator, job: Job, policy_gpus: float | None, workers
         policy_gpus = _gpus_for(f"The policy {policy_class.__name__}", need, most)
     elif policy_gpus > most:
         raise StateError(f"--policy-gpus is {policy_gpus:g}, and no node of the cluster has more than {most:g} GPUs.")
-    if policy_gpus or workers_per_node or getattr(policy_class, "HEAVY", False):
-        return _Residents(job, max(engine_gpus, policy_gpus), workers_per_node, engine_has_gpu=bool(engine_gpus))
-    return _Tasks(job, engine_gpus)
+    stays = bool(policy_gpus or workers_per_node or getattr(policy_class, "HEAVY", False))
+    return Needs(stays, max(engine_gpus, policy_gpus), bool(engine_gpus), workers_per_node)
+
+
+def make_pool(needs: Needs) -> Pool:
+    """No worker starts before its first task."""
+    return _Residents(needs) if needs.stays else _Tasks(needs.gpus)
 
 
 def _gpus_for(who: str, need: str, most: float) -> int:
@@ -68,20 +83,19 @@ def _living_nodes() -> list[dict[str, Any]]:
 class _Tasks:
     """Each task has one core, and builds the policy anew."""
 
-    def __init__(self, job: Job, gpus: int) -> None:
+    def __init__(self, gpus: float) -> None:
         import ray
 
         self.engine_has_gpu = bool(gpus)
         self.size = int(ray.cluster_resources().get("GPU" if gpus else "CPU", 1)) or 1
-        self._job = ray.put(job)
         self._work = ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0, max_retries=0)(work)
         self._running = 0
 
-    def submit(self, indices: Sequence[int]) -> Any | None:
+    def submit(self, job: Any, indices: Sequence[int]) -> Any | None:
         if self._running >= self.size + _QUEUED_TASKS:
             return None
         self._running += 1
-        return self._work.remote(self._job, indices)
+        return self._work.remote(job, indices)
 
     def finish(self, task: Any) -> None:
         self._running -= 1
@@ -91,6 +105,9 @@ class _Tasks:
 
         ray.cancel(task, force=True)
         self.finish(task)
+
+    def close(self) -> None:
+        """It has none."""
 
 
 @dataclasses.dataclass
@@ -107,13 +124,12 @@ class _Seat:
 class _Residents:
     """Each node's free cores are divided among a few workers, which load the policy once and stay."""
 
-    def __init__(self, job: Job, gpus: float, per_node: int | None, *, engine_has_gpu: bool) -> None:
+    def __init__(self, needs: Needs) -> None:
         import ray
 
-        self.engine_has_gpu = engine_has_gpu
-        self._job = ray.put(job)
-        self._gpus = gpus
-        self._per_node = per_node
+        self.engine_has_gpu = needs.engine_has_gpu
+        self._gpus = needs.gpus
+        self._per_node = needs.per_node
         self._actor_class = ray.remote(Worker)
         self._seats: list[_Seat] = []
         self._survey()
@@ -141,13 +157,13 @@ class _Residents:
             count = min(cores, self._per_node or cores, _shares(free.get("GPU", 0), self._gpus))
         return [_Seat(node, cores // count) for _ in range(count)]
 
-    def submit(self, indices: Sequence[int]) -> Any | None:
+    def submit(self, job: Any, indices: Sequence[int]) -> Any | None:
         self._survey()
         seat = next((seat for seat in self._seats if seat.task is None), None)
         if seat is None:
             return None
         seat.actor = seat.actor or self._start(seat)
-        seat.task = seat.actor.work.remote(indices)
+        seat.task = seat.actor.work.remote(job, indices)
         return seat.task
 
     def _start(self, seat: _Seat) -> Any:
@@ -155,7 +171,7 @@ class _Residents:
 
         where = NodeAffinitySchedulingStrategy(seat.node, soft=False) if seat.node else None
         placed = self._actor_class.options(num_cpus=seat.cores, num_gpus=self._gpus, scheduling_strategy=where)
-        return placed.remote(self._job, seat.cores)
+        return placed.remote(seat.cores)
 
     def _seat_of(self, task: Any) -> _Seat:
         return next(seat for seat in self._seats if seat.task is task)
@@ -170,6 +186,13 @@ class _Residents:
         ray.kill(seat.actor)
         seat.actor = None
         seat.task = None
+
+    def close(self) -> None:
+        import ray
+
+        for seat in self._seats:
+            if seat.actor:
+                ray.kill(seat.actor)
 
 
 def _shares(gpus: float, each: float) -> int:

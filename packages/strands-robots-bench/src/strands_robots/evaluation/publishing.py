@@ -3,19 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from strands_robots.evaluation import comparison, verdict
+from strands_robots.evaluation import comparison, rules, verdict
 from strands_robots.evaluation.films import films_on
 from strands_robots.evaluation.folder import Output, as_json, save_report
 from strands_robots.evaluation.keys import hide_key
 from strands_robots.evaluation.log import FORMAT_VERSION
-from strands_robots.evaluation.page import Arm, render_page, storage_caveats
+from strands_robots.evaluation.page import Arm, describe_variations, render_page, storage_caveats
 from strands_robots.evaluation.references import proper_backend
 from strands_robots.evaluation.stored import COMPARISON, PAGE, REPORT, Run, engine_of
 from strands_robots.simulation.scores import describe_path, summarize
 
 Pairs = list[dict[str, Any]]
+
+
+class Findings(NamedTuple):
+    """One benchmark's results: its runs, and each later one against the first."""
+
+    arms: list[Arm]
+    pairs: Pairs
+
+    @property
+    def error(self) -> str | None:
+        """That of the first run that met one."""
+        return next(filter(None, (arm.run.report["error"] for arm in self.arms)), None)
+
+    @property
+    def was_won_at_reset(self) -> bool:
+        """Whether that leaves a run with no rate, or a pair with no difference."""
+        rates = [arm.run.report["net_success_rate"] for arm in self.arms]
+        return None in (*rates, *(pair["difference"] for pair in self.pairs))
+
+    def is_finished(self, runs: int) -> bool:
+        """Whether so many runs have all the episodes that were asked of them."""
+        reports = [arm.run.report for arm in self.arms]
+        if len(reports) < runs or self.error or len({report["episodes_completed"] for report in reports}) > 1:
+            return False
+        return not any(own.get("stopped_early") or rules.is_open(own) for own in (*reports, *self.pairs))
 
 
 def _title(report: dict[str, Any]) -> str:
@@ -30,7 +55,8 @@ def run_heading(run: Run) -> str:
 def describe_run(run: Run) -> list[str]:
     """An evaluation's summary."""
     report = run.report
-    lines = [run_heading(run), *summarize(report), *storage_caveats(report)]
+    lines = [run_heading(run), *describe_variations(report), *summarize(report), *storage_caveats(report)]
+    lines += [*rules.describe_outcome(report), *rules.describe_method(report)]
     if report["episodes"]:
         failures = f"; {report['n_failure']} ended in the failure clause" if report["n_failure"] else ""
         lines.append(f"Mean episode: {report['avg_steps']:.1f} steps, reward {report['avg_reward']:.2f}{failures}.")
@@ -57,7 +83,7 @@ def label_runs(setups: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def pair_up(arms: Sequence[Arm]) -> Pairs:
-    """Each later run against the first, on the episodes that both have."""
+    """Each later run against the first, on the episodes that both have. The tests are corrected together."""
     first = arms[0]
     pairs = Pairs()
     for arm in arms[1:]:
@@ -65,8 +91,10 @@ def pair_up(arms: Sequence[Arm]) -> Pairs:
         assert arm.run.log
         shared = range(min(side.run.report["episodes_completed"] for side in (first, arm)))
         rates = [side.run.report["control_frequency"] for side in (first, arm)]
-        compared = comparison.compare(first.run.log, arm.run.log, shared, rates)
+        rule = rules.Rule.of(first.run.report) or rules.Rule.of(arm.run.report)
+        compared = comparison.compare(first.run.log, arm.run.log, shared, rates, rule)
         pairs.append({"first": first.label, "second": arm.label} | compared)
+    comparison.correct(pairs)
     return pairs
 
 
@@ -79,7 +107,7 @@ def comparison_fields(arms: Sequence[Arm], pairs: Pairs) -> dict[str, Any]:
 def describe_comparison(arms: Sequence[Arm], pairs: Pairs) -> list[str]:
     """A comparison's summary."""
     report = arms[0].run.report
-    lines = [f"{_title(report)}, seed {report['seed']}"]
+    lines = [f"{_title(report)}, seed {report['seed']}", *describe_variations(report)]
     for arm in arms:
         lines += [f"{arm.label}: {line}" for line in (*summarize(arm.run.report), *storage_caveats(arm.run.report))]
     if not pairs:

@@ -30,13 +30,13 @@ _DATASET_FILE = "meta/info.json"
 _IMPORT_PATH = re.compile(r"(?!\d)\w[\w.]*:(?!\d)\w[\w.]*")  # which `cuda:0` and `host:80` are not
 
 
-def _looks_like_a_path(reference: str) -> bool:
+def looks_like_a_path(reference: str) -> bool:
     return bool(Path(reference).suffix) or "/" in reference or os.sep in reference
 
 
 def resolve_benchmark(reference: str) -> str:
     """The name to evaluate. A file is registered under its own name."""
-    if not _looks_like_a_path(reference):
+    if not looks_like_a_path(reference):
         find_benchmark(reference)
         return reference
     benchmark = load_benchmark(reference)
@@ -47,13 +47,13 @@ def resolve_benchmark(reference: str) -> str:
 
 def open_benchmark(reference: str) -> BenchmarkProtocol:
     """The benchmark of a name or a spec file. A file is not registered."""
-    return load_benchmark(reference) if _looks_like_a_path(reference) else find_benchmark(reference)
+    return load_benchmark(reference) if looks_like_a_path(reference) else find_benchmark(reference)
 
 
 def resolve_robot(reference: str, base: str | None) -> dict[str, Any]:
     """The arguments of `add_robot`, for a model's name or its file."""
     arguments: dict[str, Any] = {"name": reference} | ({"fixed_base": base == "fixed"} if base else {})
-    if _looks_like_a_path(reference):
+    if looks_like_a_path(reference):
         arguments |= {"name": Path(reference).name.partition(".")[0], "urdf_path": reference}
     return arguments
 
@@ -103,7 +103,7 @@ def resolve_policy(reference: str, options: dict[str, Any]) -> PolicyRequest | P
         return _import_policy(reference.replace(".py:", ":"), options)
     if reference.endswith(".py") or ".py:" in reference:
         raise ArgumentError("Name a Python policy as module:Class, and run the command in the module's folder.")
-    if _looks_like_a_path(reference) or os.path.exists(reference):  # noqa: PTH110 (Path raises on a long name)
+    if looks_like_a_path(reference) or os.path.exists(reference):  # noqa: PTH110 (Path raises on a long name)
         return PolicyRequest(_provider_of(reference), {"path": reference, **options})
     raise unknown_name("policy", reference, list_providers(), "It may also be a URL, a file, a folder or module:Class.")
 

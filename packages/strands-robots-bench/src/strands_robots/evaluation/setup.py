@@ -170,7 +170,9 @@ class Evaluator:
         with self._running_users_code(), stopping.at_next_step(self.sim):
             result = self.sim.evaluate_benchmark(self.name, **options)
         if "episodes" not in (report := result_json(result)):
-            raise StateError(result_text(result))
+            error = StateError(result_text(result))
+            error.details = report
+            raise error
         return report
 
     def stream(

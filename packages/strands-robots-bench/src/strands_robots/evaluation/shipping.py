@@ -9,7 +9,7 @@ import os
 import re
 import uuid
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from strands_robots.core.errors import ArgumentError
@@ -56,9 +56,11 @@ class Shipment:
         return _with_paths_under(str(root), setup), home, str(root)
 
 
-def pack(evaluator: Evaluator, archive: Path) -> tuple[Shipment, dict[str, str]]:
+def pack(evaluators: Sequence[Evaluator], archive: Path) -> tuple[Shipment, dict[str, str]]:
     """Write the zip file `archive`. Returns the shipment, and the `runtime_env` to give to `ray.init`."""
-    paths = _files_to_ship(evaluator)
+    paths = {path for evaluator in evaluators for path in evaluator.fingerprint.files if path.is_file()}
+    for evaluator in {evaluator.evidence: evaluator for evaluator in evaluators}.values():  # one of a suite's tasks
+        paths |= _files_to_ship(evaluator)
     root = f"starter-{uuid.uuid4().hex}"
     may_set_working_dir = not _submitted_with_working_dir()
     room = MAX_ARCHIVE_BYTES if may_set_working_dir else -1
@@ -72,7 +74,7 @@ def pack(evaluator: Evaluator, archive: Path) -> tuple[Shipment, dict[str, str]]
             else:
                 oversized[path] = path.read_bytes()
     runtime_env = {"working_dir": str(archive)} if may_set_working_dir else {}
-    return Shipment(root, evaluator.home, paths, oversized), runtime_env
+    return Shipment(root, evaluators[0].home, paths, oversized), runtime_env
 
 
 def _files_to_ship(evaluator: Evaluator) -> set[Path]:

@@ -14,6 +14,7 @@ from typing import Any
 from strands_robots.core import checks
 from strands_robots.core.datafile import located, require_version
 from strands_robots.core.errors import ArgumentError
+from strands_robots.evaluation import rules
 from strands_robots.evaluation.log import FORMAT_VERSION, LOG, EpisodeLog, check_record, check_setup
 from strands_robots.evaluation.references import proper_backend, split_options
 from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
@@ -21,6 +22,8 @@ from strands_robots.simulation.scores import Record, score
 
 REPORT = "report.json"
 COMPARISON = "comparison.json"
+SUITE = "suite.json"
+SWEEP = "sweep.json"
 PAGE = "report.html"
 HEADER_KEYS = ("format_version", "setup", "sha256", "versions", "trajectories")
 """Those of the log's header that `report.json` repeats."""
@@ -38,6 +41,11 @@ class Run:
     is_saved: bool = True
     """Whether `report.json` covers all that the log holds."""
 
+    @property
+    def fingerprints(self) -> Mapping[int, str]:
+        """Of the episodes that were stored without one."""
+        return self.log.fingerprints if self.log else {}
+
 
 def engine_of(setup: Mapping[str, Any], report: Mapping[str, Any]) -> str:
     """The engine that ran, by its own name, with the options that it was given."""
@@ -51,6 +59,8 @@ def complete_report(
     requested = max(requested, max(records, default=-1) + 1)
     scored = [records[i] for i in itertools.takewhile(records.__contains__, range(requested))]
     report = {**context, **score(context, scored, requested, log.fingerprints if log else None)}
+    if rule := rules.Rule.of(context):
+        report |= rules.rate_fields(rule, report, log.fingerprints if log else {})
     report["episodes_after_a_gap"] = len(records) - len(scored)
     report["resume_doubts"] = list(log.doubts) if log else context.get("resume_doubts", [])
     if log and log.header and log.header.get("report", {}).get("engine_repeatable") is False:
@@ -77,6 +87,31 @@ def holds_a_run(folder: Path) -> bool:
     return (folder / LOG).exists() or (folder / REPORT).exists()
 
 
+def holds_a_comparison(folder: Path) -> bool:
+    """Whether it has the files of `compare`."""
+    return (folder / COMPARISON).exists() or bool(run_folders(folder))
+
+
+def require_kind(folder: Path, kind: str) -> None:
+    """Refuse a folder that holds another kind of results. Not even `--overwrite` replaces those."""
+    held = {
+        "an evaluation": holds_a_run(folder),
+        "a comparison": holds_a_comparison(folder),
+        "a suite": (folder / SUITE).exists() and _is_ours(folder / SUITE),
+        "a sweep": (folder / SWEEP).exists() and _is_ours(folder / SWEEP),
+    }
+    for other in filter(held.get, held):
+        if other != kind:
+            what = "the result of a different evaluation" if other == "an evaluation" else other
+            raise ArgumentError(f"{folder} holds {what}. Choose another --out.")
+
+
+def _is_ours(path: Path) -> bool:
+    """A user's own suite file may have the same name."""
+    with path.open("rb") as file:
+        return b'"format_version"' in file.read(64)
+
+
 def run_folders(folder: Path) -> list[Path]:
     """A comparison's `run-1`, `run-2` and so on, of those that hold something."""
     numbered = {int(path.name[4:]): path for path in folder.glob("run-*") if re.fullmatch(r"run-\d+", path.name)}
@@ -90,9 +125,9 @@ def read_run(folder: Path) -> Run:
     if log.header is None:
         if saved is None:
             raise ArgumentError(f"{folder} holds no episode.")
-        with _as_damage(folder / REPORT):
+        with as_damage(folder / REPORT):
             return run_from_report(saved)
-    with _as_damage(folder / REPORT if saved else folder / LOG):
+    with as_damage(folder / REPORT if saved else folder / LOG):
         context = _context(saved or log.header.get("report") or _guess_context(log), log.header["setup"])
         report = complete_report(context, log.records, context["n_episodes"], log)
         is_saved = saved is not None and saved["episodes_completed"] == report["episodes_completed"]
@@ -139,7 +174,8 @@ def _guess_context(log: EpisodeLog) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _as_damage(path: Path) -> Iterator[None]:
+def as_damage(path: Path) -> Iterator[None]:
+    """Around the reading of a stored file's fields: one that is missing or wrong is the file's fault."""
     with located(path):
         try:
             yield
@@ -155,7 +191,7 @@ def read_comparison(folder: Path) -> tuple[list[str] | None, list[Run], list[dic
     if not (folder / COMPARISON).exists():
         return None, runs, None
     saved = read_ours(folder / COMPARISON, "runs", "pairs")
-    with _as_damage(folder / COMPARISON):
+    with as_damage(folder / COMPARISON):
         labels = [checks.text("label", run["label"]) for run in saved["runs"]]
         if len(runs) >= len(labels) and all(run.log for run in runs):
             return labels if len(runs) == len(labels) else None, runs, None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+from strands_robots.evaluation import rules
 from strands_robots.evaluation.comparison import OUTCOMES, PARTING
 from strands_robots.evaluation.paired import FEWEST_PAIRS, LEVEL
 from strands_robots.simulation.statistics import percentages
@@ -36,7 +37,8 @@ def describe(pair: dict[str, Any]) -> list[str]:
     Args:
         pair: An entry of `pairs` in `comparison.json`.
     """
-    return [f"{pair['second']} minus {pair['first']}: {verdict(pair)}", *map(_line, rows(pair)), *notes(pair)]
+    measures = [_line(row, is_sequential="stopping" in pair) for row in rows(pair)]
+    return [f"{pair['second']} minus {pair['first']}: {verdict(pair)}", *measures, *notes(pair)]
 
 
 def verdict(pair: dict[str, Any]) -> str:
@@ -72,7 +74,7 @@ def notes(pair: dict[str, Any]) -> list[str]:
     """
     net = _net(pair)
     n = net + pair.get("episodes_won_at_reset", 0)
-    lines = []
+    lines = [*rules.describe_outcome(pair), *rules.describe_method(pair)]
     if 0 < net < n:
         lines.append(f"That leaves out the {n - net} of {n} episodes that were already won at reset.")
     if (distinct := pair.get("distinct_pairs", net)) < net:
@@ -159,22 +161,26 @@ def _mean_row(pair: dict[str, Any], name: str) -> Row:
 
 def _with_test(row: Row, test: dict[str, Any], low: str, high: str) -> Row:
     adjusted = test.get("adjusted_p_value", test["p_value"])
-    return row._replace(
-        interval=f"{low} to {high}", p_value=_p_text(test["p_value"]), adjusted_p_value=_p_text(adjusted)
-    )
+    return row._replace(interval=f"{low} to {high}", p_value=p_text(test["p_value"]), adjusted_p_value=p_text(adjusted))
 
 
-def _p_text(p_value: float) -> str:
+def p_text(p_value: float) -> str:
     """With enough figures to show which side of the level it is on."""
     texts = (f"{p_value:.{figures}g}" for figures in range(2, 18))
     return next(text for text in texts if (float(text) < LEVEL) == (p_value < LEVEL))
 
 
-def _line(row: Row) -> str:
+def _line(row: Row, *, is_sequential: bool) -> str:
     means = f"from {row.first} to {row.second}, lower in {row.lower} and higher in {row.higher} of {row.pairs} pairs"
     if not row.interval:
-        return f"  {row.measure}: {row.difference}, {means}; a test needs {FEWEST_PAIRS} distinct pairs."
-    adjusted = f" (Holm-adjusted {row.adjusted_p_value})" if row.adjusted_p_value != row.p_value else ""
+        why = (
+            "a test needs a fixed number of episodes"
+            if is_sequential
+            else f"a test needs {FEWEST_PAIRS} distinct pairs"
+        )
+        return f"  {row.measure}: {row.difference}, {means}; {why}."
+    method = "Bonferroni" if is_sequential else "Holm"
+    adjusted = f" ({method}-adjusted {row.adjusted_p_value})" if row.adjusted_p_value != row.p_value else ""
     return f"  {row.measure}: {row.difference} (95% interval {row.interval}), {means}; p = {row.p_value}{adjusted}."
 
 
