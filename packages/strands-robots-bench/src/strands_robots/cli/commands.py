@@ -18,6 +18,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "eval": Command("evaluate a policy on a benchmark or a suite", "evaluate"),
     "compare": Command("run the same episodes in several engines, or with several policies", "compare"),
+    "sweep": Command("find how much change a policy survives", "sweep"),
     "report": Command("summarize a folder of results, and write its page again", "report"),
     "record": Command("record a policy's episodes as a LeRobot dataset", "record"),
     "tasks": Command("list the tasks to train", "listings", "tasks"),

@@ -22,8 +22,8 @@ from strands_robots.evaluation.suite_folder import reread_suite
 def define(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of `report`."""
     add = parser.add_argument
-    add("folder", metavar="DIR", help="what `eval` or `compare` wrote, in any release")
-    add("--json", action="store_true", help="print only the report, as `eval --json` or `compare --json` would")
+    add("folder", metavar="DIR", help="what `eval`, `compare` or `sweep` wrote, in any release")
+    add("--json", action="store_true", help="print only the report, as that command's --json would")
     add("--overwrite", action="store_true", help="replace a report.html that strands-robots did not write")
 
 
@@ -33,8 +33,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not folder.is_dir():
         raise ArgumentError(f"{folder} is no folder.")
     finish_writing(folder)
-    if not (stored.holds_a_run(folder) or stored.holds_a_comparison(folder) or (folder / stored.SUITE).exists()):
-        raise ArgumentError(f"{folder} holds no results of eval or compare.")
+    manifests = (folder / name for name in (stored.SUITE, stored.SWEEP))
+    if not (stored.holds_a_run(folder) or stored.holds_a_comparison(folder) or any(map(Path.exists, manifests))):
+        raise ArgumentError(f"{folder} holds no results of eval or compare, and none of sweep.")
     with _held(folder, overwrite=arguments.overwrite) as output:
         fields, lines = _report(folder, output, overwrite=arguments.overwrite)
     if output:
@@ -60,6 +61,10 @@ def _held(folder: Path, *, overwrite: bool) -> Iterator[Output | None]:
 def _report(folder: Path, output: Output | None, *, overwrite: bool) -> tuple[dict[str, Any], list[str]]:
     """The JSON and the summary."""
     arms, pairs = reread(folder, output)
+    if not arms and (folder / stored.SWEEP).exists():
+        from strands_robots.sweep import folder as sweeps
+
+        return sweeps.report(folder, output)
     if not arms:
         results = reread_suite(folder, output, overwrite=overwrite)
         return results.as_json(), suite.describe(results)
