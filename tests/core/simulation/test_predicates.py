@@ -62,6 +62,7 @@ ABC = {"particles": ["a", "b", "c"]}
 CONDITIONS = [
     ("body_above_z", {"body": "a", "z": 0.9}, True, 1),
     ("body_above_z", {"body": "a", "z": 1}, False, 0),
+    ("in_order", {"clauses": [{"predicate": "body_above_z", "body": "a", "z": z} for z in (0.9, 0.8)]}, True, 2),
     ("body_below_z", {"body": "a", "z": 0.8}, False, -2),
     ("joint_above", {"joint": "FL_thigh_joint", "value": 0.2}, True, 0.3),
     ("joint_below", {"joint": "dog/FL_thigh_joint", "value": 0.5}, False, 0),
@@ -109,7 +110,7 @@ REWARDS = [
 
 def test_the_tables_cover_the_registry():
     conditions, rewards = ({row[0] for row in table} for table in (CONDITIONS, REWARDS))
-    assert (len(conditions), len(rewards), conditions | rewards) == (21, 11, set(PREDICATE_REGISTRY))
+    assert (len(conditions), len(rewards), conditions | rewards) == (22, 11, set(PREDICATE_REGISTRY))
 
 
 @pytest.mark.parametrize(("name", "arguments", "verdict", "margin"), CONDITIONS)

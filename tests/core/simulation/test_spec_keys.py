@@ -84,7 +84,7 @@ SOUND = {
     "wordings": ["Raise it."],
     "cameras": VIEWS,
     "stages": [{"name": "up", "when": LIFTED}],
-    "vary": {"friction": [0.5, 1], "cube.mass": 0.1},
+    "vary": {"friction": [0.5, 1], "cube.mass": 0.1, "wording": "any"},
 }
 
 

@@ -104,6 +104,15 @@ SWING = {
     "start": {"keyframe": "$home", "joint_noise": 0.02},
     "max_steps": 70,
     "success": below(-0.9),
+    "dense_reward": [
+        {
+            "predicate": "staged_reward",
+            "stages": [
+                {"reward": above(0), "advance_when": below(-0.1)},
+                {"reward": {"predicate": "in_order", "clauses": [above(0.2), below(0)]}},
+            ],
+        }
+    ],
     "stages": stages(
         ready=below(0.1),
         out=above(0.2),

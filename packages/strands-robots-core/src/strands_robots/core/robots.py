@@ -182,6 +182,8 @@ class Roles:
     home: str | Mapping[str, float] | None = None
     """A keyframe's name or joint positions. By default the keyframe `home`, or else the first."""
     gripper: Gripper | None = None
+    grippers: Mapping[str, Gripper] = field(default_factory=dict)
+    """For a robot with several arms: the gripper of each, by a name such as `left`."""
     workspace: Vector3 | None = None
     """(x, y, heading) in the robot's frame: the middle of the area of the floor or the table that it reaches well."""
     joint_labels: Mapping[str, str] = field(default_factory=dict)
@@ -222,6 +224,8 @@ class RobotDescription:
     roles: Roles = field(default_factory=Roles)
     tool_chain: Chain | None = None
     """In the robot's frame. None without a gripper, or if a ball joint or a floating base carries that."""
+    tool_chains: Mapping[str, Chain | None] = field(default_factory=dict)
+    """The same for each of `roles.grippers`."""
     hand: Hand | None = None
     """None without a gripper."""
     workspace_height: float = 0.0

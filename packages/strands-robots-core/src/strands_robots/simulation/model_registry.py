@@ -40,7 +40,19 @@ _ALIASES = {
 _SO_LABELS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 _SO100_JOINTS = ("Rotation", "Pitch", "Elbow", "Wrist_Pitch", "Wrist_Roll", "Jaw")
 _HALF = math.sqrt(0.5)
+_ALOHA_GRIPPERS = {
+    side: Gripper(
+        body=f"{side}/gripper_link",
+        tool_position=(0.135, 0.0, -0.003),
+        tool_orientation=(0.5, 0.5, 0.5, 0.5),
+        action_key=f"{side}/gripper",
+        open=0.037,
+        closed=0.002,
+    )
+    for side in ("left", "right")
+}
 _MENAGERIE_ROLES = {
+    "aloha": Roles(grippers=_ALOHA_GRIPPERS),
     "trs_so_arm100": Roles(
         workspace=(0.0, -0.22, -math.pi / 2),
         joint_labels=dict(zip(_SO_LABELS, _SO100_JOINTS, strict=True)),

@@ -217,6 +217,7 @@ def describe(world: World, robot: ModelEntity) -> RobotDescription:
         orientation=(qw, qx, qy, qz),
         roles=robot.model.roles,
         tool_chain=robot.model.tool_chain,
+        tool_chains=robot.model.tool_chains,
         hand=robot.model.hand,
         workspace_height=workspace_height(world, robot),
         ground=world.elevation if world.elevation.exists else None,

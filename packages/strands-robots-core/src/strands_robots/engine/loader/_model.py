@@ -116,6 +116,11 @@ class FileModel:
         return read_tool_chain(self.model, self.roles.gripper) if self.roles.gripper else None
 
     @functools.cached_property
+    def tool_chains(self) -> dict[str, Chain | None]:
+        """See `RobotDescription`."""
+        return {name: read_tool_chain(self.model, gripper) for name, gripper in self.roles.grippers.items()}
+
+    @functools.cached_property
     def hand(self) -> Hand | None:
         """See `RobotDescription`."""
         return read_hand(self.model, self.roles.gripper, self.keyframe(HOME).qpos) if self.roles.gripper else None

@@ -56,7 +56,7 @@ def _check_roles(robot: FileModel) -> None:
     robot.keyframe(HOME)
     for joint in robot.roles.joint_labels.values():
         checks.choice("labelled joint", joint, robot.joints)
-    if gripper := robot.roles.gripper:
+    for gripper in filter(None, [robot.roles.gripper, *robot.roles.grippers.values()]):
         checks.choice("gripper body", gripper.body, [body.name for body in robot.spec.bodies])
         checks.choice("gripper action key", gripper.action_key, [a.key for a in robot.actuators.values()])
 

@@ -36,6 +36,7 @@ def make_schema() -> dict[str, Any]:
     for key in ("wordings", "stages"):
         keys[key] = _removable(keys[key]) | {"description": keys[key]["description"]}
     keys["vary"]["additionalProperties"] = _removable({"anyOf": [_NUMBER, _RANGE]})
+    keys["vary"]["properties"] = {"wording": _removable({"anyOf": [_NUMBER, _RANGE, {"const": "any"}]})}
     stage = schema["$defs"]["StageSpec"]["properties"]
     stage["when"] = _CLAUSE | {"description": stage["when"]["description"]}
     schema["$defs"] |= {"Clause": _clause(), "Call": _call()}

@@ -26,7 +26,7 @@ class Milestones(Term):
     def __init__(self, conditions: Sequence[Condition]) -> None:
         self.children: Sequence[Condition] = conditions
         self._reached: Value = 0
-        self._can_rest = [condition.is_memoryless() for condition in conditions]
+        self._always_judged = [condition.must_see_every_step() for condition in conditions]
 
     def reset(self, envs: Bools | None = None) -> None:
         self._reached = 0 if envs is None else self._reached * ~envs
@@ -41,8 +41,7 @@ class Milestones(Term):
         """
         for index, condition in enumerate(self.children):
             awaited = (self._reached == index) & active
-            # One with a memory sees every step, or what it saw would depend on the other environments.
-            if not self._can_rest[index] or state.xp.any(awaited):
+            if self._always_judged[index] or state.xp.any(awaited):
                 self._reached = self._reached + (awaited & condition.judge(state)[0])
         return self._reached
 

@@ -30,6 +30,9 @@ class StagedReward(Reward):
         self._stages = stages
         self._phase: Value = 0
         self.children = [term for stage in stages for term in (stage.reward, stage.gate) if term]
+        self._always_read = [
+            any(term.must_see_every_step() for term in (stage.reward, stage.gate) if term) for stage in stages
+        ]
 
     @property
     def phase(self) -> int:
@@ -46,7 +49,7 @@ class StagedReward(Reward):
         total = xp.full(state.num_envs, 0.0)
         for index, stage in enumerate(self._stages):
             here = (phase == index) & active
-            if not xp.any(here):
+            if not (self._always_read[index] or xp.any(here)):
                 continue
             reward = stage.reward.value(state, here)
             if stage.gate and index < len(self._stages) - 1:

@@ -34,7 +34,7 @@ class Term:
     takes_any_arrays: ClassVar[bool] = False
     """Whether it computes only through the view's `xp`, so that it can be judged on a device."""
     memoryless: ClassVar[bool] = False
-    """Whether it keeps nothing from step to step, so that it need not see every one."""
+    """Whether it keeps nothing from step to step."""
 
     def reads_batch(self) -> bool:
         """Whether it and all its parts are `batched`."""
@@ -44,9 +44,10 @@ class Term:
         """Whether it and all its parts have `takes_any_arrays`."""
         return self.takes_any_arrays and all(child.reads_device() for child in self.children)
 
-    def is_memoryless(self) -> bool:
-        """Whether it and all its parts are `memoryless`."""
-        return self.memoryless and all(child.is_memoryless() for child in self.children)
+    def must_see_every_step(self) -> bool:
+        """Whether a batched part has a memory. Were it judged only when some environment needs it, an episode's
+        result would depend on the others in its batch."""
+        return (self.batched and not self.memoryless) or any(child.must_see_every_step() for child in self.children)
 
     def probe(self, state: StateView) -> None:
         """Look up every name that the term can ever read, and raise for a wrong one. Changes nothing.
