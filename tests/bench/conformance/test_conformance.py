@@ -18,6 +18,8 @@ from strands_robots.simulation.factory import load_backend
 
 report_of = functools.cache(check)
 
+OF_OPTIONAL_PARAMETERS = {f"varied_episodes.{name}" for name in ("servo_gain", "friction_of_a_pair", "centre_of_mass")}
+
 
 @pytest.mark.parametrize("backend", BACKENDS.values())
 def test_backends_conform(backend):
@@ -26,7 +28,8 @@ def test_backends_conform(backend):
     if "drone" in backend:
         assert report.counts["passed"] >= 50
     else:
-        assert report.counts["unsupported"] == 0
+        unsupported = {result.id for result in report.results if result.outcome is Outcome.UNSUPPORTED}
+        assert unsupported == (OF_OPTIONAL_PARAMETERS if "isaac" in backend else set())
         assert set(report.features.values()) <= {"simulated", "refused"}
         assert [
             result.id for result in report.results if result.outcome is Outcome.REFUSED and not result.features

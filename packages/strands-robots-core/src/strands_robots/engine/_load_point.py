@@ -31,6 +31,8 @@ def load_point(layout: Layout, robot: str) -> LoadPoint | None:
     if gripper is None or not layout.can_move(palm := layout.bodies[f"{robot}/{gripper.body}"]):
         return None
     body = _with_mass(model, palm)
+    if model.body_simple[body]:  # it is the whole arm, and MuJoCo has compiled its centre of mass in
+        return None
     palm_position, palm_orientation = _pose_in_weld(model, palm)
     position, orientation = _pose_in_weld(model, body)
     tool = palm_position + rotations.rotate(palm_orientation, gripper.tool_position)

@@ -51,8 +51,8 @@ Parameter = Literal[
 OPTIONAL_PARAMETERS = frozenset({"body_ipos", "pair_friction", "actuator_scale"})
 """Those that a `Physics` gets only if it names them in `optional_parameters`.
 
-`body_ipos` changes only for a body that has no free joint. `actuator_scale` is no field of MuJoCo's. For each actuator,
-it multiplies a servo's gain and bias, or a drive's kp and kd, and is 1 for any other. Force limits stay.
+`body_ipos` stays for a body that is `body_simple` or has a free joint. `actuator_scale` is no field of MuJoCo's:
+it multiplies a servo's gain and bias, or a drive's kp and kd, and is 1 for any other actuator. Force limits stay.
 """
 
 LOOKS = ("geom_rgba", "light_dir", "light_diffuse")

@@ -62,7 +62,9 @@ def _fit_servo_gain(factor: Factor, subject: Subject) -> Factor:
 def _require_load(factor: Factor, subject: Subject, *capabilities: str) -> Dynamics:
     dynamics = subject.require(factor.key, *capabilities)
     if not dynamics.takes_a_load:
-        raise NotApplicableError(factor.key, f"{subject.robot.name!r} has neither a floating base nor a gripper role")
+        raise NotApplicableError(
+            factor.key, f"{subject.robot.name!r} has neither a floating base nor an arm with a gripper role"
+        )
     return dynamics
 
 
