@@ -15,14 +15,14 @@ objects:
     randomize: {x: [-0.04, 0.03], y: [-0.1, 0.1], yaw: [-0.8, 0.8], clearance: 0.055}
   blue_peg:
     size: [0.024, 0.024, 0.06]
-    mass: 0.02
+    mass: 0.04
     color: [0.15, 0.35, 0.85]
     relative_to: workspace
     position: [0, 0, 0.03]
     randomize: {x: [-0.05, 0.05], y: [-0.12, 0.12], yaw: [-3.1416, 3.1416], clearance: 0.045}
   red_peg:
     size: [0.024, 0.024, 0.06]
-    mass: 0.02
+    mass: 0.04
     color: [0.85, 0.15, 0.15]
     relative_to: workspace
     position: [0, 0, 0.03]
