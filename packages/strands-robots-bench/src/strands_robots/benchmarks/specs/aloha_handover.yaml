@@ -17,7 +17,7 @@ lights:
   key: {direction: [0.25, 0.45, -1], color: 0.6}
   fill: {direction: [-0.3, 1, -0.4], color: 0.3, shadows: false}
 cameras:
-  front: {position: [0, -1.0, 1.45], target: [0, 0, 0.93], fov: 42, width: 320, height: 240}
+  front: {position: [0, -1.1, 1.6], target: [0, 0, 0.9], fov: 44, width: 320, height: 240}
   top: {position: [0, -0.02, 1.8], target: [0, -0.02, 0.75], up: [0, 1, 0], fov: 45, width: 320, height: 240}
 objects:
   baton:
