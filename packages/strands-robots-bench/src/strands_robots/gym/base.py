@@ -10,6 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 from strands_robots.gym.registration import ANY_BENCHMARK, ENTRY_POINTS
 from strands_robots.gym.setting import Setting
 from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
+from strands_robots.simulation.env import EpisodeStart
 
 NO_EPISODE = "No episode is running. Call reset."
 
@@ -17,6 +18,12 @@ NO_EPISODE = "No episode is running. Call reset."
 def next_seed(generator: Any) -> int:
     """That of an episode for which `reset` is given none."""
     return int(generator.integers(2**32))
+
+
+def start_info(start: EpisodeStart) -> dict[str, Any]:
+    """What `info` says of an episode's variations."""
+    info = {"variations": dict(start.variations), "instruction": start.instruction}
+    return {key: value for key, value in info.items() if value}
 
 
 class Described:

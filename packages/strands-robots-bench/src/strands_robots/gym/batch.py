@@ -43,8 +43,10 @@ class Batch:
     def __init__(self, setting: Setting, env: Env) -> None:
         self.env = env
         self._host = setting.host
-        env.reset([0], [env.draw_start(0)])  # the spaces follow from it
-        self.observer = observer_for(setting, env)
+        self.starts = {0: env.draw_start(0)}
+        """Of each environment's latest episode."""
+        env.reset([0], [self.starts[0]])  # the spaces follow from it
+        self.observer = observer_for(setting, env, self.starts)
         self.observation_space = self.observer.space()
         self.actions = action_form(setting, env)
         self.action_space = self.actions.space
@@ -57,7 +59,8 @@ class Batch:
         is_awake[rows] = True
         self._keep_awake(is_awake)
         self.env.reset(rows.tolist(), starts)
-        for row in rows.tolist():
+        for row, start in zip(rows.tolist(), starts, strict=True):
+            self.starts[row] = start
             self.actions.reset(row)
 
     def _keep_awake(self, is_awake: Any) -> None:
@@ -86,4 +89,4 @@ class Batch:
 
     def take_picture(self, row: int) -> LazyImage:
         """The free camera's, of one environment."""
-        return free_picture(self._host, self.env.worlds, row, DEFAULT_IMAGE_SIZE)
+        return free_picture(self._host, self.env.worlds, row, self.starts.get(row), DEFAULT_IMAGE_SIZE)

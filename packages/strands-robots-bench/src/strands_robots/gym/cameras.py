@@ -64,8 +64,10 @@ def _plain_view(name: str, robot: RobotDescription) -> dict[str, Any]:
     return {"view": name, "width": width, "height": height, "name": image_key(name).removeprefix(IMAGES)}
 
 
-def free_picture(host: Host, worlds: Worlds, env: int, size: Size) -> LazyImage:
+def free_picture(
+    host: Host, worlds: Worlds, env: int, start: EpisodeStart | None, size: Size, *, for_policy: bool = False
+) -> LazyImage:
     """The free camera's picture of one environment. A copy is shown in the engine's own world for that."""
     if isinstance(worlds, Copies):
-        worlds.show(EpisodeStart(parameters=worlds.parameters(0)), worlds.state_of(env), 0)
-    return host.take_picture(DEFAULT_CAMERA, *size)
+        worlds.show(start or EpisodeStart(parameters=worlds.parameters(0)), worlds.state_of(env), 0)
+    return host.take_picture(DEFAULT_CAMERA, *size, for_policy=for_policy)

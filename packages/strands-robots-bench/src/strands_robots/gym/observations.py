@@ -8,13 +8,22 @@ from typing import Any
 import numpy as np
 
 from strands_robots.core.errors import ArgumentError, StateError
-from strands_robots.gym.cameras import free_picture
+from strands_robots.gym.cameras import Size, free_picture
 from strands_robots.gym.objects import Objects
 from strands_robots.gym.setting import LEROBOT, Setting
 from strands_robots.gym.trees import row_of, space_of
 from strands_robots.simulation.cameras import DEFAULT_CAMERA
 from strands_robots.simulation.datasets import BASE_COLUMNS
-from strands_robots.simulation.env import Copies, Env, ObservationSpec, draw_together, lazy_images, without
+from strands_robots.simulation.env import (
+    Copies,
+    Env,
+    EpisodeStart,
+    LazyImage,
+    ObservationSpec,
+    draw_together,
+    lazy_images,
+    without,
+)
 from strands_robots.simulation.predicates import StateView
 
 ROBOT_ALONE = ObservationSpec()
@@ -29,7 +38,8 @@ class Observer:
     This form is one vector, of the robot's state and then the objects'.
     """
 
-    def __init__(self, setting: Setting, env: Env) -> None:
+    def __init__(self, setting: Setting, env: Env, starts: Mapping[int, EpisodeStart]) -> None:
+        self._starts = starts
         self._setting = setting
         self._env = env
         self.objects = Objects(setting.sim)
@@ -54,10 +64,13 @@ class Observer:
             if camera.source not in sensed:
                 raise StateError(f"The engine cannot draw the camera {camera.view!r}. Its log says why.")
         if size := self._free_size:
-            pictures = [free_picture(self._setting.host, self._env.worlds, row, size) for row in rows.tolist()]
+            pictures = [self._free_picture(row, size) for row in rows.tolist()]
             draw_together(pictures)
             sensed[DEFAULT_CAMERA] = np.stack([picture.read() for picture in pictures])
         return self._arrange(sensed, rows)
+
+    def _free_picture(self, row: int, size: Size) -> LazyImage:
+        return free_picture(self._setting.host, self._env.worlds, row, self._starts[row], size, for_policy=True)
 
     def _sense(self, rows: Any, spec: ObservationSpec) -> dict[str, Any]:
         """The robot's own observation, with no image that is not asked for."""
@@ -95,8 +108,8 @@ class Observer:
 class CameraObserver(Observer):
     """The robot's state, the objects' and the images, each under its key."""
 
-    def __init__(self, setting: Setting, env: Env) -> None:
-        super().__init__(setting, env)
+    def __init__(self, setting: Setting, env: Env, starts: Mapping[int, EpisodeStart]) -> None:
+        super().__init__(setting, env, starts)
         if taken := sorted(self._cameras.keys() & {_STATE, _OBJECTS}):
             raise ArgumentError(f"A camera named {taken[0]!r} would hide the observation of that name.")
 
@@ -148,10 +161,11 @@ def _side_by_side(arrays: Iterable[Any]) -> Any:
     return np.concatenate([array.reshape(len(array), -1) for array in arrays if array.size], axis=1, dtype=np.float32)
 
 
-def observer_for(setting: Setting, env: Env) -> Observer:
-    """That which the options ask for."""
+def observer_for(setting: Setting, env: Env, starts: Mapping[int, EpisodeStart]) -> Observer:
+    """That which the options ask for. The caller keeps `starts` up to date."""
     if setting.options.format == LEROBOT:
-        return LeRobotObserver(setting, env)
+        return LeRobotObserver(setting, env, starts)
     if setting.options.interface is not None:
-        return InterfaceObserver(setting, env)
-    return CameraObserver(setting, env) if setting.bound or setting.free_camera_size else Observer(setting, env)
+        return InterfaceObserver(setting, env, starts)
+    kind = CameraObserver if setting.bound or setting.free_camera_size else Observer
+    return kind(setting, env, starts)

@@ -15,7 +15,7 @@ from strands_robots.gym.batch import Batch, Outcome
 from strands_robots.gym.setting import Options, Setting, own_instance
 from strands_robots.gym.trees import put_rows
 from strands_robots.simulation import BenchmarkProtocol
-from strands_robots.simulation.env import SubstepSchedule, draw_together
+from strands_robots.simulation.env import EpisodeStart, SubstepSchedule, draw_together
 
 _MOST_PHASES = 8
 
@@ -86,6 +86,10 @@ class Pool:
             self._batch_of[envs] = self._steps % self._phases
         for batch, rows, places in self._split(envs):
             batch.reset(rows, [seeds[place] for place in places])
+
+    def start_of(self, env: int) -> EpisodeStart:
+        """That of an environment's latest episode."""
+        return self._batch(self._batch_of.item(env)).starts[self._row_of.item(env)]
 
     def step(self, envs: Any, actions: Any, outcome: Outcome) -> None:
         """Step these by their rows of `actions`, and write their rows of `outcome`. The others' episodes are over."""

@@ -40,6 +40,7 @@ class Options:
     interface: InterfaceLike | None = None
     pd_gains: Mapping[str, PDGains] | None = None
     format: str | None = None
+    vary: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         checks.optional(checks.choice, "render_mode", self.render_mode, ["rgb_array"])
@@ -86,7 +87,7 @@ class Setting:
             unwrap(sim.create_world())
             if options.robot is not None:
                 unwrap(sim.add_robot(**resolve_robot(options.robot, None)))
-            self._staged = stack.enter_context(stage(sim, benchmark))
+            self._staged = stack.enter_context(stage(sim, benchmark, vary=options.vary))
             self.robot = sim.describe_robot(self._staged.robot)
             self.bound: BoundInterface | None = None
             self._equip(cameras.applied_to(interface, self.robot), stack)

@@ -14,7 +14,7 @@ from strands_robots.core.errors import StateError
 from strands_robots.core.robots import PDGains
 from strands_robots.gym.action_map import SingleActionMap
 from strands_robots.gym.actions import NormalizedForm, checked_actions
-from strands_robots.gym.base import NO_EPISODE, Described, next_seed
+from strands_robots.gym.base import NO_EPISODE, Described, next_seed, start_info
 from strands_robots.gym.batch import Batch
 from strands_robots.gym.observations import ROBOT_ALONE, Observer
 from strands_robots.gym.setting import Options, Setting
@@ -30,7 +30,7 @@ class BenchmarkEnv(Described, gymnasium.Env):
     """By default an observation is the robot's state, the objects' poses, and the positions of their joints.
 
     An action then has one value in [-1, 1] for each action key: 0 holds the start pose, and the ends are the control's.
-    `task_description` is the benchmark's instruction, and `max_episode_steps` its step limit.
+    `task_description` is the episode's instruction, and `max_episode_steps` its step limit.
 
     Args:
         benchmark: A name, a spec file or an instance.
@@ -45,6 +45,8 @@ class BenchmarkEnv(Described, gymnasium.Env):
         interface: What `load_interface` takes. Observations and actions are then the interface's.
         pd_gains: Joint drives by action key, as for `set_joint_drives`.
         format: `lerobot` gives `pixels`, `agent_pos` and `environment_state`, and takes actions in a dataset's units.
+        vary: What differs from episode to episode, as for `evaluate_benchmark`. `info` then has `variations`, and with
+            a varied wording `instruction`.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class BenchmarkEnv(Described, gymnasium.Env):
         interface: InterfaceLike | None = None,
         pd_gains: Mapping[str, PDGains] | None = None,
         format: str | None = None,
+        vary: Mapping[str, Any] | None = None,
     ) -> None:
         options = Options(
             benchmark=benchmark,
@@ -72,6 +75,7 @@ class BenchmarkEnv(Described, gymnasium.Env):
             interface=interface,
             pd_gains=pd_gains,
             format=format,
+            vary=vary,
         )
         with contextlib.ExitStack() as undo:
             setting = undo.enter_context(contextlib.closing(Setting(options)))
@@ -110,10 +114,11 @@ class BenchmarkEnv(Described, gymnasium.Env):
             options: None is read.
         """
         super().reset(seed=seed)
-        self._env.reset([0], [self._env.draw_start(next_seed(self.np_random) if seed is None else seed)])
-        self._batch.actions.reset(0)
+        self._batch.reset(_ONLY_ROW, [next_seed(self.np_random) if seed is None else seed])
         self._is_over = False
-        return self._observe(), {}
+        start = self._batch.starts[0]
+        self.task_description = start.instruction or self._setting.instruction
+        return self._observe(), start_info(start)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """The reward is the benchmark's dense reward. `info` has `is_success`, `is_failure` and `margin`.
@@ -133,6 +138,8 @@ class BenchmarkEnv(Described, gymnasium.Env):
         self._is_over = bool(env.score())
         scorer = env.scorer
         info = {"is_success": scorer.success, "is_failure": scorer.failure, "margin": scorer.margin_of(0)}
+        if env.task.variations:
+            info |= start_info(self._batch.starts[0])
         return self._observe(), scorer.reward, scorer.terminated, self._is_over and not scorer.terminated, info
 
     def render(self) -> Any:

@@ -15,7 +15,7 @@ from gymnasium.vector.utils import batch_space
 from strands_robots.core import checks
 from strands_robots.core.errors import StateError
 from strands_robots.gym.actions import checked_actions
-from strands_robots.gym.base import NO_EPISODE, Described, next_seed
+from strands_robots.gym.base import NO_EPISODE, Described, next_seed, start_info
 from strands_robots.gym.batch import Outcome
 from strands_robots.gym.pool import Pool
 from strands_robots.gym.setting import Options
@@ -30,7 +30,8 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
     """`num_envs` environments, which have the episodes that as many `BenchmarkEnv` would have with the same seeds.
 
     They are copies of one world, whose images are drawn together. If the engine has no batch, or Python code judges
-    the episodes, each has an engine of its own.
+    the episodes, each has an engine of its own. With a varied wording, `info["instruction"]` has each one's own, and
+    `task_description` the first one's.
 
     Args:
         benchmark: A name, a spec file or an instance.
@@ -76,6 +77,8 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
         self._outcome = Outcome.blank(self.num_envs)
         self._final: dict[int, Any] = {}
         """The last observation of each environment whose episode is over."""
+        self._start_info: dict[str, Any] = {}
+        """What `info` says of each environment's variations."""
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Mapping[str, Any] | None = None
@@ -92,7 +95,7 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
             super().reset(seed=seed)
         self._begin(envs, seeds)
         self._has_begun = True
-        return self._observe(), {}
+        return self._observe(), self._variations_info()
 
     def _seeds(self, seed: object) -> list[int | None]:
         if seed is None:
@@ -122,6 +125,15 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
         self._outcome.clear(envs)
         for env in envs.tolist():
             self._final.pop(env, None)
+        if self._pool.setting.task.variations:
+            for env in envs.tolist():
+                self._add_info(self._start_info, start_info(self._pool.start_of(env)), env)
+            self.task_description = self._pool.start_of(0).instruction or self._pool.setting.instruction
+
+    def _variations_info(self) -> dict[str, Any]:
+        """New arrays. They tell of every environment."""
+        info: dict[str, Any] = map_arrays(np.copy, self._start_info)
+        return info
 
     def _episode_seed(self, env: int, seed: int | None) -> int:
         if seed is not None or self._generators[env] is None:
@@ -171,7 +183,7 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
             values = getattr(self._outcome, key)
             info[key] = np.where(present, values, values.dtype.type(0))
             info[f"_{key}"] = present.copy()
-        return info
+        return info | self._variations_info() if self._start_info else info
 
     def _end(self, ended: Any, observations: Any) -> None:
         self._is_running &= ~ended
@@ -189,7 +201,7 @@ class BenchmarkVectorEnv(Described, gymnasium.vector.VectorEnv):
         envs = np.flatnonzero(ended)
         self._begin(envs)
         put_rows(observations, envs, map_arrays(lambda array: array[envs], self._pool.observe(envs)))
-        return info
+        return info | self._variations_info()
 
     def render(self) -> tuple[Any, ...] | None:
         """The free camera's picture of each environment, if there is a `render_mode`."""

@@ -23,10 +23,10 @@ from strands_robots.simulation.env import EpisodeStart, keys
 if TYPE_CHECKING:
     from strands_robots.engine._camera_poses import Aim
 
-_TILE_SIZES = {"table": 0.12, "floor": 0.3, "backdrop": 0.25}
+_TILE_SIZES = {"table": 0.18, "floor": 0.4, "backdrop": 0.3}
 _SKY_TILE_SIZE = 0.4
 """Those are in metres, and this is in radians."""
-_SATURATIONS = (0.2, 0.9)
+_SATURATIONS = (0.3, 0.95)
 _BRIGHTNESSES = (0.25, 0.95)
 
 

@@ -134,6 +134,7 @@ class WorldCopies(Copies):
     def start_clock(self, env: int, start: EpisodeStart) -> EpisodeClock:
         from strands_robots.engine._timeline import Timeline
 
+        self._expected = None  # only a step that is taken whole can place them
         self._timeline = self._timeline or Timeline(self.robot.name)
         return self._timeline.begin(self.built, env, start)
 

@@ -12,10 +12,12 @@ import numpy as np
 
 from strands_robots.core import rotations
 from strands_robots.core.errors import ArgumentError
-from strands_robots.core.robots import RobotDescription
+from strands_robots.core.robots import IDENTITY, RobotDescription
+from strands_robots.core.rotations import Floats
 from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._layout import Layout
 from strands_robots.engine._surroundings import Surroundings
+from strands_robots.engine.loader import surface_below
 from strands_robots.engine.loader.appearance import colors, texture_of, texture_pixels, visible_geoms
 from strands_robots.engine.loader.distractors import LOOKALIKES, Spare, Surface
 from strands_robots.engine.loader.inspection import geom_kind
@@ -48,10 +50,10 @@ class Distractors:
     """Those for one arm in one scene. `layout` is of that scene before they are added."""
 
     def __init__(self, layout: Layout, surroundings: Surroundings, robot: RobotDescription, most: int) -> None:
-        assert robot.roles.workspace
         self._robot = robot.name
-        self._origin, self._facing = frame_pose("workspace", robot)
-        self._scale = float(np.clip(math.hypot(*robot.roles.workspace[:2]) / _USUAL_REACH, *_SCALES))
+        workspace = robot.roles.workspace
+        self._origin, self._facing = frame_pose("workspace", robot) if workspace else _under_objects(layout)
+        self._scale = float(np.clip(math.hypot(*workspace[:2]) / _USUAL_REACH, *_SCALES)) if workspace else 1.0
         is_setting = surroundings.fixed | surroundings.robots
         things = [geom for geom in visible_geoms(layout.model) if not is_setting[geom]]
         self._hues = _free_hues(layout.model, things)
@@ -85,7 +87,8 @@ class Distractors:
             color = self._draw_color(rng)
             pose = self._find_place(spare, surface, placed, rng)
             if pose is None:
-                raise ArgumentError(f"The workspace has no room for {count} distractors. Ask for at most {index}.")
+                cure = f"Ask for at most {index}." if index else "They need a clear and level surface to lie on."
+                raise ArgumentError(f"The workspace has no room for {count} distractors. {cure}")
             placed[spare] = Distractor(pose, color)
         return {spare.name: distractor for spare, distractor in placed.items()}
 
@@ -114,6 +117,15 @@ class Distractors:
             if is_apart and surface.has_room(spare, pose, self._scale * _CLEARANCE):
                 return pose
         return None
+
+
+def _under_objects(layout: Layout) -> tuple[Floats, Floats]:
+    """For a robot with no workspace role: a frame on the surface under the middle one of the loose objects."""
+    roots = [bodies[0] for bodies in layout.free_objects.values()]
+    positions = layout.model.body_pos[roots]
+    x, y, z = positions[np.linalg.norm(positions - positions.mean(axis=0), axis=1).argmin()]
+    top = surface_below(layout.model, ~layout.geoms_owned(layout.robots), [x, y, z])
+    return np.array([x, y, float(layout.elevation.height(x, y)) if top is None else top]), np.array(IDENTITY)
 
 
 def _free_hues(model: Any, geoms: list[int]) -> list[float]:

@@ -56,6 +56,7 @@ def distractors(world: World, robot: RobotDescription, most: int) -> Iterator[Sc
         chosen = Distractors(without.layout, dressing.surroundings(without), robot, most)
         world.edit("vary", keys.DISTRACTORS)
         dressing.spares = chosen.spares
+        world.built()  # if that fails, the edit is undone
     try:
         yield scatter
     finally:

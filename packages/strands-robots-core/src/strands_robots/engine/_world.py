@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import logging
 import weakref
@@ -57,6 +58,7 @@ class _Before(NamedTuple):
     parameters: Parameters
     episode_parameters: Parameters | None
     chosen_timestep: float | None
+    dressing: Dressing
 
 
 class World:
@@ -303,7 +305,12 @@ class World:
             record = self.record
             record = dataclasses.replace(record, objects=dict(record.objects), cameras=dict(record.cameras))
             self._before = _Before(
-                record, dict(self.entities), self.parameters, self._episode_parameters, self.chosen_timestep
+                record,
+                dict(self.entities),
+                self.parameters,
+                self._episode_parameters,
+                self.chosen_timestep,
+                copy.copy(self.dressing),
             )
         self.current = None
         self.workspace_heights.clear()
@@ -371,7 +378,8 @@ class World:
             raise
 
     def _roll_back(self, saved: Snapshot | None) -> None:
-        record, self.entities, self.parameters, self._episode_parameters, self.chosen_timestep = self._before
+        record, self.entities, self.parameters, self._episode_parameters, self.chosen_timestep, dressing = self._before
+        self.dressing.spares = dressing.spares
         vars(self.record).update(vars(record))
         self.settle()
         self._edits = []

@@ -11,6 +11,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.references import open_benchmark
 from strands_robots.gym.lerobot.training import conditions_of
 from strands_robots.simulation.factory import DEFAULT_BACKEND
+from strands_robots.simulation.variations import parse_variations
 
 
 @EnvConfig.register_subclass("strands_robots")
@@ -32,6 +33,8 @@ class StrandsRobotsEnvConfig(EnvConfig):
     cameras: list[str] | None = None
     # The dataset that the policy was trained on. By default it is found through --dataset or --policy.path.
     dataset: str | None = None
+    # What differs from episode to episode, each as KEY=VALUE or KEY=LOW:HIGH.
+    vary: list[str] | None = None
     # The spec file of each task that has one. It is filled in from the tasks.
     spec_files: dict[str, str] = dataclasses.field(default_factory=dict)
 
@@ -53,5 +56,7 @@ class StrandsRobotsEnvConfig(EnvConfig):
         dataset = self.dataset or parser.parse_arg("dataset.root") or parser.parse_arg("dataset.repo_id")
         conditions = conditions_of(parser.get_path_arg("policy"), dataset, self.interface, self.fps, self.cameras)
         options = {"spec_files": self.spec_files, "backend": self.backend, "robot": self.robot, **conditions}
+        if self.vary:
+            options["vary"] = parse_variations(self.vary)
         source = {"hub_path": str(Path(__file__).parent), "trust_remote_code": True, "make_env_kwargs": options}
         return {"type": "envhub", "task": self.task, "kwargs": source}

@@ -16,6 +16,7 @@ from strands_robots.gym.setting import LEROBOT, default_frequency
 from strands_robots.gym.vector import BenchmarkVectorEnv
 from strands_robots.interfaces import Interface, load_interface
 from strands_robots.simulation.cameras import DEFAULT_CAMERA
+from strands_robots.simulation.env import keys
 from strands_robots.simulation.seeds import episode_seed
 
 _VIDEO_SIZE = (320, 240)
@@ -48,6 +49,7 @@ class LeRobotVectorEnv(BenchmarkVectorEnv):
             options["cameras"] = {DEFAULT_CAMERA: _VIDEO_SIZE}
         super().__init__(benchmark, num_envs, autoreset_mode=AutoresetMode.DISABLED, format=LEROBOT, **options)
         self._require(needs or {})
+        self._require_one_wording()
         self.task = benchmark
         self._max_episode_steps = self.max_episode_steps
 
@@ -67,6 +69,14 @@ class LeRobotVectorEnv(BenchmarkVectorEnv):
                     f"The policy was trained with the {kind} {', '.join(needs[kind])}, and here there are: "
                     f"{', '.join(present[kind]) or 'none'}. {cure}"
                 )
+
+    def _require_one_wording(self) -> None:
+        variations = self._pool.setting.task.variations
+        if self.num_envs > 1 and variations and isinstance(variations.given.get(keys.WORDING), list):
+            self.close()
+            raise ArgumentError(
+                "LeRobot gives a whole batch one instruction. Vary the wording with --eval.batch_size=1, or choose one."
+            )
 
     def _episode_seed(self, env: int, seed: int | None) -> int:
         return super()._episode_seed(env, None if seed is None else episode_seed(_MASTER_SEED, seed))

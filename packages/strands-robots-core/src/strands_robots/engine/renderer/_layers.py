@@ -11,7 +11,7 @@ from strands_robots.engine.loader.appearance import UNSEEN_GROUP
 from strands_robots.engine.renderer import _sieve
 from strands_robots.engine.renderer._canvas import Canvas
 from strands_robots.engine.renderer._floors import patch_in_sight
-from strands_robots.engine.renderer._printer import Printer
+from strands_robots.engine.renderer._printer import Printer, multiply_picture
 from strands_robots.engine.renderer._scenery import Scenery
 from strands_robots.engine.renderer._shots import aim
 from strands_robots.engine.renderer._stage import OPAQUE, SKY_DISTANCE, Sight, Stage
@@ -148,11 +148,14 @@ class Layers:
         plain_meshes = []
         if geoms is not None:
             plain_meshes = self._choose_meshes(sight, self._add_geoms(sight, geoms, with_ornaments=False))
+        for slot in self._slots[: scene.ngeom]:
+            slot.reflectance = 0  # a mirror would be drawn out of its turn
         if sight.has_layers:
             self._use_patches(sight)
         scene.flags[_SKYBOX] = geoms is None
         self._canvas.draw(scene, clears=False)
         if plain_meshes:
+            multiply_picture()  # `mjr_render` has turned it off
             _sieve.draw_sieved(plain_meshes, sight.shot, 0)
 
     def _add_command(self, display_list: int) -> None:

@@ -82,5 +82,10 @@ def _start_printing(texture: int, planes: Any) -> None:
     GL.glActiveTexture(GL.GL_TEXTURE0)
     GL.glDisable(GL.GL_STENCIL_TEST)  # it marks where a mirror is seen
     GL.glDisable(GL.GL_LIGHTING)
+    multiply_picture()
+
+
+def multiply_picture() -> None:
+    """What is drawn from now on multiplies what is there."""
     GL.glEnable(GL.GL_BLEND)
     GL.glBlendFunc(GL.GL_DST_COLOR, GL.GL_SRC_COLOR)  # twice their product

@@ -40,9 +40,10 @@ def _texts(value: object) -> Iterator[str]:
 
 
 def _fit_distractors(factor: Factor, subject: Subject) -> Factor:
-    subject.require(factor.key)
-    if subject.robot.roles.workspace is None:
-        raise NotApplicableError(factor.key, f"{subject.robot.name!r} has no workspace role, as an arm has")
+    robot = subject.robot
+    works_on_objects = subject.require(factor.key).masses and not robot.floating_base
+    if robot.roles.workspace is None and not works_on_objects:
+        raise NotApplicableError(factor.key, f"{robot.name!r} is no arm with a workspace role or with loose objects")
     if not subject.starts_are_data:
         raise NotApplicableError(factor.key, "the benchmark's own code places things, so no place is known to be clear")
     return factor
