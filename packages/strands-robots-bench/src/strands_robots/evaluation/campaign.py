@@ -227,8 +227,12 @@ class Campaign(contextlib.AbstractContextManager["Campaign"]):
         if doubt := resume.find_doubt(folder.shown, folder.log, folder.header, changed, unrepeated):
             if not self.plan.resume:
                 raise resume.doubtful(folder.shown, doubt)
-            self.doubt = doubt
-            self._unlogged["doubt"] = doubt
+            self.note_doubt(doubt)
+
+    def note_doubt(self, doubt: str) -> None:
+        """The next episode that is stored carries it."""
+        self.doubt = doubt
+        self._unlogged["doubt"] = doubt
 
     def _note_files(self, entry: Entry) -> None:
         self._policy_files |= entry["policy_files"]

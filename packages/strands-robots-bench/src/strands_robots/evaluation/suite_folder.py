@@ -24,7 +24,7 @@ TABLE = "suite.csv"
 def begin(output: Output, manifest: Manifest, *, overwrite: bool) -> None:
     """Refuse a folder that holds something else. The manifest joins the folder with the first thing that does."""
     stored.require_kind(output.path, "a suite")
-    old = None
+    is_current = False
     if overwrite:
         output.obsolete += [output.root / file for file in (SUITE, TABLE, PAGE) if (output.root / file).exists()]
         with contextlib.suppress(ArgumentError, OSError):  # damaged results may be replaced too
@@ -32,26 +32,27 @@ def begin(output: Output, manifest: Manifest, *, overwrite: bool) -> None:
                 task = output.inside(file_stem(name))
                 output.obsolete += [*results_in(task.root, name), *comparison_files(task, name)]
     else:
-        old = _require_ours(output.path, manifest)
-    if old != manifest:
+        is_current = _require_ours(output.path, manifest)
+    if not is_current:
         output.write(output.root / SUITE, as_json(SuiteResults(manifest, {}, {}).as_json()) + "\n")
 
 
-def _require_ours(folder: Path, manifest: Manifest) -> Manifest | None:
+def _require_ours(folder: Path, manifest: Manifest) -> bool:
+    """Returns whether the folder has that manifest, and no errors that this command may mend."""
     require_own_page(folder)
     if not (folder / SUITE).exists():
         if (folder / TABLE).exists():
             raise ArgumentError(f"{folder / TABLE} is of no suite that this folder holds. {CURE}")
-        return None
+        return False
     try:
-        old, _ = _read(folder)
+        old, errors = _read(folder)
     except ArgumentError as error:
         raise ArgumentError(f"{error} {CURE}") from None
     for name in old.tasks:
         task = folder / file_stem(name)
         if name not in manifest.tasks and (stored.holds_a_run(task) or stored.holds_a_comparison(task)):
             raise ArgumentError(f"{folder} holds a suite with more tasks, such as {name}. {CURE}")
-    return old
+    return old == manifest and not errors
 
 
 def _read(folder: Path) -> tuple[Manifest, dict[str, str]]:
@@ -78,9 +79,7 @@ def reread_suite(folder: Path, output: Output | None, *, overwrite: bool) -> Sui
         task = file_stem(name)
         rewrites = output and (overwrite or _has_no_foreign_page(folder / task))
         findings[name] = reread(folder / task, output.inside(task) if output and rewrites else None)
-    runs = len(manifest.labels)
-    standing = {name: errors[name] for name in errors.keys() & findings if not findings[name].is_finished(runs)}
-    results = SuiteResults(manifest, findings, standing)
+    results = SuiteResults(manifest, findings, errors)
     if output:
         save(output, results)
     return results
@@ -112,7 +111,7 @@ def _render(folder: Path, results: SuiteResults) -> str:
     page = templates().get_template("suite.html")
     return page.render(
         manifest=results.manifest,
-        heading=suite_table.heading(results),
+        runs=suite_table.describe_runs(results),
         headings=headings,
         rows=rows,
         verdicts=suite_table.verdicts(results),

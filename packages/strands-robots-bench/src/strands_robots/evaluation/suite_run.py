@@ -80,6 +80,7 @@ class SuiteRun:
     def _take_step(self, study: Study, campaigns: Sequence[Campaign]) -> None:
         stopping.raise_if_asked()
         self._unsaved[study.name] = study
+        self._share_doubts(study)
         try:
             self._scheduler.run(campaigns)
             require_finished(campaigns)
@@ -93,6 +94,13 @@ class SuiteRun:
         if study.name in self._errors or campaigns[-1] is study.campaigns[-1]:
             with uninterrupted():
                 self._unsaved.pop(study.name).save()
+
+    def _share_doubts(self, study: Study) -> None:
+        """A new task's episodes join those of the others in the mean, though `--resume` may have overruled a doubt."""
+        for run, campaign in enumerate(study.campaigns):
+            doubts = (other.campaigns[run].doubt for other in self._studies)
+            if not campaign.records and (doubt := next(filter(None, doubts), None)):
+                campaign.note_doubt(doubt)
 
     def _save(self) -> None:
         while self._unsaved:

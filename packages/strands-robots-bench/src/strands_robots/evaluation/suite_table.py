@@ -109,7 +109,7 @@ def _texts(results: SuiteResults, row: Row) -> dict[str, str]:
         "95% interval": interval,
         "steps": "" if compares or row.get("avg_steps") is None else f"{row['avg_steps']:.1f}",
         "progress": "" if row.get("avg_progress") is None else f"{percentages(row['avg_progress'])[0]}%",
-        "most stop": "" if compares else row.get("commonest_stop", ""),
+        "commonest stop": "" if compares else row.get("commonest_stop", ""),
         "difference": difference,
         "its interval": difference_interval,
         "adjusted p": "" if row.get("adjusted_p_value") is None else verdict.p_text(row["adjusted_p_value"]),
@@ -134,10 +134,14 @@ def _with_interval(row: Row, key: str, prefix: str, unit: str, sign: str = "") -
 def heading(results: SuiteResults) -> str:
     """What ran."""
     manifest = results.manifest
-    parts = [manifest.name + (f" (version {manifest.version})" if manifest.version else "")]
-    parts += [] if manifest.compares else manifest.labels
-    seeds = [own.arms[0].run.report["seed"] for own in results.tasks.values() if own.arms]
-    return ", ".join([*parts, *(f"seed {seed}" for seed in seeds[:1])])
+    title = manifest.name + (f" (version {manifest.version})" if manifest.version else "")
+    return f"{title}: {describe_runs(results)}"
+
+
+def describe_runs(results: SuiteResults) -> str:
+    """The policies, the engines and the seed."""
+    seeds = [f"seed {own.arms[0].run.report['seed']}" for own in results.tasks.values() if own.arms]
+    return ", ".join([*results.manifest.labels, *seeds[:1]])
 
 
 def verdicts(results: SuiteResults) -> list[str]:
