@@ -59,7 +59,7 @@ def test_a_suite_gives_each_tasks_own_report_and_one_table(capfd):
 def test_users_text_stays_text_and_variations_are_shown(capfd):
     write(Path(), {"odd.yaml": task("=1+1 <i>/../x")})
     summary = run(capfd, f"{EVAL} b.yaml odd.yaml --vary friction=0.5:2").out
-    assert "Every task: Varied: friction=0.5:2" in summary
+    assert "Varied: friction=0.5:2" in summary.splitlines()
     assert (table()[1]["task"], table()[1]["vary"]) == ("'=1+1 <i>/../x", "friction=0.5:2")
     assert sorted(path.name for path in Path("out").iterdir() if path.is_dir()) == ["_1_1_i_x", "b"]
     for page in (Path("out/report.html").read_text(), Path("out/b/report.html").read_text()):
@@ -216,7 +216,7 @@ def test_a_comparison_has_each_tasks_difference_and_the_means_and_corrects_them_
     assert 3 <= len(alone) < len(every)
     assert [test["adjusted_p_value"] for test in alone] == pytest.approx(holm_by_hand([t["p_value"] for t in alone]))
     assert fields(capfd, "report out") == suite
-    assert "on the mean, it succeeds less often. It is shown lower in 2" in run(capfd, "report out").out
+    assert "less often on average. Its rate is shown to be lower in 2 of 2" in run(capfd, "report out").out
     assert float(table()[-2]["difference"]) == worse["difference"]
 
 

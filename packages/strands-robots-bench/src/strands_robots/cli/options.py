@@ -13,8 +13,8 @@ from typing import Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
-from strands_robots.evaluation.campaign import require_complete as require_complete
 from strands_robots.evaluation.cluster import LOCAL
+from strands_robots.evaluation.endings import require_complete as require_complete
 from strands_robots.evaluation.plan import Plan
 from strands_robots.evaluation.references import open_benchmark
 from strands_robots.evaluation.rules import Rule

@@ -10,8 +10,8 @@ from typing import Any
 from strands_robots.cli import options
 from strands_robots.core import checks
 from strands_robots.core.errors import StateError
-from strands_robots.evaluation.campaign import Progress
 from strands_robots.evaluation.folder import file_stem
+from strands_robots.evaluation.progress import Progress
 from strands_robots.recording import require_lerobot
 from strands_robots.simulation import unwrap
 from strands_robots.simulation.scores import MAX_EPISODES

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from tqdm import tqdm
-
-from strands_robots.core.errors import StateError, StrandsRobotsError
-from strands_robots.evaluation import cluster, resume, stopping
+from strands_robots.core.errors import StrandsRobotsError
+from strands_robots.evaluation import cluster, endings, resume
 from strands_robots.evaluation.evidence import Files
 from strands_robots.evaluation.folder import Output, RunFolder
 from strands_robots.evaluation.log import Entry
 from strands_robots.evaluation.plan import Plan
+from strands_robots.evaluation.progress import Progress
 from strands_robots.evaluation.setup import Evaluator
 from strands_robots.evaluation.stored import Run, complete_report
 from strands_robots.simulation.scores import Record
@@ -130,7 +128,7 @@ class Campaign(contextlib.AbstractContextManager["Campaign"]):
         last = min(self._wanted + self._batch_size(runner) - len(missing), self.plan.episodes)
         options = {"video": self.folder.video_options()} if self.folder and self.plan.video else {}
         try:
-            self._context = _sound(runner([*missing, *range(self._wanted, last)], deliver, **options))
+            self._context = endings.sound(runner([*missing, *range(self._wanted, last)], deliver, **options))
         except StrandsRobotsError as error:
             self._context = self._context and self._context | {"error": str(error)}
             raise
@@ -170,7 +168,7 @@ class Campaign(contextlib.AbstractContextManager["Campaign"]):
             if self.records:
                 self._verify(runner, self.folder)
             else:
-                _finished(runner([0], self._note_files))
+                endings.finished(runner([0], self._note_files))
 
     def rerun(self, episode: int) -> tuple[dict[str, Any], bool | None]:
         """Film one episode. Returns its report, and whether it repeats the stored one, if there is one."""
@@ -180,7 +178,7 @@ class Campaign(contextlib.AbstractContextManager["Campaign"]):
         self._wanted = max(self.plan.episodes, self.stored)
         with self._runner() as runner:
             self._load(runner, folder)
-            report = _sound(runner([episode], entries.append, video=folder.video_options()))
+            report = endings.sound(runner([episode], entries.append, video=folder.video_options()))
         same = None
         for entry in entries:
             self._note_files(entry)
@@ -200,7 +198,7 @@ class Campaign(contextlib.AbstractContextManager["Campaign"]):
 
     def _load(self, runner: Runner, folder: RunFolder) -> None:
         """Build the policy and set the scene. What that tells goes in the header, for a run that is killed later."""
-        staged = _finished(runner([], self._note_files))
+        staged = endings.finished(runner([], self._note_files))
         folder.header["report"] = staged | self._stopping() | {"n_episodes": self._wanted, "episodes": []}
         self.evaluator.evidence.take()
         self._note_files({"policy_files": self.evaluator.evidence.files})
@@ -216,7 +214,7 @@ class Campaign(contextlib.AbstractContextManager["Campaign"]):
             if not resume.repeats(folder.log, entry):
                 unrepeated.append(entry["record"]["episode"])
 
-        _finished(runner(chosen, compare))
+        endings.finished(runner(chosen, compare))
         self._require_no_doubt(folder, self._changed_files(folder), sorted(unrepeated))
         self._is_verified = True
 
@@ -268,52 +266,7 @@ class Campaign(contextlib.AbstractContextManager["Campaign"]):
             yield here
 
 
-def require_complete(report: dict[str, Any]) -> None:
-    """Raise the report's error, or Ctrl-C's."""
-    if report["error"]:
-        kept = f" ({report['episodes_completed']} episodes were completed before.)"
-        raise StateError(report["error"] + (kept if report["episodes_completed"] else ""))
-    if report["stopped_early"]:
-        raise KeyboardInterrupt
-    stopping.raise_if_asked()
-
-
 def require_finished(campaigns: Sequence[Campaign]) -> None:
     """`require_complete`, for each that has run."""
     for result in filter(None, (campaign.result() for campaign in campaigns)):
-        require_complete(result.report)
-
-
-def _sound(report: dict[str, Any]) -> dict[str, Any]:
-    """Raises if no episode could begin. Whether the robot was ever commanded is judged later, over all episodes."""
-    if "success_measured" not in report:
-        raise StateError(report["error"])
-    return report | {"error": None if report["error"] == report["uncommanded_error"] else report["error"]}
-
-
-def _finished(report: dict[str, Any]) -> dict[str, Any]:
-    """Raises unless every episode ran to its end."""
-    report = _sound(report)
-    if report["error"]:
-        raise StateError(report["error"])
-    stopping.raise_if_asked()
-    return report
-
-
-class Progress(contextlib.AbstractContextManager["Progress"]):
-    """Its bar appears with the first episode, so a refusal is the only thing printed."""
-
-    def __init__(self, name: str, total: int, done: int = 0) -> None:
-        self._options: dict[str, Any] = {"desc": name, "total": total, "initial": done}
-        self._bar: tqdm[Any] | None = None
-
-    def advance(self) -> None:
-        """Count an episode."""
-        if self._bar is None:
-            interval = 0.1 if sys.stderr.isatty() else 10  # few lines in a log
-            self._bar = tqdm(**self._options, unit="episode", mininterval=interval)
-        self._bar.update()
-
-    def __exit__(self, *exception: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        endings.require_complete(result.report)

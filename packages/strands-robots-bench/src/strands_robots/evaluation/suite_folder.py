@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -126,9 +127,7 @@ def _render(folder: Path, results: SuiteResults) -> str:
 def _section(folder: Path, results: SuiteResults, name: str) -> dict[str, Any]:
     """With the first miss of each run that the task's own page has."""
     arms = results.tasks[name].arms
-    films = films_on(folder / PAGE) if arms else []
-    return {
-        "link": f"{folder.name}/{PAGE}" if (folder / PAGE).exists() and arms else None,
-        "arms": arms,
-        "films": [(arm.label, own[0]) for arm, own in zip(arms, films, strict=False) if own],
-    }
+    if not (arms and (folder / PAGE).exists()):
+        return {"link": None, "runs": [(arm, None) for arm in arms]}
+    films = [own[0] if own else None for own in films_on(folder / PAGE)]
+    return {"link": f"{folder.name}/{PAGE}", "runs": list(itertools.zip_longest(arms, films[: len(arms)]))}

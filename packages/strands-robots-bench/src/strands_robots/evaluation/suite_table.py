@@ -151,9 +151,13 @@ def verdicts(results: SuiteResults) -> list[str]:
         changes = [own.pairs[run] for own in results.tasks.values()]
         shown = [change["difference"] for change in changes if "success" in change["differs_in"]]
         way = "less" if pair["difference"] < 0 else "more"
-        whole = f"it succeeds {way} often" if pair["differs_in"] else "no difference in success is shown"
-        counts = f"lower in {sum(d < 0 for d in shown)} and higher in {sum(d > 0 for d in shown)} of {len(changes)}"
-        lines.append(f"{pair['second']} against {pair['first']}: on the mean, {whole}. It is shown {counts} tasks.")
+        whole = f"It succeeds {way} often on average." if pair["differs_in"] else "No difference in the mean is shown."
+        worse = sum(difference < 0 for difference in shown)
+        counts = (
+            f"Its rate is shown to be lower in {worse} of {len(changes)} tasks, and higher in {len(shown) - worse}."
+        )
+        tasks = counts if shown else "No task's rate is shown to differ."
+        lines.append(f"{pair['second']} against {pair['first']}: {whole} {tasks}")
     return lines
 
 
@@ -161,14 +165,21 @@ def explanations(results: SuiteResults) -> list[str]:
     """What the table's numbers are."""
     lines = rules.describe_method({"stopping": results.rule.as_json()}) if results.rule else []
     if results.manifest.compares:
-        correction = "" if results.rule else " Holm's adjustment is over all tasks, runs and measures."
-        lines.append(f"Differences are in points, from {results.manifest.labels[0]}.{correction}")
+        method = (
+            "Bonferroni's method over all tasks and runs"
+            if results.rule
+            else "Holm's method over all tasks, runs and measures"
+        )
+        first = results.manifest.labels[0]
+        lines.append(f"The difference from {first} is in points of success, and its p is adjusted by {method}.")
     return lines
 
 
 def problems(results: SuiteResults) -> list[str]:
     """The errors, and why there is no mean."""
-    errors = _by_text(results, [(name, f"It ended in an error. {error}") for name, error in results.errors.items()])
+    errors = _by_text(
+        results, [(name, f"The run ended in an error. {error}") for name, error in results.errors.items()]
+    )
     return [*errors, *filter(None, [results.why_no_mean])]
 
 
@@ -186,11 +197,10 @@ def notes(results: SuiteResults) -> list[str]:
 
 
 def _by_text(results: SuiteResults, lines: list[tuple[str, str]]) -> list[str]:
-    """Each text once, after the tasks that it is of."""
+    """Each text once, after the tasks that it is of, unless that is all of them."""
     tasks = defaultdict[str, dict[str, None]](dict)
     for name, line in lines:
         tasks[line][name] = None
     return [
-        f"{'Every task' if len(names) == len(results.tasks) > 1 else ', '.join(names)}: {line}"
-        for line, names in tasks.items()
+        line if len(names) == len(results.tasks) else f"{', '.join(names)}: {line}" for line, names in tasks.items()
     ]
