@@ -60,7 +60,8 @@ def _point(hand: Hand, place: Floats, heading: float) -> Motion:
 
 
 def _pointing(heading: float) -> Floats:
-    return math.sin(_LEAN) * along(heading) - math.cos(_LEAN) * UP
+    direction: Floats = math.sin(_LEAN) * along(heading) - math.cos(_LEAN) * UP
+    return direction
 
 
 def _together(*motions: Motion) -> Motion:

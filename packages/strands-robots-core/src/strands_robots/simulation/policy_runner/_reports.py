@@ -210,8 +210,9 @@ class EvaluationReport:
             record["failure_at_reset"] = episode.failure_at_reset
             record["cumulative_reward"] = episode.score.cumulative_reward
         if count := len(self._task.stage_names):
-            record["stages_reached"] = count if episode.score.success else episode.score.stages_reached
-            record["progress"] = record["stages_reached"] / count
+            reached = count if episode.score.success else episode.score.stages_reached
+            record["stages_reached"] = reached
+            record["progress"] = reached / count
         health = episode.health.facts()
         return record | {key: health[key] for key in _HEALTH_KEYS}
 
