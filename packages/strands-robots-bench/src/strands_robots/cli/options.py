@@ -121,14 +121,14 @@ def read_plan(arguments: argparse.Namespace, *, intervals: int = 1, paired: bool
             most_episodes=episodes, ci_width=ci_width, until_decided=until_decided, paired=paired, intervals=intervals
         )
     keys = ("num_envs", "ray", "policy_gpus", "workers_per_node", "overwrite", "resume")
-    return Plan(episodes, **{key: getattr(arguments, key) for key in keys}, **{"whole_traces": paired} | own)
+    return Plan(episodes, **{key: getattr(arguments, key) for key in keys}, whole_traces=paired, **own)
 
 
 def require_rates(benchmarks: Sequence[str], purpose: str) -> None:
     """Refuse a benchmark with no success clause."""
     for reference in benchmarks:
-        if not (benchmark := open_benchmark(reference)).measures_success:
-            raise ArgumentError(f"{benchmark.name!r} has no success clause, so there are no rates {purpose}.")
+        if not open_benchmark(reference).measures_success:
+            raise ArgumentError(f"{reference!r} has no success clause, so there are no rates {purpose}.")
 
 
 @contextlib.contextmanager

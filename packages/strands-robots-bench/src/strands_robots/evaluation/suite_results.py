@@ -54,7 +54,7 @@ class SuiteResults:
         ]
         self.rated = [name for name, own in found.items() if own.arms and own.arms[0].run.report["success_measured"]]
         """The tasks that the mean is over."""
-        self.runs = [{"label": label} | self._mean_rate(run) for run, label in enumerate(manifest.labels)]
+        self.runs = [{"label": label, **self._mean_rate(run)} for run, label in enumerate(manifest.labels)]
         self.pairs = [self._mean_difference(run) for run in range(1, len(manifest.labels))]
         comparison.correct([*self.pairs, *(pair for own in self.tasks.values() for pair in own.pairs)])
 

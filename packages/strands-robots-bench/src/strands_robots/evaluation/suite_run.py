@@ -48,7 +48,7 @@ class SuiteRun:
         choose_folder(str(self._output.root / folder), folder)  # it refuses a file that is in the way
         output = self._output.inside(folder)
         return (
-            Comparison(evaluators, plan, output) if self._manifest.compares else Evaluation(*evaluators, plan, output)
+            Comparison(evaluators, plan, output) if self._manifest.compares else Evaluation(evaluators[0], plan, output)
         )
 
     @property

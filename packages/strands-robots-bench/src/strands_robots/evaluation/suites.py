@@ -11,8 +11,9 @@ from strands_robots.core import checks, plugins
 from strands_robots.core.datafile import located, read_data
 from strands_robots.core.errors import ArgumentError, first_few, unknown_name
 from strands_robots.evaluation.folder import file_stem
-from strands_robots.evaluation.references import looks_like_a_path, open_benchmark
-from strands_robots.simulation import list_benchmarks
+from strands_robots.evaluation.references import looks_like_a_path
+from strands_robots.simulation import list_benchmarks, load_benchmark
+from strands_robots.simulation.benchmark import find_benchmark
 
 MAX_TASKS = 256
 _KEYS = ("name", "version", "description", "benchmarks")
@@ -115,8 +116,10 @@ def _tasks_of(suite: Suite, given_as: str) -> list[tuple[str, str]]:
 
 
 def _name_of(reference: str) -> str:
-    benchmark = open_benchmark(reference)
-    return benchmark.name if looks_like_a_path(reference) else reference
+    if looks_like_a_path(reference):
+        return load_benchmark(reference).name
+    find_benchmark(reference)
+    return reference
 
 
 def _require_few(count: int) -> None:
