@@ -11,21 +11,21 @@ objects:
     model_path: ../tabletop/objects/bowl.xml
     relative_to: workspace
     position: [0, 0, 0.006]
-    randomize: {x: [-0.03, 0.03], y: [-0.09, 0.09], clearance: 0.075}
+    randomize: {x: [-0.04, 0.04], y: [-0.1, 0.1], clearance: 0.068}
   red_cube:
     size: [0.03, 0.03, 0.03]
     mass: 0.03
     color: [0.85, 0.15, 0.15]
     relative_to: workspace
     position: [0, 0, 0.015]
-    randomize: {x: [-0.05, 0.05], y: [-0.12, 0.12], yaw: [-3.1416, 3.1416], clearance: 0.045}
+    randomize: {x: [-0.06, 0.05], y: [-0.13, 0.13], yaw: [-3.1416, 3.1416], clearance: 0.045}
   green_cube:
     size: [0.03, 0.03, 0.03]
     mass: 0.03
     color: [0.15, 0.7, 0.25]
     relative_to: workspace
     position: [0, 0, 0.015]
-    randomize: {x: [-0.05, 0.05], y: [-0.12, 0.12], yaw: [-3.1416, 3.1416], clearance: 0.045}
+    randomize: {x: [-0.06, 0.05], y: [-0.13, 0.13], yaw: [-3.1416, 3.1416], clearance: 0.045}
 stages:
   - name: reached
     when: {predicate: distance_less_than, body_a: $tool, body_b: red_cube, threshold: 0.04}

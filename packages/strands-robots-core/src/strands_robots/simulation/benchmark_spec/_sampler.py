@@ -67,12 +67,12 @@ class StartSampler:
         raise _refusal(overlaps[0], f"There was no room in {_MOST_DRAWS:,} draws. Widen the ranges of randomize.")
 
     def _spread(self, start: EpisodeStart, rng: random.Random) -> EpisodeStart:
-        """Draw again, until every clearance is kept."""
+        """Draw one crowded object again at a time, until every clearance is kept. None is favoured by its name."""
         for _ in range(_MOST_DRAWS):
             crowded = self._crowded_pairs(start)
             if not crowded:
                 return start
-            start = self._redraw(start, {name for pair in crowded for name in pair}, rng.uniform)
+            start = self._redraw(start, [rng.choice(rng.choice(crowded))], rng.uniform)
         first, second = crowded[0]
         raise ArgumentError(
             f"{first!r} and {second!r} start nearer than their clearances allow. There was no room in "
