@@ -179,7 +179,7 @@ def test_a_python_benchmark(sim, caplog):
 
 def test_built_ins_come_from_bench(sim, monkeypatch):
     assert unwrap(sim.list_benchmarks())["benchmarks"] == {}
-    assert len(unwrap(sim.register_builtin_benchmarks())["registered"]) == 9
+    assert len(unwrap(sim.register_builtin_benchmarks())["registered"]) == 21
     assert unwrap(sim.list_benchmarks())["benchmarks"]["g1_walk_forward"]["max_steps"] == 250
     refused(sim.evaluate_benchmark("pick_cub"), "Did you mean 'pick_cube'")
     monkeypatch.setattr(plugins, "collect", lambda hook: {})

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import functools
 import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -13,6 +15,8 @@ from strands_robots.core.errors import ArgumentError
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
+
+_SMALL = 8 * 1024  # bytes
 
 
 @contextlib.contextmanager
@@ -42,12 +46,22 @@ def read_data(path: Path, list_tags: Collection[str] = ()) -> Any:
         try:
             if path.suffix.lower() == ".json":
                 return json.loads(raw, object_pairs_hook=_without_duplicates)
+            if len(raw) <= _SMALL and b"*" not in raw:  # it has no alias, so it is safe to build before it is counted
+                return copy.deepcopy(_load_small(raw, tuple(list_tags)))
             _check_expansion(_safe_yaml(list_tags).parse(raw))
             return _safe_yaml(list_tags).load(raw)
         except RecursionError:
             raise ArgumentError(f"nested more than {MAX_DEPTH} levels deep.") from None
         except (YAMLError, ValueError, TypeError) as error:
             raise ArgumentError(_explain(error)) from None
+
+
+@functools.lru_cache(maxsize=64)
+def _load_small(raw: bytes, list_tags: tuple[str, ...]) -> Any:
+    """Kept by content, since the tasks of a suite all read the spec that they extend."""
+    data = _safe_yaml(list_tags).load(raw)
+    check_size(data)
+    return data
 
 
 def _safe_yaml(list_tags: Collection[str]) -> Any:
