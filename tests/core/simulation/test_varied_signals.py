@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from helpers import refused
+from strands_robots.interfaces import load_interface
 from strands_robots.simulation import make_predicate, unwrap
+from strands_robots.simulation.datasets import dataset_format
 from variation_helpers import CART, FLYER, MOTOR, TIMESTEP, WHEEL_MOTOR, Watcher, episodes, world_with
 
 WAYS = {"alone": ({}, 1), "instances": ({}, 2), "a batch": ({"batches": True}, 2)}
@@ -126,3 +128,31 @@ def test_noise_adds_to_that_of_set_obs_noise(tmp_path):
         unwrap(sim.set_obs_noise(joint_pos_std=0.1, seed=1))
         assert errors(0).all()
         assert errors(3) == pytest.approx(errors(0) + varied)
+
+
+@pytest.mark.needs("lerobot")
+def test_a_dataset_has_the_commanded_actions_at_any_num_envs(tmp_path):
+    with world_with(tmp_path, CART, MOTOR) as sim:
+        for num_envs in (1, 2):
+            root = tmp_path / str(num_envs)
+            unwrap(sim.start_recording(root=str(root), task="Go.", fps=50, cameras=[]))
+            episodes(sim, Watcher(FORCE), {"action_latency": 0.03}, 2, max_steps=4, num_envs=num_envs)
+            unwrap(sim.stop_recording())
+            assert dataset_format().read_episode("local/cart", root, 1).actions.tolist() == [[FORCE]] * 4
+
+
+def test_an_interface_is_seen_late_and_resolves_its_actions_on_the_true_joints(arm):
+    def run(latency):
+        seen = []
+
+        def rise(observation):
+            seen.append(observation["observation/state"][2])
+            return [0, 0, 0.3, 0, 0, 0, -1]
+
+        interface = load_interface("libero").as_json() | {"cameras": {}}
+        [end] = episodes(arm, rise, {"observation_latency": latency}, 1, max_steps=6, interface=interface)
+        return seen, end["arm/elbow"]
+
+    prompt, elbow = run(0)
+    assert prompt[0] < prompt[3]
+    assert run(2 / 20) == ([prompt[0], prompt[0], *prompt[:4]], elbow)

@@ -7,7 +7,7 @@ import dataclasses
 from strands_robots.core.errors import unknown_name
 from strands_robots.simulation.capabilities import FORCES, PARAMETERS
 from strands_robots.simulation.entities import MASSES
-from strands_robots.simulation.env import Dynamics, keys
+from strands_robots.simulation.env import keys
 from strands_robots.simulation.variations._factor import Factor, NotApplicableError, Rule, Subject
 
 _LIGHTEST = 0.1
@@ -17,6 +17,8 @@ _MOST_PAYLOAD = 4.0
 """As a multiple of the robot's mass."""
 _HARDEST_PUSH = 4.0
 """In N s for each kilogram of the robot, which is the speed in m/s that it gives a free one."""
+_ARM_STRENGTH = 16
+"""How many times more an arm is tried with, since it cannot fall over and a small one is strong for its mass."""
 
 
 def mass_keys(subject: Subject) -> list[str]:
@@ -59,24 +61,26 @@ def _fit_servo_gain(factor: Factor, subject: Subject) -> Factor:
     return factor
 
 
-def _require_load(factor: Factor, subject: Subject, *capabilities: str) -> Dynamics:
+def _fit_load(factor: Factor, subject: Subject, *capabilities: str) -> Factor:
+    """Its `most` is for each kilogram of a robot with a floating base."""
     dynamics = subject.require(factor.key, *capabilities)
     if not dynamics.takes_a_load:
         raise NotApplicableError(
             factor.key, f"{subject.robot.name!r} has neither a floating base nor an arm with a gripper role"
         )
-    return dynamics
+    strength = 1 if subject.robot.floating_base else _ARM_STRENGTH
+    return dataclasses.replace(factor, most=factor.most * strength * dynamics.robot_mass)
 
 
 def _fit_payload(factor: Factor, subject: Subject) -> Factor:
-    dynamics = _require_load(factor, subject, PARAMETERS, FORCES)
+    fitted = _fit_load(factor, subject, PARAMETERS, FORCES)
     if not subject.robot.floating_base:
         _require_parameter(factor, subject, "body_ipos")
-    return dataclasses.replace(factor, most=_MOST_PAYLOAD * dynamics.robot_mass)
+    return fitted
 
 
 def _fit_push(factor: Factor, subject: Subject) -> Factor:
-    return dataclasses.replace(factor, most=_HARDEST_PUSH * _require_load(factor, subject, FORCES).robot_mass)
+    return _fit_load(factor, subject, FORCES)
 
 
 MASS = Rule(
@@ -117,7 +121,7 @@ RULES = [
             reaches=("dynamics",),
             nominal=1.0,
             least=0.01,
-            most=10.0,
+            most=4.0,
             limits=(1e-3, 1e3),
             log=True,
         ),

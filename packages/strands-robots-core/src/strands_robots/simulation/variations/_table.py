@@ -9,7 +9,7 @@ from strands_robots.simulation.env.keys import MASS_SUFFIX
 from strands_robots.simulation.variations import _dynamics, _seen, _signals
 from strands_robots.simulation.variations._factor import Rule
 
-RULES = {rule.factor.key: rule for module in (_dynamics, _signals, _seen) for rule in module.RULES}
+RULES: dict[str, Rule] = {rule.factor.key: rule for module in (_dynamics, _signals, _seen) for rule in module.RULES}
 """All but the masses, of which there is one for each object."""
 
 
