@@ -23,7 +23,7 @@ def draws(generator, count, episodes, shared):
     return np.where(generator.random(episodes) < shared, generator.random(episodes), own)
 
 
-def coverage(rates, episodes, shared, trials=200):
+def coverage(rates, episodes, shared, trials=1000):
     generator = np.random.default_rng(0)
     rates = np.array(rates)
     outcomes = (draws(generator, len(rates), episodes, shared) < rates[:, None] for _ in range(trials))
@@ -62,7 +62,7 @@ def test_it_covers_the_true_mean_however_much_the_tasks_share():
     """Where they share everything it is Wilson's interval, whose own coverage dips to 91% at 10 episodes."""
     covered = [coverage(*case) for case in itertools.product(RATES, (10, 50), (0, 0.5, 1))]
     assert np.mean(covered) >= 0.95
-    assert min(covered) >= 0.88
+    assert min(covered) >= 0.9
 
 
 def test_the_test_keeps_its_level_where_tasks_share_their_luck_and_finds_a_difference():

@@ -9,6 +9,8 @@ from scipy import optimize, special
 
 from coins import fields, run, task, wins, write_tasks
 from helpers import command, write
+from strands_robots.evaluation import rules
+from strands_robots.evaluation.samples import Sample
 from strands_robots.evaluation.setup import Evaluator
 
 NARROW = "eval a.yaml --policy coin:Coin --ci-width 0.45"
@@ -91,6 +93,11 @@ def test_copies_and_episodes_won_at_reset_do_not_narrow_it(capfd, change, least_
     report = fields(capfd, f"{NARROW} --policy-option chance=1 --episodes 20")
     assert (report["n_episodes"], report["stopping"]["stopped_because"]) == (20, "ran_out")
     assert report["net_success_ci95"] == (least_width and pytest.approx([0.025, 1]))
+
+
+def test_misses_that_are_all_alike_do_not_raise_the_interval():
+    counted = {0: Sample(0.0, 41), **{i: Sample(1.0, 1) for i in range(1, 42)}}
+    assert rules.interval(counted, (0, 1), 0.05) == pytest.approx(robbins([0, 1] * 21), abs=1e-6)
 
 
 def test_a_comparison_stops_when_it_is_decided(capfd):

@@ -7,6 +7,7 @@ import json
 from collections.abc import Sequence
 
 from strands_robots.core.errors import StrandsRobotsError
+from strands_robots.evaluation.tables import format_table
 from strands_robots.simulation import (
     SimEngine,
     list_available_models,
@@ -16,12 +17,6 @@ from strands_robots.simulation import (
 )
 from strands_robots.simulation.benchmark_spec import spec_schema
 from strands_robots.simulation.factory import OUR_BACKENDS, load_backend
-
-
-def format_table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lines with aligned columns."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

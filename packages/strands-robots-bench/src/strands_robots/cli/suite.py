@@ -6,7 +6,6 @@ import argparse
 from collections.abc import Callable, Sequence
 
 from strands_robots.cli import options
-from strands_robots.cli.listings import format_table
 from strands_robots.core.errors import StateError, first_few
 from strands_robots.core.files import Transaction
 from strands_robots.evaluation import stopping, suite_folder, suite_table
@@ -16,6 +15,7 @@ from strands_robots.evaluation.setup import Evaluator
 from strands_robots.evaluation.suite_results import SuiteResults
 from strands_robots.evaluation.suite_run import SuiteRun
 from strands_robots.evaluation.suites import Suite
+from strands_robots.evaluation.tables import format_table
 
 _MOST_NAMED = 5
 

@@ -61,12 +61,17 @@ class Rule:
 
 
 def interval(counted: samples.Samples, bounds: tuple[float, float], level: float) -> list[float] | None:
-    """Copies count once. It is widened, if need be, to take in the reported mean, in which they all count."""
-    if not counted:
-        return None
-    low, high = BoundedMean((sample.value for sample in counted.values()), bounds).interval(level)
-    observed = samples.mean_of(counted)
-    return [min(low, observed), max(high, observed)]
+    """The anytime-valid interval of the samples' mean. None if there are none."""
+    return _evidence(counted, bounds).interval(level) if counted else None
+
+
+def _evidence(counted: samples.Samples, bounds: tuple[float, float]) -> BoundedMean:
+    """Every episode counts in the mean, and all together weigh as much as the distinct ones.
+
+    Dropping the copies would bias it where, say, all misses are alike and no two successes are.
+    """
+    episodes = [sample.value for sample in counted.values() for _ in range(sample.copies)]
+    return BoundedMean(episodes, bounds, len(counted) / max(len(episodes), 1))
 
 
 def rate_fields(rule: Rule, report: Mapping[str, Any], derived: samples.Derived) -> dict[str, Any]:
@@ -80,7 +85,7 @@ def rate_fields(rule: Rule, report: Mapping[str, Any], derived: samples.Derived)
 def difference_fields(rule: Rule, changes: samples.Samples, episodes: int) -> dict[str, Any]:
     """What takes the place of a pair's interval and test of success."""
     ends = interval(changes, DIFFERENCE, rule.level)
-    p_value = BoundedMean((sample.value for sample in changes.values()), DIFFERENCE).p_value()
+    p_value = _evidence(changes, DIFFERENCE).p_value()
     return {
         "difference_ci95": ends,
         "p_value": p_value,

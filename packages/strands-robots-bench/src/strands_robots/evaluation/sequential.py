@@ -39,13 +39,15 @@ class BoundedMean:
     Args:
         samples: One for each independent episode, in any order.
         bounds: The least and the most that a sample could be, which must not depend on the samples.
+        weight: What each sample counts for, at most 1. A lower one only widens the interval, by Jensen's inequality, so
+            it may depend on the samples.
     """
 
-    def __init__(self, samples: Iterable[float], bounds: tuple[float, float] = RATE) -> None:
+    def __init__(self, samples: Iterable[float], bounds: tuple[float, float] = RATE, weight: float = 1.0) -> None:
         self._least, self._most = bounds
         tally = Counter(map(float, samples))
         self._values = np.array([self._scaled(checks.number("A sample", value, *bounds)) for value in tally])
-        self._counts = np.array(list(tally.values()), dtype=float)
+        self._counts = weight * np.array(list(tally.values()), dtype=float)
 
     def p_value(self, mean: float = 0.0) -> float:
         """Two-sided. If this is the true mean, the chance that it is ever at or below a level is at most that level.

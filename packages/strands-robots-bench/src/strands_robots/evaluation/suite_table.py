@@ -11,6 +11,7 @@ from typing import Any
 from strands_robots.evaluation import rules, verdict
 from strands_robots.evaluation.page import describe_variations, storage_caveats, variations_of
 from strands_robots.evaluation.suite_results import SuiteResults
+from strands_robots.evaluation.tables import as_cell
 from strands_robots.simulation.scores import caveats, conventions_note, stopping_places
 from strands_robots.simulation.statistics import percentages
 
@@ -28,7 +29,6 @@ _PAIR_COLUMNS = (
     "adjusted_p_value",
     "differs_in",
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def rows(results: SuiteResults) -> list[Row]:
@@ -78,17 +78,13 @@ def _outcome(results: Mapping[str, Any]) -> Row:
 
 
 def as_csv(results: SuiteResults) -> str:
-    """With every figure. A text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    """With every figure, unrounded."""
     columns = [*_RATE_COLUMNS, *(_PAIR_COLUMNS if results.manifest.compares else ()), *_OTHER_COLUMNS, "error"]
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows(results))
+    writer.writerows({key: as_cell(value) for key, value in row.items()} for row in rows(results))
     return text.getvalue()
-
-
-def _inert(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
 def cells(results: SuiteResults) -> tuple[list[str], list[tuple[Row, dict[str, str]]]]:

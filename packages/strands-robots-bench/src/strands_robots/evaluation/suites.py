@@ -49,7 +49,7 @@ def load_suite(path: Path) -> Suite:
             name=checks.name("name", fields.get("name", path.stem)),
             benchmarks=[_beside(path, entry) for entry in entries],
             version=checks.integer("version", fields.get("version", 1)),
-            description=checks.text("description", fields.get("description", "")),
+            description=checks.text("description", fields.get("description") or ""),
         )
 
 
