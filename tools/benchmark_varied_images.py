@@ -15,23 +15,28 @@ CASES = [
     {"camera_position": 0.05, "camera_rotation": 0.1},
     {"distractors": 4},
 ]
+TASK = "tabletop_pick_red"
 NUM_ENVS = 8
-ROUNDS = 3
+ROUNDS = 4
 
 
-def frame_rate(backend, camera, vary, steps):
-    """The best of some rounds, each of which begins new episodes."""
-    env = BenchmarkVectorEnv("tabletop_pick_red", NUM_ENVS, backend=backend, cameras=[camera], vary=vary)
-    actions = np.full(env.action_space.shape, 0.05)
-    seconds = []
-    for seed in range(0, ROUNDS * NUM_ENVS, NUM_ENVS):
-        started = time.process_time()
-        env.reset(seed=seed)
-        for _ in range(steps):
-            env.step(actions)
-        seconds.append(time.process_time() - started)
-    env.close()
-    return NUM_ENVS * (steps + 1) / min(seconds)
+def time_episodes(env, seed, steps):
+    """Each arm moves in its own way, so that no two wrist cameras share a backdrop."""
+    actions = np.random.default_rng(seed).uniform(-0.05, 0.05, env.action_space.shape)
+    started = time.process_time()
+    env.reset(seed=seed)
+    for _ in range(steps):
+        env.step(actions)
+    return time.process_time() - started
+
+
+def frame_rates(backend, camera, steps):
+    """Each case's best round. The cases take turns, so that a busy machine slows them alike."""
+    envs = [BenchmarkVectorEnv(TASK, NUM_ENVS, backend=backend, cameras=[camera], vary=vary) for vary in CASES]
+    seconds = [[time_episodes(env, NUM_ENVS * turn, steps) for env in envs] for turn in range(ROUNDS)]
+    for env in envs:
+        env.close()
+    return NUM_ENVS * (steps + 1) / np.min(seconds, axis=0)
 
 
 def main():
@@ -40,9 +45,9 @@ def main():
     parser.add_argument("--steps", type=int, default=40)
     arguments = parser.parse_args()
     print("| Variation | `front` | `wrist` |\n|---|---|---|")
-    for vary in CASES:
-        rates = [frame_rate(arguments.backend, camera, vary, arguments.steps) for camera in ("front", "wrist")]
-        print(f"| {', '.join(vary) or 'none'} | {rates[0]:.0f} | {rates[1]:.0f} |", flush=True)
+    columns = [frame_rates(arguments.backend, camera, arguments.steps) for camera in ("front", "wrist")]
+    for vary, front, wrist in zip(CASES, *columns, strict=True):
+        print(f"| {', '.join(vary) or 'none'} | {front:.0f} | {wrist:.0f} |")
 
 
 if __name__ == "__main__":

@@ -105,5 +105,4 @@ def test_runs_with_distractors_can_be_compared_and_run_again(capsys):
     assert main(["eval", *line, "--out", "out"]) == 0
     capsys.readouterr()
     assert main(["eval", *line, "--out", "out", "--rerun", "1"]) == 0
-    print(capsys.readouterr().out)
-    assert 0
+    assert "It repeats the stored record." in capsys.readouterr().out

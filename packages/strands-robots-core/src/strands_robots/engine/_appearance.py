@@ -107,8 +107,8 @@ class Appearance:
         ]
         drawn = {group: _draw_color(self.start.generator(f"{keys.COLORS} of {group}")) for group in set(groups)}
         targets = np.reshape([drawn[group] for group in groups], (-1, 3))
-        is_textured = np.array([texture_of(layout.model, geom) is not None for geom in geoms], dtype=bool)
-        targets[is_textured] /= targets[is_textured].max(axis=1, keepdims=True)  # its texture darkens it already
+        textured = [row for row, geom in enumerate(geoms.tolist()) if texture_of(layout.model, geom) is not None]
+        targets[textured] /= targets[textured].max(axis=1, keepdims=True)  # its texture darkens it already
         return geoms, targets
 
     # Textures

@@ -24,7 +24,7 @@ class BatchPolicy(ABC):
         Args:
             observations: By key, arrays with one row for each of `envs`.
             envs: An array of environments' indices.
-            instruction: The task in words.
+            instruction: The task in words. Environments whose wordings differ are asked about in separate calls.
             **kwargs: The goal.
         """
 
