@@ -101,12 +101,8 @@ def test_with_a_perfect_nominal_run_a_verdict_is_the_sign_tests():
 
 
 def test_the_first_look_grows_as_nominal_successes_get_rare():
-    assert [first_look(nominal) for nominal in ("S" * 40, "S." * 20, "R" * 5 + "S" * 35, "S..." * 10)] == [
-        12,
-        23,
-        17,
-        40,
-    ]
+    nominals = ("S" * 40, "S." * 20, "R" * 5 + "S" * 35, "S..." * 10)
+    assert list(map(first_look, nominals)) == [12, 23, 17, 40]
 
 
 def test_episodes_that_diverged_decide_nothing():

@@ -62,7 +62,7 @@ def _read_factors(words: list[str]) -> dict[str, Any]:
     for word in words:
         key, equals, ends = word.rpartition("=")
         if key.strip() == ENGINE:
-            given = {ENGINE: ends}
+            given: dict[str, Any] = {ENGINE: ends}
         else:
             given = parse_variations([word]) if equals else {word.strip(): None}
         if twice := given.keys() & factors.keys():

@@ -25,6 +25,8 @@ class Curve:
     most: float
     log: bool
     step: float | None
+    camera: str | None = None
+    """The one that films a failure, if not the free camera. A change to what is seen shows best in the policy's."""
     levels: dict[Value, Level] = dataclasses.field(default_factory=dict)
 
     @property

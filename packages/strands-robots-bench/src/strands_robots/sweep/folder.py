@@ -93,8 +93,8 @@ def _factor(saved: Fields) -> Curve | Choices:
             raise ArgumentError(f"the counts of {saved['key']} at {level.value} are not those of its outcomes.")
         levels[level.value] = level
     if saved["kind"] == "curve":
-        given = {field.name: saved[field.name] for field in dataclasses.fields(Curve)}
-        return Curve(**given | {"levels": levels})
+        curve = Curve(**{field.name: saved[field.name] for field in dataclasses.fields(Curve)})
+        return dataclasses.replace(curve, levels=levels)
     labels = {row["value"]: row["label"] for row in saved["levels"]}
     return Choices(key=saved["key"], description=saved["description"], labels=labels, levels=levels)
 

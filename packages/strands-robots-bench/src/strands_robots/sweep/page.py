@@ -14,7 +14,7 @@ from strands_robots.sweep.results import Fields
 
 
 def _film_label(edge: Fields) -> str:
-    """How the caption of an edge's film begins."""
+    """How the caption of the film of an edge, or of a choice that halves success, begins."""
     failure = edge["failure"]
     return f"{option_for(edge['factor'], failure['value'])[1]}. Episode {failure['episode']},"
 
@@ -32,12 +32,14 @@ def film_at(edge: Fields, films: Sequence[Film]) -> Film | None:
 def render_page(fields: Fields, films: Sequence[Film], unfilmed: str | None) -> str:
     """The factors come in the order of their rank."""
     edges = text.ranked_edges(fields)
+    choices = text.choice_rows(fields)
     curves = []
     for key in dict.fromkeys(edge["factor"] for edge in edges):
         curve = fields["factors"][key]
         own = [edge for edge in edges if edge["factor"] == key]
         chart = curve_chart(curve, fields["nominal"], own)
-        curves.append(curve | {"edges": own, "chart": chart, "films": [f for e in own if (f := film_at(e, films))]})
+        shown = [film for edge in own if (film := film_at(edge, films))]
+        curves.append(curve | {"edges": own, "chart": chart, "films": shown})
     template = templates().from_string(Path(__file__).with_name("sweep.html").read_text(encoding="utf-8"))
     return template.render(
         sweep=fields,
@@ -45,7 +47,8 @@ def render_page(fields: Fields, films: Sequence[Film], unfilmed: str | None) -> 
         ranking=text.RANKING,
         edges=edges,
         curves=curves,
-        choices=text.choice_rows(fields),
+        choices=choices,
+        choice_films=[film for row in choices if (film := film_at(row, films))],
         notes=text.notes(fields),
         left_out=text.left_out(fields),
         unfilmed=unfilmed,

@@ -7,8 +7,9 @@ from typing import Any
 from strands_robots.evaluation.paired import exact_p_value, holm, paired_interval
 from strands_robots.simulation.statistics import wilson_interval
 from strands_robots.sweep.curves import Choices, Curve, Sweep, option_for
-from strands_robots.sweep.levels import DIVERGED, MISS, SUCCESS, Level, Pairs, side_of
+from strands_robots.sweep.levels import DIVERGED, MISS, SUCCESS, Level, Pairs, Side, side_of
 from strands_robots.sweep.search import Search
+from strands_robots.sweep.spans import Span
 
 FORMAT_VERSION = 1
 
@@ -22,8 +23,8 @@ def sweep_fields(sweep: Sweep) -> Fields:
         for key, factor in sweep.factors.items()
     }
     _adjust([level for factor in factors.values() if factor["kind"] == "choices" for level in factor["levels"]])
-    curves = [(factor, sweep.nominal) for factor in sweep.factors.values() if isinstance(factor, Curve)]
-    edges = [_edge(curve, curve.search(span, nominal), nominal) for curve, nominal in curves for span in curve.spans]
+    curves = [factor for factor in sweep.factors.values() if isinstance(factor, Curve)]
+    edges = [_edge(curve, span, sweep.nominal) for curve in curves for span in curve.spans]
     choices = [factor for factor in sweep.factors.values() if isinstance(factor, Choices)]
     is_complete = all(edge["finished"] for edge in edges) and all(_is_done(one, sweep.nominal) for one in choices)
     return {
@@ -78,7 +79,8 @@ def _choices(choices: Choices, nominal: str) -> Fields:
             "difference_ci95": paired_interval(*table) if any(table) else None,
             "p_value": exact_p_value(pairs.only_nominal, pairs.only_level) if any(table) else None,
         }
-        levels.append({"label": label, **_level(choices.key, level, nominal), **difference})
+        fields = {"label": label, **_level(choices.key, level, nominal), **difference}
+        levels.append(fields | {"failure": _lost(level, nominal) if fields["side"] == Side.BELOW else None})
     return {"kind": "choices", "key": choices.key, "description": choices.description, "levels": levels}
 
 
@@ -94,8 +96,8 @@ def _is_done(choices: Choices, nominal: str) -> bool:
     return all(level.error or len(level.outcomes) >= len(nominal) for level in levels)
 
 
-def _edge(curve: Curve, search: Search, nominal: str) -> Fields:
-    span = search.span
+def _edge(curve: Curve, span: Span, nominal: str) -> Fields:
+    search = curve.search(span, nominal)
     edge = search.edge()
     obstacle = search.obstacle
     finished = search.next_step() is None
@@ -122,13 +124,16 @@ def _edge(curve: Curve, search: Search, nominal: str) -> Fields:
 
 
 def _failure(search: Search, edge: float, nominal: str) -> Fields | None:
-    """An episode to film: one that the nominal run wins, and that the nearest level from the edge on loses."""
-    span = search.span
-    for level in search.levels:
-        pairs = list(zip(nominal, level.outcomes, strict=False))
-        if span.share(float(level.value)) >= span.share(edge) and (SUCCESS, MISS) in pairs:
-            return {"value": level.value, "episode": pairs.index((SUCCESS, MISS))}
-    return None
+    """One of the nearest level, from the edge on, that has any."""
+    share = search.span.share
+    past = (level for level in search.levels if share(float(level.value)) >= share(edge))
+    return next(filter(None, (_lost(level, nominal) for level in past)), None)
+
+
+def _lost(level: Level, nominal: str) -> Fields | None:
+    """An episode to film: one that the nominal run wins and the level loses."""
+    pairs = list(zip(nominal, level.outcomes, strict=False))
+    return {"value": level.value, "episode": pairs.index((SUCCESS, MISS))} if (SUCCESS, MISS) in pairs else None
 
 
 def _fragility(edge: Fields) -> tuple[bool, bool, float]:

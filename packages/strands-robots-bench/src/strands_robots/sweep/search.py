@@ -16,7 +16,7 @@ from strands_robots.sweep.spans import Span
 _HALF = 0.5
 _FINEST_GAP = math.log(1.06)
 """Levels that are within 6% of each other are not split."""
-_GAP_SHARE = 1 / 3
+_GAP_SHARE = 1 / 4
 """Nor is a gap that is no more than this share of the interval, whose width then comes from too few episodes."""
 _MOST_LEVELS = 16
 

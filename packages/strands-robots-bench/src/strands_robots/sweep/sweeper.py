@@ -27,11 +27,13 @@ from strands_robots.sweep.curves import ENGINE, Choices, Curve, Sweep, option_fo
 from strands_robots.sweep.levels import FEWEST_SUCCESSES, Level, Value
 from strands_robots.sweep.nominal import run_nominal
 from strands_robots.sweep.page import film_at, label_film
-from strands_robots.sweep.planning import choose_factors
+from strands_robots.sweep.planning import as_reason, choose_factors
 from strands_robots.sweep.results import Fields, sweep_fields
+from strands_robots.sweep.text import choice_rows
 
 DEFAULT_EPISODES = 40
 MOST_EPISODES = 10_000
+_PROGRESS = "{n} episodes in {elapsed}. {desc}"
 _LEAST_ENGINE_S = 60.0
 _ENGINE_PATIENCE = 5
 """By default an engine gets this many times as long as the nominal episodes took, since the policy may be slow."""
@@ -83,7 +85,7 @@ class Sweeper:
         self._films = folder.kept_films(output) if output and before else []
         interval = 0.1 if sys.stderr.isatty() else 10  # few lines in a log
         try:
-            with tqdm(unit="episode", mininterval=interval, leave=False) as self._bar, _quiet_reports():
+            with tqdm(bar_format=_PROGRESS, mininterval=interval, leave=False) as self._bar, _quiet_reports():
                 self._run_factors()
                 self._film()
                 self._save_all()
@@ -131,7 +133,7 @@ class Sweeper:
                     if error.details.get("code") != NotApplicableError.CODE:
                         raise
                     del sweep.factors[factor.key]
-                    sweep.left_out[factor.key] = str(error)
+                    sweep.left_out[factor.key] = as_reason(factor.key, str(error))
 
     def _steps(self, factor: Curve | Choices) -> Iterator[tuple[Value, int]]:
         """Each is chosen once the one before it has run."""
@@ -172,10 +174,12 @@ class Sweeper:
     def _film(self) -> None:
         if not (self._output and self._options.videos):
             return
-        for edge in sweep_fields(self._sweep)["edges"]:
+        fields = sweep_fields(self._sweep)
+        for edge in [*fields["edges"], *(row for row in choice_rows(fields) if row["factor"] != ENGINE)]:
             if (failure := edge["failure"]) and not film_at(edge, self._films):
                 self._show(edge["factor"], failure["value"])
-                made = film_episodes(self._evaluator, [failure["episode"]], vary={edge["factor"]: failure["value"]})
+                vary = {edge["factor"]: failure["value"]}
+                made = film_episodes(self._evaluator, [failure["episode"]], vary=vary)
                 stopping.raise_if_asked()
                 if isinstance(made, str):
                     self._unfilmed = made
@@ -183,7 +187,7 @@ class Sweeper:
                     self._films += [label_film(edge, film) for film in made]
 
     def _show(self, key: str, value: Value) -> None:
-        self._bar.set_description(option_for(key, value)[1], refresh=sys.stderr.isatty())
+        self._bar.set_description_str(option_for(key, value)[1], refresh=sys.stderr.isatty())
 
     def _save_levels(self) -> Fields:
         return folder.save_levels(self._output, self._sweep) if self._output else sweep_fields(self._sweep)

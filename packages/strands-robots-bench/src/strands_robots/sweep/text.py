@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from strands_robots.evaluation.paired import LEVEL
+from strands_robots.evaluation.tables import as_cell, format_table
 from strands_robots.simulation.statistics import percentages
 from strands_robots.sweep.curves import number
 from strands_robots.sweep.levels import Side
@@ -18,7 +19,6 @@ RANKING = (
     " on the factor's own scale. So it depends on the ranges, and factors whose intervals overlap may be in any order."
 )
 _COUNTS = ("episodes", "scored", "successes", "diverged", "success_rate")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def amount(value: float, unit: str) -> str:
@@ -111,7 +111,7 @@ def notes(fields: Fields) -> list[str]:
 
 
 def _troubles(key: str, factor: Fields) -> list[str]:
-    """A search closes in on a value that cannot be run, so of a curve's errors only the nearest on each side is told."""
+    """A search closes in on a value that cannot be run, so only a curve's nearest error on each side is told."""
 
     def name(level: Fields) -> str:
         return f"{key}={level['value'] if isinstance(level['value'], str) else number(level['value'])}"
@@ -135,7 +135,7 @@ def left_out(fields: Fields) -> list[str]:
         by_reason[reason].append(key)
     lines = [f"Left out: {', '.join(keys)}. {reason}" for reason, keys in by_reason.items()]
     if names := [f"{edge['factor']} {edge['direction']}" for edge in fields["edges"] if not edge["noticed"]]:
-        lines.append(f"No effect: {', '.join(names)}. Up to the limit, every episode went as the nominal one did.")
+        lines.append(f"No effect: {', '.join(names)}. Up to the limit, every episode ended as the nominal one did.")
     return lines
 
 
@@ -153,9 +153,7 @@ def describe(fields: Fields) -> list[str]:
 
 
 def _table(titles: dict[str, str], rows: Sequence[Fields]) -> list[str]:
-    cells = [[" ".join(row[key].split()) for key in titles] for row in (titles, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return format_table([[" ".join(row[key].split()) for key in titles] for row in (titles, *rows)])
 
 
 def as_csv(fields: Fields) -> str:
@@ -168,10 +166,5 @@ def as_csv(fields: Fields) -> str:
     for key, unit, level in rows:
         cells = [key, level.get("value"), unit, level.get("label"), *(level[count] for count in _COUNTS)]
         cells += [*(level["success_ci95"] or (None, None)), level.get("side"), level.get("error")]
-        writer.writerow(map(_inert, cells))
+        writer.writerow(map(as_cell, cells))
     return text.getvalue()
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that begins as a formula does."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
