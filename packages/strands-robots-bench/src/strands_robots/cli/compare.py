@@ -36,11 +36,11 @@ def run(arguments: argparse.Namespace) -> int:
     """Each later run is compared with the first. The status does not depend on whether they differ."""
     backends = re.split(r"\s*,\s*", arguments.backends.strip())
     runs = [{"backend": backend, "policy": policy} for policy in arguments.policy or ["mock"] for backend in backends]
-    if len(runs) < 2:
-        raise ArgumentError("There is nothing to compare. Give several --backends, or --policy several times.")
     suite = suites.choose(arguments.benchmarks)
     benchmarks = suite.benchmarks if suite else arguments.benchmarks
-    plan = options.read_plan(arguments, intervals=len(benchmarks) * (len(runs) - 1), paired=True)
+    plan = options.read_plan(arguments, intervals=len(benchmarks) * max(len(runs) - 1, 1), paired=True)
+    if len(runs) < 2:
+        raise ArgumentError("There is nothing to compare. Give several --backends, or --policy several times.")
     options.require_rates(benchmarks, "to compare")
     if suite:
         from strands_robots.cli import suite as suite_command

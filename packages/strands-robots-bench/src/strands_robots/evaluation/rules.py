@@ -10,6 +10,7 @@ from strands_robots.core import checks
 from strands_robots.evaluation import samples
 from strands_robots.evaluation.paired import LEVEL
 from strands_robots.evaluation.sequential import DIFFERENCE, RATE, BoundedMean
+from strands_robots.simulation.scores import MAX_EPISODES
 
 METHOD = "anytime-valid confidence sequence (universal portfolio)"
 
@@ -27,7 +28,7 @@ class Rule:
     """How many the command watches, over all its tasks and runs. They hold together at 95%."""
 
     def __post_init__(self) -> None:
-        checks.integer("--episodes", self.most_episodes)
+        checks.integer("--episodes", self.most_episodes, 1, MAX_EPISODES)
         checks.integer("intervals", self.intervals)
         if self.ci_width is not None and not 0 < checks.number("--ci-width", self.ci_width) < 1:
             raise checks.refuse("--ci-width", "between 0 and 1, such as 0.1 for ten points", self.ci_width)
