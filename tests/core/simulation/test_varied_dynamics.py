@@ -7,6 +7,7 @@ import pytest
 
 from helpers import mjcf, refused
 from strands_robots.core.robots import Gripper, PDGains, Roles
+from strands_robots.policies import create_policy
 from strands_robots.simulation import create_simulation, register_urdf, unwrap
 from variation_helpers import CART, FLYER, INERTIAL, MOTOR, TIMESTEP, WHEEL_MOTOR, G, Watcher, episodes, world_with
 
@@ -137,3 +138,11 @@ def test_what_the_robot_lacks_is_refused_before_any_step(tmp_path):
             watcher = Watcher()
             facts = refused(sim.eval_policy(policy_object=watcher, vary={key: 2}, n_episodes=2), key, reason)
             assert (facts["code"], any(watcher.seen.values())) == ("variation_does_not_apply", False)
+
+
+def test_a_robot_with_two_arms_carries_the_payload_in_its_first(sim, real):
+    unwrap(sim.add_robot("bot", data_config=real("aloha"), keyframe="neutral_pose"))
+    hold = create_policy("hold")
+    light, heavy = (episodes(sim, hold, {"payload": mass}, 1, max_steps=10)[0] for mass in (0, 2))
+    assert abs(heavy["bot/left/elbow"] - light["bot/left/elbow"]) > 0.01
+    assert heavy["bot/right/elbow"] == pytest.approx(light["bot/right/elbow"], abs=1e-6)

@@ -20,14 +20,15 @@ class LoadPoint(NamedTuple):
 
 
 def load_point(layout: Layout, robot: str) -> LoadPoint | None:
-    """The centre of mass of a floating base, or else an arm's tool point. None if the robot has neither."""
+    """The centre of mass of a floating base, or else the first tool point. None if the robot has neither."""
     model = layout.model
     entity = layout.robots[robot]
     if entity.base:
         joint = model.jnt_qposadr.tolist().index(layout.spans[robot].qpos.start + entity.base.qpos)
         body = _with_mass(model, model.jnt_bodyid[joint])
         return LoadPoint(body, model.body_ipos[body])
-    gripper = entity.model.roles.gripper
+    roles = entity.model.roles
+    gripper = roles.gripper or next(iter(roles.grippers.values()), None)
     if gripper is None or not layout.can_move(palm := layout.bodies[f"{robot}/{gripper.body}"]):
         return None
     body = _with_mass(model, palm)
