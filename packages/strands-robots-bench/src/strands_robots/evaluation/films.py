@@ -52,11 +52,14 @@ def film_misses(
     return film_episodes(evaluator, chosen, **options)
 
 
-def film_episodes(evaluator: Evaluator, episodes: Sequence[int], **options: Any) -> list[Film] | str:
-    """Run these misses again with a camera, or say why that cannot be done. `options` are for `Evaluator.run`."""
+def film_episodes(
+    evaluator: Evaluator, episodes: Sequence[int], *, camera: str | None = None, **options: Any
+) -> list[Film] | str:
+    """Run these misses again and film them, or say why that cannot be done. `options` are for `Evaluator.run`."""
+    video = _FILM | ({"camera": camera} if camera else {})
     try:
         with tempfile.TemporaryDirectory() as folder, evaluator.opened():
-            again = evaluator.run(episodes, video={"path": str(Path(folder, "miss.mp4")), **_FILM}, **options)
+            again = evaluator.run(episodes, video={"path": str(Path(folder, "miss.mp4")), **video}, **options)
             paths = map(Path, again["video_paths"])
             return [_embedded(path, record) for path, record in zip(paths, again["episodes"], strict=False)]
     except StrandsRobotsError as error:  # a machine that cannot render still gets its page
