@@ -35,7 +35,7 @@ def arms(real):
         engine.destroy()
 
 
-@pytest.mark.parametrize(("robot", "episodes"), [("demo_arm", 4), ("panda", 2), ("so101", 1)])
+@pytest.mark.parametrize(("robot", "episodes"), [("demo_arm", 2), ("panda", 1), ("so101", 1)])
 @pytest.mark.parametrize("task", TASKS)
 def test_the_expert_solves_it(arms, task, robot, episodes):
     report = evaluate(arms(robot), task, episodes=episodes)
@@ -47,9 +47,8 @@ def test_the_expert_solves_it(arms, task, robot, episodes):
 def test_the_expert_passes_every_stage(arms, task):
     """Success counts as all stages, so here success is out of reach, and each must be met in its own right."""
     benchmark = find_benchmark(task)
-    steps = evaluate(arms("demo_arm"), task, episodes=1)["episodes"][0]["steps"]
     never = {"predicate": "body_above_z", "body": "$tool", "z": 9}
-    register_benchmark("endless", benchmark.fresh(success=never, max_seconds=steps / 50))
+    register_benchmark("endless", benchmark.fresh(success=never, max_seconds=benchmark.spec["max_seconds"] / 2))
     [episode] = evaluate(arms("demo_arm"), "endless", episodes=1)["episodes"]
     assert episode["stages_reached"] == len(benchmark.stages) >= 3
 

@@ -14,8 +14,8 @@ from strands_robots.simulation import DeclarativeBenchmark, Robot, register_benc
 from strands_robots.simulation.benchmark import find_benchmark
 
 
-def evaluate(task, **options):
-    return Robot("demo_arm").evaluate_benchmark(task, policy_provider="scripted", seed=0, **options)
+def evaluate(task, seed=0, **options):
+    return Robot("demo_arm").evaluate_benchmark(task, policy_provider="scripted", seed=seed, **options)
 
 
 def pick_up(hand, body):
@@ -54,7 +54,7 @@ def try_each(hand, body):
 
 def press_each(hand, button):
     for each in ("red_button/cap", button):
-        for _ in zip(range(120), fixtures.press(hand, each, depth=0.006), strict=False):
+        for _ in zip(range(135), fixtures.press(hand, each, depth=0.006), strict=False):
             yield
 
 
@@ -137,6 +137,15 @@ def test_a_cheat(monkeypatch, cheat):
     register_benchmark("strict", DeclarativeBenchmark(spec, folder))
     assert unwrap(evaluate("naive"))["n_success"] == 1
     assert unwrap(evaluate("strict"))["n_success"] == 0
+
+
+def test_a_drawer_that_is_shoved_shut_while_the_cube_is_dragged_does_not_count():
+    closing = find_benchmark("tabletop_close_drawer")
+    cube_touches = {"predicate": "contact_between", "geom_a": "green_cube", "geom_b": "cabinet"}
+    register_benchmark("naive", closing.fresh(failure=cube_touches, max_seconds=7))
+    options = {"policy_config": {"body": "green_cube"}, "n_episodes": 10}
+    assert unwrap(evaluate("naive", seed=1, **options))["n_success"] > 0
+    assert unwrap(evaluate("tabletop_close_drawer", seed=1, **options))["n_success"] == 0
 
 
 @pytest.mark.parametrize("task", ["tabletop_pick_red", "tabletop_bowl"])

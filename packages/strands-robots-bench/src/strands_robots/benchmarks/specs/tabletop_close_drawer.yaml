@@ -25,7 +25,9 @@ failure:
         - not: {predicate: body_slower_than, body: cabinet/handle, speed: 0.05}
         - not: {predicate: distance_less_than, body_a: $tool, body_b: cabinet/handle, threshold: 0.08}
     - not: {predicate: body_slower_than, body: cabinet/handle, speed: 0.6}  # slammed
-    - {predicate: body_above_z, body: green_cube, z: 0.03, relative_to: workspace}  # the wrong one is lifted
+    - all:  # the cube is taken instead
+        - {predicate: grasped, body: green_cube, gripper_prefix: $gripper}
+        - {predicate: distance_less_than, body_a: $tool, body_b: green_cube, threshold: 0.02}
     - {predicate: contact_between, geom_a: green_cube, geom_b: cabinet}
 dense_reward:
   - {predicate: distance_neg, body_a: $tool, body_b: cabinet/handle}

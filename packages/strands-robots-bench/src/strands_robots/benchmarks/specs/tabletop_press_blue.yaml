@@ -17,8 +17,9 @@ success:
   all:
     - {predicate: joint_above, joint: blue_button/travel, value: 0.005}
     - {predicate: grasped, body: blue_button/cap, gripper_prefix: $gripper}
-    - {predicate: distance_less_than, body_a: $tool, body_b: blue_button/cap, threshold: 0.035}  # by the fingers, and not the palm
-    - {predicate: body_slower_than, body: $tool, speed: 0.05}
+    - {predicate: body_on, body_a: $tool, body_b: blue_button/cap, z_offset: -0.01, xy_tol: 0.025}
+    - {predicate: distance_less_than, body_a: $tool, body_b: blue_button/cap, threshold: 0.035}  # by the fingertips
+    - {predicate: body_slower_than, body: $tool, speed: 0.02}
 failure:
   any:
     - {predicate: joint_above, joint: red_button/travel, value: 0.003}

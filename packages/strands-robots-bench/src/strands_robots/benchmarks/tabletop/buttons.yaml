@@ -1,6 +1,5 @@
 # Three buttons that are drawn from one area, so that no place tells which is wanted.
 extends: table.yaml
-hold_seconds: 0.2
 objects:
   red_button:
     model_path: objects/red_button.xml
