@@ -17,8 +17,8 @@ from strands_robots.providers.scripted.hand import QUARTER_TURN, UP, Hand, Motio
 WIDTH = 0.03
 """In metres, between the fingers, unless the goal says otherwise. Only a gripper with a fixed jaw needs to know it."""
 
-_HOVER = 0.045  # m above the place where the fingers will close
-_JAW_CLEARANCE = 0.004  # m between a fixed jaw and the thing on the way down
+HOVER = 0.045  # m above the place where the fingers will close
+JAW_CLEARANCE = 0.004  # m between a fixed jaw and the thing on the way down
 _AJAR = 0.2
 """The closure of an empty hand. Fingers that are wide open would hit the thing's neighbours."""
 _GRASP_DEPTH = 0.018  # m below a tall thing's top
@@ -34,7 +34,7 @@ _LOST = 0.04  # m from the tool
 
 def approach(hand: Hand, point: Floats, yaw: float) -> Motion:
     """Come to hover over a point. A hand that is lower than that goes up first."""
-    over = point + _HOVER * UP
+    over = point + HOVER * UP
     if hand.position[2] < over[2] - 0.005:
         yield from hand.move(np.append(hand.position[:2], over[2]))
     yield from hand.move(over, yaw)
@@ -45,7 +45,7 @@ def take_hold(hand: Hand, point: Floats, yaw: float, width: float) -> Motion:
     """Come down on a point, and close the fingers there, along `yaw`."""
     jaw = hand.arm.gripper.fixed_jaw
     if jaw is not None:
-        point = point + (width / 2 + _JAW_CLEARANCE - jaw) * along(yaw)
+        point = point + (width / 2 + JAW_CLEARANCE - jaw) * along(yaw)
     yield from hand.grip(_AJAR, 0.1)
     yield from approach(hand, point, yaw)
     yield from hand.move(point, speed=0.1)
@@ -56,7 +56,7 @@ def take_hold(hand: Hand, point: Floats, yaw: float, width: float) -> Motion:
 def let_go(hand: Hand) -> Motion:
     """Open the fingers, and back away upwards."""
     yield from hand.grip(_AJAR, 0.3)
-    yield from hand.move(hand.position + _HOVER * UP, speed=0.15)
+    yield from hand.move(hand.position + HOVER * UP, speed=0.15)
 
 
 def is_held(hand: Hand, body: str) -> bool:
@@ -84,7 +84,7 @@ def put(hand: Hand, body: str, target: str, width: float, symmetry: float) -> Mo
 
     def error() -> Floats:
         foot = hand.where(body) - half * hand.upright_axis(body)
-        return hand.where(target) + _DROP * UP - foot
+        return np.asarray(hand.where(target) + _DROP * UP - foot)
 
     while math.hypot(*error()) > _PLACED:
         yield from _pick_up(hand, body, half, width)

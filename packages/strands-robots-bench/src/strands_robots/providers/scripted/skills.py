@@ -13,12 +13,11 @@ import numpy as np
 from strands_robots.core.robots import TOOL
 from strands_robots.core.rotations import Floats
 from strands_robots.providers.scripted import carrying, fixtures
+from strands_robots.providers.scripted.carrying import HOVER, JAW_CLEARANCE
 from strands_robots.providers.scripted.hand import UP, Hand, Motion, along
 from strands_robots.providers.scripted.handover import handover
 
-_HOVER = 0.045  # m above a cube's centre
 _LIFT = 0.075  # m
-_JAW_CLEARANCE = 0.004  # m between a fixed jaw and the cube on the way down
 _PUSH_RUN_UP = 0.035  # m behind the cube's face
 _PUSH_HOVER = 0.06  # m; the way to the next face may pass over the cube before a soft arm has fully risen
 _PUSH_RAISE = 0.002  # m above the cube's centre, which keeps long fingertips off the floor
@@ -40,9 +39,9 @@ def pick(hand: Hand, cube: str) -> Motion:
         centre = hand.where(cube)
         yaw = hand.easy_yaw(centre, hand.yaw_of(cube))
         jaw = hand.arm.gripper.fixed_jaw
-        grasp = centre if jaw is None else centre + (half + _JAW_CLEARANCE - jaw) * along(yaw)
+        grasp = centre if jaw is None else centre + (half + JAW_CLEARANCE - jaw) * along(yaw)
         yield from hand.grip(0, 0.1)
-        yield from hand.move(grasp + _HOVER * UP, yaw)
+        yield from hand.move(grasp + HOVER * UP, yaw)
         yield from hand.settle()
         yield from hand.move(grasp, speed=0.1)
         yield from hand.settle()
@@ -60,7 +59,7 @@ def stack(hand: Hand, cube: str, base: str) -> Motion:
     yield from hand.move(hand.where(TOOL) + seat - hand.where(cube), speed=0.06)
     yield from hand.settle(0.3)
     yield from hand.grip(0.2)
-    yield from hand.move(hand.position + _HOVER * UP, speed=0.12)
+    yield from hand.move(hand.position + HOVER * UP, speed=0.12)
 
 
 def push(hand: Hand, cube: str, target: str) -> Motion:
