@@ -178,8 +178,9 @@ class Sweeper:
         for edge in [*fields["edges"], *(row for row in choice_rows(fields) if row["factor"] != ENGINE)]:
             if (failure := edge["failure"]) and not film_at(edge, self._films):
                 self._show(edge["factor"], failure["value"])
+                camera = fields["factors"][edge["factor"]].get("camera")
                 vary = {edge["factor"]: failure["value"]}
-                made = film_episodes(self._evaluator, [failure["episode"]], vary=vary)
+                made = film_episodes(self._evaluator, [failure["episode"]], camera=camera, vary=vary)
                 stopping.raise_if_asked()
                 if isinstance(made, str):
                     self._unfilmed = made
