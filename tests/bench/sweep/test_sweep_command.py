@@ -225,6 +225,12 @@ def test_an_engine_that_fails_refuses_or_is_slow_is_reported(scratch):
     assert (level["successes"], level["difference"], level["error"]) == (7, 0, None)
 
 
+def test_an_engine_that_never_ran_can_be_left_out_of_a_resumed_sweep(capfd):
+    line = [*ARGUMENTS, "--factor", "friction=0.5", *QUICK]
+    assert swept(capfd, *line, "--backends", "mujoco:timestep=-1")["factors"]["engine"]["levels"][0]["error"]
+    assert list(swept(capfd, *line, "--backends", "none")["factors"]) == ["friction"]
+
+
 def test_by_default_every_other_engine_is_tried_but_isaac_sim(monkeypatch):
     monkeypatch.setattr("strands_robots.sweep.engines.run_engine", lambda nominal, level, *_: level)
     results = sweep_benchmark("vise.json", grip, factors=["engine"], episodes=7)

@@ -47,6 +47,11 @@ def _with_records(level: Level, records: Sequence[Record], fingerprints: Sequenc
     return dataclasses.replace(level, outcomes=level.outcomes + outcomes, changed=level.changed or changed)
 
 
+def for_another_try(level: Level) -> Level:
+    """A stored level without its error, unless that is divergence, which would only come again."""
+    return level if level.outcomes.count(DIVERGED) >= _MOST_DIVERGED else dataclasses.replace(level, error=None)
+
+
 def require_sound(evaluator: Evaluator) -> None:
     """Raise unless a nominal episode still runs. If it does not, as when a server has gone, no level is to blame."""
     if error := evaluator.run([0])["error"]:

@@ -103,22 +103,21 @@ class Sweeper:
         others = engines.choose_engines(self._evaluator, backends if tries_engines else [])
         variations = None if asked is None else {key: ends for key, ends in asked.items() if key != ENGINE}
         factors, left_out = choose_factors(self._evaluator, variations)
-        if others.labels:
-            factors[ENGINE] = others
-        if not factors:
+        if not (factors or others.labels):
             raise ArgumentError(" ".join(["There is no factor to sweep.", *dict.fromkeys(left_out.values())]))
-        return factors, left_out
+        return factors | ({ENGINE: others} if tries_engines else {}), left_out
 
     def _take_on(self, factors: dict[str, Curve | Choices], left_out: dict[str, str]) -> None:
-        """Stored factors and levels stay, whether or not they are asked for again. An error gets another try."""
+        """Stored factors and levels stay, asked for again or not. An engine that never ran does not."""
         sweep = self._sweep
         for key, factor in factors.items():
             if (earlier := sweep.factors.get(key)) is not None:
-                factor.levels = {value: dataclasses.replace(one, error=None) for value, one in earlier.levels.items()}
+                factor.levels = {value: running.for_another_try(level) for value, level in earlier.levels.items()}
             if isinstance(earlier, Choices) and isinstance(factor, Choices):
                 tried = {value: label for value, label in earlier.labels.items() if earlier.levels[value].outcomes}
                 factor.labels = tried | factor.labels
-        sweep.factors |= factors
+        every = sweep.factors | factors
+        sweep.factors = {key: one for key, one in every.items() if isinstance(one, Curve) or one.labels}
         sweep.left_out = {key: why for key, why in (sweep.left_out | left_out).items() if key not in sweep.factors}
 
     def _run_factors(self) -> None:
