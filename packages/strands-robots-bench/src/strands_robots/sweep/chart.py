@@ -68,7 +68,7 @@ def curve_chart(curve: Fields, nominal: Fields, edges: Sequence[Fields]) -> dict
         if level["scored"]
     ]
     found = [edge for edge in edges if edge["edge"] is not None and edge["finished"]]
-    unit = {"": "", "x": ", times nominal"}.get(curve["unit"], f", {curve['unit']}")
+    unit = {"": "", "x": ", multiplier"}.get(curve["unit"], f", {curve['unit']}")
     return frame(
         x,
         y,
