@@ -43,6 +43,12 @@ def test_the_expert_solves_it(arms, task, robot, episodes):
     assert report["episodes_successful_at_reset"] == report["episodes_failed_at_reset"] == 0
 
 
+def test_the_expert_turns_the_long_way_to_spare_a_wrist(arms):
+    """In this episode, the shortest turn from the handle to the cube runs into the SO-101's limit."""
+    result = arms("so101").evaluate_benchmark("tabletop_stow", policy_provider="scripted", seed=1, episode_indices=[45])
+    assert unwrap(result)["n_success"] == 1
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_the_expert_passes_every_stage(arms, task):
     """Success counts as all stages, so here success is out of reach, and each must be met in its own right."""

@@ -42,6 +42,7 @@ stages:
       all:
         - {predicate: body_on, body_a: blue_peg, body_b: socket, z_offset: 0.01, xy_tol: 0.005}
         - {predicate: body_below_z, body: blue_peg, z: 0.038, relative_to: workspace}
+        - {predicate: body_upright, body: blue_peg, tol: 0.03}
 success:
   all:
     - {predicate: body_on, body_a: blue_peg, body_b: socket, z_offset: 0.01, xy_tol: 0.005}

@@ -37,7 +37,7 @@ def approach(hand: Hand, point: Floats, yaw: float) -> Motion:
     over = point + HOVER * UP
     if hand.position[2] < over[2] - 0.005:
         yield from hand.move(np.append(hand.position[:2], over[2]))
-    yield from hand.move(over, yaw)
+    yield from hand.travel(over, yaw)
     yield from hand.settle()
 
 
@@ -90,7 +90,7 @@ def put(hand: Hand, body: str, target: str, width: float, symmetry: float) -> Mo
         yield from _pick_up(hand, body, half, width)
         over = np.append(hand.where(target)[:2], hand.position[2])
         yaw = hand.reachable_yaw(over, hand.yaw_of(target), symmetry)
-        yield from hand.move(over, yaw, speed=0.2)
+        yield from hand.travel(over, yaw, speed=0.2)
         yield from hand.wait(0.15)
         if not is_held(hand, body):
             continue

@@ -119,6 +119,16 @@ class Hand:
             self._orientation = rotations.multiply_parts(rotations.from_turn(axis, fraction * angle), facing)
             yield
 
+    def travel(self, goal: Floats, yaw: float, speed: float = 0.25) -> Motion:
+        """`move`, but where the shortest turn would wind the wrist up, it turns the other way, in two halves."""
+        relaxed = self.easy_yaw(self.position)
+        facing = self.yaw_of(TOOL)
+        swing = math.remainder(self.easy_yaw(goal) - relaxed, math.tau)
+        turn = swing + math.remainder(yaw - relaxed - swing, math.tau) - math.remainder(facing - relaxed, math.tau)
+        if abs(turn) > math.pi - _WRIST_SPARE:
+            yield from self.move((self.position + goal) / 2, facing + turn / 2, speed)
+        yield from self.move(goal, yaw, speed)
+
     def orbit(self, centre: Floats, angle: float, speed: float) -> Motion:
         """Go round the vertical through `centre`, turning with it. `speed` is in rad/s."""
         spoke = self.position - centre
