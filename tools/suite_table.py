@@ -25,7 +25,6 @@ from strands_robots.simulation import Robot, SimEngine, unwrap
 
 SUITE = "tabletop"
 SEED = 1
-"""The expert was tuned on seed 0."""
 STEPS_BETWEEN_FRAMES = 5
 
 
