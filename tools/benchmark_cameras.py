@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmark_parts import Case, StockRenderer, psnr, timed
 from strands_robots.core.machine import usable_cores
+from strands_robots.engine.renderer import gl
 from strands_robots.simulation import Robot, SimEngine, create_simulation, resolve_model, unwrap
 from strands_robots.simulation.physics import View
 
@@ -170,8 +171,9 @@ def camera_batch() -> Case:
 
     views = new_views()
     np.testing.assert_array_equal(together(views), apart(views))
-    job = f"{len(views)} frames in one call, on {usable_cores()} cores / one at a time"
-    return Case(job, timing(apart), timing(together), 1)
+    threads = gl.useful_contexts()
+    job = f"{len(views)} frames in one call, on {threads} of {usable_cores()} cores / one at a time"
+    return Case(job, timing(apart), timing(together), 1 if threads > 1 else math.inf)
 
 
 CASES = (fixed_so101, fixed_aloha, fixed_panda, wrist_so101, wrist_aloha, wrist_panda, fixed_g1_scene, camera_batch)

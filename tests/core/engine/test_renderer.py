@@ -81,8 +81,18 @@ def test_real_robots_look_as_with_their_full_meshes(robot):
     assert lowest_psnr(resolve_model(robot, prefer_scene=True), qualities=("fast",)) > 42
 
 
-def test_a_frame_does_not_depend_on_earlier_ones_or_on_the_thread(scene, monkeypatch):
+@pytest.mark.parametrize(("version", "contexts"), [((22, 3), 1), ((23, 0), 1), ((23, 2), 3), ((25, 0), 3)])
+def test_contexts_draw_at_once_only_in_a_mesa_that_locks_its_scenes(monkeypatch, version, contexts):
+    if gl.is_software():
+        assert (17, 0) < gl.mesa_version() < (100, 0)
+    monkeypatch.setattr(gl, "is_software", lambda: True)
     monkeypatch.setattr(gl, "usable_cores", lambda: 3)
+    monkeypatch.setattr(gl, "mesa_version", lambda: version)
+    assert gl.useful_contexts() == contexts
+
+
+def test_a_frame_does_not_depend_on_earlier_ones_or_on_the_thread(scene, monkeypatch):
+    monkeypatch.setattr(gl, "useful_contexts", lambda: 3)
     model = mujoco.MjModel.from_xml_path(str(scene(SCENES["glass that moves"])))
     random = np.random.default_rng(0)
     state = default_state(model, 4)

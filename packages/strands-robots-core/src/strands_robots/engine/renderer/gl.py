@@ -7,6 +7,7 @@ import ctypes.util
 import functools
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -30,6 +31,8 @@ _MOST_CONTEXTS = 8
 """A fifth of a frame's time holds Python's lock, so more would wait for it. Mesa's own threads use the other cores."""
 _SHARED_BY_THREADS = ("mujoco.egl", "mujoco.osmesa")
 """The modules whose contexts any thread may make."""
+_THREAD_SAFE_MESA = (23, 2)
+"""In older ones, `lp_scene_add_resource_reference` takes no lock, and two contexts that draw at once can crash."""
 
 
 class _Slot:
@@ -108,9 +111,20 @@ def is_software() -> bool:
         return any(name in GL.glGetString(GL.GL_RENDERER) for name in (b"llvmpipe", b"softpipe"))
 
 
+@functools.cache
+def mesa_version() -> tuple[int, ...]:
+    """The major and the minor number, or nothing for another driver."""
+    with current():
+        from OpenGL import GL
+
+        found = re.search(rb"Mesa (\d+)\.(\d+)", GL.glGetString(GL.GL_VERSION))
+    return tuple(map(int, found.groups())) if found else ()
+
+
 def useful_contexts() -> int:
     """How many threads should draw at once. In software, each context transforms its vertices on one core."""
-    if is_software() and type(_slots[0].context).__module__ in _SHARED_BY_THREADS:
+    is_safe = mesa_version() >= _THREAD_SAFE_MESA and type(_slots[0].context).__module__ in _SHARED_BY_THREADS
+    if is_software() and is_safe:
         return min(usable_cores(), _MOST_CONTEXTS)
     return 1
 
