@@ -36,6 +36,7 @@ import benchmark_interfaces
 import benchmark_observations
 import benchmark_physx
 import benchmark_servers
+import benchmark_sweep
 import benchmark_walking
 import benchmark_workloads as workloads
 import strands_robots
@@ -279,6 +280,7 @@ CASES = {
         *benchmark_walking.CASES,
         *benchmark_servers.CASES,
         *benchmark_gymnasium.CASES,
+        *benchmark_sweep.CASES,
     )
 }
 

@@ -127,6 +127,14 @@ def compare(stage: Stage) -> Pair:
     return Pair(ours, _floor(stage, "evaluate", episodes=2 * given.episodes, steps=given.steps, videos=[]))
 
 
+@row("eval", detail="a suite of two tasks", floor=f"{_EVALUATE}, for both")
+def evaluate_suite(stage: Stage) -> Pair:
+    given = stage.input
+    tasks = [stage.write_benchmark(given.steps), *_task(stage, given.steps, given.episodes)]
+    ours = _ours(stage, "eval", *tasks, "--failure-videos", 0)
+    return Pair(ours, _floor(stage, "evaluate", episodes=2 * given.episodes, steps=given.steps, videos=[]))
+
+
 _READ_AND_WRITE = """
 import argparse, json, pathlib, jinja2
 records = [json.loads(line) for line in pathlib.Path({log!r}).open()]

@@ -33,6 +33,7 @@ NO_ROW = {
     "A backend implements it, and the rows that build or evaluate call it": (
         *("build_physics", "bytes_per_copy", "check_model", "free_bytes", "undrawn"),
     ),
+    "It takes minutes, and `tools/benchmark.py` has two cases for it": ("sweep",),
     "It only passes a value on": (
         *("VecEnv.as_numpy", "VecEnv.env_is_wrapped", "VecEnv.env_method", "VecEnv.get_attr", "VecEnv.seed"),
         "VecEnv.set_attr",

@@ -239,6 +239,7 @@ def test_starts_outlast_a_step_that_is_taken_again():
 BODIES = {"body": "a", "body_a": "a", "body_b": "b", "container": "b", "particles": ["a", "b", "c"]}
 ARGUMENTS = BODIES | {
     "containers": ["b", "c"],
+    "clauses": [{"predicate": "body_above_z", "body": body, "z": 0.02} for body in "ab"],
     "geom_a": "a",
     "geom_b": "ground",
     "gripper_prefix": "b",
