@@ -159,7 +159,7 @@ def test_every_body_and_the_scenes_clamps_have_the_solver_settings(scene, file, 
     wanted = SolverSettings(**settings)
     for stage in (scene(**settings), file(**settings)):
         assert set(values(stage, "solverType").values()) == {wanted.solver.upper()}
-        for kind, count in (("Position", wanted.position_iterations), ("Velocity", wanted.velocity_iterations)):
+        for kind, count in (("Position", wanted.position_iterations or 16), ("Velocity", wanted.velocity_iterations)):
             for owner in ("physxScene:min", "physxScene:max", "physxRigidBody:solver", "physxArticulation:solver"):
                 assert set(values(stage, f"{owner}{kind}IterationCount").values()) == {count}
         assert set(values(stage, "maxDepenetrationVelocity").values()) == {MAX_DEPENETRATION_SPEED}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from helpers import python, refused
-from strands_robots.simulation import Robot, create_simulation, unwrap
+from strands_robots.simulation import DeclarativeBenchmark, Robot, create_simulation, register_benchmark, unwrap
 
 ARMS = ["demo_arm", "so100", "so101", "panda"]
 
@@ -76,6 +76,23 @@ def test_the_solver_options_reach_physx():
 
     assert sag(position_iterations=1) > sag() > sag(position_iterations=255)
     assert sag(solver="tgs") < sag() / 2
+
+
+def test_a_light_peg_stays_straight_in_a_hard_grip_at_a_long_timestep():
+    light = DeclarativeBenchmark({"name": "light", "extends": "tabletop_peg", "objects": {"blue_peg": {"mass": 0.02}}})
+    register_benchmark("light", light)
+
+    def insertions(**options):
+        with create_simulation("physx", **options) as sim:
+            unwrap(sim.create_world())
+            unwrap(sim.add_robot("so101"))
+            assert sim.physics_timestep() == 0.005
+            return unwrap(sim.evaluate_benchmark("light", policy_provider="scripted", n_episodes=3, seed=0))[
+                "n_success"
+            ]
+
+    assert insertions() == 3
+    assert insertions(position_iterations=16) < 2
 
 
 @pytest.mark.parametrize("options", [{"solver": "newton"}, {"position_iterations": 0}, {"velocity_iterations": 256}])

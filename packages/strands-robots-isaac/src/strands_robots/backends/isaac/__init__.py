@@ -31,7 +31,7 @@ class IsaacSimEngine(PhysicsEngine):
         device: Where PhysX runs. By default the CPU for one environment, and CUDA for several. Cameras render on the
             same GPU, or with `cpu` on the first visible one.
         solver: PhysX's solver: `pgs`, or `tgs`, which needs more iterations to hold a grasp.
-        position_iterations: Of the solver in each step, from 1 to 255.
+        position_iterations: Of the solver in each step, from 1 to 255. By default they follow the timestep.
         velocity_iterations: Of the solver in each step, from 0 to 255.
         max_contacts: The room for each environment's contacts. It sizes their report, and PhysX's buffers on a GPU.
         start_timeout: The most seconds that Isaac Sim may take to start.
@@ -57,7 +57,7 @@ class IsaacSimEngine(PhysicsEngine):
         python: str | os.PathLike[str] | None = None,
         device: str | None = None,
         solver: str = SolverSettings.solver,
-        position_iterations: int = SolverSettings.position_iterations,
+        position_iterations: int | None = SolverSettings.position_iterations,
         velocity_iterations: int = SolverSettings.velocity_iterations,
         max_contacts: int = 1024,
         start_timeout: float = 900.0,
@@ -122,7 +122,7 @@ def robot_to_usd(
     *,
     fixed_base: bool | None = None,
     solver: str = SolverSettings.solver,
-    position_iterations: int = SolverSettings.position_iterations,
+    position_iterations: int | None = SolverSettings.position_iterations,
     velocity_iterations: int = SolverSettings.velocity_iterations,
 ) -> list[str]:
     """Write a robot as USD. It needs no Isaac Sim.
@@ -132,7 +132,7 @@ def robot_to_usd(
         usd_path: A `.usd`, `.usda` or `.usdc` file. Textures go in the folder `<stem>_textures` beside it.
         fixed_base: As for `add_robot`.
         solver: PhysX's solver, `pgs` or `tgs`. A stage that references the robot keeps its own.
-        position_iterations: Of the solver in each step, from 1 to 255.
+        position_iterations: Of the solver in each step, from 1 to 255. By default they follow the timestep.
         velocity_iterations: Of the solver in each step, from 0 to 255.
 
     Returns:
@@ -156,7 +156,7 @@ def world_to_usd(
     usd_path: str | os.PathLike[str],
     *,
     solver: str = SolverSettings.solver,
-    position_iterations: int = SolverSettings.position_iterations,
+    position_iterations: int | None = SolverSettings.position_iterations,
     velocity_iterations: int = SolverSettings.velocity_iterations,
 ) -> list[str]:
     """Write a whole world as USD, at rest in its present pose. It needs no Isaac Sim, and changes nothing in the world.
@@ -165,7 +165,7 @@ def world_to_usd(
         sim: Any backend with a world. Of several environments, the first is written.
         usd_path: A `.usd`, `.usda` or `.usdc` file. Textures go in the folder `<stem>_textures` beside it.
         solver: PhysX's solver, `pgs` or `tgs`. A stage that references the world keeps its own.
-        position_iterations: Of the solver in each step, from 1 to 255.
+        position_iterations: Of the solver in each step, from 1 to 255. By default they follow the timestep.
         velocity_iterations: Of the solver in each step, from 0 to 255.
 
     Returns:

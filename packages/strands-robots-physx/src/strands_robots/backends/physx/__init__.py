@@ -17,7 +17,7 @@ class PhysXSimEngine(PhysicsEngine):
 
     Args:
         solver: `pgs`, or `tgs`, which needs more iterations to hold a grasp.
-        position_iterations: The solver's, from 1 to 255.
+        position_iterations: The solver's, from 1 to 255. By default they follow the timestep.
         velocity_iterations: The solver's, from 0 to 255.
     """
 
@@ -34,7 +34,7 @@ class PhysXSimEngine(PhysicsEngine):
         timestep: float | None = None,
         num_envs: int = 1,
         solver: str = SolverSettings.solver,
-        position_iterations: int = SolverSettings.position_iterations,
+        position_iterations: int | None = SolverSettings.position_iterations,
         velocity_iterations: int = SolverSettings.velocity_iterations,
         render_quality: str = "fast",
         tool_name: str = "sim",

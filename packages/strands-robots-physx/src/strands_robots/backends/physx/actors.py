@@ -94,7 +94,7 @@ class Actors:
             solved = root.articulation
         if tree.root == "free":
             self._add_drag(tree.links[0])
-        solved.solver_position_iterations = self._settings.position_iterations
+        solved.solver_position_iterations = self._settings.position_iterations_at(self._model.opt.timestep)
         solved.solver_velocity_iterations = self._settings.velocity_iterations
         solved.sleep_threshold = 0.0
 

@@ -63,7 +63,7 @@ class Bodies:
         self.mechanism = mechanism
         self.names = names
         self._iterations = {
-            "solverPositionIterationCount": int(solver.position_iterations),
+            "solverPositionIterationCount": solver.position_iterations_at(mechanism.model.opt.timestep),
             "solverVelocityIterationCount": int(solver.velocity_iterations),
         }
         self.links: list[str] = []

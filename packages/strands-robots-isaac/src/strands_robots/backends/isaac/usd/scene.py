@@ -34,14 +34,15 @@ def write_physics_scene(stage: Any, path: str, options: Any, solver: SolverSetti
     """Returns its prim. A scene clamps every body's iterations, so both of its bounds are the settings' own."""
     prim = UsdPhysics.Scene.Define(stage, path).GetPrim()
     assign(prim, gravity_attributes(options.gravity))
+    position_iterations = np.uint32(solver.position_iterations_at(options.timestep))
     extend(
         prim,
         "PhysxSceneAPI",
         "physxScene",
         timeStepsPerSecond=np.uint32(max(round(1 / options.timestep), 1)),
         solverType=solver.solver.upper(),
-        minPositionIterationCount=np.uint32(solver.position_iterations),
-        maxPositionIterationCount=np.uint32(solver.position_iterations),
+        minPositionIterationCount=position_iterations,
+        maxPositionIterationCount=position_iterations,
         minVelocityIterationCount=np.uint32(solver.velocity_iterations),
         maxVelocityIterationCount=np.uint32(solver.velocity_iterations),
         enableStabilization=False,
