@@ -1,6 +1,7 @@
 """Videos, datasets and stored runs of episodes whose images and wording vary."""
 
 import copy
+import json
 
 import numpy as np
 import pytest
@@ -106,3 +107,14 @@ def test_runs_with_distractors_can_be_compared_and_run_again(capsys):
     capsys.readouterr()
     assert main(["eval", *line, "--out", "out", "--rerun", "1"]) == 0
     assert "It repeats the stored record." in capsys.readouterr().out
+
+
+@pytest.mark.needs("lerobot")
+def test_a_dataset_keeps_each_episodes_values(scratch):
+    line = ["record", "short.yaml", "--episodes", "2", "--seed", "0", "--cameras", "--out", "data"]
+    assert main([*line, "--vary", "cube.mass=1:2"]) == 0
+    stored = [json.loads(path.read_text()) for path in sorted(scratch.glob("data/meta/strands_robots/episode-*"))]
+    sim = Robot("demo_arm")
+    unwrap(sim.register_benchmark_from_file("short", "short.yaml"))
+    report = unwrap(sim.evaluate_benchmark("short", n_episodes=2, seed=0, vary={"cube.mass": (1, 2)}))
+    assert [notes["variations"] for notes in stored] == [record["variations"] for record in report["episodes"]]

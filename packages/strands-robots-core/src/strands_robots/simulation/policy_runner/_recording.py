@@ -92,4 +92,6 @@ class EvaluationRecording(EpisodeRecording):
         return episode.is_complete and not is_unwanted
 
     def _notes(self, episode: Episode) -> dict[str, Any]:
-        return {"success": self._success(episode), "seed": episode.start.seed, "episode": episode.index}
+        notes = {"success": self._success(episode), "seed": episode.start.seed, "episode": episode.index}
+        varied = {"variations": dict(episode.start.variations)} if episode.start.variations else {}
+        return notes | varied
