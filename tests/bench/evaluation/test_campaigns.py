@@ -1,10 +1,8 @@
 """`eval --out`, `--ray` and `compare`."""
 
 import contextlib
-import html.parser
 import json
 import math
-import os
 import shutil
 import signal
 import subprocess
@@ -16,8 +14,8 @@ import psutil
 import pytest
 import trimesh
 
-from conftest import unavailable
 from helpers import command
+from pages import in_chromium
 from strands_robots.cli import main
 from strands_robots.evaluation import cluster, paired, shipping, worker
 from strands_robots.evaluation.plan import Plan
@@ -319,20 +317,6 @@ def test_a_bad_comparison_leaves_nothing(scratch, capfd, arguments, complaint):
     assert list(scratch.iterdir()) == []
 
 
-class Page(html.parser.HTMLParser):
-    def __init__(self, source):
-        super().__init__()
-        self.tags = []
-        self.text = ""
-        self.feed(source)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_two_policies_and_their_page_in_a_browser(scratch, capfd):
     text = (
         "<img src=x onerror=\"document.title='ran'\"></title><script>document.title='ran'</script> {{ 6 * 7 }} &amp; é"
@@ -346,19 +330,7 @@ def test_two_policies_and_their_page_in_a_browser(scratch, capfd):
     )["pairs"]
     assert (pair["difference"], pair["p_value"], pair["disagreeing_episodes"]) == (-1, 2 / 2**6, list(range(6)))
     assert len(pair["partings"]) == 6
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        unavailable("Chromium is not installed")
-    flags = ["--headless", "--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={scratch / 'profile'}"]
-    line = [
-        browser,
-        *flags,
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        "--dump-dom",
-        (scratch / "out/report.html").as_uri(),
-    ]
-    page = Page(subprocess.run(line, capture_output=True, text=True, timeout=120, check=True).stdout)
+    page = in_chromium(scratch / "out/report.html")
     tags = [tag for tag, _ in page.tags]
     assert (page.text.count(text), "6 of 6 episodes disagree" in page.text) == (3, True)
     assert ({"script", "img"} & set(tags), tags.count("svg"), tags.count("video")) == (set(), 4, 1)

@@ -2,19 +2,15 @@
 
 import base64
 import csv
-import html.parser
 import io
 import json
-import os
-import shutil
-import subprocess
 
 import av
 import pytest
 from vise import ARGUMENTS, GRAVITY, GRIP, MASS, POLICY, grip, write_vise
 
-from conftest import unavailable
 from helpers import contents, write
+from pages import in_chromium
 from strands_robots.cli import main
 from strands_robots.core.errors import UnsupportedModelError
 from strands_robots.evaluation.setup import Evaluator
@@ -235,34 +231,6 @@ def test_by_default_every_other_engine_is_tried_but_isaac_sim(monkeypatch):
     monkeypatch.setattr("strands_robots.sweep.engines.run_engine", lambda nominal, level, *_: level)
     results = sweep_benchmark("vise.json", grip, factors=["engine"], episodes=7)
     assert [level["value"] for level in results["factors"]["engine"]["levels"]] == ["newton", "physx"]
-
-
-class Page(html.parser.HTMLParser):
-    def __init__(self, source):
-        super().__init__()
-        self.tags = []
-        self.text = ""
-        self.feed(source)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def having(self, name):
-        return [attributes for _, attributes in self.tags if attributes.get("class") == name]
-
-
-def in_chromium(path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        unavailable("Chromium is not installed")
-    flags = ["--headless", "--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={path.parent.parent / 'profile'}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    line = [browser, *flags, "--dump-dom", path.as_uri()]
-    return Page(subprocess.run(line, capture_output=True, text=True, timeout=120, check=True).stdout)
 
 
 def test_the_page_in_a_browser(scratch, capfd):

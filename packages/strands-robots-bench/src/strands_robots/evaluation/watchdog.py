@@ -7,7 +7,7 @@ import faulthandler
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from strands_robots.evaluation.supervisor import conclude
 from strands_robots.simulation import SimEngine, result_json
@@ -17,11 +17,22 @@ _GRACE_S = 5.0
 
 
 @contextlib.contextmanager
-def watchdog(seconds: float, sim: SimEngine | None) -> Iterator[None]:
-    """Exit with status 1, showing every thread's place, if the block neither steps `sim` nor films it for that long."""
+def watching(name: str, watch: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Run `watch` in a thread beside the block. It must return once the event that it gets is set."""
     done = threading.Event()
+    thread = threading.Thread(target=watch, args=[done], name=f"strands-robots {name}", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
-    def watch() -> None:
+
+def watchdog(seconds: float, sim: SimEngine | None) -> contextlib.AbstractContextManager[None]:
+    """Exit with status 1, showing every thread's place, if the block neither steps `sim` nor films it for that long."""
+
+    def watch(done: threading.Event) -> None:
         last = None
         since = 0.0
         while not done.is_set():
@@ -38,10 +49,4 @@ def watchdog(seconds: float, sim: SimEngine | None) -> Iterator[None]:
             done.wait(min(1.0, seconds / 4))
         faulthandler.cancel_dump_traceback_later()
 
-    thread = threading.Thread(target=watch, name="strands-robots watchdog", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    return watching("watchdog", watch)

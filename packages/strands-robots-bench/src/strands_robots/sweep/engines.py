@@ -11,6 +11,7 @@ from strands_robots.core.errors import ArgumentError, StrandsRobotsError, descri
 from strands_robots.evaluation import stopping
 from strands_robots.evaluation.references import proper_backend, split_options
 from strands_robots.evaluation.setup import Evaluator
+from strands_robots.evaluation.watchdog import watching
 from strands_robots.simulation import SimEngine, list_backends
 from strands_robots.simulation.factory import OUR_BACKENDS, load_backend
 from strands_robots.sweep import running
@@ -79,21 +80,13 @@ def run_engine(
     return level
 
 
-@contextlib.contextmanager
-def _stopped_after(seconds: float, sim: SimEngine) -> Iterator[None]:
+def _stopped_after(seconds: float, sim: SimEngine) -> contextlib.AbstractContextManager[None]:
     """It asks again and again, since a request that comes between two rollouts stops neither."""
-    done = threading.Event()
 
-    def watch() -> None:
+    def watch(done: threading.Event) -> None:
         done.wait(seconds)
         while not done.is_set():
             sim.stop_policy()
             done.wait(_REMINDER_S)
 
-    thread = threading.Thread(target=watch, name="strands-robots sweep", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    return watching("sweep", watch)
