@@ -174,14 +174,14 @@ def _guess_context(log: EpisodeLog) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def as_damage(path: Path) -> Iterator[None]:
+def as_damage(path: Path, faults: tuple[type[Exception], ...] = (KeyError, TypeError)) -> Iterator[None]:
     """Around the reading of a stored file's fields: one that is missing or wrong is the file's fault."""
     with located(path):
         try:
             yield
         except ArgumentError:
             raise
-        except (KeyError, TypeError) as error:
+        except faults as error:
             raise ArgumentError(f"it is damaged: {error} is missing or wrong.") from None
 
 

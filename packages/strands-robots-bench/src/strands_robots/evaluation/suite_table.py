@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 from strands_robots.evaluation import rules, verdict
 from strands_robots.evaluation.page import describe_variations, storage_caveats, variations_of
 from strands_robots.evaluation.suite_results import SuiteResults
-from strands_robots.evaluation.tables import as_cell
+from strands_robots.evaluation.tables import format_csv
 from strands_robots.simulation.scores import caveats, conventions_note, stopping_places
 from strands_robots.simulation.statistics import percentages
 
@@ -80,11 +78,7 @@ def _outcome(results: Mapping[str, Any]) -> Row:
 def as_csv(results: SuiteResults) -> str:
     """With every figure, unrounded."""
     columns = [*_RATE_COLUMNS, *(_PAIR_COLUMNS if results.manifest.compares else ()), *_OTHER_COLUMNS, "error"]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({key: as_cell(value) for key, value in row.items()} for row in rows(results))
-    return text.getvalue()
+    return format_csv([columns, *(map(row.get, columns) for row in rows(results))])
 
 
 def cells(results: SuiteResults) -> tuple[list[str], list[tuple[Row, dict[str, str]]]]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from strands_robots.core import checks
-from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation import stored
 from strands_robots.evaluation.films import Film, films_on
@@ -61,21 +60,16 @@ def take_over(output: Output, benchmark: str, *, overwrite: bool) -> Sweep | Non
 def read_sweep(folder: Path) -> Sweep:
     """What was measured. All that follows from it is worked out again."""
     saved = stored.read_ours(folder / SWEEP, *_HEADER_KEYS, "nominal", "factors", "left_out", "warnings")
-    with located(folder / SWEEP):
-        try:
-            sweep = Sweep(
-                header={key: saved[key] for key in _HEADER_KEYS} | {"setup": check_setup(saved["setup"])},
-                nominal=_outcomes(saved["nominal"]["outcomes"]),
-                fingerprints=checks.names("fingerprints", saved["nominal"]["fingerprints"]),
-                factors={key: _factor(factor) for key, factor in saved["factors"].items()},
-                left_out=checks.mapping("left_out", saved["left_out"]),
-                warnings=checks.names("warnings", saved["warnings"]),
-            )
-            text.describe(sweep_fields(sweep))
-        except ArgumentError:
-            raise
-        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-            raise ArgumentError(f"it is damaged: {error} is missing or wrong.") from None
+    with stored.as_damage(folder / SWEEP, (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)):
+        sweep = Sweep(
+            header={key: saved[key] for key in _HEADER_KEYS} | {"setup": check_setup(saved["setup"])},
+            nominal=_outcomes(saved["nominal"]["outcomes"]),
+            fingerprints=checks.names("fingerprints", saved["nominal"]["fingerprints"]),
+            factors={key: _factor(factor) for key, factor in saved["factors"].items()},
+            left_out=checks.mapping("left_out", saved["left_out"]),
+            warnings=checks.names("warnings", saved["warnings"]),
+        )
+        text.describe(sweep_fields(sweep))
     return sweep
 
 

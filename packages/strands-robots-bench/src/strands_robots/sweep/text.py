@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Sequence
 
 from strands_robots.evaluation.paired import LEVEL
-from strands_robots.evaluation.tables import as_cell, format_table
+from strands_robots.evaluation.tables import format_csv, format_table
 from strands_robots.simulation.statistics import percentages
 from strands_robots.sweep.curves import number
 from strands_robots.sweep.levels import Side
@@ -158,13 +156,11 @@ def _table(titles: dict[str, str], rows: Sequence[Fields]) -> list[str]:
 
 def as_csv(fields: Fields) -> str:
     """A row for the nominal run, and one for each level."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["factor", "value", "unit", "label", *_COUNTS, "ci95_low", "ci95_high", "side", "error"])
+    table = [["factor", "value", "unit", "label", *_COUNTS, "ci95_low", "ci95_high", "side", "error"]]
     rows = [("nominal", "", fields["nominal"])]
     rows += [(key, factor.get("unit"), row) for key, factor in fields["factors"].items() for row in factor["levels"]]
     for key, unit, level in rows:
         cells = [key, level.get("value"), unit, level.get("label"), *(level[count] for count in _COUNTS)]
         cells += [*(level["success_ci95"] or (None, None)), level.get("side"), level.get("error")]
-        writer.writerow(map(as_cell, cells))
-    return text.getvalue()
+        table.append(cells)
+    return format_csv(table)
