@@ -11,6 +11,7 @@ from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.safety.config import END_CRITERIA, TaskCfg
 from strands_robots.safety.extra import require_rl
 from strands_robots.safety.margins import MarginFn, has_target
+from strands_robots.safety.recipes import Recipe
 
 if TYPE_CHECKING:
     from strands_robots.safety.vec_envs import NumpySafetyEnv, TensorSafetyEnv
@@ -38,6 +39,8 @@ class TaskSpec:
     end_criterion: str = "failure"
     kwargs: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Defaults for the environment's options."""
+    recipes: dict[str, Recipe] = dataclasses.field(default_factory=dict)
+    """For `train`, by `algo_name`."""
 
     def __post_init__(self) -> None:
         task = f"The task {checks.name('task_id', self.task_id)!r}"
