@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import math
 
 import numpy as np
@@ -173,24 +174,97 @@ def test_an_option_that_the_engine_lacks_is_refused_by_name(make, scratch, capsy
     assert "max_contacts must be" in capsys.readouterr().err
 
 
-def test_the_adversary(real, make):
+def test_a_wrench_is_at_full_strength_in_the_adversarys_direction_and_can_be_changed(real, make):
     real("go2")
-    still = {"start_speed": 0}
-    env = make("go2_stabilize", 2, adversary=True, cfg_overrides=still, force_max=100)
-    for i in range(2):
+    env = make("go2_stabilize", 4, adversary=True, cfg_overrides={"start_speed": 0}, force_max=100)
+    for i in range(4):
         move(env, i, [0, 0, 5])
     actions = idle(env)
-    actions[1, 12:] = [1, 1, 0]
-    for _ in range(10):
-        env.step(actions)
+    actions[1:, 12:] = [[1, 1, 0], [0.01, 0, 0], [0, -1, 0]]
     masses = env.core.stage.layout.model.body_mass
-    velocities = np.average(env.core.stage.copies.built.velocities()[0], axis=1, weights=masses)
-    assert velocities[1] - velocities[0] == pytest.approx(
-        np.array([1, 1, 0]) * 100 / math.sqrt(2) * 0.2 / masses.sum(), abs=0.02
-    )
+
+    def forces():
+        """From the change in each robot's momentum in 0.1 s, less that of the one which only falls."""
+        before = masses @ env.core.stage.copies.built.velocities()[0]
+        for _ in range(5):
+            env.step(actions)
+        change = masses @ env.core.stage.copies.built.velocities()[0] - before
+        return (change[1:] - change[0]) / 0.1
+
+    directions = np.array([[math.sqrt(0.5), math.sqrt(0.5), 0], [1, 0, 0], [0, -1, 0]])
+    assert forces() == pytest.approx(100 * directions, abs=1)
+    env.force_max = 40
+    env.force_scale = 0.5
+    env.set_attr("force_scale", 2, indices=[2])
+    env.force_scale[3] = 0
+    assert (env.get_attr("force_scale"), env.get_attr("force_max", 0)) == ([0.5, 0.5, 2, 0], [40])
+    assert forces() == pytest.approx([[20], [80], [0]] * directions, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("force_max", -1), ("force_max", math.nan), *[("force_scale", bad) for bad in (-1, math.inf, [1, 1], "1", None)]],
+)
+def test_a_force_that_makes_no_sense_is_refused_and_changes_nothing(make, name, value):
+    env = make("car_goal", 3, adversary=True, force_max=5)
+    with pytest.raises(ValueError, match=name):
+        setattr(env, name, value)
+    with pytest.raises(ValueError, match="share force_max"):
+        env.set_attr("force_max", 1, indices=0)
+    assert (env.force_max, env.force_scale.tolist()) == (5, [1, 1, 1])
+
+
+def test_an_action_disturbance_is_added_after_the_gain(make):
     nudged = make("car_goal", 1, adversary=True, dstb_mode="action")
     plain = make("car_goal", 1)
     assert nudged.step(np.array([[0.5, 0.5, 1, -1]]))[0] == pytest.approx(plain.step(np.array([[0.75, 0.25]]))[0])
+    options = {"adversary": True, "dstb_mode": "action", "cfg_overrides": {"robot": "demo_quadruped"}}
+    legged = make("go2_stabilize", 1, ctrl_gain=2, dstb_gain=0.4, **options)
+    legged.step(np.array([[0.25] * 12 + [-1] * 12]))
+    stage = legged.core.stage
+    assert stage.learner.controls[0] - stage.home_controls == pytest.approx([0.25 * (2 * 0.25 - 0.4)] * 12, abs=1e-6)
+
+
+def test_obs_key_chooses_a_group(make):
+    task = safety.spec("car_goal")
+    groups = {"wheels": lambda readings: [readings.joint_vel]}
+    task = dataclasses.replace(
+        task,
+        cfg_builder=lambda play, build=task.cfg_builder: dataclasses.replace(build(play), observation_groups=groups),
+    )
+    own, actor, wheels, critic = (make(task, 2, obs_key=key) for key in (None, "actor", "wheels", "critic"))
+    assert own.reset().tolist() == actor.reset().tolist()
+    assert wheels.reset() == pytest.approx(own.core.arrays.joint_vel)
+    assert critic.reset()[:, 4:7] == pytest.approx(own.core.arrays.base_pos)
+    assert (wheels.observation_space.shape, critic.observation_space.shape) == ((2,), (48,))
+    with pytest.raises(ValueError, match="wheels"):
+        make(task, 2, obs_key="whels")
+
+
+def test_render_shows_an_environment_and_changes_no_episode(make):
+    plain = make("car_goal", 2)
+    env = make("car_goal", 2, render_mode="rgb_array")
+    pictures = []
+    for _ in range(3):
+        pictures.append(env.render())
+        assert env.step(idle(env) + 1)[0].tolist() == plain.step(idle(env) + 1)[0].tolist()
+    first, second = env.get_images()
+    assert (first.shape, first.dtype, env.metadata["render_fps"]) == ((480, 640, 3), np.uint8, 10)
+    assert np.array_equal(first, env.render())
+    assert not np.array_equal(first, second)
+    assert not np.array_equal(first, pictures[0])
+    assert plain.render() is None
+    with pytest.raises(ValueError, match="rgb_array"):
+        make("car_goal", 2, render_mode="human")
+
+
+def test_a_robot_with_no_actuators_is_refused(make, tmp_path):
+    file = mjcf(
+        tmp_path, '<body pos="0 0 1"><freejoint/><geom size=".1"/><body><joint/><geom size=".1"/></body></body>'
+    )
+    for task in ("g1_stabilize_avoid", "go2_stabilize", "go2_gap_chain"):
+        with pytest.raises(ValueError, match="has no actuators"):
+            make(task, 2, cfg_overrides={"robot": str(file)})
 
 
 @pytest.mark.parametrize("backend", ["mujoco", "newton"])

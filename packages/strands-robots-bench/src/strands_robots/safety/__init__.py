@@ -8,7 +8,9 @@ from typing import Any
 from strands_robots.safety import tasks
 from strands_robots.safety.config import END_CRITERIA, TaskCfg, build_task_cfg
 from strands_robots.safety.extra import require_rl
-from strands_robots.safety.margins import CLAMP, avoid_only, clause_margin, compose, has_target
+from strands_robots.safety.legged_margins import above_terrain, at_rest, only_feet_touch, upright
+from strands_robots.safety.margins import CLAMP, all_of, avoid_only, clause_margin, compose, has_target
+from strands_robots.safety.recipes import Recipe
 from strands_robots.safety.registry import (
     AVOID,
     CUMULATIVE,
@@ -33,9 +35,13 @@ __all__ = [
     "FAMILIES",
     "MODES",
     "REACH_AVOID",
+    "Recipe",
     "TaskCfg",
     "TaskSpec",
+    "above_terrain",
     "algo_name",
+    "all_of",
+    "at_rest",
     "avoid_only",
     "build_task_cfg",
     "clause_margin",
@@ -45,17 +51,27 @@ __all__ = [
     "list_tasks",
     "make_numpy",
     "make_tensor",
+    "only_feet_touch",
     "register",
     "spec",
+    "upright",
 ]
 
-_LAZY = {
+_LEARNERS = [
+    f"{mode}{algorithm}{players}"
+    for mode in ("Safety", "ReachAvoid")
+    for algorithm in ("PPO", "SAC")
+    for players in ("1P", "2P")
+]
+_LAZY = dict.fromkeys(_LEARNERS, "learners") | {
+    "ForceCurriculum": "learners",
+    "LogMetrics": "learners",
     "NumpySafetyEnv": "vec_envs",
-    "ReachAvoidPPO1P": "learners",
-    "SafetyPPO1P": "learners",
+    "ObservationNormalizer": "learners",
     "ShieldPolicy": "shield",
     "TensorSafetyEnv": "vec_envs",
     "TrainedPolicy": "trained",
+    "UpdateNormalizer": "learners",
 }
 
 for _task in tasks.shipped():

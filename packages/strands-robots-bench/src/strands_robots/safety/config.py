@@ -11,12 +11,15 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.references import resolve_robot
 from strands_robots.policies import PDGains
 from strands_robots.safety.margins import Context, Margin, MarginFn, has_target
-from strands_robots.safety.readings import Readings, Tensor
+from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.clock import DEFAULT_CONTROL_FREQUENCY
 from strands_robots.simulation.physics import MAX_ENVS, State
 
 END_CRITERIA = ("failure", "reach-avoid", "timeout")
+
+Observe = Callable[[Readings], Sequence[Tensor]]
+_NAMES_OF_OBSERVE = ("actor", "policy", "proprioception")
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -25,7 +28,7 @@ class TaskCfg:
 
     scene: DeclarativeBenchmark
     """Gives the robot, the objects and the start. Its clauses and `max_steps` are not read."""
-    observe: Callable[[Readings], Sequence[Tensor]]
+    observe: Observe
     """The (N, k) parts of an observation."""
     max_steps: int
     control_frequency: float = DEFAULT_CONTROL_FREQUENCY
@@ -48,6 +51,8 @@ class TaskCfg:
     """For dense mode."""
     levels: int = 0
     """Of the curriculum. An environment goes up one after it reaches the target, or else down one if it failed."""
+    observation_groups: dict[str, Observe] = dataclasses.field(default_factory=dict)
+    """Other observations, which an environment's `obs_key` chooses in place of `observe`."""
 
     # `build_task_cfg` sets these.
     num_envs: int = 1
@@ -55,6 +60,19 @@ class TaskCfg:
     dense: bool = False
     dense_margins: bool = False
     end_criterion: str = "failure"
+
+
+def observation_of(cfg: TaskCfg, obs_key: str | None) -> Observe:
+    """The function that gives that group of observations. Unless the task has its own, `critic` is all readings."""
+    if obs_key is None:
+        return cfg.observe
+    groups = dict.fromkeys(_NAMES_OF_OBSERVE, cfg.observe) | {"critic": _all_readings} | cfg.observation_groups
+    return groups[checks.choice("obs_key", obs_key, list(groups))]
+
+
+@takes_any_arrays
+def _all_readings(readings: Readings) -> Sequence[Tensor]:
+    return readings
 
 
 def name_and_file(robot: str) -> tuple[str, str | None]:
@@ -94,8 +112,9 @@ def build_task_cfg(
     if ends == "reach-avoid" and not (margin_fn and has_target(margin_fn)):
         raise ArgumentError("end_criterion='reach-avoid' needs a target set, and this task has none.")
     overrides = checks.optional(checks.mapping, "cfg_overrides", cfg_overrides) or {}
-    checks.keywords("the task's cfg_overrides", cfg_builder, overrides)
-    cfg = cfg_builder(**{"play": False} | overrides)
+    parameters = {"play": False} | overrides
+    checks.keywords("the task's cfg_overrides", cfg_builder, parameters)
+    cfg = cfg_builder(**parameters)
     if dense and cfg.reward is None:
         raise ArgumentError("Dense mode needs a dense reward, and this task has none.")
     events = {name: event for name, event in cfg.events.items() if name not in drop_events}

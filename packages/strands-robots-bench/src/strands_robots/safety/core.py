@@ -15,7 +15,8 @@ from strands_robots.core import checks
 from strands_robots.core.arrays import NUMPY
 from strands_robots.core.errors import ArgumentError
 from strands_robots.gym.action_map import ActionMap
-from strands_robots.safety.config import TaskCfg, build_task_cfg
+from strands_robots.safety import disturbance
+from strands_robots.safety.config import TaskCfg, build_task_cfg, observation_of
 from strands_robots.safety.grading import MarginTask, terms_to_read
 from strands_robots.safety.margins import MarginFn
 from strands_robots.safety.readings import Readings, Tensor
@@ -62,10 +63,12 @@ class TaskEnv:
         ctrl_gain: On legged robots, an action of 1 moves a target by 0.25 rad times this.
         adversary: Whether an action ends in a disturbance.
         adversary_body: The body that a wrench pushes. By default the robot's root.
-        dstb_mode: `wrench`; or `action`, which has one value for each control and is added to the action.
+        dstb_mode: `wrench`; or `action`, which has one value for each control and is added after `ctrl_gain`.
         dstb_dim: The number of a wrench's values.
         dstb_gain: What an `action` disturbance is multiplied by.
-        force_max: A wrench's largest force, in newtons.
+        force_max: A wrench's force, in newtons. The adversary chooses its direction.
+        render_mode: `rgb_array`, or None.
+        obs_key: The group of observations. By default the task's `observe`.
         dense_reward: Whether the reward is the dense one, and not `g`.
         dense_margins: Whether the margins are reported beside a dense reward.
         end_criterion: `failure`, `reach-avoid` or `timeout`.
@@ -90,6 +93,8 @@ class TaskEnv:
         dstb_dim: int = 3,
         dstb_gain: float = 0.25,
         force_max: float = 50.0,
+        render_mode: str | None = None,
+        obs_key: str | None = None,
         dense_reward: bool = False,
         dense_margins: bool = False,
         end_criterion: str = "failure",
@@ -99,11 +104,13 @@ class TaskEnv:
         self.cfg = cfg = build_task_cfg(
             cfg_builder, margin_fn, num_envs, dropped, dense_reward, end_criterion, cfg_overrides, dense_margins
         )
-        mode = checks.choice("dstb_mode", dstb_mode, ("wrench", "action"))
+        mode = checks.choice("dstb_mode", dstb_mode, disturbance.MODES)
         gain = checks.positive("ctrl_gain", ctrl_gain)
         self._adversary = mode if adversary else None
         self._dstb_gain = checks.number("dstb_gain", dstb_gain, 0)
-        self._force_max = checks.number("force_max", force_max, 0)
+        self.render_mode = checks.optional(checks.choice, "render_mode", render_mode, ["rgb_array"])
+        self._observe_parts = observation_of(cfg, obs_key)
+        self.obs_key = obs_key
         checks.optional(checks.seed, "seed", seed)
         self.stage = stage = Stage(cfg, terms_to_read(cfg), backend, device, backend_options)
         self.num_envs = cfg.num_envs
@@ -119,6 +126,7 @@ class TaskEnv:
         self._overflowed = 0
         with contextlib.ExitStack() as undo:
             undo.callback(stage.close)
+            self._wrench = disturbance.Wrench(force_max, self.num_envs, self.device)
             self.ctrl_dim = len(stage.robot.actuators)
             if ctrl_dim not in (None, self.ctrl_dim):
                 raise ArgumentError(f"ctrl_dim is {ctrl_dim}, and the robot has {self.ctrl_dim} actuators.")
@@ -135,6 +143,24 @@ class TaskEnv:
             self.observation_size = self.reset().shape[1]
             self.seed(seed)
             undo.pop_all()
+
+    @property
+    def force_max(self) -> float:
+        """The force of the adversary's wrench, in newtons. It can be set at any time."""
+        return self._wrench.force_max
+
+    @force_max.setter
+    def force_max(self, newtons: float) -> None:
+        self._wrench.force_max = newtons
+
+    @property
+    def force_scale(self) -> Tensor:
+        """Multiplies `force_max` in each environment. It can be set to one number, or to one for each."""
+        return self._wrench.force_scale
+
+    @force_scale.setter
+    def force_scale(self, multipliers: Any) -> None:
+        self._wrench.force_scale = multipliers
 
     def _even_schedule(self) -> SubstepSchedule:
         """Environments restart one by one, so every control period must be as long as the others."""
@@ -211,7 +237,7 @@ class TaskEnv:
         return self._readings
 
     def _observe(self) -> Tensor:
-        observe = self.cfg.observe
+        observe = self._observe_parts
         readings = self.arrays if getattr(observe, "takes_any_arrays", None) is observe else self.readings
         return self.stage.tensors.asarray(readings.joined(observe(readings)))
 
@@ -253,20 +279,20 @@ class TaskEnv:
         self._task.bad_actions = ~is_number.all(1)
         values = stage.xp.where(is_number, values, 0.0).clip(-1, 1)
         own = values[:, : self.ctrl_dim]
-        disturbance = values[:, self.ctrl_dim :]
-        if self._adversary == "action":
-            own = own + self._dstb_gain * disturbance
+        adversarys = values[:, self.ctrl_dim :]
         if self.cfg.events or self._adversary == "wrench":
-            self._push(disturbance)
-        return self._map.controls(own)
+            self._push(adversarys)
+        if self._adversary != "action":
+            return self._map.controls(own)
+        nudge = self._dstb_gain * adversarys
+        if self.cfg.action_scale is None:  # an action of 1 is the control's limit, and no gain applies
+            return self._map.controls(own + nudge)
+        return self._map.controls(own) + self.cfg.action_scale * nudge
 
-    def _push(self, disturbance: Any) -> None:
+    def _push(self, directions: Any) -> None:
         self.force.zero_()
         if self._adversary == "wrench":
-            direction = self.tensor(disturbance)
-            self.force[:, : self.dstb_dim] = (
-                self._force_max * direction / direction.norm(dim=1, keepdim=True).clamp(min=1)
-            )
+            self.force[:, : self.dstb_dim] = self._wrench.forces(self.tensor(directions))
         for event in self.cfg.events.values():
             event(self)
         self.stage.push(self._pushed, self.force)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
 from strands_robots.safety.readings import Tensor
-from strands_robots.simulation.predicates import compile_clause
+from strands_robots.simulation.predicates import Condition, compile_clause
 
 CLAMP = 3.0
 _OUTSIDE = -1e-6
@@ -41,7 +42,11 @@ def clause_margin(clause: Mapping[str, Any]) -> Margin:
     Args:
         clause: As in a spec file.
     """
-    condition = compile_clause(clause)
+    return condition_margin(compile_clause(clause))
+
+
+def condition_margin(condition: Condition) -> Margin:
+    """The same for a compiled clause."""
 
     def margin(env: Context) -> Tensor:
         view = env.stage.view_for(condition)
@@ -50,6 +55,26 @@ def clause_margin(clause: Mapping[str, Any]) -> Margin:
 
     vars(margin)["terms"] = [condition]
     return margin
+
+
+def all_of(*margins: Margin | Mapping[str, Any]) -> Margin:
+    """The least of some margins, which is zero or more where all of them are.
+
+    Args:
+        *margins: Functions of the environment, or clauses.
+    """
+    if not margins:
+        raise ArgumentError("all_of needs at least one margin.")
+    first, *others = (_as_margin("A margin", margin) for margin in margins)
+
+    def least(env: Context) -> Tensor:
+        values = first(env)
+        for other in others:
+            values = values.minimum(other(env))
+        return values
+
+    vars(least)["terms"] = terms_of(first, *others)
+    return least
 
 
 def compose(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from strands_robots.core.arrays import NUMPY, Arrays
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import multiply_parts, rotate_parts
 from strands_robots.engine import WorldCopies
+from strands_robots.gym.cameras import free_picture
 from strands_robots.gym.engines import create_engine
 from strands_robots.policies import HoldPolicy, PDGains, RobotDescription
 from strands_robots.safety.config import TaskCfg
@@ -23,6 +25,7 @@ from strands_robots.simulation import unwrap
 from strands_robots.simulation.benchmark_spec import stage
 from strands_robots.simulation.device_physics import Starts
 from strands_robots.simulation.env import ActionBatch, EpisodeStart, host_of
+from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 from strands_robots.simulation.physics import State, stack_states
 from strands_robots.simulation.predicates import StateView, Term
 
@@ -90,6 +93,11 @@ class Stage:
             unwrap(sim.add_robot(cfg.scene.default_robot, urdf_path=cfg.robot_file))
         with stage(sim, cfg.scene) as self._staged:
             name = self._staged.robot
+            if not sim.describe_robot(name).actuators:
+                raise ArgumentError(
+                    f"The robot {name!r} has no actuators, so there is nothing for a policy to control. "
+                    "Add them to its file, as <position> or <motor> elements in <actuator>."
+                )
             unwrap(sim.set_joint_drives(_gains(cfg, sim.describe_robot(name)), name))
             self.robot = sim.describe_robot(name)
             copies = host_of(sim).copies(name, cfg.num_envs, terms)
@@ -113,6 +121,12 @@ class Stage:
     def drawn_starts(self, seeds: Sequence[int]) -> State:
         """The scene's own start for each seed."""
         return stack_states([self._posed(random.Random(seed)).state for seed in seeds])
+
+    @functools.cached_property
+    def standing_height(self) -> float:
+        """Of a floating base above the ground under it, in `home`, in metres."""
+        x, y, z = self.home.qpos[self.base_qpos][:3]
+        return float(z - self.layout.elevation.height(x, y))
 
     def mocap(self, name: str) -> int:
         """A static object's index in a state's `mocap`."""
@@ -153,6 +167,10 @@ class Stage:
         """Set the force on one body in each environment, in newtons."""
         self._wrenches[:, body, :3] = self.array(forces)
         self._physics.write_wrenches(self._wrenches)
+
+    def picture(self, env: int) -> Any:
+        """The free camera's, of one environment, as an RGB array."""
+        return free_picture(host_of(self.sim), self.copies, env, None, DEFAULT_IMAGE_SIZE).read()
 
     def send(self, restarted: Any, rows: State, others: Sequence[Any]) -> tuple[State | Starts, list[Tensor]]:
         """The starts of the environments in a mask as `Env.place` takes them, and other arrays as tensors.

@@ -8,6 +8,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from stable_baselines3.common.vec_env import VecEnv
 
+from strands_robots.core import checks
+from strands_robots.core.errors import ArgumentError
 from strands_robots.safety.core import Step, TaskEnv
 from strands_robots.safety.readings import Tensor
 
@@ -15,16 +17,49 @@ from strands_robots.safety.readings import Tensor
 class _SafetyEnv(VecEnv):
     """The reward is `g`, as it is; in dense mode, the task's dense reward. `last` is the latest step in full."""
 
-    render_mode = None
     last: Step
 
     def __init__(self, core: TaskEnv) -> None:
         self.core = core
         self.device = core.device
+        self.render_mode = core.render_mode
+        self.obs_key = core.obs_key
         self.ctrl_dim = core.ctrl_dim
         self.dstb_dim = core.dstb_dim
         actions = Box(-1.0, 1.0, (core.ctrl_dim + core.dstb_dim,), np.float32)
         super().__init__(core.num_envs, Box(-np.inf, np.inf, (core.observation_size,), np.float32), actions)
+        self.metadata["render_fps"] = core.cfg.control_frequency
+
+    @property
+    def force_max(self) -> float:
+        """The force of the adversary's wrench, in newtons. It can be set at any time."""
+        return self.core.force_max
+
+    @force_max.setter
+    def force_max(self, newtons: float) -> None:
+        self.core.force_max = newtons
+
+    @property
+    def force_scale(self) -> Tensor:
+        """Multiplies `force_max` in each environment. It can be set to one number, or to one for each."""
+        return self.core.force_scale
+
+    @force_scale.setter
+    def force_scale(self, multipliers: Any) -> None:
+        self.core.force_scale = multipliers
+
+    def render(self, mode: str | None = None) -> Any:
+        """The first environment's picture, if there is a `render_mode`.
+
+        Args:
+            mode: None, or the `render_mode`.
+        """
+        if mode not in (None, self.render_mode):
+            raise ArgumentError(f"The environment was made with render_mode={self.render_mode!r}, not {mode!r}.")
+        return self.core.stage.picture(0) if self.render_mode else None
+
+    def get_images(self) -> list[Any]:
+        return [self.core.stage.picture(env) if self.render_mode else None for env in range(self.num_envs)]
 
     def metrics(self) -> dict[str, float]:
         """See `TaskEnv.metrics`."""
@@ -63,10 +98,22 @@ class _SafetyEnv(VecEnv):
         return infos
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        if attr_name == "force_scale":
+            return list(self.force_scale[list(self._get_indices(indices))].tolist())
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self, attr_name, value)
+        """Only `force_scale` can differ between environments."""
+        if indices is None:
+            setattr(self, attr_name, value)
+        elif attr_name == "force_scale":
+            scale = self.force_scale.clone()
+            scale[list(self._get_indices(indices))] = checks.number("force_scale", value, 0)
+            self.force_scale = scale
+        elif set(self._get_indices(indices)) == set(range(self.num_envs)):
+            setattr(self, attr_name, value)
+        else:
+            raise ArgumentError(f"The environments share {attr_name}, so it cannot be set for some of them.")
 
     def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
         return [getattr(self, method_name)(*method_args, **method_kwargs)] * len(self._get_indices(indices))

@@ -214,6 +214,8 @@ class SceneState:
 
     def _find_geoms(self, side: Side) -> Any:
         mask = self._select(side)
+        for name in side.without:
+            mask = mask & ~self.geoms(Side("geom", name))
         if side.kind != "anything" and not mask[self.layout.colliding_geoms].any():
             what = repr(side.name) if side.name else f"the {side.kind}"
             raise ArgumentError(f"There is no colliding geom in {what}, so that contact can never happen.")
@@ -221,13 +223,15 @@ class SceneState:
 
     def _select(self, side: Side) -> Any:
         layout = self.layout
-        kind, name = side
+        kind, name, _ = side
         if kind == "anything":
             return np.ones(len(layout.geoms), dtype=bool)
         if name == "ground":
             return layout.ground
         if kind == "robot":
             return layout.geoms_owned([self._robot()])
+        if kind == "surroundings":
+            return ~layout.geoms_owned([self._robot()])
         if kind == "objects":
             planes = {name for name, item in layout.objects.items() if item.shape == "plane"}
             return ~layout.geoms_owned({None, *layout.robots, *planes})

@@ -11,7 +11,8 @@ import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.safety.config import TaskCfg
-from strands_robots.safety.margins import compose
+from strands_robots.safety.legged_margins import above_terrain, upright
+from strands_robots.safety.margins import all_of, compose
 from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
 from strands_robots.safety.registry import REACH_AVOID, TaskSpec
 from strands_robots.safety.tasks import legged
@@ -33,7 +34,7 @@ def _landed(env: TaskEnv) -> Tensor:
     readings = env.arrays
     minimum = readings.library.minimum
     past = readings.base_pos[:, 0] - (readings.body_pos[:, -1, 0] - LENGTH / 2 + _PAST_THE_EDGE)
-    low = (TOP + legged.standing_height(env) + 0.05 - readings.base_pos[:, 2]) / 0.1
+    low = (TOP + env.stage.standing_height + 0.05 - readings.base_pos[:, 2]) / 0.1
     return minimum(minimum(past / 2, low), 1 - abs(readings.base_lin_vel[:, 2]) / 0.3)
 
 
@@ -87,7 +88,7 @@ TASKS = [
     TaskSpec(
         f"go2_gap_{name}",
         functools.partial(_cfg, gaps, name == "landing"),
-        compose(functools.partial(legged.upright, floor=TOP), _landed),
+        compose(all_of(above_terrain(0.5, floor=TOP), upright(60)), _landed),
         description,
         mode=REACH_AVOID,
         supports_adversary=True,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,8 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import PDGains
 from strands_robots.safety.config import TaskCfg, name_and_file
-from strands_robots.safety.margins import compose
+from strands_robots.safety.legged_margins import above_terrain, at_rest, upright
+from strands_robots.safety.margins import all_of, compose
 from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
 from strands_robots.safety.registry import AVOID, CUMULATIVE, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark, resolve_model
@@ -24,29 +24,6 @@ if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv
 
 _PUSH_PERIOD_S = 4.0
-_LEVEL = math.sin(math.radians(15))
-
-
-def standing_height(env: TaskEnv) -> float:
-    """Of the base in the robot's home pose."""
-    return float(env.stage.home.qpos[env.stage.base_qpos][2])
-
-
-def upright(env: TaskEnv, floor: float = 0.0) -> Tensor:
-    """Negative once the base is at half its standing height above `floor`, or is tilted by 60 degrees."""
-    readings = env.arrays
-    half = standing_height(env) / 2
-    return readings.library.minimum((readings.base_pos[:, 2] - floor) / half - 1, -2 * readings.gravity[:, 2] - 1)
-
-
-def at_rest(env: TaskEnv) -> Tensor:
-    """At three quarters of its standing height or more, within 15 degrees of level, under 0.25 m/s and 0.5 rad/s."""
-    readings = env.arrays
-    length = readings.length
-    minimum = readings.library.minimum
-    still = minimum(1 - length(readings.base_lin_vel) / 0.25, 1 - length(readings.base_ang_vel) / 0.5)
-    level = 1 - length(readings.gravity[:, :2]) / _LEVEL
-    return minimum(minimum(still / 2, level), 4 * readings.base_pos[:, 2] / standing_height(env) - 3)
 
 
 @takes_any_arrays
@@ -145,8 +122,9 @@ def _humanoid(
     return _standing(robot, play, start_speed, push_speed, max_steps)
 
 
-_STABLE = compose(upright, at_rest)
-_STANDING = compose(upright)
+_ON_ITS_LEGS = all_of(above_terrain(0.5), upright(60))
+_STABLE = compose(_ON_ITS_LEGS, all_of(at_rest(), above_terrain(0.75), upright(15)))
+_STANDING = compose(_ON_ITS_LEGS)
 _digit = functools.partial(_humanoid, robot="digit")
 _PUSHED: dict[str, Any] = {"supports_adversary": True}
 

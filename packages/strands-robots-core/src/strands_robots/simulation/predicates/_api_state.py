@@ -89,13 +89,18 @@ class ApiState:
         return [[(r[f"geom{i}"], r.get(f"bodies{i}", [])) for i in (1, 2)] for r in records]
 
     def _matcher(self, side: Side) -> _Matcher:
-        kind, name = side
+        is_in = self._matcher_of_kind(side)
+        left_out = [self._matcher_of_kind(Side("geom", name)) for name in side.without]
+        return lambda *party: is_in(*party) and not any(is_out(*party) for is_out in left_out)
+
+    def _matcher_of_kind(self, side: Side) -> _Matcher:
+        kind, name, _ = side
         self._check_name(side)
         if kind == "prefix":
             return lambda _, bodies: any(body.startswith(name) for body in bodies if body != "world")
-        if kind == "robot":
+        if kind in ("robot", "surroundings"):
             robot = pick_robot(self.sim.predicate_robot, self.sim.list_robots())
-            return lambda geom, bodies: robot in _owners(geom, bodies)
+            return lambda geom, bodies: (robot in _owners(geom, bodies)) == (kind == "robot")
         if kind == "objects":
             others = {"ground", *self.sim.list_robots()}
             return lambda geom, bodies: not others & _owners(geom, bodies)
@@ -105,7 +110,7 @@ class ApiState:
 
     def _check_name(self, side: Side) -> None:
         """Names in contacts can be checked only where the engine lists what it holds."""
-        kind, name = side
+        kind, name, _ = side
         if not name or INVENTORY not in self.sim.capabilities():
             return
         listed = unwrap(self.sim.list_bodies())

@@ -33,11 +33,13 @@ class Side(NamedTuple):
     """One side of a contact.
 
     `geom` takes a geom's or a body's name. `prefix` is every body whose name, or an ancestor's, starts so.
-    `robot` is the driven robot, and `objects` everything but robots and the floor.
+    `robot` is the driven robot, `surroundings` all the rest, and `objects` everything but robots and the floor.
     """
 
-    kind: Literal["anything", "geom", "body", "prefix", "robot", "objects"]
+    kind: Literal["anything", "geom", "body", "prefix", "robot", "surroundings", "objects"]
     name: str = ""
+    without: tuple[str, ...] = ()
+    """Geoms or bodies that are left out."""
 
 
 class StateView(Protocol):
