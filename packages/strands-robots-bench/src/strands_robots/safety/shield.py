@@ -3,26 +3,46 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.references import resolve_policy
 from strands_robots.interfaces import BoundInterface, InterfaceLike
-from strands_robots.policies import Observation, PDGains, Policy, PolicyLike, RobotDescription, resolve_chunk_length
+from strands_robots.policies import (
+    BatchPolicy,
+    Observation,
+    PDGains,
+    Policy,
+    PolicyLike,
+    RobotDescription,
+    resolve_chunk_length,
+)
 from strands_robots.policies.base import offers
+from strands_robots.providers.rows import Row
 from strands_robots.safety.trained import TrainedPolicy
+from strands_robots.safety.trained.folder import has_safety_value
+from strands_robots.safety.trained.outputs import Outputs
 from strands_robots.simulation.policy_runner import Inference, PolicyRequest
 
 DEFAULT_THRESHOLD = 0.2
 
 
+@dataclasses.dataclass
+class _Counts:
+    steps: int = 0
+    interventions: int = 0
+
+
 class ShieldPolicy(Policy):
     """A task policy acts while it is safe, and a trained safety policy takes over where it is not.
 
-    `interventions` of the `steps` so far were the safety policy's.
+    `interventions` of the `steps` so far were the safety policy's, over all environments.
 
     Args:
         path: The safety policy's folder, from `train`.
@@ -44,7 +64,8 @@ class ShieldPolicy(Policy):
         self.hysteresis = checks.number("hysteresis", hysteresis, 0)
         self._in_charge = False
         self.safety = TrainedPolicy(path)
-        if not self.safety.facts["learner"].endswith("1P"):
+        self._counts = _Counts()
+        if not has_safety_value(self.safety.facts):
             raise ArgumentError(f"{path} holds a cumulative task's policy, whose value says nothing of safety.")
         if isinstance(policy, str):
             self._wrap(resolve_policy(policy, dict(policy_config or {})))
@@ -54,21 +75,37 @@ class ShieldPolicy(Policy):
     def _wrap(self, policy: Policy | PolicyRequest) -> None:
         self._inference = Inference(policy)
         self.policy = self._inference.policy
-        self.steps = self.interventions = 0
         self._chunk: list[Any] = []
+
+    @property
+    def steps(self) -> int:
+        """How many actions it has given."""
+        return self._counts.steps
+
+    @property
+    def interventions(self) -> int:
+        """How many of them were the safety policy's."""
+        return self._counts.interventions
 
     @property
     def provider_name(self) -> str:
         return "shield"
 
     def clone(self) -> ShieldPolicy | None:
-        """Only if the task policy can be cloned. The safety policy has no memory, so the clones share it."""
+        """Only if the task policy can be cloned. The clones share the counts, and the safety policy."""
         if not offers(type(self.policy), "clone") or (own := self.policy.clone()) is None:
             return None
         twin = copy.copy(self)
         twin._wrap(own)
         twin._inference.options = self._inference.options
         return twin
+
+    def batched(self, num_envs: int) -> BatchPolicy | None:
+        """Only if the task policy takes a batch, and drives the same actuators. Otherwise it runs as clones."""
+        batch = self.policy.batched(num_envs) if offers(type(self.policy), "batched") else None
+        if batch is None or sorted(batch.keys) != sorted(self.safety.facts["action_keys"]):
+            return None
+        return _Batch(self, batch, num_envs)
 
     @property
     def identity(self) -> str | None:
@@ -169,11 +206,67 @@ class ShieldPolicy(Policy):
             self._chunk = self._inference.query(observation_dict, instruction, kwargs)[:length]
         proposed = self._chunk[:1]
         self._chunk = self._chunk[1:]
-        features = self.safety.features_of_one(observation_dict, kwargs)
-        self.steps += 1
-        self._in_charge = not self.safety.value(features)[0] >= self.threshold + self.hysteresis * self._in_charge
+        outputs = self.safety.run_one(observation_dict, kwargs)
+        self._in_charge = bool(self._takes_over(outputs.values, self._in_charge)[0])
         if not self._in_charge:
             return proposed
-        self.interventions += 1
         self._chunk = []  # it was planned for a motion that did not happen
-        return [self.safety.action(features)]
+        return [self.safety.action(outputs)]
+
+    def _takes_over(self, values: Any, was_in_charge: Any) -> Any:
+        """Whether the safety policy acts in each environment, which is counted. A value that is NaN is not safe."""
+        in_charge = ~(values >= self.threshold + self.hysteresis * was_in_charge)
+        self._counts.steps += len(in_charge)
+        self._counts.interventions += int(in_charge.sum())
+        return in_charge
+
+
+class _Batch(BatchPolicy):
+    """Each environment has its own chunk of the task policy's, and its own turn."""
+
+    def __init__(self, shield: ShieldPolicy, task: BatchPolicy, num_envs: int) -> None:
+        self.keys = task.keys
+        self._shield = shield
+        self._task = task
+        self._columns = [shield.safety.facts["action_keys"].index(key) for key in self.keys]
+        self._chunk_length = resolve_chunk_length(shield.policy, None)
+        self._chunks = np.zeros((num_envs, self._chunk_length, len(self.keys)))
+        self._used = np.zeros(num_envs, dtype=int)
+        self._lengths = np.zeros(num_envs, dtype=int)
+        self._in_charge = np.zeros(num_envs, dtype=bool)
+
+    def reset(self, env: int, seed: int | None) -> None:
+        self._task.reset(env, seed)
+        self._lengths[env] = 0
+        self._in_charge[env] = False
+
+    def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
+        due = (self._used[envs] >= self._lengths[envs]).nonzero()[0]
+        if len(due):
+            theirs = observations if len(due) == len(envs) else {key: rows[due] for key, rows in observations.items()}
+            self._query(theirs, envs[due], instruction, kwargs)
+        proposed = self._chunks[envs, self._used[envs]]
+        self._used[envs] += 1
+        controls, values = self._run_safety(observations, len(envs), kwargs)
+        in_charge = self._shield._takes_over(values, self._in_charge[envs])
+        self._in_charge[envs] = in_charge
+        self._lengths[envs[in_charge]] = 0
+        return np.where(in_charge[:, None], controls[:, self._columns], proposed)[:, None]
+
+    def _query(self, observations: Any, envs: Any, instruction: str, goal: Mapping[str, Any]) -> None:
+        chunks = np.asarray(self._task.get_actions(observations, envs.copy(), instruction, **goal), dtype=float)
+        if chunks.ndim != 3 or chunks.shape[::2] != (len(envs), len(self.keys)) or not chunks.size:
+            expected = f"({len(envs)}, steps, {len(self.keys)})"
+            raise checks.refuse("The shape of the task policy's chunks", expected, chunks.shape)
+        length = min(chunks.shape[1], self._chunk_length)
+        self._chunks[envs, :length] = chunks[:, :length]
+        self._used[envs] = 0
+        self._lengths[envs] = length
+
+    def _run_safety(self, observations: Observation, count: int, goal: Mapping[str, Any]) -> Outputs:
+        """Torch rounds by the size of the batch, and a value's last bit may decide who acts."""
+        safety = self._shield.safety
+        if safety.network.rounds_alike:
+            return safety.run(observations, count, goal)
+        rows = [safety.run_one(Row(observations, row), goal) for row in range(count)]
+        return Outputs(*map(np.concatenate, zip(*rows, strict=True)))

@@ -1,4 +1,4 @@
-"""Runs an ONNX network that maps one observation vector to joint position targets."""
+"""Runs an ONNX network that maps one observation vector to joint position targets, or to a robot's controls."""
 
 from __future__ import annotations
 
@@ -38,12 +38,12 @@ class OnnxPolicy(StatePolicy):
         self._network = Network(self._weights)
         self._metadata = Metadata(self._network.metadata)
         self.layout = layout or self._layout_of_metadata()
-        self._network.require_widths(self.layout.history.input_width, len(self.layout.joints))
+        self._network.require_widths(self.layout.history.input_width, len(self.layout.outputs))
         self._default_command = checks.optional(checks.vector, "target_velocity", target_velocity, 3)
         self._takes_command = any(term.reads_command for term in self.layout.terms)
         if self._default_command and not self._takes_command:
             raise ArgumentError("This network's layout has no command, so target_velocity would have no effect.")
-        self._action_keys = list(self.layout.joints)
+        self._action_keys = list(self.layout.outputs)
         self._bind(Binding(self.layout.joints, 1 / self.layout.control_frequency))
 
     def _layout_of_metadata(self) -> Layout:
@@ -73,11 +73,11 @@ class OnnxPolicy(StatePolicy):
 
     @property
     def required_bodies(self) -> Sequence[str]:
-        return sorted({term.body for term in self.layout.terms if term.body})
+        return sorted({body for term in self.layout.terms for body in term.bodies})
 
     @property
     def pd_gains(self) -> Mapping[str, PDGains]:
-        return dict(zip(self._action_keys, self.layout.gains, strict=False))
+        return self.layout.drives or dict(zip(self._action_keys, self.layout.gains, strict=False))
 
     def set_control_frequency(self, hz: float) -> None:
         trained = self.layout.control_frequency
@@ -93,16 +93,27 @@ class OnnxPolicy(StatePolicy):
         joints = self.layout.joints_on(robot)
         with located(f"{self._weights} contradicts its layout"):
             self._metadata.check(self.layout, joints)
+        keys = self._named_keys(robot) if self.layout.names_actuators else self._keys_of_joints(robot, joints)
+        if robot.ground is None and any(term.reads_ground for term in self.layout.terms):
+            raise ArgumentError("This policy reads heights above the ground, and this world has no ground to measure.")
+        self._action_keys = keys
+        self._bind(self._binding._replace(joints=joints, ground=robot.ground))
+
+    def _named_keys(self, robot: RobotDescription) -> list[str]:
+        keys = [actuator.key for actuator in robot.actuators]
+        for key in self.layout.outputs:
+            if key not in keys:
+                raise unknown_name("actuator", key, keys, f"The policy does not fit the robot {robot.name!r}.")
+        return self.layout.outputs
+
+    def _keys_of_joints(self, robot: RobotDescription, joints: list[str]) -> list[str]:
         actuators = {actuator.joint or actuator.key: actuator for actuator in robot.actuators}
         for joint in joints:
             if joint not in actuators:
                 raise unknown_name("joint", joint, actuators, f"The policy does not fit the robot {robot.name!r}.")
             if actuators[joint].kind == "motor" and not self.layout.gains:
                 raise ArgumentError(f"{joint!r} has a torque motor, so the policy's layout needs kp and kd.")
-        if robot.ground is None and any(term.reads_ground for term in self.layout.terms):
-            raise ArgumentError("This policy reads heights above the ground, and this world has no ground to measure.")
-        self._action_keys = [actuators[joint].key for joint in joints]
-        self._bind(self._binding._replace(joints=joints, ground=robot.ground))
+        return [actuators[joint].key for joint in joints]
 
     def bind_goal(self, goal: Mapping[str, Any]) -> None:
         self._command(goal)

@@ -18,10 +18,11 @@ _ELEMENTWISE = {
     *("Greater", "GreaterOrEqual", "HardSigmoid", "HardSwish", "Identity", "LeakyRelu", "Less", "LessOrEqual", "Log"),
     *("Max", "Min", "Mish", "Mul", "Neg", "Not", "Or", "Pow", "PRelu", "Reciprocal", "Relu", "Round", "Selu"),
     *("Sigmoid", "Sign", "Sin", "Softplus", "Softsign", "Sqrt", "Sub", "Sum", "Swish", "Tanh", "Where"),
+    *("Acos", "Asin", "Atan", "IsInf", "IsNaN", "Mod", "Tan", "Xor"),
 }
 _RESIZING = {
     *("Expand", "Gather", "Gemm", "MatMul", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Split"),
-    *("Squeeze", "Transpose", "Unsqueeze"),
+    *("Squeeze", "Transpose", "Unsqueeze", "ArgMax", "ArgMin", "ReduceL1", "ReduceProd", "ReduceSumSquare", "TopK"),
 }
 """If one of these works across the rows of its first input, its output no longer has an axis of them."""
 _RESHAPING = {"Flatten", "Reshape"}
@@ -73,8 +74,9 @@ def _forget_shapes(graph: Any) -> None:
 def _constants(graph: Any) -> dict[str, list[int]]:
     """The vectors of integers in the file itself, such as shapes and steps."""
     tensors = {tensor.name: tensor for tensor in graph.initializer}
-    tensors |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
-    return {
+    attributes = {node.output[0]: node.attribute[0] for node in graph.node if node.op_type == "Constant"}
+    tensors |= {name: attribute.t for name, attribute in attributes.items()}
+    return {name: list(attribute.ints) for name, attribute in attributes.items() if attribute.ints} | {
         name: numpy_helper.to_array(tensor).tolist()
         for name, tensor in tensors.items()
         if tensor.data_type == onnx.TensorProto.INT64 and len(tensor.dims) == 1 and not tensor.external_data
@@ -133,6 +135,10 @@ def _keeps_rows_apart(
     integers = {attribute.name: attribute.i for attribute in node.attribute}
     if kind in _RECURRENT:
         return not integers.get("layout") and _has_rows_as_batch(node, varying, shapes)
+    if kind == "GatherElements":
+        return _gathers_within_rows(node, varying, shapes, integers.get("axis", 0))
+    if kind == "ScatterND":
+        return _scatters_whole_columns(node, varying, shapes)
     if node.input[0] not in varying or not varying.isdisjoint(node.input[1:]):
         return False
     shape = shapes[node.input[0]]
@@ -149,6 +155,22 @@ def _keeps_rows_apart(
     if kind == "BatchNormalization":
         return not integers.get("training_mode") and len(node.output) == 1
     return kind in _SLIDING
+
+
+def _gathers_within_rows(node: Any, varying: set[str], shapes: dict[str, list[int]], axis: int) -> bool:
+    """Whether each row's indices choose among that row's own values."""
+    if not varying.issuperset(node.input):
+        return False
+    values, indices = (shapes[name] for name in node.input)
+    return values.index(_ROWS) == indices.index(_ROWS) and values[axis] != _ROWS
+
+
+def _scatters_whole_columns(node: Any, varying: set[str], shapes: dict[str, list[int]]) -> bool:
+    """Whether fixed indices choose along axes before the rows. Torch writes an assignment to a slice so."""
+    values, indices, updates = node.input
+    if indices in varying or not varying.issuperset([values, updates]):
+        return False
+    return shapes[values][::-1].index(_ROWS) == shapes[updates][::-1].index(_ROWS)
 
 
 def _has_rows_as_batch(node: Any, varying: set[str], shapes: dict[str, list[int]]) -> bool:

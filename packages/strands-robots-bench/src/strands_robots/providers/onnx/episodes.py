@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ class Episodes:
         self._network = network
         self._layout = layout
         self._binding = binding
-        self._last_actions = np.zeros((num_envs, len(layout.joints)))
+        self._last_actions = np.zeros((num_envs, len(layout.outputs)))
         self._steps = np.zeros((num_envs, 1))
         self._frames = Frames(layout.history, num_envs, binding.stride) if layout.history.length > 1 else None
         self._states = network.first_states(num_envs)
@@ -52,7 +52,7 @@ class Episodes:
         """A row of joint targets for each of `envs`, an array of indices or a slice."""
         layout = self._layout
         steps = self._steps[envs]
-        rows = self._frame(observation, command, self._last_actions[envs], steps)
+        rows = read_frame(layout, self._binding, observation, command, self._last_actions[envs], steps)
         if self._frames:
             rows = self._frames.add(envs, rows, steps[:, 0] == 0)
         outputs, *next_states = self._network.run(rows, *(state[..., envs, :] for state in self._states))
@@ -64,16 +64,24 @@ class Episodes:
         targets = layout.action_offset + layout.action_scale * actions
         return layout.target_clip.clip(targets) if layout.target_clip else targets
 
-    def _frame(self, observation: Observation, command: list[float], last_actions: Floats, steps: Floats) -> Values:
-        layout = self._layout
-        joints, period, _, ground = self._binding
-        inputs = Inputs(observation, joints, layout.default_pose, command, last_actions, steps * period, ground)
-        frame: Floats = np.empty((len(steps), layout.history.frame_width))
-        try:
-            for term, columns in zip(layout.terms, layout.history.columns, strict=True):
-                frame[:, columns] = term.values(inputs)
-        except KeyError as error:
-            raise StateError(f"The policy's layout reads {error}, which this robot's observation lacks.") from None
-        if layout.observation_clip:
-            frame = layout.observation_clip.clip(frame)
-        return frame.astype(np.float32)
+
+def read_frame(
+    layout: Layout,
+    binding: Binding,
+    observation: Mapping[str, Any],
+    command: list[float] | Floats,
+    last_actions: Floats,
+    steps: Floats,
+) -> Values:
+    """Every term's present values, in a row for each environment. `steps` is a column of their episodes' lengths."""
+    joints, period, _, ground = binding
+    inputs = Inputs(observation, joints, layout.default_pose, command, last_actions, steps * period, ground)
+    frame: Floats = np.empty((len(steps), layout.history.frame_width))
+    try:
+        for term, columns in zip(layout.terms, layout.history.columns, strict=True):
+            frame[:, columns] = term.values(inputs)
+    except KeyError as error:
+        raise StateError(f"The policy's layout reads {error}, which this robot's observation lacks.") from None
+    if layout.observation_clip:
+        frame = layout.observation_clip.clip(frame)
+    return frame.astype(np.float32)

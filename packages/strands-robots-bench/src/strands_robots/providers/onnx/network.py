@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +36,10 @@ class Network:
     """A network with one input and one output that counts, and with any recurrent states.
 
     A state is a later input such as `h_in` for which there is an output `h_out`. Every array that goes in or comes out
-    has its rows along its last axis but one.
+    has its rows along its last axis but one. `also` names further outputs to compute, each of shape (rows, N).
     """
 
-    def __init__(self, weights: Path) -> None:
+    def __init__(self, weights: Path, also: Sequence[str] = ()) -> None:
         self._weights = weights
         try:
             self._session = _open(os.fspath(weights), onnxruntime.SessionOptions())
@@ -58,11 +59,13 @@ class Network:
                 f"{weights}: the network must have one float32 input of shape (1, N), and may have states such as "
                 f"h_in, of shape (layers, 1, units), with outputs such as h_out. It has: {found}."
             )
+        if missing := [name for name in also if name not in outputs]:
+            raise ArgumentError(f"{weights}: the network has no output {missing[0]!r}.")
         self._observation = inputs[0]
         self._action = next(iter(outputs.values()))
         self._states = states
         self._inputs = [self._observation.name, *(state.name for state in states)]
-        self._outputs = [self._action.name, *map(_next_state, states)]
+        self._outputs = [self._action.name, *map(_next_state, states), *also]
         self._input_width = 0
 
     @property
@@ -84,7 +87,7 @@ class Network:
         return [np.zeros((*state.shape[:-2], rows, state.shape[-1]), np.float32) for state in self._states]
 
     def run(self, rows: Values, *states: Values) -> list[Values]:
-        """A row of actions for each row of inputs, and then the next states."""
+        """A row of actions for each row of inputs, then the next states, and then the outputs `also`."""
         if len(rows) > 1 and self._batch_session:
             return self._run(self._batch_session, [rows, *states], _BLOCK)
         return self._run(self._session, [rows, *states], 1)
@@ -95,8 +98,8 @@ class Network:
             starts = range(0, count, at_once)
             blocks = [self._run(session, _rows(inputs, slice(first, first + at_once)), at_once) for first in starts]
             return [np.concatenate(parts, axis=-2) for parts in zip(*blocks, strict=True)]
-        actions, *states = session.run(self._outputs, dict(zip(self._inputs, inputs, strict=True)))
-        return [actions.reshape(count, -1), *states]
+        actions, *others = session.run(self._outputs, dict(zip(self._inputs, inputs, strict=True)))
+        return [actions.reshape(count, -1), *others]
 
     @functools.cached_property
     def _batch_session(self) -> Any:
@@ -106,7 +109,7 @@ class Network:
         folder = os.fspath(self._weights.absolute().parent)
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
         try:
-            model = with_any_batch(self._weights, self._outputs[1:])
+            model = with_any_batch(self._weights, list(map(_next_state, self._states)))
             if model and self._rounds_alike(session := _open(model, options)):
                 return session
         except Exception:  # the two libraries' errors share no base class, and the file itself is known to run

@@ -1,9 +1,9 @@
-"""The pieces that an observation vector is made of. Vectors are in the base's own frame."""
+"""The pieces that an observation vector is made of. Vectors are in the base's own frame, unless they say."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from strands_robots.core import checks
 from strands_robots.core.robots import Ground
 from strands_robots.core.rotations import Floats, cross, down, heading, unrotate
-from strands_robots.policies import Observation
 from strands_robots.providers.onnx.values import bounds, numbers
 
 MOST_FRAMES = 1000
@@ -22,10 +21,10 @@ _MOST_CELLS = 300
 class Inputs(NamedTuple):
     """All that a term may read, for one environment or with a leading axis of several."""
 
-    observation: Observation
+    observation: Mapping[str, Any]
     joints: Sequence[str]
     default_pose: Floats
-    command: list[float]
+    command: list[float] | Floats
     last_action: Floats
     seconds: Floats
     ground: Ground | None
@@ -45,6 +44,16 @@ def _linear_velocity(fields: _Fields, _: object) -> tuple[_Reader, int]:
         return of_origin, 3
     point = np.array(checks.vector("at", fields["at"], 3))
     return lambda i: of_origin(i) + cross(np.asarray(i.observation["base_ang_vel"]), point), 3
+
+
+def _of_bodies(part: str, width: int) -> Callable[[_Fields, object], tuple[_Reader, int]]:
+    """For a term with that part of each of its `bodies`' poses in the world."""
+
+    def build(fields: _Fields, _: object) -> tuple[_Reader, int]:
+        keys = [f"body.{body}.{part}" for body in checks.names("bodies", fields["bodies"])]
+        return lambda i: np.concatenate([i.observation[key] for key in keys], axis=-1), width * len(keys)
+
+    return build
 
 
 def _gait_phase(fields: _Fields, _: object) -> tuple[_Reader, int]:
@@ -122,8 +131,8 @@ class _Kind(NamedTuple):
     required: Sequence[str] = ()
 
 
-def _vector(read: _Reader) -> _Kind:
-    return _Kind(lambda fields, joints: (read, 3))
+def _vector(read: _Reader, width: int = 3) -> _Kind:
+    return _Kind(lambda fields, joints: (read, width))
 
 
 _KINDS = {
@@ -131,6 +140,11 @@ _KINDS = {
     "base_angular_velocity": _vector(lambda i: i.observation["base_ang_vel"]),
     "gravity": _vector(lambda i: down(i.observation["base_quat"])),
     "command": _vector(lambda i: i.command),
+    "base_world_position": _vector(lambda i: i.observation["base_pos"]),
+    "base_world_orientation": _vector(lambda i: i.observation["base_quat"], 4),
+    "base_world_velocity": _vector(lambda i: i.observation["base_lin_vel"]),
+    "body_world_positions": _Kind(_of_bodies("pos", 3), required=["bodies"]),
+    "body_world_orientations": _Kind(_of_bodies("quat", 4), required=["bodies"]),
     "joint_offsets": _Kind(_of_joints(lambda i: _positions(i) - i.default_pose), ["joints"]),
     "joint_positions": _Kind(_of_joints(_positions), ["joints"]),
     "joint_velocities": _Kind(_of_joints(_velocities), ["joints"]),
@@ -145,13 +159,14 @@ _COMMON_KEYS = ("term", "scale", "clip", "scale_first", "history")
 class Term:
     """One entry of a layout's `observation`: a name, or a mapping with `term` and its options."""
 
-    def __init__(self, entry: object, joints: Sequence[str], default_history: int) -> None:
+    def __init__(self, entry: object, joints: Sequence[str], outputs: Sequence[str], default_history: int) -> None:
         fields = checks.mapping("The entry", {"term": entry} if isinstance(entry, str) else entry, required=["term"])
         self.name = checks.choice("term", fields["term"], _KINDS)
         kind = _KINDS[self.name]
         checks.mapping(self.name, fields, (*_COMMON_KEYS, *kind.required, *kind.optional), kind.required)
         self.body = checks.optional(checks.name, "body", fields.get("body"))
-        self.read, self.width = kind.build(fields, joints)
+        self.bodies = [self.body] if self.body else checks.names("bodies", fields.get("bodies", []))
+        self.read, self.width = kind.build(fields, outputs if self.name == "last_action" else joints)
         if not self.width:
             raise checks.refuse(self.name, "a term with at least one value", entry)
         self.reads_command = self.name == "command" or bool(fields.get("zero_below"))

@@ -1,0 +1,1 @@
+"""What `train` does: it learns, checkpoints, exports and evaluates. Only `settings` imports without torch."""
