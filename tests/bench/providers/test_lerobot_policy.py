@@ -68,6 +68,30 @@ def test_actions_are_lerobots_own(checkpoint):
     assert (second["policy_load_cache_hit"], second["policy_resident_rss_mb"] > 100) == (True, True)
 
 
+def test_lerobot_local_is_the_same_policy_under_other_option_names(checkpoint):
+    config = checkpoint[0]
+    local = {"pretrained_name_or_path": config["path"], "dataset": config["dataset"], "device": "cpu"}
+
+    def roll(provider, options):
+        sim = scene()
+        report = unwrap(sim.run_policy(None, provider, options, n_steps=20, fast_mode=True))
+        return sim.get_observation(skip_images=True), report["chunk_prefetch_chunks_acquired"]
+
+    assert roll("lerobot_local", local | {"policy_type": "act", "use_processor": True}) == roll("lerobot", config)
+    assert roll("lerobot_local", local | {"actions_per_step": 4})[1] == 5
+    assert unwrap(scene().eval_policy(None, "lerobot_local", local, n_episodes=2, max_steps=2))["num_envs"] == 2
+    for option, advice in [
+        ({"policy_type": "smolvla"}, "the checkpoint's is 'act'"),
+        ({"use_processor": False}, "Leave use_processor out"),
+        ({"observation_mapping": {}}, "state_keys"),
+        ({"action_mapping": {}}, "action_keys"),
+        ({"processor_overrides": {}}, "give device"),
+        ({"devise": "cpu"}, "Did you mean 'device'"),
+        ({"path": "."}, "keyword 'path'"),
+    ]:
+        refused(scene().run_policy(None, "lerobot_local", local | option), advice)
+
+
 @pytest.mark.parametrize("changes", [{}, {"temporal_ensemble_coeff": 0.01, "n_action_steps": 1}])
 def test_side_by_side_does_what_single_episodes_do(checkpoint, scratch, changes):
     """With a temporal ensemble the model has memory, so no two environments may share it."""

@@ -44,6 +44,7 @@ def strands_robots_robots() -> dict[str, RobotEntry]:
 def strands_robots_policies() -> dict[str, Callable[[], Any]]:
     classes = {
         "lerobot": "providers.lerobot:LeRobotPolicy",
+        "lerobot_local": "providers.lerobot.local:LeRobotLocalPolicy",
         "onnx": "providers.onnx:OnnxPolicy",
         "playback": "providers.playback:PlaybackPolicy",
         "scripted": "providers.scripted:ScriptedPolicy",

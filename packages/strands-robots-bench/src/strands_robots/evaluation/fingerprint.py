@@ -21,6 +21,7 @@ from strands_robots.simulation.policy_runner import PolicyRequest
 _RUNTIMES = {
     "onnx": ["onnxruntime"],
     "lerobot": ["lerobot", "torch"],
+    "lerobot_local": ["lerobot", "torch"],
     "shield": ["torch"],
     "trained": ["torch"],
 }

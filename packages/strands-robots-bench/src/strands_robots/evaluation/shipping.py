@@ -81,9 +81,9 @@ def _files_to_ship(evaluator: Evaluator) -> set[Path]:
     """Those that the set-up names, and those in the working directory that the policy loads."""
     named = evaluator.fingerprint.files
     policy = evaluator.policy
-    if isinstance(policy, PolicyRequest) and policy.provider == "lerobot":  # its model would stay loaded here
+    if isinstance(policy, PolicyRequest) and policy.provider in checkpoint.PATH_OPTIONS:  # it would stay loaded here
         with contextlib.chdir(evaluator.home), contextlib.suppress(ArgumentError):  # the workers say what is wrong
-            named |= checkpoint.dataset_files(policy.config)
+            named |= checkpoint.dataset_files(policy.provider, policy.config)
     else:
         with contextlib.suppress(Exception):  # it may need a GPU that only the workers have; they say what is wrong
             evaluator.load_policy()

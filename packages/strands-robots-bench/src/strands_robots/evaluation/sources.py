@@ -88,10 +88,11 @@ def of_policy(reference: str, policy: PolicyRequest | Policy) -> Sources:
                 from strands_robots.providers.onnx.files import network_files
 
                 files += network_files(path)
-    if policy.provider == "lerobot" and checkpoint.is_hub_id(policy.config.get("path")):  # a branch there moves
+    option = checkpoint.PATH_OPTIONS.get(policy.provider)
+    if option and checkpoint.is_hub_id(policy.config.get(option)):  # a branch there moves
         require_lerobot("The lerobot policy")
         revision = checks.optional(checks.name, "revision", policy.config.get("revision"))
-        folder, _ = checkpoint.locate(policy.config["path"], revision)
+        folder, _ = checkpoint.locate(policy.config[option], revision)
         return Sources(existing(files), existing(_in_folder(folder)))
     return _split(files)
 

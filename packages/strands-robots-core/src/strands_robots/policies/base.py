@@ -13,6 +13,8 @@ from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError
 from strands_robots.core.overridable import overridable
 from strands_robots.core.robots import PDGains, RobotDescription
+from strands_robots.policies._told import hold, none_until_told
+from strands_robots.policies.awaiting import wait_for
 from strands_robots.policies.batch import BatchPolicy
 
 if TYPE_CHECKING:
@@ -39,6 +41,11 @@ class Policy(ABC):
     HEAVY: ClassVar[bool] = False
     """Whether it is too large to load once for each core. On Ray, one worker then has a node's cores."""
 
+    control_frequency: float | None = none_until_told()
+    """What `set_control_frequency` was last told, in Hz. A value that a subclass gives it is left alone."""
+    rtc_observed_delay_steps: int | None = none_until_told()
+    """What `set_rtc_observed_delay` was last told. A value that a subclass gives it is left alone."""
+
     @abstractmethod
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> Chunk | Awaitable[Chunk]:
         """The next actions: a list of mappings by action key, or of vectors. It may be `async def`.
@@ -48,6 +55,21 @@ class Policy(ABC):
             instruction: The task in words.
             **kwargs: The goal. Ignore the keys that you don't know.
         """
+
+    def get_actions_sync(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> Chunk:
+        """Call `get_actions`, and wait for it if it is `async def`. It works inside a running event loop too.
+
+        Args:
+            observation_dict: As for `get_actions`.
+            instruction: The task in words.
+            **kwargs: The goal.
+        """
+        answer = self.get_actions(observation_dict, instruction, **kwargs)
+        return wait_for(answer, self) if inspect.isawaitable(answer) else answer
+
+    def is_chunk_emitting(self) -> bool:
+        """Whether it declares that more than one action of each chunk is to run, by its `execution_horizon`."""
+        return self.execution_horizon > 1
 
     @abstractmethod
     def set_robot_state_keys(self, robot_state_keys: list[str]) -> None:
@@ -69,19 +91,21 @@ class Policy(ABC):
             seed: That of the episode which begins, if it has one.
         """
 
-    def set_control_frequency(self, hz: float) -> None:  # noqa: B027
+    def set_control_frequency(self, hz: float) -> None:
         """Receive the rate at which actions are applied.
 
         Args:
             hz: Actions in a simulated second.
         """
+        hold(self, "control_frequency", checks.positive("hz", hz))
 
-    def set_rtc_observed_delay(self, steps: int) -> None:  # noqa: B027
+    def set_rtc_observed_delay(self, steps: int) -> None:
         """Receive how late a chunk that is computed in the background will be.
 
         Args:
             steps: The control steps between its observation and its first action.
         """
+        hold(self, "rtc_observed_delay_steps", checks.optional(checks.whole, "steps", steps, 0))
 
     def set_action_horizon(self, steps: int) -> None:  # noqa: B027
         """Receive how much of each chunk will run. It is called last, once that is decided.

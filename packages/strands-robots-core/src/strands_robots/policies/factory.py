@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from strands_robots.policies.mock import MockPolicy
 Loader = Callable[[], type[Any]]
 """Returns a `Policy` subclass, or any class whose instances can be called with an observation."""
 
+_ADDRESS_PARTS = {"host", "port", "api_token"}
 _registered: dict[str, Loader] = {"mock": lambda: MockPolicy, "hold": lambda: HoldPolicy}
 
 
@@ -63,8 +65,17 @@ def policy_builder(provider: str, options: Mapping[str, Any]) -> Callable[[], Po
     policy_class = provider_class(provider)
     if _name_in(provider) != provider:
         options = {"url": provider, **options}
-    checks.keywords(f"policy {_name_in(provider)!r}", policy_class, options)
+    _check_options(_name_in(provider), policy_class, options)
     return lambda: as_policy(policy_class(**options))
+
+
+def _check_options(name: str, policy_class: type[Any], options: Mapping[str, Any]) -> None:
+    try:
+        checks.keywords(f"policy {name!r}", policy_class, options)
+    except ArgumentError as error:
+        if options.keys() & _ADDRESS_PARTS and "url" in inspect.signature(policy_class).parameters:
+            raise ArgumentError(f"{error} Name the server as policy_provider='{name}://HOST:PORT'.") from None
+        raise
 
 
 def create_policy(provider: str, /, **kwargs: Any) -> Policy:

@@ -43,6 +43,7 @@ class HoldPolicy(StatePolicy):
         return self._gains
 
     def set_control_frequency(self, hz: float) -> None:
+        super().set_control_frequency(hz)
         self._period = 1 / hz
 
     def bind_robot(self, robot: RobotDescription) -> None:

@@ -2,25 +2,42 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError
+from strands_robots.core.errors import ArgumentError, unknown_name
 from strands_robots.policies import PolicyLike
 from strands_robots.simulation import benchmark, benchmark_spec, builtin_benchmarks
 from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.policy_runner import OnEpisode, OnFrame, PolicyRequest, PolicyRunner, RolloutThread
-from strands_robots.simulation.results import Result, enveloped, success
+from strands_robots.simulation.results import Result, enveloped, failure, success
 from strands_robots.simulation.simulator import Simulator
 
 if TYPE_CHECKING:
     from strands_robots.interfaces import InterfaceLike
     from strands_robots.simulation.observers import RunPolicyObserver
 
-__all__ = ["SimEngine"]
+__all__ = ["SimEngine", "unknown_kwargs_error"]
+
+
+def unknown_kwargs_error(method: str, kwargs: Mapping[str, Any], accepted: Sequence[str]) -> Result | None:
+    """For a member that takes `**kwargs`: the error result that names those it does not know, or None.
+
+    Args:
+        method: The member's name.
+        kwargs: The keywords that it was given.
+        accepted: The names of those that it knows.
+    """
+    unknown = [key for key in kwargs if key not in accepted]
+    if not unknown:
+        return None
+    others = f"Also unknown: {', '.join(map(repr, unknown[1:]))}." if unknown[1:] else ""
+    return failure(f"{method}: {unknown_name('keyword', unknown[0], accepted, others)}")
 
 
 class SimEngine(Simulator):
@@ -124,7 +141,31 @@ class SimEngine(Simulator):
             wbc_install_torque_control=wbc_install_torque_control,
             stop_when=stop_when,
             observer=observer,
+            backend_hook=self._run_policy_hook,
         )
+
+    def _make_run_policy_hook(self, robot_name: str, instruction: str) -> OnFrame | None:
+        """For a backend to override: an `on_frame` for the `run_policy` or `start_policy` that is about to begin."""
+        return None
+
+    def _release_run_policy_hook(self, robot_name: str) -> None:
+        """For a backend to override: the rollout that it made a hook for is over, however it ended."""
+
+    @contextlib.contextmanager
+    def _run_policy_hook(self, robot_name: str, instruction: str) -> Iterator[OnFrame | None]:
+        try:
+            hook = self._make_run_policy_hook(robot_name, instruction)
+            yield None if hook is None else checks.function("What _make_run_policy_hook returns", hook)
+        finally:
+            self._release_run_policy_hook(robot_name)
+
+    def _request_policy_stop(self, robot_name: str) -> bool | None:
+        """For a backend that tracks rollouts itself: ask this robot's to end, and return whether there was one."""
+        return None
+
+    def _rollouts_in_flight(self) -> Sequence[str] | None:
+        """For a backend that tracks rollouts itself: the robots that they drive."""
+        return None
 
     @enveloped
     def start_policy(
@@ -186,6 +227,7 @@ class SimEngine(Simulator):
             wbc_install_torque_control=wbc_install_torque_control,
             stop_when=stop_when,
             observer=observer,
+            backend_hook=self._run_policy_hook,
         )
         thread = RolloutThread(rollout)
         if thread.claim is None:
@@ -196,7 +238,7 @@ class SimEngine(Simulator):
         return success(f"Policy started on {robot!r}. See policy_result and stop_policy.", {"robot": robot})
 
     def policy_result(self, robot_name: str) -> Result | None:
-        """What the last `start_policy` on a robot ended with; None while it runs, or if there was none.
+        """A copy of what the last `start_policy` on a robot ended with; None while it runs, or if there was none.
 
         Args:
             robot_name: The robot's name.
@@ -204,7 +246,7 @@ class SimEngine(Simulator):
         thread = self._rollout_threads.get(robot_name) if isinstance(robot_name, str) else None
         if thread and thread.claim and thread.claim.released.is_set():
             self._join(thread)  # it is only writing its report
-        return thread.result if thread else None
+        return copy.deepcopy(thread.result) if thread else None
 
     def _join(self, thread: RolloutThread) -> bool:
         if thread is not threading.current_thread():
@@ -409,14 +451,15 @@ class SimEngine(Simulator):
         Args:
             robot_name: The robot that it drives. An empty name means the only rollout.
         """
-        running = [claim.robot.name for claim in self._rollout_clock.claims]
         if checks.text("robot_name", robot_name) == "":
+            running = list(self._steps_of_rollouts())
             if len(running) != 1:
                 raise ArgumentError(f"Name the robot to stop. Running: {', '.join(running) or 'nothing'}.")
             robot_name = running[0]
         claim = self._rollout_clock.stop(robot_name)
         if claim is None:
             pick_robot(robot_name, self.list_robots())
+        was_running = bool(self._request_policy_stop(robot_name) or claim)
         thread = self._rollout_threads.get(robot_name)
         facts: dict[str, Any] = {"robot": robot_name, "exited": None}
         if thread and claim and thread.claim is not claim:
@@ -427,18 +470,22 @@ class SimEngine(Simulator):
             thread.reported = True
             if claim is None:
                 facts["last_result"] = self.policy_result(robot_name)
-        text = f"Stopped the policy on {robot_name!r}." if claim else f"No policy was running on {robot_name!r}."
-        return success(text, facts | {"was_running": claim is not None})
+        text = f"Stopped the policy on {robot_name!r}." if was_running else f"No policy was running on {robot_name!r}."
+        return success(text, facts | {"was_running": was_running})
+
+    def _steps_of_rollouts(self) -> dict[str, int | None]:
+        """By robot. The count is None for a rollout that only the backend knows of."""
+        counted = {claim.robot.name: claim.robot.policy_steps for claim in list(self._rollout_clock.claims)}
+        return {**dict.fromkeys(self._rollouts_in_flight() or ()), **counted}
 
     def list_policies_running(self) -> Result:
         """`running`: the robots that a rollout drives now. `steps`: how many control steps each has taken.
 
         `states_shown`, if it is there, counts the states of finished episodes that have been filmed or recorded.
         """
-        claims = list(self._rollout_clock.claims)
-        steps = {claim.robot.name: claim.robot.policy_steps for claim in claims}
+        steps = self._steps_of_rollouts()
         facts: dict[str, Any] = {"running": list(steps), "steps": steps}
-        if shown := sum(claim.states_shown for claim in claims):
+        if shown := sum(claim.states_shown for claim in list(self._rollout_clock.claims)):
             facts["states_shown"] = shown
         return success(f"Policies running on: {', '.join(steps) or 'nothing'}.", facts)
 

@@ -12,6 +12,9 @@ from strands_robots.core import checks
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
 
+PATH_OPTIONS = {"lerobot": "path", "lerobot_local": "pretrained_name_or_path"}
+"""The providers that run a checkpoint, each with the option that names it."""
+
 _CONFIG = "config.json"
 _INSIDE = (".", "pretrained_model", "last/pretrained_model", "checkpoints/last/pretrained_model")
 
@@ -77,12 +80,13 @@ def _near(checkpoint: Path, root: Path) -> Path | None:
     return next((candidate for candidate in candidates if os.path.isfile(candidate / INFO)), None)  # noqa: PTH113
 
 
-def dataset_files(options: Mapping[str, Any]) -> set[Path]:
+def dataset_files(provider: str, options: Mapping[str, Any]) -> set[Path]:
     """Those that the policy with these options reads of a dataset that only its training config names."""
     from strands_robots.recording import files
 
-    if is_hub_id(options.get("path")) or options.get("dataset") is not None:
+    path = options.get(PATH_OPTIONS[provider])
+    if is_hub_id(path) or options.get("dataset") is not None:
         return set()
-    folder, _ = locate(options.get("path"), None)
+    folder, _ = locate(path, None)
     root = training_dataset(folder, None, from_hub=False)
     return {root / files.INFO, *(root / files.OURS).glob("*.json")} if root else set()

@@ -46,8 +46,9 @@ class Network:
             # Queued actions count from the state that they were planned in.
             bind_relative_anchor(self._model, self.processors.before)
         self.training = self.processors.training(dataset)
-        self.reads_language = self._model.config.type not in _WITHOUT_LANGUAGE
-        self.takes_noise = self._model.config.type in _TAKES_NOISE
+        self.type: str = self._model.config.type
+        self.reads_language = self.type not in _WITHOUT_LANGUAGE
+        self.takes_noise = self.type in _TAKES_NOISE
 
     def _load(self, folder: Path, trusted: bool) -> None:
         torch.empty(0, device=self._device)  # LeRobot would fall back to another device

@@ -43,6 +43,7 @@ class ScriptedPolicy(StatePolicy):
         return (*(arm.watched_body for arm in self._arms), *(self._script.bodies if self._script else ()))
 
     def set_control_frequency(self, hz: float) -> None:
+        super().set_control_frequency(hz)
         self._period = 1 / hz
 
     def bind_robot(self, robot: RobotDescription) -> None:

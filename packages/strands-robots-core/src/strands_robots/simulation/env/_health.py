@@ -124,6 +124,8 @@ class ActionHealth:
         if not self.errors:
             return ActionError(f"The policy's first {self.sent} actions were empty. The action keys are: {keys}.")
         hint = f" The action keys are: {keys}." if self._unresolved and keys not in self._refusal else ""
+        if self._unresolved:
+            hint += " Rename or remove that key."
         return ActionError(f"The engine refused {self.errors} of {self.sent} actions. {self._refusal}{hint}")
 
     def unit_error(self) -> ActionError | None:

@@ -6,18 +6,18 @@ import contextlib
 import copy
 import functools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, DivergenceError, unknown_name
-from strands_robots.policies import Observation, PolicyLike
+from strands_robots.policies import Observation, Policy, PolicyLike
 from strands_robots.simulation.clock import Claim
 from strands_robots.simulation.env import EpisodeStart, ObservationSpec, host_of, standard_views
 from strands_robots.simulation.policy_runner._conventions import Conventions, chunk_length
 from strands_robots.simulation.policy_runner._copying import copy_goal
 from strands_robots.simulation.policy_runner._declared_cameras import DeclaredCameras
-from strands_robots.simulation.policy_runner._episode import CooperativeStop
+from strands_robots.simulation.policy_runner._episode import CooperativeStop, OnFrame
 from strands_robots.simulation.policy_runner._inference import Inference, PolicyRequest
 from strands_robots.simulation.results import unwrap
 from strands_robots.simulation.simulator import Simulator
@@ -83,9 +83,15 @@ class BoundPolicy:
             bodies=tuple(checks.names("The policy's required_bodies", policy.required_bodies)),
             joints=tuple(checks.names("The policy's required_joints", policy.required_joints)),
         )
-        blends_chunks = bool(policy.supports_rtc and self.chunk_length > 1)
-        self.prefetches = blends_chunks if options.async_rtc is None else options.async_rtc
+        self.prefetches = self._blends_chunks() if options.async_rtc is None else options.async_rtc
         self._is_told_delay = policy.supports_rtc or self.prefetches
+        if "rtc_observed_delay_steps" in vars(policy):  # an earlier rollout's delay is over
+            Policy.set_rtc_observed_delay(policy, 0)
+
+    def _blends_chunks(self) -> bool:
+        if not (self.policy.supports_rtc and self.chunk_length > 1):
+            return False
+        return bool(self.rollout.options.execution_horizon or self.policy.is_chunk_emitting())
 
     def _bound_interface(self) -> BoundInterface | None:
         rollout = self.rollout
@@ -111,6 +117,7 @@ class BoundPolicy:
         sim = self.rollout.sim
         robot = self.rollout.robot
         policy.set_robot_state_keys(list(self._spoken.action_columns if self._spoken else sim.robot_action_keys(robot)))
+        Policy.set_control_frequency(policy, self.rollout.control_frequency)  # an override need not call super()
         policy.set_control_frequency(self.rollout.control_frequency)
         if self._spoken:
             policy.bind_interface(self._spoken)
@@ -145,6 +152,11 @@ class BoundPolicy:
             return None
         return DeclaredCameras(declared, host_of(self.rollout.sim).camera_keys(self.rollout.robot))
 
+    def follow_with(self, on_frame: OnFrame) -> None:
+        """Give the rollout the backend's frame hook, which is made only once the robot is held."""
+        options = self.rollout.options.model_copy(update={"on_frame": on_frame})
+        self.rollout = replace(self.rollout, options=options)
+
     def fresh_goal(self) -> dict[str, Any]:
         """The goal to hand to the policy. Only a lone rollout gets the caller's own values, which may then steer it."""
         return self._given_goal.copy() if self.rollout.shares_goal else copy_goal(self._given_goal)
@@ -159,6 +171,7 @@ class BoundPolicy:
         """The actions to apply before the policy is asked again. They begin `delay` steps after the observation."""
         instruction = self._instruction
         if self._is_told_delay:
+            Policy.set_rtc_observed_delay(self.policy, delay)
             self.policy.set_rtc_observed_delay(delay)
         if self.cameras:
             observation = self.cameras.select(observation)

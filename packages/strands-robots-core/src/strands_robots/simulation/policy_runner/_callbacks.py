@@ -31,21 +31,21 @@ _DEFAULT_ONFRAME_FAILURES = 5
 
 
 class _FrameHook:
-    """The steps that it is told count on from one episode to the next."""
+    """Calls `on_frame`, and tolerates a few failures in a row."""
 
     def __init__(self, hook: OnFrame, most_failures: int) -> None:
         self.outcome: LegacyHookOutcome = "absent"
         """Of the latest call."""
+        self.calls = 0
         self._hook = hook
         self._most_failures = most_failures
-        self._calls = 0
         self._failures_in_a_row = 0
 
     def call(self, observation: Observation, action: Any) -> None:
         self.outcome = "error"
-        self._calls += 1
+        self.calls += 1
         try:
-            self._hook(self._calls - 1, observation, action)
+            self._hook(self.calls - 1, observation, action)
         except CooperativeStop:
             self.outcome = "cancelled"
             raise
@@ -89,9 +89,13 @@ class _EventStream:
 
 
 class Callbacks(Listener):
-    """One listener for both, since a step's event says what `on_frame` did on it."""
+    """One listener for both, since a step's event says what `on_frame` did on it.
 
-    def __init__(self, env: Env, actor: InstanceActor, policy: BoundPolicy) -> None:
+    With `counts_on`, the steps that `on_frame` is told go on from one episode to the next.
+    """
+
+    def __init__(self, env: Env, actor: InstanceActor, policy: BoundPolicy, *, counts_on: bool) -> None:
+        self._counts_on = counts_on
         self._env = env
         self._actor = actor
         self._policy = policy
@@ -101,6 +105,8 @@ class Callbacks(Listener):
         self._events: _EventStream | None = None
 
     def on_start(self, episode: Episode) -> None:
+        if self._hook and not self._counts_on:
+            self._hook.calls = 0
         if self._options.observer is None:
             return
         rollout = self._policy.rollout

@@ -70,7 +70,7 @@ class Evaluation:
         world = self._host.own_world(self._rollout.robot, self._claim)
         with contextlib.closing(Env(world, self._task, self._schedule)) as env:
             actor = lone_actor(env, policy, self._claim)
-            listeners = [*self._spectators(env), *callbacks(env, actor, policy)]
+            listeners = [*self._spectators(env), *callbacks(env, actor, policy, counts_on=True)]
             driver = through_interface(actor, env, policy, action_taker(self._host, in_copies=False))
             self._loop(env, driver, listeners, in_order=False).run(report)
 

@@ -6,8 +6,7 @@ import contextlib
 import inspect
 import logging
 import time
-import weakref
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -15,14 +14,13 @@ from typing import TYPE_CHECKING, Any
 from strands_robots.core import checks, memory
 from strands_robots.core.errors import ArgumentError, StateError, describe_error
 from strands_robots.policies import Observation, Policy, PolicyLike, as_policy
+from strands_robots.policies.awaiting import wait_for
 from strands_robots.policies.base import offers, seeded_reset
 from strands_robots.policies.factory import policy_builder, provider_class
 from strands_robots.simulation.policy_runner._copying import copy_options
 from strands_robots.simulation.seeds import seed_globals
 
 if TYPE_CHECKING:
-    import asyncio
-
     from strands_robots.simulation.policy_runner._options import RolloutOptions
 
 logger = logging.getLogger(__name__)
@@ -121,7 +119,7 @@ class Inference:
         """Make the policy forget the last episode."""
         try:
             if inspect.isawaitable(answer := self._reset(seed)):
-                _wait_for(answer, self.policy)
+                wait_for(answer, self.policy)
         except BaseException as error:
             raise as_failure(error)  # noqa: B904 (it is the same error, or has that as its cause)
 
@@ -133,7 +131,7 @@ class Inference:
         try:
             chunk: Any = self.policy.get_actions(observation, instruction, **goal)
             if type(chunk) is not list and inspect.isawaitable(chunk):
-                chunk = _wait_for(chunk, self.policy)
+                chunk = wait_for(chunk, self.policy)
         except BaseException as error:
             raise as_failure(error)  # noqa: B904
         self.count(time.perf_counter() - started)
@@ -187,26 +185,6 @@ def _as_actions(chunk: Any) -> list[Any]:
     if items and isinstance(items[0], Real):
         return [list(items)]
     return [item.tolist() if hasattr(item, "tolist") else item for item in items]
-
-
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
-
-
-def _wait_for(answer: Awaitable[Any], policy: Policy) -> Any:
-    """Each policy keeps one event loop for life, because its connections belong to that loop."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    if (key := id(policy)) not in _loops:
-        _loops[key] = asyncio.new_event_loop()
-        weakref.finalize(policy, lambda: _loops.pop(key).close())
-    inside_a_loop = False
-    with contextlib.suppress(RuntimeError):
-        inside_a_loop = asyncio.get_running_loop() is not None
-    if not inside_a_loop:
-        return _loops[key].run_until_complete(answer)
-    with ThreadPoolExecutor(1) as helper:  # as in a notebook: one thread cannot run two loops
-        return helper.submit(_loops[key].run_until_complete, answer).result()
 
 
 def _resident_megabytes() -> float | None:

@@ -73,17 +73,19 @@ class RolloutOptions(Model):
 class RunOptions(RolloutOptions):
     """Those of `run_policy`."""
 
+    n_steps: Count | None = None
     duration: SkipValidation[float] = 10.0
     """It is checked only if it is used."""
-    n_steps: Count | None = None
-    max_steps: Count | None = None
+    max_steps: SkipValidation[int | None] = None
+    """Likewise."""
     fast_mode: Flag = False
     reset_between: Flag = True
     stop_when: Any = None
 
     def step_budget(self, control_frequency: float) -> int:
         """`n_steps`, or else `max_steps`, or else the whole control periods in `duration`."""
-        return self.n_steps or self.max_steps or steps_in("duration", self.duration, control_frequency)
+        steps = self.n_steps or checks.optional(checks.integer, "max_steps", self.max_steps)
+        return steps or steps_in("duration", self.duration, control_frequency)
 
 
 class EvaluationOptions(RolloutOptions):

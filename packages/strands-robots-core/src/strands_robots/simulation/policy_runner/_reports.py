@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from strands_robots.core.errors import DivergenceError, describe_error
 from strands_robots.simulation.datasets import RecordingFrameError
-from strands_robots.simulation.env import Task
+from strands_robots.simulation.env import ActionError, Task
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy
 from strands_robots.simulation.policy_runner._episode import Episode, OnFrameError
 from strands_robots.simulation.policy_runner._side_by_side import Plan
@@ -17,6 +18,7 @@ from strands_robots.simulation.policy_runner._traces import OnEpisode, trace_of
 from strands_robots.simulation.results import Result, failure, success
 from strands_robots.simulation.scores import (
     NOT_SIDE_BY_SIDE,
+    UNCOMMANDED,
     UNMEASURED,
     Record,
     caveats,
@@ -32,6 +34,15 @@ from strands_robots.simulation.scores import (
 logger = logging.getLogger(__name__)
 
 _HEALTH_KEYS = ("actions_applied", "partial_action_failure_rate", "saturated_step_rate", "clamped_action_rate")
+_SYNONYMS = {
+    "rtc_async_enabled": "chunk_prefetch_enabled",
+    "rtc_chunks_acquired": "chunk_prefetch_chunks_acquired",
+    "rtc_prefetch_hits": "chunk_prefetch_hits",
+    "rtc_prefetch_blocks": "chunk_prefetch_blocks",
+    "rtc_avg_inference_ms": "avg_inference_ms",
+    "rtc_max_inference_ms": "max_inference_ms",
+}
+"""The contract has these keys under two names."""
 _TRUE_AT_RESET = "stop_when held before the first action, so the stop says nothing about the policy."
 
 
@@ -63,6 +74,11 @@ def _result(error: str | None, lines: Sequence[str | None], facts: dict[str, Any
         lines.append(f"Note: {facts['policy']} does not read the instruction.")
     text = "\n".join(line for line in lines if line)
     return (failure if error else success)(text, facts | {"error": error})
+
+
+def _policy_facts(policy: BoundPolicy) -> dict[str, Any]:
+    facts = policy.facts()
+    return facts | {synonym: facts[key] for synonym, key in _SYNONYMS.items()}
 
 
 def _dataset_facts(indices: Sequence[int | None]) -> dict[str, Any]:
@@ -117,7 +133,7 @@ class RunReport:
         reason = "error" if self._failure.error else records[-1]["stopped_reason"]
         own = self._totals() if requested > 1 else {key: records[0][key] for key in records[0] if key != "episode"}
         facts = {
-            **self._policy.facts(),
+            **_policy_facts(self._policy),
             **_dataset_facts(self.dataset_indices),
             **own,
             **self._failure.facts(),
@@ -194,7 +210,7 @@ class EvaluationReport:
         if episode.video.path:
             self._videos[episode.index] = episode.video.path
         if self._on_episode:
-            self._on_episode(dict(record), trace)
+            self._on_episode(copy.deepcopy(record), trace)
 
     def _record(self, episode: Episode) -> Record:
         record = {
@@ -243,12 +259,14 @@ class EvaluationReport:
         facts["action_errors"] = 0
         for key, count in self._unscored_counts.get(blamed, {}).items():
             facts[key] += count
+        if isinstance(cause.error, ActionError) and not facts["actions_applied"]:
+            facts["uncommanded_error"] = UNCOMMANDED
         if self._observer_failures is not None:
             facts["observer_failures"] = self._observer_failures
         reason = self._plan.sequential_reason
         facts |= {
             **cause.facts(),
-            **self._plan.instances[0].facts(),
+            **_policy_facts(self._plan.instances[0]),
             **_dataset_facts(self.dataset_indices),
             "video_paths": [self._videos[index] for index in scored if index in self._videos],
             "evaluation_path": "sequential" if reason else "batched",
@@ -259,6 +277,6 @@ class EvaluationReport:
         for warning in caveats(facts):
             logger.warning(warning)
         if not self._task.measures_success:
-            logger.warning(UNMEASURED)
+            logger.warning("%s success_rate is None until you give success_when or success_fn.", UNMEASURED)
         lines = [*summarize(facts), describe_path(facts) if reason == NOT_SIDE_BY_SIDE else None]
         return _result(cause.text or facts["uncommanded_error"], lines, facts)

@@ -24,14 +24,14 @@ def lone_actor(env: Env, policy: BoundPolicy, claim: Claim) -> InstanceActor:
     return PrefetchActor(env, policy, claim) if policy.prefetches else InstanceActor(env, [policy])
 
 
-def callbacks(env: Env, actor: InstanceActor, policy: BoundPolicy) -> list[Listener]:
+def callbacks(env: Env, actor: InstanceActor, policy: BoundPolicy, *, counts_on: bool) -> list[Listener]:
     """The listener for the user's `on_frame` and observer, if there is either."""
     options = policy.rollout.options
     if not (options.on_frame or options.observer):
         return []
     from strands_robots.simulation.policy_runner._callbacks import Callbacks  # its events are slow to define
 
-    return [Callbacks(env, actor, policy)]
+    return [Callbacks(env, actor, policy, counts_on=counts_on)]
 
 
 class _Gate(Listener):
@@ -70,7 +70,7 @@ def run_rollout(
         listeners.append((EpisodeRecording if several else Recording)(host, env))
     if on_ready:  # after the listeners that may refuse to begin
         listeners.append(_Gate(lambda: on_ready(claim)))
-    listeners += callbacks(env, actor, policy)
+    listeners += callbacks(env, actor, policy, counts_on=False)
     if speed:
         listeners.append(Pacer(env, claim, speed))
 

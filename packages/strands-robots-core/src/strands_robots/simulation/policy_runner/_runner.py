@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from strands_robots.core import checks
-from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error
 from strands_robots.policies import PolicyLike
 from strands_robots.simulation.benchmark import BenchmarkProtocol
@@ -23,11 +22,17 @@ from strands_robots.simulation.entities import pick_robot
 from strands_robots.simulation.env import ConditionTask, SubstepSchedule, host_of, keys
 from strands_robots.simulation.policy_runner._bound_policy import BoundPolicy, Rollout
 from strands_robots.simulation.policy_runner._conventions import settle
+from strands_robots.simulation.policy_runner._episode import OnFrame
 from strands_robots.simulation.policy_runner._evaluation import Evaluation
 from strands_robots.simulation.policy_runner._inference import Inference, PolicyRequest
 from strands_robots.simulation.policy_runner._replay import ReplayPolicy, check_key_map
 from strands_robots.simulation.policy_runner._rollout import run_rollout
-from strands_robots.simulation.predicates import Condition, Side, as_condition, compile_clause, contact, read_state
+from strands_robots.simulation.policy_runner._user_conditions import (
+    condition_of,
+    probe,
+    probe_success,
+    success_condition,
+)
 from strands_robots.simulation.results import Result, failure, result_json
 from strands_robots.simulation.seeds import borrowed_generators
 from strands_robots.simulation.simulator import Simulator
@@ -39,6 +44,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 AnyPolicy = PolicyLike | PolicyRequest
+BackendHook = Callable[[str, str], contextlib.AbstractContextManager[OnFrame | None]]
 
 
 class PolicyRunner:
@@ -58,6 +64,7 @@ class PolicyRunner:
         policy: AnyPolicy,
         *,
         on_ready: Callable[[Claim], object] | None = None,
+        backend_hook: BackendHook | None = None,
         **options: Any,
     ) -> Result:
         """Drive a robot from the world's present state.
@@ -66,13 +73,16 @@ class PolicyRunner:
             robot_name: The robot. By default, the world's only robot.
             policy: A `Policy`, or a function of the observation.
             on_ready: Called when nothing more can be refused, just before the first step.
+            backend_hook: Called with the robot's name and the instruction. The context that it returns lasts for the
+                rollout, and may give an `on_frame`.
             **options: The other keywords of `SimEngine.run_policy`, and `on_frame`.
         """
         from strands_robots.simulation.policy_runner._options import RunOptions
 
-        return self._guarded(
-            "run_policy", lambda: self._run(robot_name, policy, RunOptions.parse(options), on_ready), options
-        )
+        def job() -> Result:
+            return self._run(robot_name, policy, RunOptions.parse(options), on_ready, backend_hook)
+
+        return self._guarded("run_policy", job, options)
 
     def evaluate(
         self,
@@ -156,20 +166,31 @@ class PolicyRunner:
         return self._guarded("replay_episode", job, {})
 
     def _run(
-        self, robot_name: str | None, given: AnyPolicy, options: RunOptions, on_ready: Callable[[Claim], object] | None
+        self,
+        robot_name: str | None,
+        given: AnyPolicy,
+        options: RunOptions,
+        on_ready: Callable[[Claim], object] | None,
+        backend_hook: BackendHook | None,
     ) -> Result:
         folder = _video_folder(options)
         options.step_budget(self._asked_rate(options) or DEFAULT_CONTROL_FREQUENCY)  # to refuse it before any loading
-        condition = _condition("stop_when", options.stop_when)
+        condition = condition_of("stop_when", options.stop_when)
         robot = self._bind(robot_name)
-        self._probe("stop_when", condition)
+        probe(self.sim, "stop_when", condition)
         resets = options.reset_between and options.n_episodes > 1
         with contextlib.ExitStack() as cleanup:
             # Before the claim, so that nobody waits for a checkpoint.
             built, rollout, schedule = self._prepare(robot, given, options, cleanup)
             task = ConditionTask(options.step_budget(schedule.control_frequency), condition)
             policy = BoundPolicy(dataclasses.replace(rollout, shares_goal=options.n_episodes == 1), built)
-            with self._claim(robot, rollout.instruction, exclusive=resets) as claim, policy.driving(claim):
+            with (
+                self._claim(robot, rollout.instruction, exclusive=resets) as claim,
+                policy.driving(claim),
+                backend_hook(robot, rollout.instruction) if backend_hook else contextlib.nullcontext() as on_frame,
+            ):
+                if on_frame:
+                    policy.follow_with(on_frame)
                 speed = None if options.fast_mode else 1.0
                 return run_rollout(
                     self._host,
@@ -186,9 +207,9 @@ class PolicyRunner:
     def _evaluate_condition(self, robot_name: str | None, policy: AnyPolicy, options: EvaluationOptions) -> Result:
         folder = _video_folder(options)
         self._asked_rate(options)
-        condition = _success_condition(options)
+        condition = success_condition(options)
         robot = self._bind(robot_name)
-        self._probe("success_when" if options.success_fn is None else "success_fn", condition)
+        probe_success(self.sim, options, condition)
         task = ConditionTask(options.max_steps, condition)
         with self._claim(robot, options.instruction, exclusive=True) as claim, contextlib.ExitStack() as cleanup:
             if options.vary:
@@ -206,7 +227,7 @@ class PolicyRunner:
         benchmark: BenchmarkProtocol,
         name: str | None,
     ) -> Result:
-        if _success_condition(options):
+        if success_condition(options):
             raise checks.refuse("spec", "None when there is a success_fn or a success_when", benchmark)
         folder = _video_folder(options)
         identity = {
@@ -271,7 +292,8 @@ class PolicyRunner:
         schedule = SubstepSchedule(rate, self.sim.physics_timestep(), options.control_substeps)
         if recorder and not math.isclose(schedule.control_frequency, recorder.fps):
             raise ArgumentError(
-                f"The recording has {recorder.fps} fps, so a rollout cannot run at {schedule.control_frequency:g} Hz."
+                f"The recording has {recorder.fps} fps, so a rollout cannot run at {schedule.control_frequency:g} Hz. "
+                "Give start_recording that fps, or run at the recording's."
             )
         return schedule
 
@@ -279,11 +301,6 @@ class PolicyRunner:
         robot = pick_robot(robot_name, self.sim.list_robots())
         self.sim.bind_predicate_robot(robot)
         return robot
-
-    def _probe(self, label: str, condition: Condition | None) -> None:
-        if condition:
-            with located(label):
-                read_state(self.sim, condition.probe)
 
     @contextlib.contextmanager
     def _claim(self, robot: str, instruction: str, *, exclusive: bool) -> Iterator[Claim]:
@@ -312,24 +329,3 @@ class PolicyRunner:
 def _video_folder(options: RolloutOptions) -> Path | None:
     """It is read before the policy is built, which may move the process."""
     return Path.cwd() if options.video else None
-
-
-def _condition(label: str, given: Any) -> Condition | None:
-    """A clause or a function of the engine, as a condition."""
-    if given is None:
-        return None
-    return as_condition(given) if callable(given) else compile_clause(given, label)
-
-
-def _success_condition(options: EvaluationOptions) -> Condition | None:
-    success_fn = options.success_fn
-    if success_fn is None:
-        return _condition("success_when", options.success_when)
-    if options.success_when is not None:
-        raise ArgumentError("Give success_fn or success_when, but not both.")
-    if isinstance(success_fn, str) and success_fn == "contact":
-        return contact(Side("robot"), Side("objects"))
-    if not callable(success_fn):
-        domain = "'contact' or a function of the engine (a predicate goes in success_when)"
-        raise checks.refuse("success_fn", domain, success_fn)
-    return as_condition(success_fn)

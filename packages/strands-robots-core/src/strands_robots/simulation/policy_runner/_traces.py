@@ -67,4 +67,4 @@ class Tracer(EndTracer):
 def trace_of(episode: Episode) -> Trace:
     """What a tracer took of an episode."""
     steps, margins, rows = zip(*episode.samples, strict=True)
-    return Trace(list(steps), list(margins), episode.coordinate_names, np.array(rows, dtype=float))
+    return Trace(list(steps), list(margins), list(episode.coordinate_names), np.array(rows, dtype=float))

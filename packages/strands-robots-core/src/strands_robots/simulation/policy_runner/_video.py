@@ -54,12 +54,13 @@ class VideoConfig:
         """The `video` argument of a rollout.
 
         Args:
-            video: This class's arguments. An empty mapping films nothing, and any other needs a `path`.
+            video: This class's arguments. An empty mapping or a `path` of None films nothing.
         """
         if not checks.mapping("video", video):
             return None
         keys = [field.name for field in dataclasses.fields(cls)]
-        return cls(**checks.mapping("video", video, keys, ["path"]))
+        arguments = checks.mapping("video", video, keys, ["path"])
+        return None if arguments["path"] is None else cls(**arguments)
 
 
 class _Film:

@@ -50,13 +50,14 @@ def register_predicate(name: str, factory: PredicateFactory) -> None:
     PREDICATE_REGISTRY[name] = factory
 
 
-def make_predicate(name: str, /, **kwargs: Any) -> Callable[[Simulator], Any]:
+def make_predicate(name: str = "", /, **kwargs: Any) -> Callable[[Simulator], Any]:
     """Build a registered predicate or reward term. Raises `ValueError` for a wrong name or argument.
 
     Args:
-        name: Such as `body_above_z`.
+        name: Such as `body_above_z`. If it is given by position, the predicate may have an argument `name` too.
         **kwargs: Its arguments, in metres, radians and seconds.
     """
+    name = name or kwargs.pop("name", name)
     factory = PREDICATE_REGISTRY.get(checks.name("predicate", name))
     if factory is None:
         provided = plugins.collect("strands_robots_predicates")

@@ -10,6 +10,7 @@ import numpy as np
 
 from strands_robots.core import checks
 from strands_robots.core.arrays import Value
+from strands_robots.core.errors import ArgumentError
 from strands_robots.simulation.predicates._api_state import ApiState
 from strands_robots.simulation.predicates.state import Bools, StateView
 from strands_robots.simulation.simulator import Simulator
@@ -17,6 +18,9 @@ from strands_robots.simulation.simulator import Simulator
 T = TypeVar("T")
 Judgement = tuple[Value, Value]
 """A verdict and a margin."""
+
+_MAPPING_WORDS = ("subscriptable", "iterable", "iterated", "len()", "mapping")
+"""A `TypeError` has one of them when an object was used as a dict."""
 
 
 def read_state(sim: Simulator, reader: Callable[[StateView], T]) -> T:
@@ -222,7 +226,19 @@ class _Foreign(Term):
 
     def __init__(self, function: Callable[[Simulator], Any]) -> None:
         self.function = function
-        self.label = f"The result of {getattr(function, '__name__', type(function).__name__)}"
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.label = f"The result of {self.name}"
+
+    def call(self, sim: Simulator) -> Any:
+        try:
+            return self.function(sim)
+        except (TypeError, AttributeError) as error:
+            if not _took_for_a_mapping(sim, error):
+                raise
+            raise ArgumentError(
+                f"{self.name} gets the engine, and not an observation. "
+                "Begin it with `observation = sim.get_observation()`, or use a predicate."
+            ) from error
 
     def probe(self, state: StateView) -> None:
         if isinstance(self.function, Term):
@@ -233,15 +249,21 @@ class _Foreign(Term):
             reset()
 
 
+def _took_for_a_mapping(sim: Simulator, error: TypeError | AttributeError) -> bool:
+    if isinstance(error, AttributeError):
+        return error.obj is sim and hasattr(dict, error.name or "")
+    return type(sim).__name__ in str(error) and any(word in str(error) for word in _MAPPING_WORDS)
+
+
 class _ForeignCondition(_Foreign, Condition):
     def judge(self, state: StateView) -> Judgement:
-        verdict = checks.flag(self.label, self.function(state.sim))
+        verdict = checks.flag(self.label, self.call(state.sim))
         return verdict, 1.0 if verdict else -1.0
 
 
 class _ForeignReward(_Foreign, Reward):
     def value(self, state: StateView, active: Value = True) -> Value:
-        value = self.function(state.sim)
+        value = self.call(state.sim)
         return float(value) if isinstance(value, bool | np.bool_) else checks.number(self.label, value)
 
 

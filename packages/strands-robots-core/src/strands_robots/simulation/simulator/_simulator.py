@@ -7,7 +7,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence, Set
-from typing import Any, ClassVar, Literal, Self, SupportsFloat
+from typing import Any, ClassVar, Literal, NoReturn, Self, SupportsFloat
 
 from strands_robots.core import checks
 from strands_robots.core.overridable import overridable
@@ -229,17 +229,25 @@ class Simulator(RequiredMembers, OptionalMembers):
             for name, _ in inspect.getmembers(type(self), inspect.isfunction)
             if not name.startswith("_") and name not in lacking
         }
+        if "start_policy" in methods:
+            methods["start_policy"] += "  # it runs in the background"
         return {
             "robots": self.list_robots(),
             "capabilities": sorted(capabilities),
             "cameras": self._camera_names(),
             "methods": methods,
-            "note": "Key actions by robot_action_keys(robot). Read a result's facts from its 'json' block. "
-            "start_policy runs in the background.",
+            "note": "Key actions by robot_action_keys(robot). Read a result's facts from its 'json' block.",
         }
 
     def cleanup(self) -> None:
         """Release everything. Leaving a `with` block calls it, and so does garbage collection."""
+
+    def __iter__(self) -> NoReturn:
+        """An agent tries to iterate over a tool that it does not know. Without this, it would go on with no tool."""
+        raise TypeError(
+            f"{type(self).__name__!r} is an engine, and cannot be iterated over. "
+            "To give it to an agent, wrap it: `from strands_robots.agent import SimulationTool`, `SimulationTool(sim)`."
+        )
 
     def __enter__(self) -> Self:
         return self
