@@ -165,6 +165,8 @@ def test_a_hub_id_brings_its_training_datasets_names(checkpoint, scratch, monkey
     assert unwrap(run(scene(), {"path": "someone/act"}))["actions_applied"] == 20
     fingerprint = Evaluator(Setup("reach", "mujoco", None, None, "someone/act", [], 0, None)).fingerprint
     assert (folder / "model.safetensors" in fingerprint.policy_files, fingerprint.files) == (True, frozenset())
+    local = Setup("reach", "mujoco", None, None, "lerobot_local", ["pretrained_name_or_path=someone/act"], 0, None)
+    assert Evaluator(local).fingerprint == fingerprint
     refused(run(scene(), {"path": "someone/other"}), "the Hub did not give it")
 
 
