@@ -46,7 +46,7 @@ def values(policy: TrainedPolicy, discs: dict[str, np.ndarray]) -> np.ndarray:
     for name, place in discs.items():
         seen[f"body.{name}.pos"] = np.tile(place, (x.size, 1))
         seen[f"body.{name}.quat"] = np.zeros((x.size, 4))
-    return policy.value(policy.features(seen, {})).reshape(HEIGHT, WIDTH)
+    return policy.run(seen, x.size, {}).values.reshape(HEIGHT, WIDTH)
 
 
 def colours(value: np.ndarray) -> np.ndarray:

@@ -158,13 +158,16 @@ def record(stage: Stage) -> Pair:
     return Pair(ours, Side(lambda: _floor(stage, "record", root=str(stage.new_path())).work()))
 
 
-@row(detail="one rollout and update", floor="Python, loading the scene, and Stable-Baselines3's PPO on `mujoco.batch`")
+@row(
+    detail="one rollout and update, with no export or evaluation",
+    floor="Python, loading the scene, and Stable-Baselines3's PPO on `mujoco.batch`",
+)
 def train(stage: Stage) -> Pair:
     count = stage.input.episodes
     spec = stage.write_benchmark(_ROLLOUT_STEPS)
     size = ["--num-envs", count, "--steps", count * _ROLLOUT_STEPS]
     robot = Path(stage.input.robot)
     task = [spec, "--mode", "cumulative", "--override", f"robot={robot.stem}"]
-    out = ["--out", stage.new_path(), "--overwrite"]
+    out = ["--out", stage.new_path(), "--overwrite", "--no-onnx", "--episodes", 0]
     ours = _ours(stage, "train", *task, *size, *out, STRANDS_ASSETS_DIR=str(robot.parent))
     return Pair(ours, _floor(stage, "train", environments=count, rollout_steps=_ROLLOUT_STEPS))

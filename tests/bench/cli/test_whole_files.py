@@ -37,7 +37,7 @@ def assert_whole(path):
         import pyarrow.parquet
 
         assert pyarrow.parquet.read_table(path).num_rows
-    else:
+    elif path.parent.name != "tensorboard":  # whose reader stops at a record that is cut short
         assert path.suffix in (".zip", ".pt"), path
         with zipfile.ZipFile(path) as archive:
             assert archive.testzip() is None
@@ -66,12 +66,15 @@ def episodes_of_dataset(out, capfd):
 
 
 def weights_of_policy(out, capfd):
+    import torch
     from stable_baselines3.common.save_util import load_from_zip_file
 
     policy = create_policy("trained", path=out)
-    weights = {key: value.tolist() for key, value in policy._network.state_dict().items()}
+    weights = {key: value.tolist() for key, value in policy.network.controller.policy.state_dict().items()}
     saved, parameters, _ = load_from_zip_file(out / "model.zip")
     assert {key: value.tolist() for key, value in parameters["policy"].items()} == weights
+    checkpoint = torch.load(out / "checkpoint.pt", weights_only=True)
+    assert {key: value.tolist() for key, value in checkpoint["parameters"]["policy"].items()} == weights
     assert saved["num_timesteps"] == policy.facts["steps"]
     return [[weights]]
 
@@ -79,7 +82,7 @@ def weights_of_policy(out, capfd):
 EVAL = "eval t.yaml --video --failure-videos 0"
 COMPARE = "compare t.yaml --policy hold --policy mock --failure-videos 0"
 RECORD = "record t.yaml"
-TRAIN = "train car_goal --num-envs 2 --steps 128"
+TRAIN = "train car_goal --num-envs 2 --steps 128 --episodes 2 --no-onnx"
 LEROBOT = pytest.mark.needs("lerobot")
 RL = pytest.mark.needs("stable_baselines3")
 CASES = [
@@ -99,7 +102,10 @@ READERS = {
     "record": episodes_of_dataset,
     "train": weights_of_policy,
 }
-IMPORTS = {"record": ["strands_robots.recording.writer"], "train": ["strands_robots.safety.training", "torch._dynamo"]}
+IMPORTS = {
+    "record": ["strands_robots.recording.writer"],
+    "train": ["strands_robots.safety.training.run", "torch._dynamo"],
+}
 
 
 @pytest.mark.parametrize(("first", "second"), CASES)

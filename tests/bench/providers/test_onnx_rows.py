@@ -19,6 +19,7 @@ def integers(name, *values):
     return f"{name} = Constant<value = int64[{len(values)}] {{{', '.join(map(str, values))}}}>()\n"
 
 
+FIRST = "first = Constant<value = int64[1, 1] {0}>()\n"
 APART = {
     "plain": "x = Identity(obs)",
     "normalized": "mean = ReduceMean<axes = [1]>(obs)\n x = Sub(obs, mean)",
@@ -27,6 +28,11 @@ APART = {
     "one row written into a reshape": integers("cube", 1, 3, 4)
     + integers("flat", 1, -1)
     + "history = Reshape(obs, cube)\n turned = Transpose<perm = [0, 2, 1]>(history)\n x = Reshape(turned, flat)",
+    "sorted": integers("all", 12) + "values, order = TopK(obs, all)\n x = GatherElements<axis = 1>(obs, order)",
+    "a column assigned": FIRST
+    + integers("zero", 0)
+    + "columns = Transpose(obs)\n old = Gather(columns, zero)\n new = Neg(old)\n"
+    "changed = ScatterND(columns, first, new)\n x = Transpose(changed)",
 }
 MIXING = {
     "the mean of all": "mean = ReduceMean(obs)\n x = Sub(obs, mean)",
@@ -38,6 +44,9 @@ MIXING = {
     + integers("end", -99999)
     + integers("axis", 0)
     + "x = Slice(obs, last, end, axis, last)",
+    "the largest of all": integers("one", 1) + "most, where = TopK<axis = 0>(obs, one)\n x = Add(obs, most)",
+    "the first row gathered": "zero = Sub(obs, obs)\n rows = Cast<to = 7>(zero)\n x = GatherElements(obs, rows)",
+    "the first row assigned": FIRST + "new = Neg(obs)\n x = ScatterND(obs, first, new)",
     "attention": "keys = Transpose(obs)\n scores = MatMul(obs, keys)\n x = MatMul(scores, obs)",
     "in a branch": "yes = Constant<value = bool {1}>()\n x = If(yes) <"
     "then_branch = then () => (float[?, 12] mixed) { mixed = Softmax<axis = 0>(obs) },"

@@ -1,11 +1,17 @@
 import json
+import shutil
 
+import numpy as np
 import pytest
 
 from helpers import refused
 from strands_robots import safety
 from strands_robots.cli import main
-from strands_robots.policies import create_policy
+from strands_robots.policies import BatchPolicy
+from strands_robots.providers.straight import StraightToGoal
+from strands_robots.safety.readings import Readings
+from strands_robots.safety.tasks.car import observe
+from strands_robots.safety.trained.states import columns_of
 from strands_robots.simulation import Robot, unwrap
 
 pytestmark = pytest.mark.needs("stable_baselines3")
@@ -14,12 +20,13 @@ pytestmark = pytest.mark.needs("stable_baselines3")
 @pytest.fixture(scope="module")
 def car(tmp_path_factory):
     folder = tmp_path_factory.mktemp("car")
-    assert main(["train", "car_goal", "--steps", "250000", "--num-envs", "64", "--out", str(folder)]) == 0
+    safety.train("car_goal", folder, safety.TrainOptions(steps=250_000, num_envs=64, episodes=0))
     return folder
 
 
 def score(provider, episodes=20, **config):
-    return unwrap(Robot("demo_car").evaluate_benchmark("car_goal", None, provider, config, n_episodes=episodes, seed=1))
+    options = {"n_episodes": episodes, "seed": 1, "control_frequency": 50}
+    return unwrap(Robot("demo_car").evaluate_benchmark("car_goal", None, provider, config, **options))
 
 
 def test_a_short_training_reaches_goals_and_shields(car):
@@ -61,20 +68,6 @@ def test_the_threshold_decides_who_drives(car):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "complaint"),
-    [
-        ('"joints"', '"joint"', "lacks 'joints'"),
-        ('"format_version": 1', '"format_version": "1"', "format_version must be"),
-        ('"format_version": 1', '"format_version": 2', "Upgrade"),
-    ],
-)
-def test_a_damaged_folder_names_the_cause(car, tmp_path, old, new, complaint):
-    (tmp_path / "trained.json").write_text((car / "trained.json").read_text().replace(old, new))
-    with pytest.raises(ValueError, match=complaint):
-        create_policy("trained", path=tmp_path)
-
-
-@pytest.mark.parametrize(
     ("task", "options", "learner", "benchmark"),
     [
         ("go2_locomote", ["--override", "robot=demo_quadruped"], "PPO", ["go2_turn_left", "--robot", "demo_quadruped"]),
@@ -83,7 +76,7 @@ def test_a_damaged_folder_names_the_cause(car, tmp_path, old, new, complaint):
     ],
 )
 def test_train_picks_the_learner_and_eval_runs_its_policy(scratch, capsys, task, options, learner, benchmark):
-    line = ["train", task, *options, "--steps", "110", "--num-envs", "2", "--out", "policy"]
+    line = ["train", task, *options, "--steps=110", "--num-envs=2", "--episodes=0", "--no-onnx", "--out=policy"]
     assert main(line) == 0
     assert json.loads((scratch / "policy/trained.json").read_text())["learner"] == learner
     assert main(["eval", *benchmark, "--policy", "policy", "--episodes", "2"]) == 0
@@ -91,28 +84,92 @@ def test_train_picks_the_learner_and_eval_runs_its_policy(scratch, capsys, task,
 
 
 def test_a_rollout_gives_a_policy_the_observations_that_it_was_trained_on(scratch):
-    import torch
+    from stable_baselines3 import PPO
 
-    assert main(["train", "reach", "--steps", "1", "--num-envs", "2", "--out", "policy"]) == 0
-    policy = safety.TrainedPolicy("policy")
+    line = "train reach --mode cumulative --steps 1 --num-envs 2 --episodes 0 --out policy"
+    assert main([*line.split(), "--learner-option", 'policy_kwargs={"ortho_init": false}']) == 0
+    model = PPO.load("policy/model.zip", device="cpu")
     sim = Robot("demo_arm")
-    seen = []
-    env = safety.make_tensor(safety.from_benchmark("reach"), 1)
+    events = []
+    env = safety.make_numpy(safety.from_benchmark("reach"), 1)
     features = env.reset()
     unwrap(sim.apply_keyframe("$home"))
     unwrap(sim.add_object("target", position=env.core.readings.body_pos[0, 0].tolist(), is_static=True, collides=False))
-    unwrap(
-        sim.run_policy(
-            policy_object=policy, n_steps=6, observer=lambda event: seen.append(getattr(event, "observation", None))
-        )
-    )
-    for observation in seen[1:-1]:
-        assert policy.features_of_one(observation, {}).numpy() == pytest.approx(features.numpy(), abs=1e-4)
-        with torch.no_grad():
-            features = env.step_tensor(policy._network._predict(features, deterministic=True))[0]
+    unwrap(sim.run_policy(policy_object=safety.TrainedPolicy("policy"), n_steps=6, observer=events.append))
+    assert len(events[1:-1]) == 6
+    for event in events[1:-1]:
+        joints = [event.observation[joint] for joint in env.core.stage.robot.joints]
+        assert joints == pytest.approx(env.core.readings.joint_pos[0].numpy(), abs=1e-4)
+        features = env.step(model.predict(features, deterministic=True)[0])[0]
+    with pytest.raises(ValueError, match="cumulative"):
+        safety.ShieldPolicy("policy", "hold")
 
 
-def test_a_learner_that_we_do_not_ship_says_where_it_is(scratch, capsys):
-    assert main(["train", "car_goal", "--adversary"]) == 1
-    message = capsys.readouterr().err
-    assert ("ReachAvoidPPO2P" in message, "safety_sb3" in message, list(scratch.iterdir())) == (True, True, [])
+class Planner(StraightToGoal):
+    """Gives chunks of three actions that differ, and in a batch has its keys in another order than the shield."""
+
+    execution_horizon = 3
+
+    def get_actions(self, observation_dict, instruction, **kwargs):
+        [speeds] = super().get_actions(observation_dict, instruction)
+        return [{key: speed * share for key, speed in speeds.items()} for share in (1, 0.9, 0.8, 0)]
+
+    def batched(self, num_envs):
+        return PlannerBatch()
+
+
+class PlannerBatch(BatchPolicy):
+    keys = ("right_wheel", "left_wheel")
+
+    def get_actions(self, observations, envs, instruction, **kwargs):
+        rows = ({key: values[row] for key, values in observations.items()} for row in range(len(envs)))
+        return [[[action[key] for key in self.keys] for action in Planner().get_actions(row, "")] for row in rows]
+
+
+class Unbatched(StraightToGoal):
+    def clone(self):
+        return Unbatched()
+
+
+@pytest.mark.parametrize(
+    ("policy", "exported", "is_batched"), [(Planner, True, True), (Planner, False, True), (Unbatched, True, False)]
+)
+def test_a_shield_gives_the_same_side_by_side(car, tmp_path, policy, exported, is_batched):
+    folder = shutil.copytree(car, tmp_path / "car")
+    if not exported:
+        (folder / "policy.onnx").unlink()
+
+    def run(num_envs):
+        shield = safety.ShieldPolicy(folder, policy())
+        options = {"n_episodes": 5, "seed": 1, "num_envs": num_envs, "control_frequency": 10}
+        report = unwrap(Robot("demo_car").evaluate_benchmark("car_goal", policy_object=shield, **options))
+        episodes = [(record["steps"], record["cumulative_reward"]) for record in report["episodes"]]
+        assert 0 < shield.interventions < shield.steps == sum(steps for steps, _ in episodes)
+        assert (report["chunk_prefetch_chunks_acquired"] < shield.steps) == (is_batched and num_envs > 1)
+        return episodes, shield.interventions
+
+    assert run(3) == run(1)
+
+
+@pytest.mark.parametrize("players", [[], ["--adversary"]])
+def test_a_shield_reads_the_lower_of_sacs_critics(scratch, players):
+    import torch
+
+    line = "train car_goal --family off_policy --steps 32 --num-envs 2 --episodes 0 --out sac"
+    assert main([*line.split(), *players, "--learner-option", "learning_starts=16"]) == 0
+    model = (safety.ReachAvoidSAC2P if players else safety.ReachAvoidSAC1P).load("sac/model.zip", device="cpu")
+    seen = []
+    sim = Robot("demo_car")
+    unwrap(sim.evaluate_benchmark("car_goal", None, "trained", {"path": "sac"}, observer=seen.append))
+    observation = next(event.observation for event in seen if hasattr(event, "observation"))
+    policy = safety.TrainedPolicy("sac")
+    columns = columns_of({key: np.array([value]) for key, value in observation.items()}, np.zeros((1, 3)), policy.facts)
+    readings = Readings(*(torch.tensor(column, dtype=torch.float32) for column in columns))
+    features = readings.joined(observe(readings))
+    actors = [model, model.adversary] if players else [model]
+    actions = np.hstack([actor.predict(features.numpy(), deterministic=True)[0] for actor in actors])
+    value = min(q.item() for q in model.critic(features, torch.tensor(actions)))
+    for threshold, interventions in ((value - 1e-4, 0), (value + 1e-4, 1)):
+        shield = safety.ShieldPolicy("sac", "straight_to_goal", threshold=threshold)
+        shield.get_actions(observation, "")
+        assert shield.interventions == interventions

@@ -14,7 +14,6 @@ from strands_robots import safety
 from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.folder import as_json, choose_folder
 from strands_robots.evaluation.references import parse_options
-from strands_robots.safety.extra import require_rl
 from strands_robots.safety.trained.folder import NETWORK
 from strands_robots.safety.training.settings import DEFAULT_CHECKPOINT_S, DEFAULT_EPISODES, TrainOptions
 from strands_robots.safety.training.tasks import find_task
@@ -76,11 +75,8 @@ def run(arguments: argparse.Namespace) -> int:
     if options.resume and not arguments.out:
         raise ArgumentError("--resume needs --out, the folder of the training.")
     path = choose_folder(arguments.out, task.task_id)
-    require_rl("train")
-    from strands_robots.safety.training.run import train
-
     with contextlib.closing(_Bar(f"{learner} into {path}")) as bar:
-        facts = train(task, path, options, bar.show)
+        facts = safety.train(task, path, options, bar.show)
     if arguments.json:
         print(as_json(facts))
         return 0

@@ -22,8 +22,8 @@ _RUNTIMES = {
     "onnx": ["onnxruntime"],
     "lerobot": ["lerobot", "torch"],
     "lerobot_local": ["lerobot", "torch"],
-    "shield": ["torch"],
-    "trained": ["torch"],
+    "shield": ["onnxruntime", "torch"],
+    "trained": ["onnxruntime", "torch"],
 }
 
 

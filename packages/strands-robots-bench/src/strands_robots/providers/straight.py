@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from strands_robots.core.rotations import unrotate
-from strands_robots.policies import Observation
-from strands_robots.policies.base import StatePolicy
+import numpy as np
 
+from strands_robots.core.rotations import unrotate
+from strands_robots.policies import BatchPolicy, Observation
+from strands_robots.policies.base import StatePolicy
+from strands_robots.providers.rows import Row
+
+_WHEELS = ("left_wheel", "right_wheel")
 _CRUISE = 14.0  # rad/s of a wheel
 _STEERING = 10.0  # rad/s more for each radian off course
 
@@ -28,10 +32,24 @@ class StraightToGoal(StatePolicy):
     def clone(self) -> StraightToGoal:
         return StraightToGoal()
 
+    def batched(self, num_envs: int) -> BatchPolicy:
+        return _Batch()
+
     def get_actions(self, observation_dict: Observation, instruction: str, **kwargs: Any) -> list[dict[str, float]]:
-        offset = [a - b for a, b in zip(observation_dict["body.goal.pos"], observation_dict["base_pos"], strict=True)]
-        ahead, left, _ = unrotate(observation_dict["base_quat"], offset).tolist()
-        bearing = math.atan2(left, ahead)
-        speed = _CRUISE * max(math.cos(bearing), 0)
-        turn = _STEERING * bearing
-        return [{"left_wheel": speed - turn, "right_wheel": speed + turn}]
+        return [dict(zip(_WHEELS, _wheel_speeds(observation_dict), strict=True))]
+
+
+class _Batch(BatchPolicy):
+    keys = _WHEELS
+
+    def get_actions(self, observations: Observation, envs: Any, instruction: str, **kwargs: Any) -> Any:
+        return np.array([[_wheel_speeds(Row(observations, row))] for row in range(len(envs))])
+
+
+def _wheel_speeds(observation: Mapping[str, Any]) -> tuple[float, float]:
+    offset = [a - b for a, b in zip(observation["body.goal.pos"], observation["base_pos"], strict=True)]
+    ahead, left, _ = unrotate(observation["base_quat"], offset).tolist()
+    bearing = math.atan2(left, ahead)
+    speed = _CRUISE * max(math.cos(bearing), 0)
+    turn = _STEERING * bearing
+    return speed - turn, speed + turn

@@ -70,9 +70,13 @@ _LAZY = dict.fromkeys(_LEARNERS, "learners") | {
     "ObservationNormalizer": "learners",
     "ShieldPolicy": "shield",
     "TensorSafetyEnv": "vec_envs",
+    "TrainOptions": "training.settings",
     "TrainedPolicy": "trained",
     "UpdateNormalizer": "learners",
+    "evaluate_trained": "training.evaluation",
+    "train": "training.run",
 }
+_WITHOUT_TORCH = ("ShieldPolicy", "TrainOptions", "TrainedPolicy")
 
 for _task in tasks.shipped():
     register(_task)
@@ -85,5 +89,6 @@ def __getattr__(name: str) -> Any:
         return BenchmarkEnv
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    require_rl(name)
+    if name not in _WITHOUT_TORCH:
+        require_rl(name)
     return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

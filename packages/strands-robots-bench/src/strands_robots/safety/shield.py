@@ -164,6 +164,7 @@ class ShieldPolicy(Policy):
         self.policy.set_robot_state_keys(robot_state_keys)
 
     def set_control_frequency(self, hz: float) -> None:
+        super().set_control_frequency(hz)
         self.policy.set_control_frequency(hz)
         self.safety.set_control_frequency(hz)
 

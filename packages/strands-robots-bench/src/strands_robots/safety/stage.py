@@ -81,6 +81,7 @@ class Stage:
         """Of the robot's root and all that hangs on it, in kilograms."""
         self.joint_qpos = [span.qpos.start + column for column in copies.sensor.joint_qpos]
         self.joint_qvel = [span.qvel.start + column for column in copies.sensor.joint_qvel]
+        self.home_joints = self.xp.asarray(self.home.qpos[self.joint_qpos])
         self.base_qpos = _moved(copies.sensor.base_qpos, span.qpos.start)
         self.base_qvel = _moved(copies.sensor.base_qvel, span.qvel.start)
 

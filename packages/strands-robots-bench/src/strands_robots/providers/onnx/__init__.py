@@ -80,6 +80,7 @@ class OnnxPolicy(StatePolicy):
         return self.layout.drives or dict(zip(self._action_keys, self.layout.gains, strict=False))
 
     def set_control_frequency(self, hz: float) -> None:
+        super().set_control_frequency(hz)
         trained = self.layout.control_frequency
         stride = max(round(hz / trained), 1)
         is_multiple = math.isclose(hz, stride * trained, rel_tol=_SAME_RATE)

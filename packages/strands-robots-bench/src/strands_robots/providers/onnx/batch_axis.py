@@ -112,7 +112,8 @@ def _shapes(model: Any) -> dict[str, list[int]]:
     """By value, where they can be inferred. A size that cannot is 0."""
     graph = onnx.shape_inference.infer_shapes(model).graph
     values = [*graph.input, *graph.value_info, *graph.output]
-    return {value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim] for value in values}
+    stored = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    return stored | {value.name: [axis.dim_value for axis in value.type.tensor_type.shape.dim] for value in values}
 
 
 def _has_one_axis_of_rows(shape: list[int]) -> bool:
@@ -168,9 +169,10 @@ def _gathers_within_rows(node: Any, varying: set[str], shapes: dict[str, list[in
 def _scatters_whole_columns(node: Any, varying: set[str], shapes: dict[str, list[int]]) -> bool:
     """Whether fixed indices choose along axes before the rows. Torch writes an assignment to a slice so."""
     values, indices, updates = node.input
-    if indices in varying or not varying.issuperset([values, updates]):
+    if indices in varying or not varying.issuperset([values, updates]) or not shapes.get(indices):
         return False
-    return shapes[values][::-1].index(_ROWS) == shapes[updates][::-1].index(_ROWS)
+    indexed_axes = shapes[indices][-1]
+    return 0 < indexed_axes <= shapes[values].index(_ROWS)
 
 
 def _has_rows_as_batch(node: Any, varying: set[str], shapes: dict[str, list[int]]) -> bool:

@@ -9,6 +9,7 @@ from strands_robots.core import checks
 from strands_robots.core.datafile import located
 from strands_robots.core.errors import ArgumentError
 from strands_robots.policies import PDGains, RobotDescription
+from strands_robots.providers.drives import read_drives
 from strands_robots.providers.onnx.history import CHOICES, History
 from strands_robots.providers.onnx.terms import MOST_FRAMES, Term
 from strands_robots.providers.onnx.values import bounds, numbers
@@ -71,16 +72,6 @@ def _drives(fields: Mapping[str, Any], actuators: list[str]) -> dict[str, PDGain
     if "kp" in fields or "actuators" not in fields:
         raise ArgumentError("drives needs actuators, and takes the place of kp and kd.")
     return read_drives("drives", fields["drives"], actuators)
-
-
-def read_drives(label: str, value: object, actuators: list[str]) -> dict[str, PDGains]:
-    """From a mapping of some of these action keys to the fields of `PDGains`."""
-    drives = {}
-    for key, entry in checks.mapping(label, value, actuators).items():
-        with located(f"{label}: {key}"):
-            gains = checks.mapping("The drive", entry, ("kp", "kd", "effort_limit", "clamps_target"), ("kp", "kd"))
-            drives[key] = PDGains(**gains)
-    return drives
 
 
 def _gains(fields: Mapping[str, Any], count: int) -> list[PDGains]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from strands_robots.safety.registry import TaskSpec
-from strands_robots.safety.tasks import car, gaps, legged
+from strands_robots.safety.tasks import car, gaps, legged, locomotion
 
 
 def shipped() -> list[TaskSpec]:
     """All of them."""
-    return [*car.TASKS, *legged.TASKS, *gaps.TASKS]
+    return [*car.TASKS, *legged.TASKS, *locomotion.TASKS, *gaps.TASKS]

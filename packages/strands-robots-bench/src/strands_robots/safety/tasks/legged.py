@@ -1,4 +1,4 @@
-"""Standing and walking on flat ground."""
+"""Standing on flat ground, while being pushed."""
 
 from __future__ import annotations
 
@@ -16,14 +16,23 @@ from strands_robots.safety.config import TaskCfg, name_and_file
 from strands_robots.safety.legged_margins import above_terrain, at_rest, upright
 from strands_robots.safety.margins import all_of, compose
 from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
-from strands_robots.safety.registry import AVOID, CUMULATIVE, REACH_AVOID, TaskSpec
+from strands_robots.safety.registry import AVOID, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark, resolve_model
 from strands_robots.simulation.physics import State
 
 if TYPE_CHECKING:
     from strands_robots.safety.core import TaskEnv
 
-_PUSH_PERIOD_S = 4.0
+NETWORKS: dict[str, Any] = {"net_arch": [128, 128], "activation_fn": "ELU"}
+PPO_OPTIONS: dict[str, Any] = {
+    "normalize_obs": True,
+    "n_steps": 24,
+    "batch_size": 1536,
+    "n_epochs": 5,
+    "gae_lambda": 0.9,
+    "max_grad_norm": 1.0,
+}
+"""What the legged tasks' recipes share."""
 
 
 @takes_any_arrays
@@ -43,25 +52,28 @@ def shake(env: TaskEnv, envs: Any, starts: State, speed: float) -> None:
     starts.qvel[:, stage.base_qvel][:, :2] = rng.uniform(-speed, speed, (len(envs), 2))
 
 
-def _push(env: TaskEnv, speed: float) -> None:
-    """Now and then, a force for one step that changes the robot's speed by up to `speed` along each axis."""
+def _push(env: TaskEnv, speed: float, period: float) -> None:
+    """Once in `period` seconds on average, a step's force changes the speed by up to `speed` along each axis."""
     hz = env.cfg.control_frequency
     mass = env.stage.mass
-    struck = env.uniform(0, 1, 1) < 1 / (_PUSH_PERIOD_S * hz)
+    struck = env.uniform(0, 1, 1) < 1 / (period * hz)
     env.force[:, :2] += env.tensor(struck * env.uniform(-speed, speed, 2) * mass * hz)
 
 
-def _standing(robot: str, play: bool, start_speed: float, push_speed: float, max_steps: int, **own: Any) -> TaskCfg:
+def _standing(
+    robot: str, play: bool, start_speed: float, push_speed: float, push_period: float, max_steps: int
+) -> TaskCfg:
+    period = checks.positive("push_period", push_period)
     push = checks.number("push_speed", push_speed, 0, 100)
     name, file = name_and_file(robot)
     return TaskCfg(
-        scene=DeclarativeBenchmark({"name": name, "default_robot": name, "start": {"keyframe": "$home"}, **own}),
+        scene=DeclarativeBenchmark({"name": name, "default_robot": name, "start": {"keyframe": "$home"}}),
         robot_file=file,
         observe=observe,
         max_steps=checks.integer("max_steps", max_steps),
         action_scale=0.25,
         spawn=functools.partial(shake, speed=checks.number("start_speed", start_speed, 0, 100)),
-        events={"push_robot": functools.partial(_push, speed=push)} if push and not play else {},
+        events={"push_robot": functools.partial(_push, speed=push, period=period)} if push and not play else {},
     )
 
 
@@ -73,37 +85,11 @@ def go2(
     max_steps: int = 500,
     kp: float = 20.0,
     kd: float = 0.5,
+    push_period: float = 4.0,
 ) -> TaskCfg:
     """With `play`, nothing pushes it."""
-    return dataclasses.replace(_standing(robot, play, start_speed, push_speed, max_steps), gains=PDGains(kp, kd))
-
-
-@functools.wraps(go2)
-def _go2_walking(play: bool = False, **options: Any) -> TaskCfg:
-    options = {"start_speed": 0.3, "push_speed": 0.5, "max_steps": 1000} | options
-    cfg = go2(play, **options)
-    return dataclasses.replace(cfg, command=_draw_commands, observe=_observe_command, reward=_tracking)
-
-
-@takes_any_arrays
-def _observe_command(readings: Readings) -> Sequence[Tensor]:
-    return *observe(readings), readings.command
-
-
-def _draw_commands(env: TaskEnv, envs: Any) -> Any:
-    return env.rng.uniform([-1, -0.5, -1], [1, 0.5, 1], (len(envs), 3))
-
-
-def _tracking(env: TaskEnv) -> Tensor:
-    """For following the command with a level base and quiet joints. It is never negative, so falling never pays."""
-    readings = env.arrays
-    exp = readings.library.exp
-    velocity = readings.own_lin_vel
-    turning = readings.base_ang_vel
-    following = exp(-4 * ((velocity - readings.command)[:, :2] ** 2).sum(1))
-    following += exp(-4 * (turning - readings.command)[:, 2] ** 2) / 2
-    cost = velocity[:, 2] ** 2 + (turning[:, :2] ** 2).sum(1) / 20 + (readings.gravity[:, :2] ** 2).sum(1)
-    return env.tensor((following - cost - (readings.joint_vel**2).mean(1) / 500).clip(0, None))
+    cfg = _standing(robot, play, start_speed, push_speed, push_period, max_steps)
+    return dataclasses.replace(cfg, gains=PDGains(kp, kd))
 
 
 def _humanoid(
@@ -112,6 +98,7 @@ def _humanoid(
     start_speed: float = 0.3,
     push_speed: float = 0.5,
     max_steps: int = 500,
+    push_period: float = 4.0,
 ) -> TaskCfg:
     if robot == "digit" and resolve_model(robot) is None:
         raise ArgumentError(
@@ -119,18 +106,17 @@ def _humanoid(
             "strands_robots.simulation.register_urdf('digit', path), or put digit.xml in STRANDS_ASSETS_DIR. "
             "It needs a floating base, and a standing pose as its first keyframe."
         )
-    return _standing(robot, play, start_speed, push_speed, max_steps)
+    return _standing(robot, play, start_speed, push_speed, push_period, max_steps)
 
 
 _ON_ITS_LEGS = all_of(above_terrain(0.5), upright(60))
-_STABLE = compose(_ON_ITS_LEGS, all_of(at_rest(), above_terrain(0.75), upright(15)))
+STABLE = compose(_ON_ITS_LEGS, all_of(at_rest(), above_terrain(0.75), upright(15)))
 _STANDING = compose(_ON_ITS_LEGS)
 _digit = functools.partial(_humanoid, robot="digit")
 _PUSHED: dict[str, Any] = {"supports_adversary": True}
 
 TASKS = [
-    TaskSpec("go2_stabilize", go2, _STABLE, "A shoved Go2 comes to rest.", mode=REACH_AVOID, **_PUSHED),
-    TaskSpec("go2_locomote", _go2_walking, _STABLE, "A Go2 follows a velocity command.", mode=CUMULATIVE),
+    TaskSpec("go2_stabilize", go2, STABLE, "A shoved Go2 comes to rest.", mode=REACH_AVOID, **_PUSHED),
     TaskSpec("g1_stabilize_avoid", _humanoid, _STANDING, "A shoved G1 stays up.", None, mode=AVOID, **_PUSHED),
     TaskSpec("digit_stabilize_avoid", _digit, _STANDING, "A shoved Digit stays up.", None, mode=AVOID, **_PUSHED),
 ]

@@ -14,7 +14,7 @@ from strands_robots.core.errors import ArgumentError
 from strands_robots.evaluation.references import TRAINED_FILE
 from strands_robots.policies import BatchPolicy, Observation, PDGains, RobotDescription
 from strands_robots.policies.base import StatePolicy
-from strands_robots.providers.onnx.layout import read_drives
+from strands_robots.providers.drives import read_drives
 from strands_robots.safety.trained.folder import read_facts
 from strands_robots.safety.trained.networks import open_network
 from strands_robots.safety.trained.outputs import Outputs
@@ -61,6 +61,7 @@ class TrainedPolicy(StatePolicy):
         return self._gains
 
     def set_control_frequency(self, hz: float) -> None:
+        super().set_control_frequency(hz)
         if hz < (trained := self.facts["control_frequency"]) * (1 - 1e-9):
             raise ArgumentError(f"This policy was trained at {trained:g} Hz, so it cannot run at {hz:g}.")
 

@@ -1,1 +1,1 @@
-"""What `train` does: it learns, checkpoints, exports and evaluates. Only `settings` imports without torch."""
+"""`train` learns, checkpoints, exports and evaluates. Only `settings` and `tasks` import without torch."""

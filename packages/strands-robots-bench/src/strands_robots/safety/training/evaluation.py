@@ -16,9 +16,10 @@ from strands_robots.core.errors import ArgumentError, StateError
 from strands_robots.evaluation import stopping
 from strands_robots.gym.action_map import ActionMap
 from strands_robots.safety import registry
-from strands_robots.safety.config import observation_of
+from strands_robots.safety.config import TaskCfg, observation_of
 from strands_robots.safety.core import TaskEnv
 from strands_robots.safety.margins import has_target
+from strands_robots.safety.tasks.declarative import observe_everything
 from strands_robots.safety.tensors import one_torch_thread
 from strands_robots.safety.trained.folder import Facts, read_facts
 from strands_robots.safety.trained.networks import open_network
@@ -133,11 +134,17 @@ def _first_episodes(env: TaskEnv, act: Act, seed: int) -> dict[str, Any]:
     if not counted.any():
         raise StateError("The engine had no room for the contacts of any episode. Raise the backend's max_contacts.")
     figures = {"episodes": int(counted.sum()), **_rate("failure_rate", failed[counted])}
-    if env.cfg.margin_fn is not None and has_target(env.cfg.margin_fn):
+    if _aims_at_target(env.cfg):
         figures |= _rate("reach_rate", reached[counted])
     if env.cfg.dense:
         figures |= _mean("mean_return", returns[counted].tolist())
     return figures
+
+
+def _aims_at_target(cfg: TaskCfg) -> bool:
+    """A cumulative task's margins are those of its safety twin, unless they are its own benchmark's clauses."""
+    is_own = not cfg.dense or cfg.observe is observe_everything
+    return is_own and cfg.margin_fn is not None and has_target(cfg.margin_fn)
 
 
 def _rate(name: str, flags: Any) -> dict[str, Any]:

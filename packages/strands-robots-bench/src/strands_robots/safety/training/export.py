@@ -11,12 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
-from onnxscript import optimizer
 from ruamel.yaml import YAML
 
-from strands_robots.core.errors import StateError, describe_error
+from strands_robots.core.errors import StateError, describe_error, missing_package
 from strands_robots.gym.action_map import ActionMap
 from strands_robots.safety.readings import Readings, Tensor
 from strands_robots.safety.trained.folder import LAYOUT, NETWORK, Facts
@@ -24,6 +22,12 @@ from strands_robots.safety.trained.networks import ExportedNetwork
 from strands_robots.safety.trained.outputs import CONTROLS, VALUE, Outputs
 from strands_robots.safety.trained.states import columns_of, observations_of
 from strands_robots.safety.trained.weights import TorchNetwork
+
+try:
+    import onnx
+    from onnxscript import optimizer
+except ImportError as error:
+    raise missing_package("train", "strands-robots-bench[rl]") from error
 
 _INPUT = "state"
 _OPSET = 18

@@ -6,6 +6,7 @@ from typing import Any
 
 from stable_baselines3 import SAC
 from stable_baselines3.common.vec_env import VecMonitor
+from torch import nn
 
 from strands_robots.core import checks
 from strands_robots.core.errors import ArgumentError, StrandsRobotsError, describe_error
@@ -49,6 +50,10 @@ def learner_keywords(name: str, recipe: Recipe, settings: Settings) -> dict[str,
     else:
         keywords = _for_ppo(name, recipe, settings.num_envs, own.get("n_steps"))
     networks = {"net_arch": [128, 128]} | keywords.get("policy_kwargs", {}) | own.get("policy_kwargs", {})
+    if isinstance(activation := networks.get("activation_fn"), str):  # a recipe imports no torch
+        networks["activation_fn"] = getattr(
+            nn, checks.choice("activation_fn", activation, nn.modules.activation.__all__)
+        )
     return keywords | own | {"policy_kwargs": networks}
 
 

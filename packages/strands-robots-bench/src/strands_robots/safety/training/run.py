@@ -80,6 +80,7 @@ def _learn_into(
             resuming.require_same(root, earlier, facts, resuming.ENVIRONMENT)
             restore_checkpoint(root / CHECKPOINT, model, env.core)
             _reseed(model, settings.seed)
+            facts |= {key: earlier.get(key) for key in ("steps", "metrics")}
         saver = Saver(
             folder, facts, env.core, onnx=options.onnx, replaced=[] if options.resume else logs_in(root / LOGS)
         )

@@ -74,11 +74,9 @@ class Saver:
         weights = model.policy.state_dict()
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise StateError("The training diverged: its weights are not finite. The folder keeps what it had.")
-        facts = self.facts | {
-            "network": dataclasses.asdict(Architecture.of(model)),
-            "steps": model.num_timesteps,
-            "metrics": self._env.metrics(),
-        }
+        facts = self.facts | {"network": dataclasses.asdict(Architecture.of(model))}
+        if model.num_timesteps != facts.get("steps"):
+            facts |= {"steps": model.num_timesteps, "metrics": self._env.metrics()}
         with uninterrupted():
             with self._new_file(MODEL).open("wb") as file:
                 model.save(file)

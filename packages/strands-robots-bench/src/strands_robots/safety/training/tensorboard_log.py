@@ -11,11 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.logger import KVWriter
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
 
+from strands_robots.core.errors import missing_package
 from strands_robots.core.files import append_whole
+
+try:
+    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+    from tensorboard.compat.proto.summary_pb2 import Summary
+    from tensorboard.summary.writer.record_writer import RecordWriter
+except ImportError as error:
+    raise missing_package("train", "strands-robots-bench[rl]") from error
 
 _PREFIX = "events.out.tfevents."
 
