@@ -65,6 +65,7 @@ class TaskEnv:
         adversary_body: The body that a wrench pushes. By default the robot's root.
         dstb_mode: `wrench`; or `action`, which has one value for each control and is added after `ctrl_gain`.
         dstb_dim: The number of a wrench's values.
+        dstb_frame: That of a wrench's direction: `world`, or `base` for a floating base's own.
         dstb_gain: What an `action` disturbance is multiplied by.
         force_max: A wrench's force, in newtons. The adversary chooses its direction.
         render_mode: `rgb_array`, or None.
@@ -91,6 +92,7 @@ class TaskEnv:
         adversary_body: str | None = None,
         dstb_mode: str = "wrench",
         dstb_dim: int = 3,
+        dstb_frame: str = "world",
         dstb_gain: float = 0.25,
         force_max: float = 50.0,
         render_mode: str | None = None,
@@ -107,6 +109,7 @@ class TaskEnv:
         mode = checks.choice("dstb_mode", dstb_mode, disturbance.MODES)
         gain = checks.positive("ctrl_gain", ctrl_gain)
         self._adversary = mode if adversary else None
+        self._dstb_frame = checks.choice("dstb_frame", dstb_frame, disturbance.FRAMES)
         self._dstb_gain = checks.number("dstb_gain", dstb_gain, 0)
         self.render_mode = checks.optional(checks.choice, "render_mode", render_mode, ["rgb_array"])
         self._observe_parts = observation_of(cfg, obs_key)
@@ -141,6 +144,8 @@ class TaskEnv:
             self.substeps = self._env.schedule.substeps
             self.seed(seed)
             self.observation_size = self.reset().shape[1]
+            if dstb_frame == "base" and not self.arrays.base_pos.shape[1]:
+                raise ArgumentError(f"dstb_frame is 'base', and the robot {stage.robot.name!r} has no floating base.")
             self.seed(seed)
             undo.pop_all()
 
@@ -293,6 +298,8 @@ class TaskEnv:
         self.force.zero_()
         if self._adversary == "wrench":
             self.force[:, : self.dstb_dim] = self._wrench.forces(self.tensor(directions))
+            if self._dstb_frame == "base":
+                self.force.copy_(disturbance.in_world_frame(self.force, self.readings))
         for event in self.cfg.events.values():
             event(self)
         self.stage.push(self._pushed, self.force)

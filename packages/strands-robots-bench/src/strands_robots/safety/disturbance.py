@@ -7,9 +7,10 @@ from typing import Any
 import torch
 
 from strands_robots.core import checks
-from strands_robots.safety.readings import Tensor
+from strands_robots.safety.readings import Readings, Tensor
 
 MODES = ("wrench", "action")
+FRAMES = ("world", "base")
 _SHORTEST_DIRECTION = 1e-6
 
 
@@ -48,6 +49,11 @@ class Wrench:
         self._scale = scale.clone()
 
     def forces(self, directions: Tensor) -> Tensor:
-        """One for each row, in the world frame. A row of zeros gives no force."""
+        """One for each row. A row of zeros gives no force."""
         lengths = directions.norm(dim=1, keepdim=True).clamp(min=_SHORTEST_DIRECTION)
         return self._force_max * self._scale[:, None] * directions / lengths
+
+
+def in_world_frame(forces: Tensor, readings: Readings) -> Tensor:
+    """From the base's frame."""
+    return torch.stack([(readings.world_axis(axis) * forces).sum(1) for axis in range(3)], dim=1)

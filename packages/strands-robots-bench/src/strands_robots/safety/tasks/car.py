@@ -10,6 +10,7 @@ import numpy as np
 from strands_robots.safety.config import TaskCfg
 from strands_robots.safety.margins import compose
 from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
+from strands_robots.safety.recipes import Recipe
 from strands_robots.safety.registry import REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark
 from strands_robots.simulation.benchmark import find_benchmark
@@ -24,7 +25,20 @@ GOAL_RADIUS = 0.25
 KEEP_OUT = 0.3
 _TOP_SPEED = 1.0
 _WHEEL_RADIUS = 0.05
+_PUSH = 9.0  # N. The wheels brake with 10. Half of that harms no trained policy, and more than that beats them all.
 _AREA = np.array([(-0.5, -1.8), (4.3, 1.8)])
+_SAC = Recipe(
+    steps=300_000,
+    num_envs=64,
+    options={
+        "gradient_steps": 4,
+        "learning_starts": 3000,
+        "learning_rate": 1e-3,
+        "tau": 0.02,
+        "ent_coef": "auto_0.01",
+        "min_ent_coef": 1e-4,
+    },
+)
 
 
 def clearance(env: TaskEnv) -> Tensor:
@@ -108,6 +122,7 @@ TASKS = [
         mode=REACH_AVOID,
         supports_adversary=True,
         end_criterion="reach-avoid",
-        kwargs={"force_max": 5.0},
+        kwargs={"force_max": _PUSH, "dstb_frame": "base"},  # no observation tells the heading in the world
+        recipes={"ReachAvoidSAC1P": _SAC, "ReachAvoidSAC2P": _SAC},
     )
 ]

@@ -16,6 +16,7 @@ from strands_robots.safety.config import TaskCfg, name_and_file
 from strands_robots.safety.legged_margins import above_terrain, at_rest, upright
 from strands_robots.safety.margins import all_of, compose
 from strands_robots.safety.readings import Readings, Tensor, takes_any_arrays
+from strands_robots.safety.recipes import Recipe
 from strands_robots.safety.registry import AVOID, REACH_AVOID, TaskSpec
 from strands_robots.simulation import DeclarativeBenchmark, resolve_model
 from strands_robots.simulation.physics import State
@@ -109,14 +110,44 @@ def _humanoid(
     return _standing(robot, play, start_speed, push_speed, push_period, max_steps)
 
 
-_ON_ITS_LEGS = all_of(above_terrain(0.5), upright(60))
-STABLE = compose(_ON_ITS_LEGS, all_of(at_rest(), above_terrain(0.75), upright(15)))
-_STANDING = compose(_ON_ITS_LEGS)
+_HIGH_ENOUGH = above_terrain(0.5)
+_UPRIGHT = upright(60)
+_SETTLED = all_of(at_rest(), above_terrain(0.75), upright(15))
+
+
+def _not_collapsed(env: TaskEnv) -> Tensor:
+    """1 from the target's height up. A margin that went on rising would teach it to stand tall, and so to tip over."""
+    return 2 * _HIGH_ENOUGH(env)
+
+
+def _settled(env: TaskEnv) -> Tensor:
+    """1 in the target, and outside it shallower than a failure's `g`, so that falling is never the better end."""
+    margin = _SETTLED(env)
+    return (0.03 * margin.clip(-3, None)).where(margin < 0, 1.0)
+
+
+STABLE = compose(all_of(_not_collapsed, _UPRIGHT), _settled, clamp=1)
+_STANDING = compose(all_of(_HIGH_ENOUGH, _UPRIGHT))
+_RECOVERY = Recipe(
+    steps=3_000_000,
+    # With a lower discount it learns to stop quickly, at the risk of tipping over.
+    options=PPO_OPTIONS | {"gamma": 0.998, "policy_kwargs": NETWORKS | {"log_std_init": -1.2}},
+    # In the target nothing that follows counts. So it learns to brace only if a push often comes before it has settled.
+    cfg_overrides={"push_period": 0.4, "push_speed": 1.5, "max_steps": 250},
+)
 _digit = functools.partial(_humanoid, robot="digit")
 _PUSHED: dict[str, Any] = {"supports_adversary": True}
 
 TASKS = [
-    TaskSpec("go2_stabilize", go2, STABLE, "A shoved Go2 comes to rest.", mode=REACH_AVOID, **_PUSHED),
+    TaskSpec(
+        "go2_stabilize",
+        go2,
+        STABLE,
+        "A shoved Go2 comes to rest.",
+        mode=REACH_AVOID,
+        recipes={"ReachAvoidPPO1P": _RECOVERY},
+        **_PUSHED,
+    ),
     TaskSpec("g1_stabilize_avoid", _humanoid, _STANDING, "A shoved G1 stays up.", None, mode=AVOID, **_PUSHED),
     TaskSpec("digit_stabilize_avoid", _digit, _STANDING, "A shoved Digit stays up.", None, mode=AVOID, **_PUSHED),
 ]

@@ -73,7 +73,7 @@ def _learn_into(
         if not options.overwrite:
             resuming.require_no_policy(root)
         settings = _default_settings(task, recipe).with_options(options)
-    with contextlib.closing(_make_env(task, options, settings)) as env:
+    with contextlib.closing(_make_env(task, recipe, options, settings)) as env:
         facts = describe_training(task, learner, settings, env.core)
         model = make_model(learner, env, recipe, settings)
         if options.resume:
@@ -105,14 +105,14 @@ def _default_settings(task: registry.TaskSpec, recipe: Recipe) -> Settings:
     )
 
 
-def _make_env(task: registry.TaskSpec, options: TrainOptions, settings: Settings) -> NumpySafetyEnv:
+def _make_env(task: registry.TaskSpec, recipe: Recipe, options: TrainOptions, settings: Settings) -> NumpySafetyEnv:
     return registry.make_numpy(
         task,
         settings.num_envs,
         options.device,
         options.adversary,
         settings.end_criterion,
-        settings.cfg_overrides,
+        {**recipe.cfg_overrides, **settings.cfg_overrides},
         backend=settings.backend,
         seed=settings.seed,
     )
