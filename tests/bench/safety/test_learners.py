@@ -78,3 +78,95 @@ def test_a_learner_refuses_what_would_spoil_its_margins():
     ):
         with pytest.raises(ValueError, match=complaint):
             safety.ReachAvoidPPO1P("MlpPolicy", env)
+
+
+def test_the_specs_first_example(real):
+    from strands_robots.safety import ReachAvoidPPO1P, list_tasks, make_tensor
+
+    real("go2")
+    env = make_tensor("go2_gap_chain", num_envs=32)
+    model = ReachAvoidPPO1P("MlpPolicy", env, normalize_obs=True)
+    before = model.policy.parameters_to_vector()
+    model.learn(1)
+    assert "go2_gap_chain" in list_tasks()
+    assert np.isfinite(model.policy.parameters_to_vector()).all()
+    assert (model.policy.parameters_to_vector() != before).any()
+
+
+def tiny(name, env=None, **options):
+    env = env or safety.make_tensor("car_goal", 4, adversary=name.endswith("2P"), seed=0)
+    sizes = {"n_steps": 8} if "PPO" in name else {"learning_starts": 16, "buffer_size": 1000}
+    small = {"batch_size": 16, "policy_kwargs": {"net_arch": [8]}, "device": "cpu", "seed": 0}
+    return getattr(safety, name)("MlpPolicy", env, **sizes | small | options)
+
+
+@pytest.mark.parametrize("algorithm", ["PPO", "SAC"])
+def test_a_learner_refuses_another_number_of_players(algorithm):
+    with pytest.raises(ValueError, match="has one player"):
+        tiny(f"Safety{algorithm}1P", safety.make_tensor("car_goal", 2, adversary=True))
+    with pytest.raises(ValueError, match="has two players"):
+        tiny(f"Safety{algorithm}2P", safety.make_numpy("car_goal", 2))
+
+
+@pytest.mark.parametrize("name", ["ReachAvoidPPO1P", "ReachAvoidPPO2P", "ReachAvoidSAC1P", "ReachAvoidSAC2P"])
+def test_the_statistics_of_observations_are_saved_with_the_weights(name, tmp_path):
+    seen = []
+    model = tiny(name, normalize_obs=True)
+    model.learn(96, callback=lambda variables, _: seen.extend(variables["new_obs"]) or True)
+    model.save(tmp_path / "model.zip")
+    loaded = type(model).load(tmp_path / "model.zip", device="cpu")
+    players = [model, model.adversary] if name.endswith("2P") else [model]
+    twins = [loaded, loaded.adversary] if name.endswith("2P") else [loaded]
+    for player, twin, size in zip(players, twins, [2, 3], strict=False):
+        actions = player.predict(np.array(seen), deterministic=True)[0]
+        assert actions.shape == (96, size)
+        assert twin.predict(np.array(seen), deterministic=True)[0].tolist() == actions.tolist()
+    normalizers = [part for part in loaded.policy.modules() if isinstance(part, safety.ObservationNormalizer)]
+    counted = np.array(seen[: int(normalizers[0].count)])
+    assert len(counted) >= 64
+    for normalizer in normalizers:
+        assert normalizer.mean.numpy() == pytest.approx(counted.mean(axis=0), abs=1e-5)
+        assert normalizer.var.numpy() == pytest.approx(counted.var(axis=0), abs=1e-5)
+
+
+@pytest.mark.parametrize(("name", "expected"), [("SafetyPPO1P", [32, 64, 32]), ("SafetySAC1P", [36, 64, 28])])
+def test_the_discount_follows_its_schedule(name, expected):
+    """PPO's changes before a rollout of 32 steps, and SAC's before an update, which follows a step of 4."""
+    model = tiny(name, gamma=0.9, gamma_schedule={0.75: 0.999, 0.25: 0.99})
+    gammas = []
+    model.learn(128, callback=lambda *_: gammas.extend([model.gamma] * 4) or True)
+    assert gammas == sorted(gammas)
+    assert [gammas.count(gamma) for gamma in (0.9, 0.99, 0.999)] == pytest.approx(expected, abs=4)
+
+
+@pytest.mark.parametrize(("terminal_type", "expected"), [("all", -0.2), ("g", 0.5)])
+def test_terminal_type_says_what_a_last_step_is_worth(terminal_type, expected):
+    import torch
+
+    buffer = tiny("ReachAvoidPPO1P", terminal_type=terminal_type).rollout_buffer
+    buffer.rewards[:] = 0.5
+    buffer.reach[:] = -0.2
+    buffer.compute_returns_and_advantage(torch.zeros(4), np.ones(4, dtype=bool))
+    assert buffer.returns[-1] == pytest.approx([expected] * 4)
+
+
+def test_the_force_curriculum_raises_the_force_and_gives_the_environment_its_own_back():
+    env = safety.make_numpy("car_goal", 32, adversary=True, seed=0, force_max=100)
+    model = tiny("ReachAvoidSAC2P", env, force_curriculum=True, learning_starts=10**6)
+    forces = []
+    scales = []
+    failures = []
+
+    def note(variables, _):
+        forces.append(env.force_max)
+        scales.append(env.force_scale.numpy().copy())
+        failures.append(variables["rewards"] < 0)
+        return True
+
+    model.learn(32 * 20, callback=note)
+    assert forces == pytest.approx(np.interp(range(20), [0, 11], [16, 100]))
+    expected = np.maximum(0.5 - 0.05 * np.sum(failures[:-1], axis=0), 0.3)
+    lowered = expected < 0.5
+    assert lowered.any()
+    assert scales[-1][lowered] == pytest.approx(expected[lowered])
+    assert (env.force_max, set(env.force_scale.tolist())) == (100, {1})

@@ -201,6 +201,18 @@ def test_a_wrench_is_at_full_strength_in_the_adversarys_direction_and_can_be_cha
     assert forces() == pytest.approx([[20], [80], [0]] * directions, abs=1)
 
 
+@pytest.mark.parametrize(("frame", "direction"), [("world", [1, 0, 0]), ("base", [0, 1, 0])])
+def test_a_wrench_can_be_given_in_the_bases_frame(make, frame, direction):
+    env = make("car_goal", 1, adversary=True, dstb_frame=frame, force_max=4, cfg_overrides={"play": True})
+    move(env, 0, [0, 0, 5], [math.sqrt(0.5), 0, 0, math.sqrt(0.5)])
+    env.core.read()
+    env.step(np.array([[0, 0, 1, 0, 0]]))
+    velocity = env.core.arrays.base_lin_vel[0]
+    assert velocity[:2] == pytest.approx(0.1 * 4 / env.core.stage.mass * np.array(direction[:2]), abs=0.005)
+    with pytest.raises(ValueError, match="no floating base"):
+        make(safety.from_benchmark("reach", "cumulative"), 1, dstb_frame="base")
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [("force_max", -1), ("force_max", math.nan), *[("force_scale", bad) for bad in (-1, math.inf, [1, 1], "1", None)]],

@@ -221,6 +221,19 @@ def test_the_recipe_gives_the_size(tmp_path):
     assert (facts["steps"], facts["num_envs"]) == (96, 3)
 
 
+def test_a_recipes_overrides_are_for_the_training_alone_and_yield_to_the_users(tmp_path):
+    built = []
+
+    def build(play=False, wind=0, rain=0):
+        built.append((wind, rain))
+        return car().cfg_builder(play=play)
+
+    recipe = safety.Recipe(cfg_overrides={"wind": 1, "rain": 1})
+    task = dataclasses.replace(car(), cfg_builder=build, recipes={"ReachAvoidPPO1P": recipe})
+    facts = train(task, tmp_path, cfg_overrides={"rain": 2}, episodes=2)
+    assert (built, facts["cfg_overrides"]) == ([(1, 2), (0, 2), (0, 2)], {"rain": 2})
+
+
 def set_mean_action(folder, action):
     """With a wide spread, which the evaluation must not sample from."""
     import torch
