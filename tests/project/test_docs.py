@@ -25,6 +25,7 @@ NEEDS = {
     "agents.md": "strands",
     "foxglove.md": "foxglove",
     "safety.md": "stable_baselines3",
+    "learners.md": "stable_baselines3",
     "training.md": "stable_baselines3",
 }
 SHORTER = {r"--episodes \d{3,}": "--episodes 2", r"(lerobot-train|train car_goal)": r"\1 --steps=10"}
