@@ -10,6 +10,7 @@ from helpers import ROOT, python
 EXAMPLES = ROOT / "examples"
 PROGRAMS = sorted(path.name for path in EXAMPLES.glob("*.py"))
 EXPECTED = {
+    "agent.py": r"set_gripper: .*move_to: .*The cube rose by 10 cm",
     "compare_engines.py": r"mujoco +4 of 4 .*\nphysx +4 of 4 ",
     "evaluate_policy.py": r"GoToBall on 'demo_arm': 10 of 10 episodes succeeded.*'libero' at 20 Hz.*took 0\.\d s",
     "policy_server.py": r"ServerPolicy on 'demo_arm': [34] of 4 episodes succeeded",

@@ -34,6 +34,24 @@ def run_policy(stage: Stage) -> Pair:
     return against_physics(_run(stage, stage.input.steps, stop_when=NEVER))
 
 
+def _demo_arm_does(stage: Stage, member: str, **arguments: Any) -> Pair:
+    """An input's robot is a plain file, and so has no gripper role."""
+    sim = stage.new_engine()
+    unwrap(sim.create_world())
+    unwrap(sim.add_robot("demo_arm", keyframe="home"))
+    return against_physics(Side(stage.caller(sim)(member, **arguments), sim.reset))
+
+
+@row(detail="`demo_arm`, by 20 cm", floor=PHYSICS, has_input=False)
+def move_to(stage: Stage) -> Pair:
+    return _demo_arm_does(stage, "move_to", position=[0.25, 0.2, 0.15])
+
+
+@row(detail="`demo_arm`", floor=PHYSICS, has_input=False)
+def set_gripper(stage: Stage) -> Pair:
+    return _demo_arm_does(stage, "set_gripper", state="close")
+
+
 @row("run_policy", detail="a function that ignores the camera", floor=PHYSICS)
 def blind_function(stage: Stage) -> Pair:
     stage.add_cameras()

@@ -6,7 +6,7 @@ import json
 import pytest
 from PIL import Image
 
-from helpers import Minimal, contents, refused, snapshot
+from helpers import Minimal, contents, position, refused, snapshot
 from strands_robots.simulation import create_simulation, result_json, unwrap
 
 pytestmark = [pytest.mark.needs("strands"), pytest.mark.usefixtures("scratch")]
@@ -68,6 +68,26 @@ def test_an_agent_builds_evaluates_and_looks(backend):
     assert result_json(evaluated)["success_rate"] == 1
     [image] = [block["image"] for block in picture["content"] if "image" in block]
     assert Image.open(io.BytesIO(image["source"]["bytes"])).size == (64, 48)
+
+
+def test_an_agent_picks_up_a_cube_with_move_to_and_set_gripper(arm):
+    unwrap(arm.move_object("cube", [0.3, 0, 0.025]))
+    too_far, *steps = converse(
+        make_tool(arm),
+        ("move_to", {"position": [3, 0, 0.1]}),
+        ("set_gripper", {"state": "open"}),
+        ("move_to", {"position": [0.3, 0, 0.1], "orientation": [0, 0, 1, 0]}),
+        ("move_to", {"position": [0.3, 0, 0.025]}),
+        ("set_gripper", {"state": "close"}),
+        ("move_to", {"position": [0.25, 0, 0.15]}),
+    )
+    refused(too_far, "out of reach")
+    assert [result["status"] for result in steps] == ["success"] * 5
+    assert unwrap(steps[3])["opening"] == pytest.approx(5 / 7, abs=0.03)  # a 5 cm cube, in fingers that open to 7 cm
+    unwrap(arm.step(250))
+    assert position(arm, "cube") == pytest.approx([0.25, 0, 0.15], abs=0.005)
+    touching = {contact[side] for contact in unwrap(arm.get_contacts())["contacts"] for side in ("geom1", "geom2")}
+    assert {"cube_geom", "arm/left_finger", "arm/right_finger"} <= touching
 
 
 def test_the_schema_is_small_and_follows_the_capabilities(sim):

@@ -215,6 +215,8 @@ FAULTS = {
     "variation.pictures_show_it": ignoring("geom_rgba"),
     "files.urdf_mimic": model(lambda m: m.eq_active0.fill(False)),
     "files.urdf_rotated_inertia": model(lambda m: np.copyto(m.body_inertia, np.roll(m.body_inertia, 1, axis=1))),
+    "moves.tool_reaches_a_pose": scaled("body_mass", 1.3),
+    "moves.gripper_opens_and_closes": engine("set_gripper", lambda _, original, name, state: original(name, "open")),
     "perception.world_point": port("render", ray_length),
     "batch.masked_reset": port("reset", lambda _, original, envs=None: original()),
     "batch.episodes_run_side_by_side": port("rest", lambda _, original, envs: original([0])),

@@ -36,7 +36,7 @@ _ACTIONS = """
     get_observation send_action set_joint_positions apply_keyframe add_object remove_object move_object list_objects
     list_bodies get_body_state get_contacts set_body_properties apply_force save_state load_state randomize
     set_obs_noise add_camera remove_camera render get_world_point run_policy start_policy stop_policy policy_result
-    set_lights
+    set_lights move_to set_gripper
     list_policies_running run_multi_policy eval_policy evaluate_benchmark list_benchmarks register_builtin_benchmarks
     register_benchmark_from_file start_recording save_episode stop_recording verify_dataset_episodes replay_episode
 """
@@ -47,6 +47,12 @@ _WITHHELD = {
     *("num_envs", "episode_indices", "execution_horizon"),
     "interface",  # it may name a file
 }
+_ADVICE = {
+    "move_to": "move_to takes the point between an arm's fingers to a world position, and avoids nothing on the way. "
+    "With no orientation, the hand keeps its own. [0, 0, 1, 0] and [0, 1, 0, 0] point down, and grip along x.",
+    "set_gripper": "set_gripper's state is open or close. To pick up: open, move above, move down, close, move up.",
+}
+"""What a model cannot tell from an action's signature."""
 _PLAIN_PROVIDERS = ("mock", "hold", "scripted")  # their options name no file
 
 
@@ -98,6 +104,7 @@ class SimulationTool(AgentTool):
         description = [
             "A robot physics simulator. Units are SI, z is up, quaternions are wxyz, and sizes are full extents.",
             'A condition is {"predicate": name, ...its arguments}. A wrong name is answered with the right ones.',
+            *filter(None, map(_ADVICE.get, self._parameters)),
             f"policy_provider is one of: {', '.join([*_PLAIN_PROVIDERS, *self._policies])}.",
             f"Folders to read: {_listed(self._read)}. To write: {_listed(self._write)}. The actions:",
             *calls,

@@ -41,6 +41,8 @@ _PORT_HINTS = {
     "frames.base_linear_velocity": "In qvel, a free joint has the velocity of its origin, not of its centre of mass.",
     "frames.body_velocities": "read_velocities gives both in the world frame, at the centre of mass.",
     "lifecycle.reset_restores": "reset must restore the default state, and clear the controls.",
+    "moves.arguments": _CORES,
+    "moves.*": "PhysicsEngine plans the move. The servos must follow write_controls, with the model's gains.",
     "objects.static_*": "A static object is a mocap body. Its collider must move to State.mocap.",
     "objects.plane": "A plane is infinite, with its normal along its own z. It may be on a mocap body.",
     "objects.*": _STATE + " " + _POSES,

@@ -34,6 +34,7 @@ from strands_robots.engine._members import (
     dynamics,
     ground,
     lighting,
+    moves,
     objects,
     queries,
     randomization,
@@ -543,6 +544,27 @@ class PhysicsEngine(SimEngine):
     def set_joint_drives(self, gains: Mapping[str, PDGains] | None, robot_name: str | None = None) -> Result:
         with self._lock:
             return control.set_joint_drives(self._require_world(), gains, robot_name)
+
+    @enveloped
+    def move_to(
+        self,
+        robot_name: str | None = None,
+        position: list[float] | None = None,
+        orientation: list[float] | None = None,
+        tol: float = 0.015,
+        max_steps: int = 200,
+        orientation_tol: float | None = None,
+        *,
+        gripper: str | None = None,
+    ) -> Result:
+        goal = moves.make_goal(position, orientation, tol, orientation_tol)
+        return moves.move_to(self, self._require_world(), robot_name, gripper, goal, max_steps)
+
+    @enveloped
+    def set_gripper(
+        self, robot_name: str | None = None, state: str | None = None, steps: int = 12, *, gripper: str | None = None
+    ) -> Result:
+        return moves.set_gripper(self, self._require_world(), robot_name, gripper, state, steps)
 
     @enveloped
     def run_multi_policy(

@@ -54,7 +54,7 @@ class Arm:
                 return actuator
         raise ArgumentError(
             f"{joint!r} has no position servo of its own. A torque motor becomes one under a joint drive: "
-            "give the interface's gains, or the policy's pd_gains."
+            "give the interface's gains, or the policy's pd_gains, or call set_joint_drives."
         )
 
     def columns_in(self, observations: Mapping[str, Any], columns: list[int], suffix: str = "") -> Floats:

@@ -116,6 +116,14 @@ class Controller:
             goal.grip = controls[:, -1]
         return self.clip(np.concatenate([t.express(goal, _origin(t, measured, last)) for t in self._terms], axis=1))
 
+    def joint_targets(self, envs: Any) -> Floats:
+        """Where all the robot's joints were last sent, shaped (len(envs), joints), in radians or metres.
+
+        Args:
+            envs: An array of environments' indices.
+        """
+        return np.array(self._joints[envs])
+
     def _measure(self, envs: Any, observations: Mapping[str, Any]) -> Posture:
         measured = Posture.observed(self._arm, observations)
         is_new = self._is_new[envs]

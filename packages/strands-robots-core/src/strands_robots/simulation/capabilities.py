@@ -29,6 +29,7 @@ CAMERAS = "cameras"
 LIGHTS = "lights"
 TELEPORT = "teleport"
 JOINT_DRIVES = "joint_drives"
+TOOL_CONTROL = "tool_control"
 BATCH = "batch"
 PARAMETERS = "parameters"
 FORCES = "forces"
@@ -67,6 +68,7 @@ OPTIONAL_MEMBERS = {
     LIGHTS: ("set_lights",),
     TELEPORT: ("move_object", "set_joint_positions", "apply_keyframe"),
     JOINT_DRIVES: ("set_joint_drives",),
+    TOOL_CONTROL: ("move_to", "set_gripper"),
     BATCH: ("get_observation_batch", "send_action_batch", "reset_envs"),
     PARAMETERS: ("set_gravity", "set_timestep", "set_body_properties"),
     FORCES: ("apply_force",),

@@ -125,6 +125,11 @@ def register_urdf(
     )
 
 
+def unregister_urdf(data_config: str) -> None:
+    """Forget a name that `register_urdf` was given, if it was."""
+    _registered.pop(canonical_name(data_config), None)
+
+
 def list_registered_urdfs() -> dict[str, str | None]:
     """What `register_urdf` was given, by name; None where the file is missing."""
     return {name: resolve_urdf(name) for name, _ in _registered.values()}

@@ -201,6 +201,48 @@ class OptionalMembers:
         """
         raise _lacking("set_joint_drives")
 
+    def move_to(
+        self,
+        robot_name: str | None = None,
+        position: list[float] | None = None,
+        orientation: list[float] | None = None,
+        tol: float = 0.015,
+        max_steps: int = 200,
+        orientation_tol: float | None = None,
+        *,
+        gripper: str | None = None,
+    ) -> Result:
+        """Drive an arm's servos until its tool, the point between its fingers, rests at a target. It avoids nothing.
+
+        A target that is out of reach is refused before anything moves. It is also an error if the tool does not arrive.
+        The facts are `reached`, `steps`, `position_error_m`, `orientation_error_rad`, `ee_position` and
+        `ee_orientation_wxyz`.
+
+        Args:
+            robot_name: The robot's name. By default, the world's only robot.
+            position: In metres, in the world frame.
+            orientation: Of the tool frame, as a wxyz quaternion in the world frame: `[0, 0, 1, 0]` points down. By
+                default the tool keeps its orientation as far as the position allows.
+            tol: How near counts as reached, in metres.
+            max_steps: The most control steps, at 50 Hz.
+            orientation_tol: The same as `tol` for an `orientation`, in radians. By default 0.1.
+            gripper: For a robot with several arms, the name of one of its `Roles.grippers`, such as `left`.
+        """
+        raise _lacking("move_to")
+
+    def set_gripper(
+        self, robot_name: str | None = None, state: str | None = None, steps: int = 12, *, gripper: str | None = None
+    ) -> Result:
+        """Open or close a gripper, which goes on squeezing. `opening`: how far it then is open, from 0 to 1.
+
+        Args:
+            robot_name: The robot's name. By default, the world's only robot.
+            state: `open` or `close`.
+            steps: How many control steps to give it, at 50 Hz.
+            gripper: For a robot with several arms, the name of one of its `Roles.grippers`, such as `left`.
+        """
+        raise _lacking("set_gripper")
+
     def get_observation_batch(self, robot_name: str | None = None) -> dict[str, NDArray[Any]]:
         """`get_observation` without images, with a leading axis of `num_envs`. Raises where that would be empty.
 
