@@ -24,6 +24,7 @@ _BOOKKEEPING = {
     "describe_robot": {"robot_name": ROBOT},
     "capabilities": {},
     "list_robots": {},
+    "list_cameras": {},
     "list_benchmarks": {},
     "register_builtin_benchmarks": {},
     "list_policies_running": {},

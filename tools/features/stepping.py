@@ -75,6 +75,15 @@ def set_joint_positions(stage: Stage) -> Pair:
     return _then_step(stage, stage.call("set_joint_positions", positions=positions), floor)
 
 
+@row(detail="and a step", floor="`qvel`, `mj_step`")
+def set_joint_velocities(stage: Stage) -> Pair:
+    model = stage.twin.model
+    driven = [model.joint(index) for index in model.actuator_trnid[:, 0]]
+    floor = functools.partial(np.put, stage.twin.data.qvel, [joint.dofadr[0] for joint in driven], 0.1)
+    velocities = {joint.name: 0.1 for joint in driven}
+    return _then_step(stage, stage.call("set_joint_velocities", velocities=velocities), floor)
+
+
 @row(detail="and a step", floor="`qpos`, `mj_step`")
 def move_object(stage: Stage) -> Pair:
     twin = stage.restart()

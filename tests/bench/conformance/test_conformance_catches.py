@@ -205,6 +205,8 @@ FAULTS = {
     "terrain.boxes_rest_on_it": model(lambda m: np.negative(m.geom_pos[1:-1, 0], out=m.geom_pos[1:-1, 0])),
     "dynamics.set_gravity": ignoring("gravity"),
     "dynamics.set_mass": ignoring("body_inertia"),
+    "dynamics.set_joint_velocities": port("write_state", lambda _, f, s, e=None: f(s._replace(qvel=0 * s.qvel), e)),
+    "cameras.are_listed": engine("list_cameras", lambda _, original: sorted(original())),
     "dynamics.force_lasts": port("write_wrenches", lambda *_: None),
     "dynamics.torque_and_point": port("write_wrenches", lambda _, f, w: f(w * [1, 1, 1, 0, 0, 0])),
     "variation.physics_feels_it": ignoring("geom_friction"),

@@ -42,6 +42,7 @@ VALID = {
     "set_gripper": {"state": "open"},
     "set_joint_drives": {"gains": {}},
     "set_joint_positions": {"positions": [0] * 8},
+    "set_joint_velocities": {"velocities": [0] * 8},
     "set_terrain": {"terrain": "stairs"},
     "start_policy": ROLLOUT,
 }

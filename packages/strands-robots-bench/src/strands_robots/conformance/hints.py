@@ -31,6 +31,7 @@ _PORT_HINTS = {
     "dynamics.torque_and_point": "write_wrenches gets a force and a torque at each centre of mass, in the world frame.",
     "dynamics.set_mass": "write_parameter gets body_mass and body_inertia, one after the other.",
     "dynamics.checkpoint": _STATE,
+    "dynamics.set_joint_velocities": _STATE,
     "files.urdf_mimic": "A mimic arrives as a joint equality, and an effort limit in jnt_actfrcrange.",
     "files.urdf_rotated_inertia": "body_inertia is in the frame body_iquat.",
     "files.urdf_floating_base": "Keep the mass of welded bodies, and let a free joint's body float.",
@@ -62,7 +63,7 @@ _PORT_HINTS = {
     "threads.*": "The port is called from any thread, one call at a time. Keep nothing that belongs to one thread.",
     **dict.fromkeys(("terrain.*", "variation.*", "rollouts.*", "background.*", "perception.mounted_camera"), _POSES),
     **dict.fromkeys(("contract.*", "domains.*", "lifecycle.*", "*arguments", "dynamics.stale_checkpoint"), _CORES),
-    **dict.fromkeys(("files.urdf_ambiguous_base", "files.looks_*"), _CORES),
+    **dict.fromkeys(("files.urdf_ambiguous_base", "files.looks_*", "cameras.are_listed"), _CORES),
 }
 
 

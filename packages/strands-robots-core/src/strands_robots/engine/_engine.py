@@ -51,7 +51,13 @@ from strands_robots.policies import PolicyLike
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.base import SimEngine
 from strands_robots.simulation.cameras import make_camera
-from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES, TERRAIN, CapabilityNotSupported
+from strands_robots.simulation.capabilities import (
+    JOINT_VELOCITIES,
+    KNOWN_CAPABILITIES,
+    TELEPORT,
+    TERRAIN,
+    CapabilityNotSupported,
+)
 from strands_robots.simulation.entities import (
     DEFAULT_MASS,
     RESERVED_NAMES,
@@ -74,6 +80,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _PRIORITY = "friction_priority"
+_BUILT_ON = {JOINT_VELOCITIES: TELEPORT}
+"""Capabilities that use the same part of the port as another. A backend that leaves that one out has neither."""
 
 T = TypeVar("T")
 
@@ -99,6 +107,9 @@ class PhysicsEngine(SimEngine):
     """How many episodes an evaluation runs side by side, unless it is told."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
+        if isinstance(cls.CAPABILITIES, set | frozenset):  # anything else is left to the check of declarations
+            baseless = {name for name, basis in _BUILT_ON.items() if basis not in cls.CAPABILITIES}
+            cls.CAPABILITIES = cls.CAPABILITIES - baseless
         super().__init_subclass__(**kwargs)
         refuse_undeclared(cls, cls.CAPABILITIES)
 
@@ -505,6 +516,13 @@ class PhysicsEngine(SimEngine):
             return teleports.set_joint_positions(self._require_world(), positions, robot_name, hold)
 
     @enveloped
+    def set_joint_velocities(
+        self, velocities: Mapping[str, float] | Sequence[float] | None = None, robot_name: str | None = None
+    ) -> Result:
+        with self._lock:
+            return teleports.set_joint_velocities(self._require_world(), velocities, robot_name)
+
+    @enveloped
     def apply_keyframe(self, keyframe: str | int = HOME, robot_name: str | None = None) -> Result:
         with self._lock:
             return teleports.apply_keyframe(self._require_world(), keyframe, robot_name)
@@ -672,6 +690,9 @@ class PhysicsEngine(SimEngine):
             result = cameras.remove(self._require_world(), name)
             self._benchmark_props.pop(("camera", name), None)
             return result
+
+    def list_cameras(self) -> list[str]:
+        return self._camera_names()
 
     def get_camera_params(
         self, camera_name: str = "default", width: int | None = None, height: int | None = None

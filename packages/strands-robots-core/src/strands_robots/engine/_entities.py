@@ -112,6 +112,11 @@ class ModelEntity(Entity):
         self._postures: dict[tuple[Any, ...], Posture] = {}
         record.joint_names = [joint.name for joint in model.own_joints]
         record.home_qpos = {joint.name: [float(start.qpos[joint.qpos])] for joint in self.scalar_joints}
+        controls = self.controls_in(start, start.qpos).tolist()
+        record.home_actuators = {
+            actuator.key: (controls[index], model.activations(start, index))
+            for index, actuator in model.actuators.items()
+        }
 
     def place(self, position: Sequence[float], orientation: Sequence[float]) -> None:
         """Put the point of its file's floor that is under the file's origin at a position."""

@@ -102,6 +102,16 @@ class EnvState:
                 self.state.qvel[span.qvel.start + entity.joints[name].qvel] = 0.0
         return moved
 
+    def set_joint_velocities(self, velocities: Mapping[str, float]) -> dict[ModelEntity, dict[str, float]]:
+        """Give hinges and slides of any entity these velocities. Returns them by entity and proper name."""
+        given: dict[ModelEntity, dict[str, float]] = {}
+        for name, value in velocities.items():
+            entity, joint = self.layout.joint(name, self._robot)
+            velocity = checks.number(f"The velocity of {name!r}", value, -checks.MAX_COORDINATE, checks.MAX_COORDINATE)
+            self.state.qvel[self.layout.spans[entity.name].qvel.start + joint.qvel] = velocity
+            given.setdefault(entity, {})[joint.name] = velocity
+        return given
+
     def hold(self, joints: Mapping[ModelEntity, Mapping[str, float]]) -> None:
         """Make the servos that follow these joints hold the present pose."""
         for entity, names in joints.items():

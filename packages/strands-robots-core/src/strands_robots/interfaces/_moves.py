@@ -75,7 +75,7 @@ class ToolMove:
         return len(self._path)
 
     def next_action(self) -> dict[str, float]:
-        """The controls of the arm's servos. If it rests short of the goal, they make up for the load or the friction."""
+        """The controls of the arm's servos. If it rests short of the goal, they make up for a load or friction."""
         target = self._path[min(self.steps, self.planned_steps - 1)]
         if self.steps >= self.planned_steps and self._is_at_rest and not self.is_near:
             self._correction += min(1.0, _CORRECTION_RATE * self._period) * (target - self._joints)

@@ -51,6 +51,8 @@ if TYPE_CHECKING:
         RunPolicyStep,
     )
 
+    Simulation: type[PhysicsEngine]  # not in `__all__`, since `import *` must work without the MuJoCo backend
+
 __all__ = [
     "PREDICATE_REGISTRY",
     "BenchmarkCompatibilityError",
@@ -110,7 +112,11 @@ __all__ = [
 if not TYPE_CHECKING:  # so that a type checker still refuses a misspelt name
 
     def __getattr__(name: str) -> Any:
-        """Two things wait for their first use: the toolkit, which builds on this package, and the slow events."""
+        """The slow events wait for their first use, as do the toolkit and a backend, which build on this package."""
+        if name == "Simulation":
+            from strands_robots.simulation.factory import mujoco_engine_class
+
+            return mujoco_engine_class()
         if name.startswith("RunPolicy") and name in __all__:
             from strands_robots.simulation import observers
 

@@ -26,8 +26,10 @@ BODY_STATE = "body_state"
 ROBOT_STATE = "robot_state"
 INVENTORY = "inventory"
 CAMERAS = "cameras"
+CAMERA_LIST = "camera_list"
 LIGHTS = "lights"
 TELEPORT = "teleport"
+JOINT_VELOCITIES = "joint_velocities"
 JOINT_DRIVES = "joint_drives"
 TOOL_CONTROL = "tool_control"
 BATCH = "batch"
@@ -65,8 +67,10 @@ OPTIONAL_MEMBERS = {
     ROBOT_STATE: ("get_robot_state",),
     INVENTORY: ("list_bodies", "list_objects"),
     CAMERAS: ("add_camera", "remove_camera"),
+    CAMERA_LIST: ("list_cameras",),
     LIGHTS: ("set_lights",),
     TELEPORT: ("move_object", "set_joint_positions", "apply_keyframe"),
+    JOINT_VELOCITIES: ("set_joint_velocities",),
     JOINT_DRIVES: ("set_joint_drives",),
     TOOL_CONTROL: ("move_to", "set_gripper"),
     BATCH: ("get_observation_batch", "send_action_batch", "reset_envs"),

@@ -7,7 +7,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from strands_robots.core import checks
-from strands_robots.core.errors import ArgumentError, MissingPackageError, describe_error, unknown_name
+from strands_robots.core.errors import (
+    ArgumentError,
+    MissingPackageError,
+    describe_error,
+    missing_package,
+    show,
+    unknown_name,
+)
 from strands_robots.simulation.base import SimEngine
 from strands_robots.simulation.results import unwrap
 
@@ -93,6 +100,13 @@ def _load_installed(backend: str) -> Any:
         ) from error
 
 
+def mujoco_engine_class() -> type[SimEngine]:
+    """What `strands_robots.simulation.Simulation` is. Without that backend, importing the name is an `ImportError`."""
+    if DEFAULT_BACKEND not in list_backends():
+        raise missing_package("Simulation, the MuJoCo engine's class,", "strands-robots-mujoco")
+    return load_backend(DEFAULT_BACKEND)
+
+
 def create_simulation(backend: str = DEFAULT_BACKEND, **kwargs: Any) -> SimEngine:
     """An engine, ready for `create_world`.
 
@@ -116,25 +130,36 @@ def Robot(
     orientation: list[float] | None = None,
     keyframe: str | int | None = None,
     fixed_base: bool | None = None,
+    data_config: str | None = None,
+    mode: str = "sim",
+    mesh: bool = False,
     **kwargs: Any,
 ) -> SimEngine:
     """An engine with a world and this robot in it. Raises if any of that fails.
 
     Args:
-        name: The robot's name and, without `urdf_path`, its model's.
+        name: The robot's name and, without `urdf_path` or `data_config`, its model's.
         backend: A backend's name or alias, such as `mujoco` or `newton`.
         urdf_path: An MJCF, URDF or xacro file.
         position: Of its base, in metres.
         orientation: Of its base, as a wxyz quaternion.
         keyframe: A keyframe's name or index, or `$home`. By default it starts at its zero pose.
         fixed_base: Whether the base is held in place. By default, as the file says.
+        data_config: The name of its model, such as `so100`.
+        mode: It must be `sim`, since no real hardware is driven.
+        mesh: It must be False, since no network mesh is joined.
         **kwargs: The engine's options.
     """
+    if checks.text("mode", mode) != "sim":
+        raise ArgumentError(f"mode={show(mode)} is not available: no real hardware is driven. Use mode='sim'.")
+    if checks.flag("mesh", mesh):
+        raise ArgumentError("mesh=True is not available: no network mesh is joined. Use mesh=False.")
     sim = create_simulation(backend, **kwargs)
     try:
         unwrap(sim.create_world())
         base: dict[str, Any] = {} if fixed_base is None else {"fixed_base": fixed_base}  # not every engine takes it
-        unwrap(sim.add_robot(name, urdf_path, position=position, orientation=orientation, keyframe=keyframe, **base))
+        placing: dict[str, Any] = {"position": position, "orientation": orientation, "keyframe": keyframe}
+        unwrap(sim.add_robot(name, urdf_path, data_config=data_config, **placing, **base))
     except BaseException:
         sim.cleanup()
         raise

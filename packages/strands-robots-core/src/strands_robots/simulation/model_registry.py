@@ -70,6 +70,7 @@ _MENAGERIE_ROLES = {
     "robotstudio_so101": Roles(
         home={"wrist_flex": 1.5, "wrist_roll": -1.57},
         workspace=(0.22, 0.0, 0.0),
+        joint_labels={str(motor): joint for motor, joint in enumerate(_SO_LABELS, 1)},
         gripper=Gripper(
             body="gripper",
             tool_position=(0.005, 0.0, -0.093),

@@ -35,6 +35,8 @@ class SimRobot:
     actuator_ids: list[int] = field(default_factory=list)
     namespace: str = ""
     home_qpos: dict[str, list[float]] = field(default_factory=dict)
+    home_actuators: dict[str, tuple[float, list[float]]] = field(default_factory=dict)
+    """By action key: the control and the activations that the model's own actuator starts with."""
     policy_running: bool = False
     policy_stops: int = 0
     policy_steps: int = 0

@@ -16,6 +16,7 @@ from strands_robots.simulation import (
 )
 from strands_robots.simulation.capabilities import (
     BATCH,
+    CAMERA_LIST,
     CAMERA_PARAMS,
     CAMERAS,
     FRAMES,
@@ -229,3 +230,13 @@ def renderers_are_separate(lab: Lab) -> None:
     lab.together(lambda: frames.append(sim.get_frame("top")[0]), other.destroy)
     frames.append(sim.get_frame("top")[0])
     lab.near("the largest change in a pixel", np.abs(np.subtract(frames, first, dtype=int)).max(), 0, 2)
+
+
+@clause(CAMERA_LIST, CAMERAS, hint="Give `default`, and then the cameras that are in the world now.")
+def are_listed(lab: Lab) -> None:
+    """`list_cameras` gives `default` first, and then the cameras in the order they were added."""
+    sim = lab.world()
+    for name in ("top", "gone", "aside"):
+        lab.ok(sim.add_camera(name))
+    lab.ok(sim.remove_camera("gone"))
+    lab.same("the names", sim.list_cameras(), ["default", "top", "aside"])

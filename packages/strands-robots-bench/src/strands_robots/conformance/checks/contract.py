@@ -40,6 +40,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "remove_camera": ("eye",),
     "move_object": ("thing", [3, 0, 2]),
     "set_joint_positions": ({},),
+    "set_joint_velocities": ({},),
     "set_joint_drives": (None,),
     "send_action_batch": ([[0.0]],),
     "reset_envs": ([0],),

@@ -7,11 +7,13 @@ import math
 
 from strands_robots.conformance.catalogue import clause
 from strands_robots.conformance.lab import QUARTER_TURN, G, Lab
+from strands_robots.conformance.rig import Rig, cart, rig_clause
 from strands_robots.simulation import SimEngine
 from strands_robots.simulation.capabilities import (
     BODY_STATE,
     CHECKPOINTS,
     FORCES,
+    JOINT_VELOCITIES,
     OBJECTS,
     PARAMETERS,
 )
@@ -134,3 +136,15 @@ def arguments(lab: Lab) -> None:
     )
     push = functools.partial(sim.apply_force, body_name="cube", force=[1, 0, 0])
     lab.refuses(sim, push, body_name=("nothing", "post"), force=([1, 0], None), torque=[[math.inf] * 3], point=["here"])
+
+
+@rig_clause(needs=[JOINT_VELOCITIES], hint="Write only the named joints' velocities, in the model's numbering.")
+def set_joint_velocities(lab: Lab) -> None:
+    """A free cart that is given a velocity coasts by that times the time. A bad value changes nothing."""
+    rig = Rig(lab, cart("a") + cart("b", body='pos="0 1 0"'))
+    lab.ok(rig.sim.set_joint_velocities([0.2, 9.0], "bot"))
+    lab.ok(rig.sim.set_joint_velocities({"b": -0.5}, "bot"))
+    rig.run(0.4)
+    lab.near("their positions", [rig.position("a"), rig.position("b")], [0.08, -0.2], 2e-3)
+    wrong = [None, [1.0], {"a": 1.0, "c": 1.0}, {"a": 1.0, "b": float("nan")}]
+    lab.refuses(rig.sim, lambda velocities: rig.sim.set_joint_velocities(velocities, "bot"), velocities=wrong)

@@ -29,25 +29,47 @@ def _named_model(world: World, name: object) -> ModelEntity | None:
     return world.models.get(name) if isinstance(name, str) else None
 
 
+def _by_joint(
+    world: World, label: str, values: object, robot_name: str | None
+) -> tuple[ModelEntity | None, Mapping[str, float]]:
+    """Whose joints bare names stand for, and the values by name. A scene's or an object's name does for a robot's."""
+    if robot_name is None and isinstance(values, Mapping) and values:
+        return None, values
+    entity = _named_model(world, robot_name) or world.robot(robot_name)
+    if isinstance(values, Mapping):
+        return entity, values
+    numbers = checks.vector(f"{label} (a mapping or a list)", values, len(entity.scalar_joints))
+    return entity, {joint.name: number for joint, number in zip(entity.scalar_joints, numbers, strict=True)}
+
+
+def _joints_set(label: str, changed: Mapping[ModelEntity, Mapping[str, float]], entity: ModelEntity | None) -> Result:
+    prefixes = {owner: f"{owner.name}/" if len(changed) > 1 else "" for owner in changed}
+    values = {prefixes[owner] + joint: value for owner, joints in changed.items() for joint, value in joints.items()}
+    owners = " and ".join(repr(owner.name) for owner in changed or filter(None, [entity]))
+    return success(f"Set {len(values)} joints of {owners}.", {label: values})
+
+
 def set_joint_positions(world: World, positions: object, robot_name: str | None, hold: bool) -> Result:
-    """See `set_joint_positions`. A scene's or an object's name does for a robot's."""
+    """See `set_joint_positions`."""
     holds = checks.flag("hold", hold)
-    is_by_name = isinstance(positions, Mapping) and len(positions) > 0
-    entity = None if robot_name is None and is_by_name else _named_model(world, robot_name) or world.robot(robot_name)
-    if entity and not isinstance(positions, Mapping):
-        values = checks.vector("positions (a mapping or a list)", positions, len(entity.scalar_joints))
-        positions = {joint.name: value for joint, value in zip(entity.scalar_joints, values, strict=True)}
-    assert isinstance(positions, Mapping)
+    entity, by_joint = _by_joint(world, "positions", positions, robot_name)
     built = world.built()
     env = built.env_state(0, entity.name if entity else None)
-    moved = env.move_joints(positions)
+    moved = env.move_joints(by_joint)
     if holds:
         env.hold(moved)
     built.teleport(0, env)
-    prefixes = {owner: f"{owner.name}/" if len(moved) > 1 else "" for owner in moved}
-    wanted = {prefixes[owner] + joint: value for owner, joints in moved.items() for joint, value in joints.items()}
-    owners = " and ".join(repr(owner.name) for owner in moved or filter(None, [entity]))
-    return success(f"Set {len(wanted)} joints of {owners}.", {"positions": wanted})
+    return _joints_set("positions", moved, entity)
+
+
+def set_joint_velocities(world: World, velocities: object, robot_name: str | None) -> Result:
+    """See `set_joint_velocities`."""
+    entity, by_joint = _by_joint(world, "velocities", velocities, robot_name)
+    built = world.built()
+    env = built.env_state(0, entity.name if entity else None)
+    changed = env.set_joint_velocities(by_joint)
+    built.teleport(0, env)
+    return _joints_set("velocities", changed, entity)
 
 
 def apply_keyframe(world: World, keyframe: str | int, robot_name: str | None) -> Result:

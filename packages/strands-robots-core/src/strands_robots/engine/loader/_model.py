@@ -169,6 +169,12 @@ class FileModel:
             return self._home()
         return self.keyframes[checks.choice("keyframe", key, names)]
 
+    def activations(self, keyframe: Keyframe, actuator: int) -> list[float]:
+        """An actuator's own state in a keyframe. Most have none."""
+        first = int(self.model.actuator_actadr[actuator])
+        own = range(first, first + int(self.model.actuator_actnum[actuator]))
+        return [0.0 if keyframe.act is None else float(keyframe.act[index]) for index in own]
+
     def _home(self) -> Keyframe:
         home = self.roles.home
         if not isinstance(home, Mapping):

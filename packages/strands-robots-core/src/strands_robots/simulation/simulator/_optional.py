@@ -140,6 +140,13 @@ class OptionalMembers:
         """
         raise _lacking("remove_camera")
 
+    def list_cameras(self) -> list[str]:
+        """The names that `render` takes: `default` first, and then the others in the order they were added.
+
+        With no world it is empty.
+        """
+        raise _lacking("list_cameras")
+
     def set_lights(
         self, lights: Mapping[str, Mapping[str, Any]] | None = None, ambient: float | list[float] | None = None
     ) -> Result:
@@ -182,6 +189,18 @@ class OptionalMembers:
             hold: Whether their servos' targets move too.
         """
         raise _lacking("set_joint_positions")
+
+    def set_joint_velocities(
+        self, velocities: Mapping[str, float] | Sequence[float] | None = None, robot_name: str | None = None
+    ) -> Result:
+        """Set the velocities of hinges and slides. Positions, controls and the other joints stay as they are.
+
+        Args:
+            velocities: In rad/s or m/s: by joint, or a list for all of the robot's in order. `<entity>/<joint>` names a
+                joint of any robot or scene.
+            robot_name: The robot's name. By default, the world's only robot.
+        """
+        raise _lacking("set_joint_velocities")
 
     def apply_keyframe(self, keyframe: str | int = HOME, robot_name: str | None = None) -> Result:
         """Teleport a robot to a keyframe, base and servo targets included.
