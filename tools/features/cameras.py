@@ -37,6 +37,18 @@ def render(stage: Stage) -> Pair:
     return stage.after_step(stage.call("render", camera_name=CAMERA), lambda: len(png(draw())))
 
 
+@row(floor="`mjr_render`, with depth, and Pillow's PNG")
+def render_depth(stage: Stage) -> Pair:
+    depths = np.empty((stage.input.height, stage.input.width), np.float32)
+    camera = stage.add_cameras()
+
+    def floor() -> int:
+        camera.draw(stage.twin.data, depths)
+        return len(png((255 * (depths - depths.min()) / np.ptp(depths)).astype(np.uint8)))
+
+    return stage.after_step(stage.call("render_depth", camera_name=CAMERA), floor)
+
+
 @row(floor="`mjr_render`, with depth")
 def get_world_point(stage: Stage) -> Pair:
     draw = _drawer(stage, depth=True)

@@ -198,3 +198,16 @@ def bind_policy_sim_context(stage: Stage) -> Pair:
     policy = SimpleNamespace(set_sim_context=lambda model, namespace: None)
     ours = stage.call("bind_policy_sim_context", policy=policy, robot_name=ROBOT)
     return Pair(Side(ours), Side(functools.partial(copy.copy, stage.twin.model)))
+
+
+@row(floor="`mj_kinematics`, `mj_ray`")
+def raycast(stage: Stage) -> Pair:
+    twin = stage.twin
+    origin = np.array([0.0, 0.0, 3.0])
+    down = np.array([0.0, 0.0, -1.0])
+
+    def floor() -> float:
+        mujoco.mj_kinematics(twin.model, twin.data)
+        return mujoco.mj_ray(twin.model, twin.data, origin, down, None, True, -1, np.zeros(1, np.int32))
+
+    return stage.after_step(stage.call("raycast", origin=origin.tolist(), direction=down.tolist()), floor)

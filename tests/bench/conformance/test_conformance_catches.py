@@ -220,6 +220,8 @@ FAULTS = {
     "moves.tool_reaches_a_pose": scaled("body_mass", 1.3),
     "moves.gripper_opens_and_closes": engine("set_gripper", lambda _, original, name, state: original(name, "open")),
     "perception.world_point": port("render", ray_length),
+    "perception.depth_image": port("render", ray_length),
+    "perception.raycast": engine("raycast", lambda sim, original, **ray: (sim.reset(), original(**ray))[1]),
     "batch.masked_reset": port("reset", lambda _, original, envs=None: original()),
     "batch.episodes_run_side_by_side": port("rest", lambda _, original, envs: original([0])),
     "batch.edits_keep_every_state": port("write_state", only_first_env),

@@ -32,6 +32,7 @@ VALID = {
     "get_world_point": {"pixels": [[320, 400]]},
     "move_object": {"name": "cube", "position": [1, 1, 1]},
     "move_to": {"position": [0.3, 0, 0.1]},
+    "raycast": {"origin": [0, 0, 1], "direction": [0, 0, -1]},
     "register_benchmark_from_file": {"benchmark_name": "new", "spec_path": "missing.yaml"},
     "replay_episode": {"repo_id": "local/none"},
     "run_multi_policy": {"policies": {"arm": MockPolicy()}, **ROLLOUT},

@@ -36,7 +36,7 @@ _ACTIONS = """
     get_observation send_action set_joint_positions apply_keyframe add_object remove_object move_object list_objects
     list_bodies get_body_state get_contacts set_body_properties apply_force save_state load_state randomize
     set_obs_noise add_camera remove_camera render get_world_point run_policy start_policy stop_policy policy_result
-    set_lights move_to set_gripper list_cameras set_joint_velocities
+    set_lights move_to set_gripper list_cameras set_joint_velocities render_depth raycast
     list_policies_running run_multi_policy eval_policy evaluate_benchmark list_benchmarks register_builtin_benchmarks
     register_benchmark_from_file start_recording save_episode stop_recording verify_dataset_episodes replay_episode
 """

@@ -49,6 +49,7 @@ _PORT_HINTS = {
     "objects.*": _STATE + " " + _POSES,
     "observations.velocity_is_the_rate_of_position": "qvel is in another order or unit than qpos.",
     "observations.*": _POSES,
+    "perception.raycast": _POSES,
     "physics.gravity": "Pass all three components of scene.model.opt.gravity to the engine.",
     "physics.resting_heights": "geom_size holds half extents, and a capsule or a cylinder lies along z.",
     "physics.rolls": "Use body_inertia. Do not let the engine work it out from the shapes.",

@@ -38,6 +38,7 @@ from strands_robots.engine._members import (
     objects,
     queries,
     randomization,
+    rays,
     recording,
     robots,
     teleports,
@@ -650,6 +651,13 @@ class PhysicsEngine(SimEngine):
     def get_contacts(self) -> Result:
         with self._lock:
             return queries.contacts(self._require_world())
+
+    @enveloped
+    def raycast(
+        self, origin: list[float], direction: list[float], exclude_body: int | str = -1, include_static: bool = True
+    ) -> Result:
+        with self._lock:
+            return rays.raycast(self._require_world(), origin, direction, exclude_body, include_static)
 
     # Cameras
 

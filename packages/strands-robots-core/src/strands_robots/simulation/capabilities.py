@@ -24,6 +24,7 @@ FRAMES = "frames"
 CAMERA_PARAMS = "camera_params"
 BODY_STATE = "body_state"
 ROBOT_STATE = "robot_state"
+RAYCAST = "raycast"
 INVENTORY = "inventory"
 CAMERAS = "cameras"
 CAMERA_LIST = "camera_list"
@@ -65,6 +66,7 @@ OPTIONAL_MEMBERS = {
     CAMERA_PARAMS: ("get_camera_params",),
     BODY_STATE: ("get_body_state",),
     ROBOT_STATE: ("get_robot_state",),
+    RAYCAST: ("raycast",),
     INVENTORY: ("list_bodies", "list_objects"),
     CAMERAS: ("add_camera", "remove_camera"),
     CAMERA_LIST: ("list_cameras",),

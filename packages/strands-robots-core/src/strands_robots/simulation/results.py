@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
@@ -23,6 +24,16 @@ def success(text: str, facts: dict[str, Any] | None = None) -> Result:
 def failure(text: str, facts: dict[str, Any] | None = None) -> Result:
     """An error result, with a `json` block if there are facts."""
     return success(text, facts) | {"status": "error"}
+
+
+def with_png(result: Result, pixels: Any) -> Result:
+    """A result with an `image` block after its text, from grey or RGB bytes."""
+    from PIL import Image
+
+    png = io.BytesIO()
+    Image.fromarray(pixels).save(png, format="png")
+    text, *rest = result["content"]
+    return result | {"content": [text, {"image": {"format": "png", "source": {"bytes": png.getvalue()}}}, *rest]}
 
 
 def result_json(result: Result) -> dict[str, Any]:

@@ -36,6 +36,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "remove_object": ("thing",),
     "load_scene": ("no such scene.xml",),
     "get_body_state": ("thing",),
+    "raycast": ([0, 0, 1], [0, 0, -1]),
     "add_camera": ("eye",),
     "remove_camera": ("eye",),
     "move_object": ("thing", [3, 0, 2]),

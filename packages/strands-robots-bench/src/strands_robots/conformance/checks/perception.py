@@ -1,14 +1,15 @@
-"""Cameras that move, and points from pixels."""
+"""Cameras that move, points from pixels, depth images and rays."""
 
 from __future__ import annotations
 
 import functools
+import io
 import math
 
 import numpy as np
 
 from strands_robots.conformance.catalogue import clause
-from strands_robots.conformance.lab import Lab, NotApplicable
+from strands_robots.conformance.lab import G, Lab, NotApplicable
 from strands_robots.simulation import SimEngine
 from strands_robots.simulation.capabilities import (
     CAMERA_PARAMS,
@@ -16,6 +17,7 @@ from strands_robots.simulation.capabilities import (
     FRAMES,
     MODEL_FILES,
     OBJECTS,
+    RAYCAST,
     TELEPORT,
 )
 
@@ -77,3 +79,30 @@ def mounted_camera(lab: Lab) -> None:
         lab.near("the depth of the floor", depth, 0.5, 2e-3)
     lab.ok(sim.remove_robot("bot"))
     lab.raises("the camera after remove_robot", KeyError, lambda: sim.get_frame("wrist"))
+
+
+@clause(*_SEEING, hint="Leave render_depth to SimEngine, and give depth in metres along the optical axis.")
+def depth_image(lab: Lab) -> None:
+    """From above, `render_depth` gives the depths of a cube's top and of the floor, and draws the top brighter."""
+    from PIL import Image
+
+    sim = _facing_a_cube(lab)
+    lab.ok(sim.add_camera("top", [0, 0, 1.5], [0, 0, 0], width=32, height=24))
+    result = sim.render_depth("top")
+    facts = lab.ok(result)
+    lab.near("depth_min and depth_max", [facts["depth_min"], facts["depth_max"]], [0.9, 1.5], 5e-3)
+    [image] = [block["image"] for block in result["content"] if "image" in block]
+    grey = np.array(Image.open(io.BytesIO(image["source"]["bytes"])).convert("L"))
+    lab.same("its shape, and that the top is brighter", [grey.shape, bool(grey[12, 16] > grey[0, 0])], [(24, 32), True])
+
+
+@clause(RAYCAST, OBJECTS, hint="Cast against the present poses, and give the distance along the unit direction.")
+def raycast(lab: Lab) -> None:
+    """A ray meets a falling cube where it is now, and what is excluded lets it through to the floor, or to nothing."""
+    sim = lab.with_cube(1.0)
+    lab.run(sim, 0.2)
+    down = functools.partial(sim.raycast, origin=[0, 0, 2], direction=[0, 0, -3])
+    lab.near("the distance to the cube", lab.ok(down())["distance"], 0.95 + G * 0.2**2 / 2, 5e-3)
+    lab.near("the point on the floor", lab.ok(down(exclude_body="cube"))["hit_point"], [0, 0, 0], 1e-4)
+    lab.same("a hit with neither", lab.ok(down(exclude_body="cube", include_static=False))["hit"], False)
+    lab.refuses(sim, down, origin=[[0, 0]], direction=[[0, 0, 0]], exclude_body=["nothing", -2], include_static=[0])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,7 +14,7 @@ from strands_robots.engine._world import World
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.cameras import DEFAULT_CAMERA, FREE_CAMERA_NAMES
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE, SimCamera
-from strands_robots.simulation.results import Result, success
+from strands_robots.simulation.results import Result, success, with_png
 
 
 def names(world: World) -> list[str]:
@@ -94,12 +92,6 @@ def frame(
 
 def as_png(name: str | None, pixels: NDArray[np.uint8]) -> Result:
     """The result of `render`. It needs no lock."""
-    from PIL import Image
-
-    png = io.BytesIO()
-    Image.fromarray(pixels).save(png, format="png")
     height, width, _ = pixels.shape
     facts = {"camera": name or DEFAULT_CAMERA, "width": width, "height": height}
-    result = success(f"Rendered {facts['camera']!r} at {width} by {height}.", facts)
-    result["content"].insert(1, {"image": {"format": "png", "source": {"bytes": png.getvalue()}}})
-    return result
+    return with_png(success(f"Rendered {facts['camera']!r} at {width} by {height}.", facts), pixels)

@@ -18,12 +18,14 @@ from strands_robots.engine.loader._model_objects import load_object
 from strands_robots.engine.loader._objects import load_object_files
 from strands_robots.engine.loader._options import settle_options
 from strands_robots.engine.loader._penetration import PenetrationFinder, surface_below
+from strands_robots.engine.loader._rays import RayCaster
 from strands_robots.engine.loader._robot import load_robot, load_scene, scene_name
 
 __all__ = [
     "FileModel",
     "ModelCameras",
     "PenetrationFinder",
+    "RayCaster",
     "compose",
     "load_object",
     "load_object_files",

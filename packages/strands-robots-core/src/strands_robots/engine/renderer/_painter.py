@@ -19,9 +19,12 @@ from strands_robots.engine.renderer._backdrops import Backdrops, Picture
 from strands_robots.engine.renderer._layers import Layers
 from strands_robots.engine.renderer._scenery import Scenery
 from strands_robots.engine.renderer._shots import Shot
-from strands_robots.engine.renderer._stage import BEYOND, Sight, Stage
+from strands_robots.engine.renderer._stage import BEYOND, SKY_DISTANCE, Sight, Stage
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.physics import Frame
+
+_SKY_FLATS = 0.95
+"""The sky is made of flat faces, none of which is nearer than this share of its distance."""
 
 
 class Painter:
@@ -58,7 +61,7 @@ class Painter:
             self._draw(dataclasses.replace(whole_range, is_depth_only=True))
         far = whole_range.far
         metres = 1 / (1 / far + self._canvas.read_nearness()[::-1] * (1 / camera.znear - 1 / far))
-        return rgb, np.minimum(metres, camera.zfar, dtype=np.float32)
+        return rgb, _without_sky(np.minimum(metres, camera.zfar, dtype=np.float32), camera)
 
     def _draw(self, shot: Shot) -> None:
         sight = self._stage.look(shot)
@@ -111,3 +114,16 @@ class Painter:
         self._backdrops.free()
         self._layers.printer.free()
         self._canvas.free()
+
+
+def _without_sky(depth: Any, camera: CameraParams) -> Any:
+    """Give the sky the far plane's depth. It is beyond that straight ahead, but not at the edges of a wide lens."""
+    sky_distance = _SKY_FLATS * SKY_DISTANCE * BEYOND * camera.zfar
+    (fx, _, cx), (_, fy, cy), _ = camera.K
+    across = ((np.arange(camera.width) + 0.5 - cx) / fx) ** 2
+    down = ((np.arange(camera.height) + 0.5 - cy) / fy) ** 2
+    could_be_sky = (depth > sky_distance / np.sqrt(1 + across.max() + down.max())) & (depth < camera.zfar)
+    rows, columns = np.divmod(np.flatnonzero(could_be_sky), camera.width)
+    is_sky = depth[rows, columns] * np.sqrt(1 + across[columns] + down[rows]) > sky_distance
+    depth[rows[is_sky], columns[is_sky]] = camera.zfar
+    return depth

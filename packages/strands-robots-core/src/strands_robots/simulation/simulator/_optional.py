@@ -97,6 +97,22 @@ class OptionalMembers:
         """
         raise _lacking("get_robot_state")
 
+    def raycast(
+        self, origin: list[float], direction: list[float], exclude_body: int | str = -1, include_static: bool = True
+    ) -> Result:
+        """The first surface along a ray, of anything that collides or can be seen.
+
+        The facts are `hit`, `distance`, `hit_point`, `geom_id`, `geom_name` and `body_name`. For a miss, all but
+        the first are None.
+
+        Args:
+            origin: In metres, in the world frame.
+            direction: Of any length but zero.
+            exclude_body: What the ray passes through: a body's id or name, or a robot or an object. -1 is nothing.
+            include_static: Whether it meets what no joint moves, such as the ground and static objects.
+        """
+        raise _lacking("raycast")
+
     def list_bodies(self, robot_name: str | None = None) -> Result:
         """`bodies` and `geoms`: the names in the world, or in one robot.
 

@@ -1,4 +1,4 @@
-"""From pixels to points in the world, on any backend that gives depth and camera parameters."""
+"""Depth images, and points in the world from pixels, on any backend that gives depth and camera parameters."""
 
 from __future__ import annotations
 
@@ -13,8 +13,11 @@ from strands_robots.core.errors import ArgumentError, StateError, describe_error
 from strands_robots.core.rotations import Floats
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.capabilities import CapabilityNotSupported
-from strands_robots.simulation.results import Result, success
+from strands_robots.simulation.results import Result, success, with_png
 from strands_robots.simulation.simulator._optional import OptionalMembers
+
+_FARTHEST_GREY = 40
+"""Of 255. It leaves black for where nothing is seen."""
 
 
 def world_point(
@@ -25,17 +28,11 @@ def world_point(
     if not 0 < len(listed) <= most_pixels:
         raise checks.refuse("pixels", f"from 1 to {most_pixels} [u, v] pairs", pixels)
     u, v = np.array([[checks.whole("A pixel", x, 0) for x in checks.vector("A pixel", p, 2)] for p in listed]).T
-    with _lock_of(sim):
-        with _attempting("render the frame"):
-            _, depth = sim.get_frame(camera_name, width, height)
-        with _attempting("read the camera's parameters"):
-            camera = sim.get_camera_params(camera_name, width, height)
-    if depth is None:
-        raise StateError(f"{type(sim).__name__} renders no depth.")
+    depth, camera = _depth_frame(sim, camera_name, width, height)
     if u.max() >= camera.width or v.max() >= camera.height:
         raise ArgumentError(f"A pixel is outside the {camera.width} by {camera.height} image.")
     distances = depth[v, u].astype(float)
-    valid = (distances > 0) & (distances < 0.999 * camera.zfar)
+    valid = _is_surface(distances, camera)
     if not valid.any():
         raise ArgumentError("None of the pixels sees a surface.")
     points = _unproject(camera, u, v, np.where(valid, distances, 0))
@@ -50,6 +47,40 @@ def world_point(
         "height": camera.height,
     }
     return success("The surface is at ({:.4f}, {:.4f}, {:.4f}).".format(*median), facts)
+
+
+def depth_image(sim: OptionalMembers, camera_name: str, width: int | None, height: int | None) -> Result:
+    """See `Simulator.render_depth`."""
+    depth, camera = _depth_frame(sim, camera_name, width, height)
+    is_seen = _is_surface(depth, camera)
+    grey = np.zeros(depth.shape, np.uint8)
+    facts = {"camera": camera_name, "width": camera.width, "height": camera.height}
+    if not is_seen.any():
+        return with_png(success("The camera sees nothing.", facts | {"depth_min": None, "depth_max": None}), grey)
+    distances = depth[is_seen]
+    nearest = float(distances.min())
+    farthest = float(distances.max())
+    shares = (distances - nearest) / (farthest - nearest or 1)
+    grey[is_seen] = np.rint(255 - shares * (255 - _FARTHEST_GREY))
+    text = f"The depth runs from {nearest:.4f} m, in white, to {farthest:.4f} m. Black is where nothing is seen."
+    return with_png(success(text, facts | {"depth_min": nearest, "depth_max": farthest}), grey)
+
+
+def _depth_frame(
+    sim: OptionalMembers, camera_name: str, width: int | None, height: int | None
+) -> tuple[Floats, CameraParams]:
+    with _lock_of(sim):
+        with _attempting("render the frame"):
+            _, depth = sim.get_frame(camera_name, width, height)
+        with _attempting("read the camera's parameters"):
+            camera = sim.get_camera_params(camera_name, width, height)
+    if depth is None:
+        raise StateError(f"{type(sim).__name__} renders no depth.")
+    return depth, camera
+
+
+def _is_surface(distances: Floats, camera: CameraParams) -> Any:
+    return (distances > 0) & (distances < 0.999 * camera.zfar)
 
 
 def _unproject(camera: CameraParams, u: Any, v: Any, distances: Floats) -> Floats:

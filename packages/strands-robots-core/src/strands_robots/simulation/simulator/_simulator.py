@@ -13,6 +13,8 @@ from strands_robots.core import checks
 from strands_robots.core.overridable import overridable
 from strands_robots.core.robots import UNBOUNDED, Actuator, RobotDescription
 from strands_robots.simulation.capabilities import (
+    CAMERA_PARAMS,
+    FRAMES,
     MANIPULATION_MEMBERS,
     OPTIONAL_MEMBERS,
     POLICY_ROLLOUT,
@@ -23,7 +25,7 @@ from strands_robots.simulation.models import SimRobot
 from strands_robots.simulation.results import Result, enveloped, success
 from strands_robots.simulation.simulator._declaration import check_declaration, derive_capabilities
 from strands_robots.simulation.simulator._optional import OptionalMembers
-from strands_robots.simulation.simulator._perception import world_point
+from strands_robots.simulation.simulator._perception import depth_image, world_point
 from strands_robots.simulation.simulator._required import RequiredMembers
 
 logger = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ logger = logging.getLogger(__name__)
 _GATED = {
     **MANIPULATION_MEMBERS,
     **OPTIONAL_MEMBERS,
+    **{name: (*OPTIONAL_MEMBERS[name], "render_depth") for name in (FRAMES, CAMERA_PARAMS)},
     POLICY_ROLLOUT: ("run_policy", "start_policy", "eval_policy", "evaluate_benchmark"),
 }
 
@@ -209,6 +212,19 @@ class Simulator(RequiredMembers, OptionalMembers):
             height: Of that image, in pixels. By default, the camera's own.
         """
         return world_point(self, camera_name, pixels, width, height, self._WORLD_POINT_MAX_PIXELS)
+
+    @enveloped
+    def render_depth(self, camera_name: str = "default", width: int | None = None, height: int | None = None) -> Result:
+        """A camera's depth as a grey PNG, in which nearer is brighter and black is nothing. `get_frame` gives metres.
+
+        `depth_min` and `depth_max` are those of what is seen, in metres along the optical axis, or None if nothing is.
+
+        Args:
+            camera_name: The camera's name. `default` is the free view.
+            width: In pixels. By default, the camera's own.
+            height: In pixels. By default, the camera's own.
+        """
+        return depth_image(self, camera_name, width, height)
 
     def _ground_height_at(self, x: float, y: float) -> float:
         return 0.0
