@@ -1,4 +1,4 @@
-"""The members that write and read datasets."""
+"""The members that write and read datasets, and that film cameras."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from features import bare
-from features.bare_files import write_dataset
+from features.bare_files import write_dataset, write_video
 from features.rollouts import against_physics
 from features.rows import row
-from features.stage import Stage
+from features.stage import CAMERA, Stage
 from features.timing import Pair, Side, checked, each
+
+_FILMING = "`mj_step`, `mjr_render` and PyAV"
 
 
 def _record(stage: Stage, root: Path, steps: int) -> Any:
@@ -45,6 +47,41 @@ def record(stage: Stage) -> Pair:
     ours = Side(lambda: _record(stage, stage.new_path(), given.filmed_steps), stage.sim.reset)
     joints = stage.twin.model.nu
     return against_physics(ours, lambda: write_dataset(stage.new_path(), draw, shape, joints, given.filmed_steps))
+
+
+def _video_floor(stage: Stage) -> Side:
+    """A frame and a control step in turn."""
+    camera = stage.add_cameras()
+    twin = stage.twin
+
+    def draw() -> Any:
+        twin.control_step()
+        return camera.draw(twin.data)
+
+    return Side(lambda: write_video(stage.new_path(".mp4"), draw, stage.input.filmed_steps), twin.reset)
+
+
+@row("start_cameras_recording", "stop_cameras_recording", detail="around steps", floor=_FILMING)
+def film(stage: Stage) -> Pair:
+    floor = _video_floor(stage)
+    options = {"cameras": [CAMERA], "output_dir": str(stage.scratch), "fps": bare.CONTROL_FREQUENCY}
+    step = stage.call("step", n_steps=stage.twin.substeps * stage.input.filmed_steps)
+    ours = each(stage.call("start_cameras_recording", **options), step, stage.call("stop_cameras_recording"))
+    return Pair(Side(ours, stage.sim.reset), floor)
+
+
+@row(detail="around steps", floor=_FILMING)
+def start_cameras_recording_synchronous(stage: Stage) -> Pair:
+    floor = _video_floor(stage)
+
+    def ours() -> Any:
+        recording = checked(stage.sim.start_cameras_recording_synchronous([CAMERA], str(stage.scratch)))
+        for _ in range(stage.input.filmed_steps):
+            stage.sim.step(stage.twin.substeps)
+            recording["on_frame"]()
+        return recording["finalize"]()
+
+    return Pair(Side(ours, stage.sim.reset), floor)
 
 
 @row(floor="PyArrow reading the rows")

@@ -136,6 +136,9 @@ def folders(scratch):
         ("run_policy", {"n_steps": 1, "video": {"path": "../in/v.mp4"}}, "only under"),
         ("start_recording", {"root": "../in/data"}, "only under"),
         ("start_recording", {}, "needs root"),
+        ("start_cameras_recording", {"output_dir": "../in"}, "only under"),
+        ("start_cameras_recording", {"name": "../in/v"}, "file name"),
+        ("start_cameras_recording_synchronous", {}, "action"),
         ("replay_episode", {"repo_id": "someone/data"}, "needs root"),
         ("run_policy", {"policy_provider": "lerobot", "policy_config": {"path": "someone/model"}}, "policy"),
         ("run_policy", {"policy_object": "os:getcwd"}, "policy_object"),
@@ -189,3 +192,18 @@ def test_a_link_inside_a_dataset_that_leads_outside_is_refused(scratch, arm, lin
     tool = make_tool(arm, write=["sets"])
     refused(tool.call({"action": "start_recording", "arguments": {"root": "d"}}), "only under")
     refused(tool.call({"action": "replay_episode", "arguments": {"repo_id": "local/d", "root": "d"}}), "only under")
+
+
+def test_a_model_films_cameras_into_its_folder_and_replaces_only_videos_of_ours(scratch, arm):
+    tool = make_tool(arm, write=["videos"])
+    start = {"action": "start_cameras_recording", "arguments": {"name": "run", "width": 32, "height": 32}}
+    for _ in range(2):
+        for request in (start, {"action": "step"}, {"action": "stop_cameras_recording"}):
+            unwrap(tool.call(request))
+    video = scratch / "videos/run__default.mp4"
+    assert list(contents(scratch)) == ["videos/run__default.mp4"]
+    video.write_text("mine")
+    refused(tool.call(start), "did not write")
+    video.unlink()
+    video.symlink_to(scratch / "elsewhere.mp4")
+    refused(tool.call(start), "only under")

@@ -206,6 +206,8 @@ FAULTS = {
     "dynamics.set_gravity": ignoring("gravity"),
     "dynamics.set_mass": ignoring("body_inertia"),
     "dynamics.set_joint_velocities": port("write_state", lambda _, f, s, e=None: f(s._replace(qvel=0 * s.qvel), e)),
+    "cameras.are_recorded_in_simulated_time": engine("start_cameras_recording", lambda _, f, *a, fps: f(*a, 2 * fps)),
+    "cameras.are_recorded_on_demand": engine("step", lambda _, original, n: original(n // 2)),
     "cameras.are_listed": engine("list_cameras", lambda _, original: sorted(original())),
     "dynamics.force_lasts": port("write_wrenches", lambda *_: None),
     "dynamics.torque_and_point": port("write_wrenches", lambda _, f, w: f(w * [1, 1, 1, 0, 0, 0])),

@@ -37,6 +37,7 @@ _ACTIONS = """
     list_bodies get_body_state get_contacts set_body_properties apply_force save_state load_state randomize
     set_obs_noise add_camera remove_camera render get_world_point run_policy start_policy stop_policy policy_result
     set_lights move_to set_gripper list_cameras set_joint_velocities render_depth raycast
+    start_cameras_recording stop_cameras_recording
     list_policies_running run_multi_policy eval_policy evaluate_benchmark list_benchmarks register_builtin_benchmarks
     register_benchmark_from_file start_recording save_episode stop_recording verify_dataset_episodes replay_episode
 """
@@ -151,6 +152,9 @@ class SimulationTool(AgentTool):
         read.admit_object(arguments)
         if action == "add_robot" and arguments.get("urdf_path") is None:
             known_model(arguments.get("data_config") or arguments["name"])
+        if action == "start_cameras_recording":
+            folder = self._write.admit_camera_videos(arguments.get("output_dir"), arguments.get("name"))
+            arguments["output_dir"] = str(folder)
         if video := arguments.get("video"):
             path = self._write.admit_video(checks.mapping("video", video, required=["path"])["path"])
             arguments["video"] = {**video, "path": str(path)}

@@ -52,14 +52,25 @@ class Folders:
 
     def admit_video(self, value: object) -> Path:
         """A video's path. Episodes' files go beside it, and each that is there must be inside, and a video of ours."""
+        path = self.admit(value)
+        self._admit_replacing(self.admit(path.parent), rf"{re.escape(path.stem)}(_ep\d+)?{re.escape(path.suffix)}")
+        return path
+
+    def admit_camera_videos(self, output_dir: object, name: object) -> Path:
+        """The folder of `start_cameras_recording`, by default the first. With no name, the files' names are new."""
+        folder = self.admit("." if output_dir is None else output_dir)
+        if name is not None:
+            self._admit_replacing(folder, rf"{re.escape(checks.name('name', name))}__.*\.mp4")
+        return folder
+
+    def _admit_replacing(self, folder: Path, pattern: str) -> None:
+        """Each file there whose name matches must be inside, and a video of ours."""
         from strands_robots.providers.mp4 import is_ours
 
-        path = self.admit(value)
-        written = re.compile(rf"{re.escape(path.stem)}(_ep\d+)?{re.escape(path.suffix)}", re.IGNORECASE)
-        for existing in self.admit(path.parent).glob("*"):
+        written = re.compile(pattern, re.IGNORECASE)
+        for existing in folder.glob("*"):
             if written.fullmatch(existing.name) and self.admit(existing).exists() and not is_ours(existing):
                 raise ArgumentError(f"{existing} is there, and strands-robots did not write it. Choose another name.")
-        return path
 
     def admit_model(self, value: object) -> Path:
         """An MJCF or URDF file, with all that it refers to. A spec opens a link by its own name, so both count."""

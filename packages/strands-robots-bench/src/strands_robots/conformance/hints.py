@@ -22,6 +22,7 @@ _PORT_HINTS = {
     "cameras.in_observations": "render must use the camera that it is given, on every call.",
     "cameras.observations_keep_their_moment": "state_renderer must draw the state that it is given, even after close.",
     "cameras.observations_keep_their_looks": "Put new arrays in looks, and draw with the looks that are given.",
+    "cameras.are_recorded_*": "render and state_renderer must draw the state of the moment that they are asked for.",
     "cameras.free_camera_is_described": "render must use the camera that it is given, on every call.",
     "contacts.records": "list_contacts gives the model's geom ids, and points in the world frame.",
     "contract.declared_members_work": "Write the port's method, or take its capability out of CAPABILITIES.",

@@ -26,6 +26,7 @@ from strands_robots.core.errors import (
 )
 from strands_robots.core.robots import HOME, UNBOUNDED, PDGains, RobotDescription
 from strands_robots.engine._camera_rig import add_images
+from strands_robots.engine._camera_videos import require_no_videos
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._host import EngineHost
 from strands_robots.engine._members import (
@@ -42,6 +43,7 @@ from strands_robots.engine._members import (
     recording,
     robots,
     teleports,
+    videos,
 )
 from strands_robots.engine._observations import observe_state, observe_states
 from strands_robots.engine._recorder import RecordingOptions, recorder_of, require_no_recording
@@ -53,6 +55,8 @@ from strands_robots.rendering import CameraParams
 from strands_robots.simulation.base import SimEngine
 from strands_robots.simulation.cameras import make_camera
 from strands_robots.simulation.capabilities import (
+    CAMERA_RECORDING,
+    FRAMES,
     JOINT_VELOCITIES,
     KNOWN_CAPABILITIES,
     TELEPORT,
@@ -81,7 +85,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _PRIORITY = "friction_priority"
-_BUILT_ON = {JOINT_VELOCITIES: TELEPORT}
+_BUILT_ON = {JOINT_VELOCITIES: TELEPORT, CAMERA_RECORDING: FRAMES}
 """Capabilities that use the same part of the port as another. A backend that leaves that one out has neither."""
 
 T = TypeVar("T")
@@ -264,6 +268,7 @@ class PhysicsEngine(SimEngine):
             self._rollout_clock.abort(StateError("The world was destroyed."))
             self._benchmark_props.clear()
             with contextlib.closing(world):
+                videos.close(world)
                 if recorder := recorder_of(world):
                     recorder.close()
         return success("Destroyed the world.")
@@ -319,6 +324,7 @@ class PhysicsEngine(SimEngine):
         with self._lock:
             self._rollout_clock.require_idle("load_scene")
             require_no_recording(self._world, "load_scene")
+            require_no_videos(self._world, "load_scene")
             self.destroy()
             world = self._open_world(SimWorld(gravity=list(scene.model.gravity), ground_plane=False), self._timestep)
             return self._announced(robots.add_scene(world, scene))
@@ -925,6 +931,41 @@ class PhysicsEngine(SimEngine):
         return PolicyRunner(self).replay(
             repo_id, robot_name, episode, root, speed, action_key_map, restore_start=restore_start, interface=interface
         )
+
+    @enveloped
+    def start_cameras_recording(
+        self,
+        cameras: list[str] | None = None,
+        output_dir: str | None = None,
+        fps: int = 30,
+        width: int | None = None,
+        height: int | None = None,
+        name: str | None = None,
+    ) -> Result:
+        with self._lock:
+            world = self._require_world()
+            options = videos.make_options(world, cameras, output_dir, fps, width, height, name, is_timed=True)
+            return videos.start(world, options)
+
+    @enveloped
+    def start_cameras_recording_synchronous(
+        self,
+        cameras: list[str] | None = None,
+        output_dir: str | None = None,
+        fps: int = 30,
+        width: int | None = None,
+        height: int | None = None,
+        name: str | None = None,
+    ) -> Result:
+        with self._lock:
+            world = self._require_world()
+            options = videos.make_options(world, cameras, output_dir, fps, width, height, name, is_timed=False)
+            return videos.start(world, options)
+
+    @enveloped
+    def stop_cameras_recording(self) -> Result:
+        with self._lock:
+            return videos.stop(self._world)
 
     # What the members share
 

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from strands_robots.core.robots import RobotDescription
 from strands_robots.engine import _varied_images
 from strands_robots.engine._camera_rig import take_pictures
+from strands_robots.engine._camera_videos import videos_of
 from strands_robots.engine._copies import WorldCopies
 from strands_robots.engine._env_state import EnvState
 from strands_robots.engine._members import cameras, randomization, robots
@@ -90,6 +91,8 @@ class EngineHost(Host):
             return super().why_no_copies()
         if self._engine._viewer:
             return "the viewer follows one episode"
+        if videos_of(self._engine._world):
+            return "the cameras that are being recorded follow one episode"
         member = self._engine._replaced(*_STEPPING, *_SETTING_UP)
         return member and f"the engine has its own {member}"
 

@@ -50,6 +50,13 @@ class StepListener(Protocol):
         """Environment 0 has advanced, or has diverged."""
 
 
+class Pacer(Protocol):
+    """Something that needs a world to pause at certain moments, however many steps are asked for."""
+
+    def pace(self, n_steps: int) -> int:
+        """The world is about to step. Returns how many of these steps it may take before it asks again."""
+
+
 class _Before(NamedTuple):
     """What edits may change, as it was when the scene was last built."""
 
@@ -83,6 +90,7 @@ class World:
         self.build_physics = build_physics
         self.entities: dict[str, Entity] = {}
         self.step_listeners: list[StepListener] = []
+        self.pacer: Pacer | None = None
         self.noise: Noise | None = None
         self.parameters = Parameters()
         """What the user has set and randomized."""
@@ -251,6 +259,12 @@ class World:
 
     def step(self, n_steps: int) -> None:
         """Advance every environment. Time follows environment 0."""
+        while self.pacer and (part := self.pacer.pace(n_steps)) < n_steps:
+            self._step(part)
+            n_steps -= part
+        self._step(n_steps)
+
+    def _step(self, n_steps: int) -> None:
         record = self.record
         for listener in self.step_listeners:
             listener.before_step(n_steps)

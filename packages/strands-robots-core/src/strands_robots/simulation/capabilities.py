@@ -40,6 +40,7 @@ CHECKPOINTS = "checkpoints"
 TERRAIN = "terrain"
 MULTI_POLICY = "multi_policy"
 RECORDING = "recording"
+CAMERA_RECORDING = "camera_recording"
 MESHES = "meshes"
 TEXTURES = "textures"
 GLOSS = "gloss"
@@ -82,6 +83,7 @@ OPTIONAL_MEMBERS = {
     TERRAIN: ("set_terrain",),
     MULTI_POLICY: ("run_multi_policy",),
     RECORDING: ("start_recording", "stop_recording", "save_episode", "verify_dataset_episodes", "replay_episode"),
+    CAMERA_RECORDING: ("start_cameras_recording", "start_cameras_recording_synchronous", "stop_cameras_recording"),
 }
 KNOWN_CAPABILITIES = DEFAULT_CAPABILITIES | {*OPTIONAL_MEMBERS, MODEL_FILES, MODEL_OBJECTS, MESHES, TEXTURES, GLOSS}
 

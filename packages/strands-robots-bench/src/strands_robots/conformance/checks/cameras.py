@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import struct
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from strands_robots.simulation.capabilities import (
     BATCH,
     CAMERA_LIST,
     CAMERA_PARAMS,
+    CAMERA_RECORDING,
     CAMERAS,
     FRAMES,
     OBJECTS,
@@ -240,3 +243,42 @@ def are_listed(lab: Lab) -> None:
         lab.ok(sim.add_camera(name))
     lab.ok(sim.remove_camera("gone"))
     lab.same("the names", sim.list_cameras(), ["default", "top", "aside"])
+
+
+def _red_in_each_frame(lab: Lab, stopped: Result) -> list[list[float]]:
+    import av
+
+    [video] = lab.ok(stopped)["artifacts"]
+    with Path(video["path"]).open("rb") as file, av.open(file, "r") as container:
+        frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    lab.same("the number of frames in the file", len(frames), video["frames"])
+    return [_red(frame) for frame in frames]
+
+
+def _falling_sideways(lab: Lab) -> tuple[SimEngine, str]:
+    """A red ball that falls along x at 10 m/s^2, under the camera of `_overhead`; and an empty folder."""
+    sim = lab.world(gravity=[10, 0, 0])
+    lab.ok(sim.add_object("ball", "sphere", [0, 0, 0.3], size=[0.2] * 3, color=[1, 0, 0]))
+    lab.ok(sim.add_camera("top", [0, 0, 1.3], [0, 0, 0], fov=90, width=160, height=100))
+    return sim, lab.cleanups.enter_context(tempfile.TemporaryDirectory())
+
+
+@clause(CAMERA_RECORDING, CAMERAS, OBJECTS, hint="Take frame k at k / fps simulated seconds, also within one call.")
+def are_recorded_in_simulated_time(lab: Lab) -> None:
+    """One long `step` gives a video in which a falling ball is where it was at each frame's time."""
+    sim, folder = _falling_sideways(lab)
+    lab.ok(sim.start_cameras_recording(["top"], folder, fps=10))
+    lab.run(sim, 0.4)
+    seen = _red_in_each_frame(lab, sim.stop_cameras_recording())
+    lab.near("the ball's pixels", seen, [[80 + 50 * 5 * (k / 10) ** 2, 50] for k in range(4)], 2)
+
+
+@clause(CAMERA_RECORDING, CAMERAS, OBJECTS, hint="Take one frame for each call of on_frame, and no others.")
+def are_recorded_on_demand(lab: Lab) -> None:
+    """The synchronous recording has a frame for each call of `on_frame`, of the world as it was then."""
+    sim, folder = _falling_sideways(lab)
+    recording = lab.ok(sim.start_cameras_recording_synchronous(["top"], folder))
+    for step, seconds in enumerate((0.1, 0.2)):
+        lab.run(sim, seconds)
+        recording["on_frame"](step, {}, {})
+    lab.near("the ball's pixels", _red_in_each_frame(lab, recording["finalize"]()), [[82.5, 50], [102.5, 50]], 2)

@@ -16,6 +16,7 @@ from strands_robots.simulation import (
 )
 from strands_robots.simulation.capabilities import (
     BODY_STATE,
+    CAMERA_RECORDING,
     CONTACTS,
     CORE_CAPABILITIES,
     INVENTORY,
@@ -140,7 +141,7 @@ def undeclared_members_refuse(lab: Lab) -> None:
 def declared_members_work(lab: Lab) -> None:
     """No member of a declared capability refuses as unsupported."""
     sim = lab.with_robot()
-    tried = sim.capabilities() - {RECORDING}  # it would write a dataset
+    tried = sim.capabilities() - {RECORDING, CAMERA_RECORDING}  # they would write files
     claimed = [member for name, members in _MEMBERS.items() if name in tried for member in members]
     lab.same("the members that refuse", [member for member in claimed if _refusal(sim, member)], [])
 

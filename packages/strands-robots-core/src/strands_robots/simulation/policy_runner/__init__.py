@@ -6,6 +6,7 @@ from strands_robots.simulation.policy_runner._inference import Inference, Policy
 from strands_robots.simulation.policy_runner._runner import PolicyRunner
 from strands_robots.simulation.policy_runner._traces import OnEpisode, Trace
 from strands_robots.simulation.policy_runner._video import VideoConfig
+from strands_robots.simulation.policy_runner._video_file import VideoFile
 
 __all__ = [
     "CooperativeStop",
@@ -17,5 +18,6 @@ __all__ = [
     "RolloutThread",
     "Trace",
     "VideoConfig",
+    "VideoFile",
     "run_together",
 ]

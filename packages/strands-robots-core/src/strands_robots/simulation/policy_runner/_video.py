@@ -1,8 +1,7 @@
-"""Films episodes in simulated time. A plugin does the encoding."""
+"""Films episodes in simulated time."""
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Collection
@@ -12,15 +11,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from strands_robots.core import checks, plugins
-from strands_robots.core.errors import ArgumentError, StateError, missing_package
-from strands_robots.core.files import PendingFile
-from strands_robots.rendering import VideoWriter
+from strands_robots.core import checks
 from strands_robots.simulation.cameras import DEFAULT_CAMERA
 from strands_robots.simulation.env import Host, ImageQueue, LazyImage
 from strands_robots.simulation.models import DEFAULT_IMAGE_SIZE
 from strands_robots.simulation.policy_runner._episode import Episode, Video
 from strands_robots.simulation.policy_runner._playback import Spectator
+from strands_robots.simulation.policy_runner._video_file import VideoFile
 
 
 @dataclass(frozen=True)
@@ -63,45 +60,6 @@ class VideoConfig:
         return None if arguments["path"] is None else cls(**arguments)
 
 
-class _Film:
-    """One video file, which messages call `shown_path`."""
-
-    def __init__(self, shown_path: Path, file: Path, fps: float, width: int, height: int) -> None:
-        self.frames = 0
-        hook = plugins.plugin_manager().hook.strands_robots_video_writer
-        if not hook.get_hookimpls():
-            raise missing_package("Writing a video", plugins.BENCH)
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with contextlib.ExitStack() as undo:
-                self._pending = PendingFile(file)
-                undo.callback(self._pending.discard)
-                writer: VideoWriter | None = hook(path=self._pending.path, fps=fps, width=width, height=height)
-                if writer is None:
-                    raise StateError(f"No plugin can write the video {shown_path}.")
-                undo.pop_all()
-        except OSError as error:
-            raise ArgumentError(f"Cannot write the video {shown_path}: {error.strerror or error}.") from None
-        self._writer = writer
-
-    def add_frame(self, frame: NDArray[np.uint8]) -> None:
-        try:
-            self._writer.write(frame)
-        except Exception:
-            self.frames = 0  # the file has a hole, so it is not kept
-            raise
-        self.frames += 1
-
-    def close(self) -> None:
-        """Finish the file, and put it in place of any older one. With no frame it would not play, so it is dropped."""
-        try:
-            self._writer.close()
-            if self.frames:
-                self._pending.publish()
-        finally:
-            self._pending.discard()
-
-
 class Filming(Spectator):
     """One video for each episode. A relative path starts at `folder`, since a policy may move the process."""
 
@@ -115,7 +73,7 @@ class Filming(Spectator):
         self._folder = folder
         self._numbered = numbered
         self._checked = False
-        self._film: _Film | None = None
+        self._film: VideoFile | None = None
         self._steps = 0
         """Those of the present episode that have moved the world."""
         self._shots = 0
@@ -129,10 +87,10 @@ class Filming(Spectator):
         config = self._config
         return self._host.take_picture(config.camera or DEFAULT_CAMERA, int(config.width), int(config.height))
 
-    def _open(self, episode: Episode, frame: NDArray[np.uint8]) -> _Film:
+    def _open(self, episode: Episode, frame: NDArray[np.uint8]) -> VideoFile:
         path = self._path(episode)
         height, width, _ = frame.shape
-        return _Film(path, self._folder / path, self._fps, width, height)
+        return VideoFile(path, self._folder / path, self._fps, width, height)
 
     def _is_due(self, steps: int) -> bool:
         return math.ceil(steps * self._fps / self._control_frequency - 1e-9) > self._shots

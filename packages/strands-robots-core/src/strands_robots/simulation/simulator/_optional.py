@@ -465,3 +465,55 @@ class OptionalMembers:
             action_key_map: The action key of each column. By default, columns are bound by name.
         """
         raise _lacking("replay_episode")
+
+    @enveloped
+    def start_cameras_recording(
+        self,
+        cameras: list[str] | None = None,
+        output_dir: str | None = None,
+        fps: int = 30,
+        width: int | None = None,
+        height: int | None = None,
+        name: str | None = None,
+    ) -> Result:
+        """Film cameras while the world is stepped, by whatever means. `paths`: where each camera's MP4 will be.
+
+        Args:
+            cameras: Their names. By default all of `list_cameras`.
+            output_dir: The folder of the files, each of which is `<name>__<camera>.mp4`. By default `videos`.
+            fps: Frames in a simulated second.
+            width: In pixels. By default, each camera's own.
+            height: In pixels. By default, each camera's own.
+            name: What the files' names start with. By default, the date and the time.
+        """
+        raise _lacking("start_cameras_recording")
+
+    @enveloped
+    def start_cameras_recording_synchronous(
+        self,
+        cameras: list[str] | None = None,
+        output_dir: str | None = None,
+        fps: int = 30,
+        width: int | None = None,
+        height: int | None = None,
+        name: str | None = None,
+    ) -> Result:
+        """Film cameras at the moments that you choose. The facts have two functions, `on_frame` and `finalize`.
+
+        Each call of `on_frame` takes a frame. It ignores its arguments, so it can be an evaluation's `on_frame`.
+        `finalize()` stops this recording as `stop_cameras_recording` does, and may be called again.
+
+        Args:
+            cameras: Their names. By default all of `list_cameras`.
+            output_dir: The folder of the files, each of which is `<name>__<camera>.mp4`. By default `videos`.
+            fps: The rate at which the frames are played.
+            width: In pixels. By default, each camera's own.
+            height: In pixels. By default, each camera's own.
+            name: What the files' names start with. By default, the date and the time.
+        """
+        raise _lacking("start_cameras_recording_synchronous")
+
+    @enveloped
+    def stop_cameras_recording(self) -> Result:
+        """Finish the videos. `artifacts`: each one's `camera`, `path` and `frames`. It is an error if any was lost."""
+        raise _lacking("stop_cameras_recording")
