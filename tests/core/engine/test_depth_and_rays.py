@@ -18,13 +18,13 @@ def grey_of(result):
     return np.array(Image.open(io.BytesIO(image["source"]["bytes"])))
 
 
-def test_depth_is_grey_in_proportion_and_the_sky_is_black(sim):
+def test_depth_is_grey_by_its_inverse_and_the_sky_is_black(sim):
     for name, x, y in (("near", 1, 0.3), ("between", 2, 0), ("far", 5, -1.5)):
         unwrap(sim.add_object(name, size=[1e-3, 0.2 * x, 0.2 * x], position=[x, y, 200], is_static=True))
     unwrap(sim.add_camera("eye", [0, 0, 200], [1, 0, 200], fov=90, width=40, height=40))
     result = sim.render_depth("eye")
     assert [unwrap(result)[key] for key in ("depth_min", "depth_max")] == pytest.approx([1, 5], abs=2e-3)
-    assert grey_of(result)[20, [14, 20, 26, 35]].tolist() == [255, round(255 - 215 / 4), 40, 0]
+    assert grey_of(result)[20, [14, 20, 26, 35]].tolist() == [255, round(255 - 215 * (1 - 1 / 2) / (1 - 1 / 5)), 40, 0]
 
 
 def test_a_camera_that_sees_nothing_a_wrong_one_and_a_backend_with_no_depth(sim):

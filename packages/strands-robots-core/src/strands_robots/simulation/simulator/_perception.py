@@ -60,7 +60,8 @@ def depth_image(sim: OptionalMembers, camera_name: str, width: int | None, heigh
     distances = depth[is_seen]
     nearest = float(distances.min())
     farthest = float(distances.max())
-    shares = (distances - nearest) / (farthest - nearest or 1)
+    nearness = 1 / distances  # in proportion to the depth itself, a far floor would leave all else white
+    shares = (nearness.max() - nearness) / (np.ptp(nearness) or 1)
     grey[is_seen] = np.rint(255 - shares * (255 - _FARTHEST_GREY))
     text = f"The depth runs from {nearest:.4f} m, in white, to {farthest:.4f} m. Black is where nothing is seen."
     return with_png(success(text, facts | {"depth_min": nearest, "depth_max": farthest}), grey)
