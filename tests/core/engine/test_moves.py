@@ -21,10 +21,10 @@ def pointing(sim):
 @pytest.mark.parametrize(
     ("backend", "name", "spot", "facing", "which"),
     [
-        ("mujoco", "so100", [0.02, -0.22], [0, 1, 0, 0], {}),
+        pytest.param("physx", "so100", [0, -0.22], [0, 1, 0, 0], {}, marks=pytest.mark.needs("sapien")),  # a slow jaw
         ("mujoco", "so101", [0.22, 0.02], DOWN, {}),
         ("mujoco", "aloha", [-0.15, 0], [0, 1, 1, 0], {"gripper": "left"}),
-        pytest.param("physx", "panda", [0.5, 0.1], [0, 1, 1, 0], {}, marks=pytest.mark.needs("sapien")),
+        ("mujoco", "panda", [0.5, 0.1], [0, 1, 1, 0], {}),
     ],
 )
 def test_real_arms_pick_up_a_cube_and_drop_it(real, backend, name, spot, facing, which):

@@ -18,6 +18,7 @@ from strands_robots.interfaces._tool_goal import ToolGoal, tool_in_world
 from strands_robots.interfaces._tool_path import plan_path
 
 _AT_REST = 0.02  # rad/s or m/s
+_LONGEST_WAIT = 0.5  # s
 _CORRECTION_RATE = 12.0  # 1/s
 _LARGEST_CORRECTION = 0.05  # rad or m
 
@@ -41,6 +42,8 @@ def _row(arm: Arm, positions: Mapping[str, float]) -> Floats:
 class ToolMove:
     """Takes a tool to a goal. Making one plans the path, and raises `ArgumentError` if there is none.
 
+    It first waits for the fingers to rest, since a slow gripper that is still closing would lose what it is to lift.
+
     Args:
         robot: From an engine's `describe_robot`.
         gripper: One of the robot's `roles.grippers`. None is its `roles.gripper`.
@@ -63,7 +66,8 @@ class ToolMove:
         self._goal = goal
         self._period = period
         self._joints = _row(arm, positions)
-        self._path = plan_path(arm, self._joints[0], goal, period)
+        self._path = np.vstack([self._joints, plan_path(arm, self._joints[0], goal, period)])
+        self._is_waiting = True
         self._correction = np.zeros_like(self._joints)
         self._is_at_rest = False
         self.steps = 0
@@ -91,9 +95,13 @@ class ToolMove:
             positions: The joints' positions by name, in radians or metres.
         """
         joints = _row(self._arm, positions)
-        travel = np.abs(joints - self._joints)[:, self._arm.chain].max()
-        self._is_at_rest = bool(travel < _AT_REST * self._period)
+        [is_moving] = np.abs(joints - self._joints) > _AT_REST * self._period
         self._joints = joints
+        self._is_at_rest = not is_moving[self._arm.chain].any()
+        fingers_move = bool(np.delete(is_moving, self._arm.chain).any())
+        self._is_waiting = self._is_waiting and fingers_move and self.steps * self._period < _LONGEST_WAIT
+        if self._is_waiting:
+            self._path = np.vstack([self._path[0], self._path])
 
     @property
     def is_near(self) -> bool:
