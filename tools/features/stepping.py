@@ -81,7 +81,9 @@ def set_joint_velocities(stage: Stage) -> Pair:
     driven = [model.joint(index) for index in model.actuator_trnid[:, 0]]
     floor = functools.partial(np.put, stage.twin.data.qvel, [joint.dofadr[0] for joint in driven], 0.1)
     velocities = {joint.name: 0.1 for joint in driven}
-    return _then_step(stage, stage.call("set_joint_velocities", velocities=velocities), floor)
+    ours = each(stage.call("set_joint_velocities", velocities=velocities), stage.call("step"))
+    twin = stage.restart()
+    return Pair(Side(ours, stage.sim.reset), Side(each(floor, twin.step), twin.reset))  # or the energy would build up
 
 
 @row(detail="and a step", floor="`qpos`, `mj_step`")
