@@ -6,7 +6,7 @@ import json
 import pytest
 from PIL import Image
 
-from helpers import Minimal, contents, refused, snapshot
+from helpers import Minimal, contents, position, refused, snapshot
 from strands_robots.simulation import create_simulation, result_json, unwrap
 
 pytestmark = [pytest.mark.needs("strands"), pytest.mark.usefixtures("scratch")]
@@ -70,6 +70,26 @@ def test_an_agent_builds_evaluates_and_looks(backend):
     assert Image.open(io.BytesIO(image["source"]["bytes"])).size == (64, 48)
 
 
+def test_an_agent_picks_up_a_cube_with_move_to_and_set_gripper(arm):
+    unwrap(arm.move_object("cube", [0.3, 0, 0.025]))
+    too_far, *steps = converse(
+        make_tool(arm),
+        ("move_to", {"position": [3, 0, 0.1]}),
+        ("set_gripper", {"state": "open"}),
+        ("move_to", {"position": [0.3, 0, 0.1], "orientation": [0, 0, 1, 0]}),
+        ("move_to", {"position": [0.3, 0, 0.025]}),
+        ("set_gripper", {"state": "close"}),
+        ("move_to", {"position": [0.25, 0, 0.15]}),
+    )
+    refused(too_far, "out of reach")
+    assert [result["status"] for result in steps] == ["success"] * 5
+    assert unwrap(steps[3])["opening"] == pytest.approx(5 / 7, abs=0.03)  # a 5 cm cube, in fingers that open to 7 cm
+    unwrap(arm.step(250))
+    assert position(arm, "cube") == pytest.approx([0.25, 0, 0.15], abs=0.005)
+    touching = {contact[side] for contact in unwrap(arm.get_contacts())["contacts"] for side in ("geom1", "geom2")}
+    assert {"cube_geom", "arm/left_finger", "arm/right_finger"} <= touching
+
+
 def test_the_schema_is_small_and_follows_the_capabilities(sim):
     full, least = (make_tool(engine).tool_spec for engine in (sim, Minimal()))
     offered = [set(spec["inputSchema"]["json"]["properties"]["action"]["enum"]) for spec in (full, least)]
@@ -116,6 +136,9 @@ def folders(scratch):
         ("run_policy", {"n_steps": 1, "video": {"path": "../in/v.mp4"}}, "only under"),
         ("start_recording", {"root": "../in/data"}, "only under"),
         ("start_recording", {}, "needs root"),
+        ("start_cameras_recording", {"output_dir": "../in"}, "only under"),
+        ("start_cameras_recording", {"name": "../in/v"}, "file name"),
+        ("start_cameras_recording_synchronous", {}, "action"),
         ("replay_episode", {"repo_id": "someone/data"}, "needs root"),
         ("run_policy", {"policy_provider": "lerobot", "policy_config": {"path": "someone/model"}}, "policy"),
         ("run_policy", {"policy_object": "os:getcwd"}, "policy_object"),
@@ -169,3 +192,18 @@ def test_a_link_inside_a_dataset_that_leads_outside_is_refused(scratch, arm, lin
     tool = make_tool(arm, write=["sets"])
     refused(tool.call({"action": "start_recording", "arguments": {"root": "d"}}), "only under")
     refused(tool.call({"action": "replay_episode", "arguments": {"repo_id": "local/d", "root": "d"}}), "only under")
+
+
+def test_a_model_films_cameras_into_its_folder_and_replaces_only_videos_of_ours(scratch, arm):
+    tool = make_tool(arm, write=["videos"])
+    start = {"action": "start_cameras_recording", "arguments": {"name": "run", "width": 32, "height": 32}}
+    for _ in range(2):
+        for request in (start, {"action": "step"}, {"action": "stop_cameras_recording"}):
+            unwrap(tool.call(request))
+    video = scratch / "videos/run__default.mp4"
+    assert list(contents(scratch)) == ["videos/run__default.mp4"]
+    video.write_text("mine")
+    refused(tool.call(start), "did not write")
+    video.unlink()
+    video.symlink_to(scratch / "elsewhere.mp4")
+    refused(tool.call(start), "only under")

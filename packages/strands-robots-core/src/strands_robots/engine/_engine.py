@@ -26,6 +26,7 @@ from strands_robots.core.errors import (
 )
 from strands_robots.core.robots import HOME, UNBOUNDED, PDGains, RobotDescription
 from strands_robots.engine._camera_rig import add_images
+from strands_robots.engine._camera_videos import require_no_videos
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._host import EngineHost
 from strands_robots.engine._members import (
@@ -34,12 +35,15 @@ from strands_robots.engine._members import (
     dynamics,
     ground,
     lighting,
+    moves,
     objects,
     queries,
     randomization,
+    rays,
     recording,
     robots,
     teleports,
+    videos,
 )
 from strands_robots.engine._observations import observe_state, observe_states
 from strands_robots.engine._recorder import RecordingOptions, recorder_of, require_no_recording
@@ -50,7 +54,15 @@ from strands_robots.policies import PolicyLike
 from strands_robots.rendering import CameraParams
 from strands_robots.simulation.base import SimEngine
 from strands_robots.simulation.cameras import make_camera
-from strands_robots.simulation.capabilities import KNOWN_CAPABILITIES, TERRAIN, CapabilityNotSupported
+from strands_robots.simulation.capabilities import (
+    CAMERA_RECORDING,
+    FRAMES,
+    JOINT_VELOCITIES,
+    KNOWN_CAPABILITIES,
+    TELEPORT,
+    TERRAIN,
+    CapabilityNotSupported,
+)
 from strands_robots.simulation.entities import (
     DEFAULT_MASS,
     RESERVED_NAMES,
@@ -73,6 +85,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _PRIORITY = "friction_priority"
+_BUILT_ON = {JOINT_VELOCITIES: TELEPORT, CAMERA_RECORDING: FRAMES}
+"""Capabilities that use the same part of the port as another. A backend that leaves that one out has neither."""
 
 T = TypeVar("T")
 
@@ -98,6 +112,9 @@ class PhysicsEngine(SimEngine):
     """How many episodes an evaluation runs side by side, unless it is told."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
+        if isinstance(cls.CAPABILITIES, set | frozenset):  # anything else is left to the check of declarations
+            baseless = {name for name, basis in _BUILT_ON.items() if basis not in cls.CAPABILITIES}
+            cls.CAPABILITIES = cls.CAPABILITIES - baseless
         super().__init_subclass__(**kwargs)
         refuse_undeclared(cls, cls.CAPABILITIES)
 
@@ -251,6 +268,7 @@ class PhysicsEngine(SimEngine):
             self._rollout_clock.abort(StateError("The world was destroyed."))
             self._benchmark_props.clear()
             with contextlib.closing(world):
+                videos.close(world)
                 if recorder := recorder_of(world):
                     recorder.close()
         return success("Destroyed the world.")
@@ -306,6 +324,7 @@ class PhysicsEngine(SimEngine):
         with self._lock:
             self._rollout_clock.require_idle("load_scene")
             require_no_recording(self._world, "load_scene")
+            require_no_videos(self._world, "load_scene")
             self.destroy()
             world = self._open_world(SimWorld(gravity=list(scene.model.gravity), ground_plane=False), self._timestep)
             return self._announced(robots.add_scene(world, scene))
@@ -504,6 +523,13 @@ class PhysicsEngine(SimEngine):
             return teleports.set_joint_positions(self._require_world(), positions, robot_name, hold)
 
     @enveloped
+    def set_joint_velocities(
+        self, velocities: Mapping[str, float] | Sequence[float] | None = None, robot_name: str | None = None
+    ) -> Result:
+        with self._lock:
+            return teleports.set_joint_velocities(self._require_world(), velocities, robot_name)
+
+    @enveloped
     def apply_keyframe(self, keyframe: str | int = HOME, robot_name: str | None = None) -> Result:
         with self._lock:
             return teleports.apply_keyframe(self._require_world(), keyframe, robot_name)
@@ -543,6 +569,27 @@ class PhysicsEngine(SimEngine):
     def set_joint_drives(self, gains: Mapping[str, PDGains] | None, robot_name: str | None = None) -> Result:
         with self._lock:
             return control.set_joint_drives(self._require_world(), gains, robot_name)
+
+    @enveloped
+    def move_to(
+        self,
+        robot_name: str | None = None,
+        position: list[float] | None = None,
+        orientation: list[float] | None = None,
+        tol: float = 0.015,
+        max_steps: int = 200,
+        orientation_tol: float | None = None,
+        *,
+        gripper: str | None = None,
+    ) -> Result:
+        goal = moves.make_goal(position, orientation, tol, orientation_tol)
+        return moves.move_to(self, self._require_world(), robot_name, gripper, goal, max_steps)
+
+    @enveloped
+    def set_gripper(
+        self, robot_name: str | None = None, state: str | None = None, steps: int = 12, *, gripper: str | None = None
+    ) -> Result:
+        return moves.set_gripper(self, self._require_world(), robot_name, gripper, state, steps)
 
     @enveloped
     def run_multi_policy(
@@ -611,6 +658,13 @@ class PhysicsEngine(SimEngine):
         with self._lock:
             return queries.contacts(self._require_world())
 
+    @enveloped
+    def raycast(
+        self, origin: list[float], direction: list[float], exclude_body: int | str = -1, include_static: bool = True
+    ) -> Result:
+        with self._lock:
+            return rays.raycast(self._require_world(), origin, direction, exclude_body, include_static)
+
     # Cameras
 
     @enveloped
@@ -650,6 +704,9 @@ class PhysicsEngine(SimEngine):
             result = cameras.remove(self._require_world(), name)
             self._benchmark_props.pop(("camera", name), None)
             return result
+
+    def list_cameras(self) -> list[str]:
+        return self._camera_names()
 
     def get_camera_params(
         self, camera_name: str = "default", width: int | None = None, height: int | None = None
@@ -874,6 +931,41 @@ class PhysicsEngine(SimEngine):
         return PolicyRunner(self).replay(
             repo_id, robot_name, episode, root, speed, action_key_map, restore_start=restore_start, interface=interface
         )
+
+    @enveloped
+    def start_cameras_recording(
+        self,
+        cameras: list[str] | None = None,
+        output_dir: str | None = None,
+        fps: int = 30,
+        width: int | None = None,
+        height: int | None = None,
+        name: str | None = None,
+    ) -> Result:
+        with self._lock:
+            world = self._require_world()
+            options = videos.make_options(world, cameras, output_dir, fps, width, height, name, is_timed=True)
+            return videos.start(world, options)
+
+    @enveloped
+    def start_cameras_recording_synchronous(
+        self,
+        cameras: list[str] | None = None,
+        output_dir: str | None = None,
+        fps: int = 30,
+        width: int | None = None,
+        height: int | None = None,
+        name: str | None = None,
+    ) -> Result:
+        with self._lock:
+            world = self._require_world()
+            options = videos.make_options(world, cameras, output_dir, fps, width, height, name, is_timed=False)
+            return videos.start(world, options)
+
+    @enveloped
+    def stop_cameras_recording(self) -> Result:
+        with self._lock:
+            return videos.stop(self._world)
 
     # What the members share
 

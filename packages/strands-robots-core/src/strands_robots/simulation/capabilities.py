@@ -24,11 +24,15 @@ FRAMES = "frames"
 CAMERA_PARAMS = "camera_params"
 BODY_STATE = "body_state"
 ROBOT_STATE = "robot_state"
+RAYCAST = "raycast"
 INVENTORY = "inventory"
 CAMERAS = "cameras"
+CAMERA_LIST = "camera_list"
 LIGHTS = "lights"
 TELEPORT = "teleport"
+JOINT_VELOCITIES = "joint_velocities"
 JOINT_DRIVES = "joint_drives"
+TOOL_CONTROL = "tool_control"
 BATCH = "batch"
 PARAMETERS = "parameters"
 FORCES = "forces"
@@ -36,6 +40,7 @@ CHECKPOINTS = "checkpoints"
 TERRAIN = "terrain"
 MULTI_POLICY = "multi_policy"
 RECORDING = "recording"
+CAMERA_RECORDING = "camera_recording"
 MESHES = "meshes"
 TEXTURES = "textures"
 GLOSS = "gloss"
@@ -62,11 +67,15 @@ OPTIONAL_MEMBERS = {
     CAMERA_PARAMS: ("get_camera_params",),
     BODY_STATE: ("get_body_state",),
     ROBOT_STATE: ("get_robot_state",),
+    RAYCAST: ("raycast",),
     INVENTORY: ("list_bodies", "list_objects"),
     CAMERAS: ("add_camera", "remove_camera"),
+    CAMERA_LIST: ("list_cameras",),
     LIGHTS: ("set_lights",),
     TELEPORT: ("move_object", "set_joint_positions", "apply_keyframe"),
+    JOINT_VELOCITIES: ("set_joint_velocities",),
     JOINT_DRIVES: ("set_joint_drives",),
+    TOOL_CONTROL: ("move_to", "set_gripper"),
     BATCH: ("get_observation_batch", "send_action_batch", "reset_envs"),
     PARAMETERS: ("set_gravity", "set_timestep", "set_body_properties"),
     FORCES: ("apply_force",),
@@ -74,6 +83,7 @@ OPTIONAL_MEMBERS = {
     TERRAIN: ("set_terrain",),
     MULTI_POLICY: ("run_multi_policy",),
     RECORDING: ("start_recording", "stop_recording", "save_episode", "verify_dataset_episodes", "replay_episode"),
+    CAMERA_RECORDING: ("start_cameras_recording", "start_cameras_recording_synchronous", "stop_cameras_recording"),
 }
 KNOWN_CAPABILITIES = DEFAULT_CAPABILITIES | {*OPTIONAL_MEMBERS, MODEL_FILES, MODEL_OBJECTS, MESHES, TEXTURES, GLOSS}
 

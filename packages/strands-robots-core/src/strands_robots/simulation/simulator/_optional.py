@@ -97,6 +97,22 @@ class OptionalMembers:
         """
         raise _lacking("get_robot_state")
 
+    def raycast(
+        self, origin: list[float], direction: list[float], exclude_body: int | str = -1, include_static: bool = True
+    ) -> Result:
+        """The first surface along a ray, of anything that collides or can be seen.
+
+        The facts are `hit`, `distance`, `hit_point`, `geom_id`, `geom_name` and `body_name`. For a miss, all but
+        the first are None.
+
+        Args:
+            origin: In metres, in the world frame.
+            direction: Of any length but zero.
+            exclude_body: What the ray passes through: a body's id or name, or a robot or an object. -1 is nothing.
+            include_static: Whether it meets what no joint moves, such as the ground and static objects.
+        """
+        raise _lacking("raycast")
+
     def list_bodies(self, robot_name: str | None = None) -> Result:
         """`bodies` and `geoms`: the names in the world, or in one robot.
 
@@ -139,6 +155,13 @@ class OptionalMembers:
             name: The camera's name.
         """
         raise _lacking("remove_camera")
+
+    def list_cameras(self) -> list[str]:
+        """The names that `render` takes: `default` first, and then the others in the order they were added.
+
+        With no world it is empty.
+        """
+        raise _lacking("list_cameras")
 
     def set_lights(
         self, lights: Mapping[str, Mapping[str, Any]] | None = None, ambient: float | list[float] | None = None
@@ -183,6 +206,18 @@ class OptionalMembers:
         """
         raise _lacking("set_joint_positions")
 
+    def set_joint_velocities(
+        self, velocities: Mapping[str, float] | Sequence[float] | None = None, robot_name: str | None = None
+    ) -> Result:
+        """Set the velocities of hinges and slides. Positions, controls and the other joints stay as they are.
+
+        Args:
+            velocities: In rad/s or m/s: by joint, or a list for all of the robot's in order. `<entity>/<joint>` names a
+                joint of any robot or scene.
+            robot_name: The robot's name. By default, the world's only robot.
+        """
+        raise _lacking("set_joint_velocities")
+
     def apply_keyframe(self, keyframe: str | int = HOME, robot_name: str | None = None) -> Result:
         """Teleport a robot to a keyframe, base and servo targets included.
 
@@ -200,6 +235,48 @@ class OptionalMembers:
             robot_name: The robot's name. By default, the world's only robot.
         """
         raise _lacking("set_joint_drives")
+
+    def move_to(
+        self,
+        robot_name: str | None = None,
+        position: list[float] | None = None,
+        orientation: list[float] | None = None,
+        tol: float = 0.015,
+        max_steps: int = 200,
+        orientation_tol: float | None = None,
+        *,
+        gripper: str | None = None,
+    ) -> Result:
+        """Drive an arm's servos until its tool, the point between its fingers, rests at a target. It avoids nothing.
+
+        A target that is out of reach is refused before anything moves. It is also an error if the tool does not arrive.
+        The facts are `reached`, `steps`, `position_error_m`, `orientation_error_rad`, `ee_position` and
+        `ee_orientation_wxyz`.
+
+        Args:
+            robot_name: The robot's name. By default, the world's only robot.
+            position: In metres, in the world frame.
+            orientation: Of the tool frame, as a wxyz quaternion in the world frame: `[0, 0, 1, 0]` points down. By
+                default the tool keeps its orientation as far as the position allows.
+            tol: How near counts as reached, in metres.
+            max_steps: The most control steps, at 50 Hz.
+            orientation_tol: The same as `tol` for an `orientation`, in radians. By default 0.1.
+            gripper: For a robot with several arms, the name of one of its `Roles.grippers`, such as `left`.
+        """
+        raise _lacking("move_to")
+
+    def set_gripper(
+        self, robot_name: str | None = None, state: str | None = None, steps: int = 12, *, gripper: str | None = None
+    ) -> Result:
+        """Open or close a gripper, which goes on squeezing. `opening`: how far it then is open, from 0 to 1.
+
+        Args:
+            robot_name: The robot's name. By default, the world's only robot.
+            state: `open` or `close`.
+            steps: How many control steps to give it, at 50 Hz.
+            gripper: For a robot with several arms, the name of one of its `Roles.grippers`, such as `left`.
+        """
+        raise _lacking("set_gripper")
 
     def get_observation_batch(self, robot_name: str | None = None) -> dict[str, NDArray[Any]]:
         """`get_observation` without images, with a leading axis of `num_envs`. Raises where that would be empty.
@@ -388,3 +465,55 @@ class OptionalMembers:
             action_key_map: The action key of each column. By default, columns are bound by name.
         """
         raise _lacking("replay_episode")
+
+    @enveloped
+    def start_cameras_recording(
+        self,
+        cameras: list[str] | None = None,
+        output_dir: str | None = None,
+        fps: int = 30,
+        width: int | None = None,
+        height: int | None = None,
+        name: str | None = None,
+    ) -> Result:
+        """Film cameras while the world is stepped, by whatever means. `paths`: where each camera's MP4 will be.
+
+        Args:
+            cameras: Their names. By default all of `list_cameras`.
+            output_dir: The folder of the files, each of which is `<name>__<camera>.mp4`. By default `videos`.
+            fps: Frames in a simulated second.
+            width: In pixels. By default, each camera's own.
+            height: In pixels. By default, each camera's own.
+            name: What the files' names start with. By default, the date and the time.
+        """
+        raise _lacking("start_cameras_recording")
+
+    @enveloped
+    def start_cameras_recording_synchronous(
+        self,
+        cameras: list[str] | None = None,
+        output_dir: str | None = None,
+        fps: int = 30,
+        width: int | None = None,
+        height: int | None = None,
+        name: str | None = None,
+    ) -> Result:
+        """Film cameras at the moments that you choose. The facts have two functions, `on_frame` and `finalize`.
+
+        Each call of `on_frame` takes a frame. It ignores its arguments, so it can be an evaluation's `on_frame`.
+        `finalize()` stops this recording as `stop_cameras_recording` does, and may be called again.
+
+        Args:
+            cameras: Their names. By default all of `list_cameras`.
+            output_dir: The folder of the files, each of which is `<name>__<camera>.mp4`. By default `videos`.
+            fps: The rate at which the frames are played.
+            width: In pixels. By default, each camera's own.
+            height: In pixels. By default, each camera's own.
+            name: What the files' names start with. By default, the date and the time.
+        """
+        raise _lacking("start_cameras_recording_synchronous")
+
+    @enveloped
+    def stop_cameras_recording(self) -> Result:
+        """Finish the videos. `artifacts`: each one's `camera`, `path` and `frames`. It is an error if any was lost."""
+        raise _lacking("stop_cameras_recording")
