@@ -106,11 +106,17 @@ def step_gym_vector(stage: Stage) -> Pair:
 @row("BenchmarkVectorEnv.render", floor="`mjr_render` for each environment")
 def render_gym_vector(stage: Stage) -> Pair:
     env = _open_gym_vector(stage)
-    twin = Twin(_open(stage).sim)
-    height, width, _ = env.render()[0].shape
-    draw = functools.partial(stage.bare_camera(twin.model, width, height).draw, twin.data)
     step = functools.partial(env.step, np.zeros(env.action_space.shape, np.float32))
-    return Pair(Side(env.render, step), Side(each(*[draw] * env.num_envs), twin.step))
+    return _against_bare_frames(stage, env.render, step)
+
+
+def _against_bare_frames(stage: Stage, render: Any, step: Any) -> Pair:
+    """`render` gives a frame for each environment."""
+    twin = Twin(_open(stage).sim)
+    frames = render()
+    height, width, _ = frames[0].shape
+    draw = functools.partial(stage.bare_camera(twin.model, width, height).draw, twin.data)
+    return Pair(Side(render, step), Side(each(*[draw] * len(frames)), twin.step))
 
 
 def _maker(stage: Stage, make: Any) -> Any:
@@ -148,6 +154,13 @@ def step_tensors(stage: Stage) -> Pair:
     env = _open_vector(stage, safety.make_tensor)
     step = functools.partial(env.step_tensor, torch.zeros(env.num_envs, env.ctrl_dim))
     return against_physics(Side(each(*[step] * _VECTOR_STEPS), env.reset))
+
+
+@row("VecEnv.render", "VecEnv.get_images", detail="All environments", floor="`mjr_render` for each environment")
+def render_vector(stage: Stage) -> Pair:
+    env = stage.cleanups.enter_context(contextlib.closing(_maker(stage, safety.make_numpy)(render_mode="rgb_array")))
+    step = functools.partial(env.step, np.zeros((env.num_envs, env.ctrl_dim), np.float32))
+    return _against_bare_frames(stage, env.get_images, step)
 
 
 @row("VecEnv.metrics", floor="None")

@@ -35,6 +35,7 @@ class SafetyLearner(BaseAlgorithm):
     _REACHES: ClassVar[bool] = False
     _PLAYERS: ClassVar[int] = 1
     gamma: float
+    policy_kwargs: dict[str, Any]
 
     def __init__(
         self,
@@ -80,7 +81,7 @@ class SafetyLearner(BaseAlgorithm):
         return super()._init_callback([*self._own_callbacks(), *callback], progress_bar)
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
-        started = super()._setup_learn(*args, **kwargs)
+        started: tuple[int, BaseCallback] = super()._setup_learn(*args, **kwargs)
         self._follow_gamma_schedule()  # a training that resumes has not met a change
         return started
 

@@ -66,7 +66,7 @@ class SafetyPPO1P(SafetyLearner, PPO):
     def collect_rollouts(self, env: Any, callback: Any, rollout_buffer: Any, n_rollout_steps: int) -> bool:
         self._follow_gamma_schedule()
         rollout_buffer.gamma = self.gamma
-        return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
+        return bool(super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps))
 
     def _update_info_buffer(self, infos: list[dict[str, Any]], dones: Any = None) -> None:
         """PPO calls this between a step and storing it. After it, PPO would add a value to a timeout's reward."""

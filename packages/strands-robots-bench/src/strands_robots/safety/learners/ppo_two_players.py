@@ -37,6 +37,8 @@ class SafetyPPO2P(TwoPlayerLearner, SafetyPPO1P):
     """
 
     adversary: ActorCriticPolicy
+    _last_obs: Any
+    _last_episode_starts: Any
 
     def __init__(
         self,
@@ -77,10 +79,10 @@ class SafetyPPO2P(TwoPlayerLearner, SafetyPPO1P):
         """Have PPO's own methods work on one player's parts."""
         own = {name: getattr(self, name) for name in attributes}
         try:
-            vars(self).update(attributes)
+            self.__dict__.update(attributes)
             yield
         finally:
-            vars(self).update(own)
+            self.__dict__.update(own)
 
     def _choose_turn(self) -> None:
         """From the count of steps alone, so a training that resumes is in the right turn."""

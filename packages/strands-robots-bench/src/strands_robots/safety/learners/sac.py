@@ -48,6 +48,9 @@ class SafetySAC1P(SafetyLearner, SAC):
     """
 
     replay_buffer: MarginReplayBuffer
+    replay_buffer_kwargs: dict[str, Any]
+    target_entropy: str | float
+    log_ent_coef: Tensor | None
 
     def __init__(
         self,

@@ -80,7 +80,7 @@ class SafetySAC2P(TwoPlayerLearner, SafetySAC1P):
         """
         return self.actor.predict(observation, state, episode_start, deterministic)
 
-    def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> tuple[Any, Any]:
+    def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> Any:
         if self.num_timesteps < learning_starts:
             return super()._sample_action(learning_starts, action_noise, n_envs)
         assert self._last_obs is not None
