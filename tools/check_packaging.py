@@ -3,7 +3,8 @@
     uv run tools/check_packaging.py
 
 It builds the wheels and installs them in fresh environments, and does the same from this repository's git URL,
-which takes the last commit. Those environments have no version cap from the workspace.
+which takes the last commit. Those environments have no version cap from the workspace. One more has every dependency,
+those of the extras too, at the lowest version that a package declares.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -78,6 +80,27 @@ try:
     create_simulation("isaac")
 except ImportError as error:
     print(error)
+"""
+
+ONE_MESH = """
+import trimesh
+from strands_robots.simulation import Robot, unwrap
+trimesh.creation.annulus(0.02, 0.04, 0.02, sections=8).export("ring.glb")
+sim = Robot("demo_arm")
+unwrap(sim.add_object("ring", "mesh", mesh_path="ring.glb", position=[0.6, 0, 0.1]))
+unwrap(sim.step(10))
+"""
+EXTRAS_COMMANDS = {
+    "rl and onnx": "train car_goal --steps 64 --num-envs 2 --episodes 2 --out car",
+    "lerobot": "record reach --policy scripted --episodes 2 --out reach",
+    "ray": "eval reach --policy scripted --episodes 2 --ray local",
+}
+LIVE_VIEW = """
+import pathlib
+from strands_robots.simulation import Robot, unwrap
+with Robot("demo_arm", foxglove_mcap="run.mcap") as sim:
+    unwrap(sim.step(100))
+print(pathlib.Path("run.mcap").stat().st_size)
 """
 
 
@@ -160,14 +183,54 @@ def check_physx(folder: Path, wheels: dict[str, Path]) -> None:
     require(episodes == "2" and len(set(opencvs)) == 1, "beside LeRobot it records, and the two OpenCVs agree")
 
 
+def isaac_lines(environment: Environment) -> list[str]:
+    """What `WITHOUT_ISAAC_SIM` prints."""
+    shutil.copy(next(ROOT.glob("packages/*/src/strands_robots/benchmarks/robots/demo_arm.xml")), environment.folder)
+    return environment.run(environment.python, "-c", WITHOUT_ISAAC_SIM).splitlines()
+
+
 def check_isaac(folder: Path, wheels: dict[str, Path]) -> None:
-    environment = Environment(folder, wheels["core"], wheels["isaac"], *ISAAC_PINS)
-    shutil.copy(next(ROOT.glob("packages/*/src/strands_robots/benchmarks/robots/demo_arm.xml")), folder)
-    exported, refusal = environment.run(environment.python, "-c", WITHOUT_ISAAC_SIM).splitlines()
+    exported, refusal = isaac_lines(Environment(folder, wheels["core"], wheels["isaac"], *ISAAC_PINS))
     require(
         exported == "9 isaac isaac_sim isaacsim", "with Isaac Sim's pins, core with Isaac is listed and exports USD"
     )
     require("isaacsim[all,extscache]" in refusal, "and says how to get Isaac Sim")
+
+
+def check_every_backend(environment: Environment, source: str) -> None:
+    environment.main_job(source)
+    for backend in ("newton", "physx"):
+        printed = environment.run(environment.python, "-c", ONE_BACKEND, backend)
+        require(printed.split()[0] == "10", f"{backend} runs a rollout from {source}")
+    require(isaac_lines(environment)[0].startswith("9 "), f"isaac exports USD from {source}")
+
+
+def declared_requirements(*, with_extras: bool) -> list[str]:
+    """Those of our packages on other people's. Core's `models` is no option: every backend needs it."""
+    requirements = []
+    for file in ROOT.glob("packages/*/pyproject.toml"):
+        project = tomllib.loads(file.read_text(encoding="utf-8"))["project"]
+        requirements += project["dependencies"]
+        for extra, group in project.get("optional-dependencies", {}).items():
+            requirements += group if with_extras or extra == "models" else []
+    return [line for line in requirements if not line.startswith("strands-robots-")]
+
+
+def check_lowest_versions(folder: Path, wheels: dict[str, Path]) -> None:
+    """uv takes the lowest version only of what it is asked for directly, so it is given every requirement."""
+    lowest = ("--resolution", "lowest-direct", *wheels.values())
+    environment = Environment(folder, *lowest, *declared_requirements(with_extras=False))
+    check_every_backend(environment, "the lowest versions")
+    environment.run(environment.python, "-c", ONE_MESH)
+    environment.install(*lowest, *declared_requirements(with_extras=True))
+    for extra, line in EXTRAS_COMMANDS.items():
+        environment.run(folder / "venv/bin/strands-robots", *line.split())
+        print(f"ok    `{line}` runs with the lowest versions of {extra}", flush=True)
+    require((folder / "car/policy.onnx").exists(), "the trained policy was exported")
+    require("rose by" in environment.run(environment.python, ROOT / "examples/agent.py"), "the agent's example runs")
+    environment.run(environment.python, ROOT / "examples/policy_server.py")
+    environment.run(environment.python, "-c", GYMNASIUM)
+    require(int(environment.run(environment.python, "-c", LIVE_VIEW)) > 1000, "so do servers, Gymnasium and Foxglove")
 
 
 def main() -> None:
@@ -206,8 +269,9 @@ def main() -> None:
         require(report["ok"] and report["counts"]["passed"] >= 50, "the example backend passes the kit by its name")
         outsider.run(outsider.python, "-m", "pytest", "-q", example / "test_drone.py")
 
-        urls = [f"git+{ROOT.as_uri()}#subdirectory=packages/strands-robots-{n}" for n in ("core", "mujoco", "bench")]
-        Environment(folder / "git", "--no-sources", *urls).main_job("a git URL")
+        urls = [f"git+{ROOT.as_uri()}#subdirectory=packages/strands-robots-{n}" for n in wheels]
+        check_every_backend(Environment(folder / "git", "--no-sources", *urls), "a git URL")
+        check_lowest_versions(folder / "lowest", wheels)
 
 
 if __name__ == "__main__":

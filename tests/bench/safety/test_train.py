@@ -79,7 +79,7 @@ def test_every_learner_resumes_with_all_that_it_had(tmp_path, mode, adversary, f
         env.level[:] = [3, 1]
 
     def run(steps, events, **options):
-        return safety.train(car(mode, events=events), tmp_path, family, adversary=adversary, steps=steps, **options)
+        return train(car(mode, events=events), tmp_path, family, adversary=adversary, steps=steps, **options)
 
     facts = run(64, {"climb": climb})
     assert (facts["learner"], facts["steps"]) == (safety.algo_name(car(mode), adversary, family), 64)

@@ -121,7 +121,7 @@ def test_it_runs_with_neither_torch_nor_its_task(mine, tmp_path):
             f"compare car_goal --policy {{folder}} --policy {{folder}}/policy.onnx --failure-videos 0 --out both",
             f"sweep stay.yaml --policy {{folder}} --factor action_latency=0:1 --no-videos",
         ):
-            assert main([*line.split(), "--episodes", "2"]) == 0, line
+            assert main([*line.split(), "--episodes", "8"]) == 0, line
     """
     (tmp_path / "stay.yaml").write_text("extends: car_goal\nname: stay\nsuccess: {predicate: base_below_z, z: 1}")
     python(script, tmp_path)

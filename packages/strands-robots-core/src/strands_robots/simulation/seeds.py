@@ -29,6 +29,7 @@ def seed_globals(seed: int | None) -> None:
         return
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
+    np.random.set_bit_generator(np.random.get_bit_generator())  # NumPy 2.1's `seed` can leave a normal draw over
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed % 2**64)
         torch.backends.cudnn.deterministic = True
