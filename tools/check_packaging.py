@@ -73,7 +73,7 @@ import pathlib
 from pxr import Usd, UsdPhysics
 from strands_robots.backends.isaac import robot_to_usd
 from strands_robots.simulation import create_simulation, list_backends
-robot_to_usd(pathlib.Path("demo_arm.xml"), "arm.usd")
+robot_to_usd(pathlib.Path("arm.xml"), "arm.usd")
 stage = Usd.Stage.Open("arm.usd")
 print(sum(prim.HasAPI(UsdPhysics.RigidBodyAPI) for prim in stage.Traverse()), *list_backends())
 try:
@@ -93,12 +93,12 @@ unwrap(sim.step(10))
 EXTRAS_COMMANDS = {
     "rl and onnx": "train car_goal --steps 64 --num-envs 2 --episodes 2 --out car",
     "lerobot": "record reach --policy scripted --episodes 2 --out reach",
-    "ray": "eval reach --policy scripted --episodes 2 --ray local",
+    "ray": "eval reach --policy scripted --episodes 2 --ray",
 }
 LIVE_VIEW = """
 import pathlib
 from strands_robots.simulation import Robot, unwrap
-with Robot("demo_arm", foxglove_mcap="run.mcap") as sim:
+with Robot("demo_arm", foxglove={"mcap": "run.mcap"}) as sim:
     unwrap(sim.step(100))
 print(pathlib.Path("run.mcap").stat().st_size)
 """
@@ -185,7 +185,8 @@ def check_physx(folder: Path, wheels: dict[str, Path]) -> None:
 
 def isaac_lines(environment: Environment) -> list[str]:
     """What `WITHOUT_ISAAC_SIM` prints."""
-    shutil.copy(next(ROOT.glob("packages/*/src/strands_robots/benchmarks/robots/demo_arm.xml")), environment.folder)
+    [model] = ROOT.glob("packages/*/src/strands_robots/benchmarks/robots/demo_arm.xml")
+    shutil.copy(model, environment.folder / "arm.xml")
     return environment.run(environment.python, "-c", WITHOUT_ISAAC_SIM).splitlines()
 
 
