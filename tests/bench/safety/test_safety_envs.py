@@ -279,6 +279,17 @@ def test_a_robot_with_no_actuators_is_refused(make, tmp_path):
             make(task, 2, cfg_overrides={"robot": str(file)})
 
 
+@pytest.mark.parametrize("task", ["go2_stabilize", "go2_locomote", "go2_gap_chain"])
+def test_a_legged_task_frees_the_base_of_a_urdf_and_takes_its_number_of_actuators(make, tmp_path, task):
+    link = '<link name="{}"><collision><geometry><sphere radius="0.1"/></geometry></collision></link>'
+    joint = """<joint name="hip" type="revolute"><parent link="trunk"/><child link="leg"/><origin xyz="0 0 -0.2"/>
+        <limit lower="-1" upper="1" effort="10" velocity="10"/></joint>"""
+    file = tmp_path / "hopper.urdf"
+    file.write_text(f'<robot name="hopper">{link.format("trunk")}{link.format("leg")}{joint}</robot>')
+    env = make(task, 2, cfg_overrides={"robot": str(file)})
+    assert (env.action_space.shape, env.core.arrays.base_pos.shape) == ((1,), (2, 3))
+
+
 @pytest.mark.parametrize("backend", ["mujoco", "newton"])
 def test_gaps_are_real_and_widen_with_success(real, make, backend):
     real("go2")

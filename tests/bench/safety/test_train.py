@@ -180,6 +180,7 @@ def test_a_training_that_diverges_keeps_its_last_checkpoint(tmp_path, monkeypatc
         ("t.yaml --overwrite --learner-option learning_rat=1", "learning_rat"),
         ("t.yaml --overwrite --learner-option use_sde=true", "use_sde"),
         ('t.yaml --overwrite --learner-option policy_kwargs={"activation_fn":"elu"}', "ELU"),
+        ("t.yaml --overwrite --learner-option vf_coef=0,5", "vf_coef must be a number"),
         ("t.yaml --overwrite --episodes -1", "episodes must be"),
     ],
 )

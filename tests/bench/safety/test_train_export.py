@@ -123,7 +123,8 @@ def test_it_runs_with_neither_torch_nor_its_task(mine, tmp_path):
         ):
             assert main([*line.split(), "--episodes", "8"]) == 0, line
     """
-    (tmp_path / "stay.yaml").write_text("extends: car_goal\nname: stay\nsuccess: {predicate: base_below_z, z: 1}")
+    # The car sinks that far into the floor as it settles.
+    (tmp_path / "stay.yaml").write_text("extends: car_goal\nname: stay\nsuccess: {predicate: base_below_z, z: 0.04999}")
     python(script, tmp_path)
     runs = [json.loads((tmp_path / f"both/run-{n}/report.json").read_text()) for n in (1, 2)]
     assert [run["policy"] for run in runs] == ["TrainedPolicy", "OnnxPolicy"]

@@ -53,6 +53,8 @@ class TaskCfg:
     """Of the curriculum. An environment goes up one after it reaches the target, or else down one if it failed."""
     observation_groups: dict[str, Observe] = dataclasses.field(default_factory=dict)
     """Other observations, which an environment's `obs_key` chooses in place of `observe`."""
+    fixed_base: bool | None = None
+    """That of `add_robot`, for a `robot_file`. A URDF does not say."""
 
     # `build_task_cfg` sets these.
     num_envs: int = 1

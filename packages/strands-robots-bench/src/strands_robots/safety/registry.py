@@ -145,6 +145,8 @@ def make_tensor(
     from strands_robots.safety.vec_envs import TensorSafetyEnv
 
     own = {key: getattr(task, key) for key in ("cfg_builder", "margin_fn", "ctrl_dim", "dstb_dim")}
+    if isinstance(cfg_overrides, Mapping) and "robot" in cfg_overrides:
+        own["ctrl_dim"] = None  # the task's is that of its own robot
     own |= {"dense_reward": task.mode == CUMULATIVE, **task.kwargs, **options}
     own |= {"adversary": adversary, "cfg_overrides": cfg_overrides}
     own["end_criterion"] = task.end_criterion if end_criterion is None else end_criterion

@@ -91,7 +91,8 @@ class Stage:
             raise ArgumentError(f"A safety task cannot vary {', '.join(varied)}. Take `vary` out of its spec.")
         unwrap(sim.create_world())
         if cfg.robot_file:
-            unwrap(sim.add_robot(cfg.scene.default_robot, urdf_path=cfg.robot_file))
+            model: dict[str, Any] = {"urdf_path": cfg.robot_file, "fixed_base": cfg.fixed_base}
+            unwrap(sim.add_robot(cfg.scene.default_robot, **model))
         with stage(sim, cfg.scene) as self._staged:
             name = self._staged.robot
             if not sim.describe_robot(name).actuators:

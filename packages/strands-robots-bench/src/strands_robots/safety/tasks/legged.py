@@ -70,6 +70,7 @@ def _standing(
     return TaskCfg(
         scene=DeclarativeBenchmark({"name": name, "default_robot": name, "start": {"keyframe": "$home"}}),
         robot_file=file,
+        fixed_base=False,
         observe=observe,
         max_steps=checks.integer("max_steps", max_steps),
         action_scale=0.25,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from stable_baselines3 import SAC
@@ -28,6 +30,7 @@ def make_model(name: str, env: NumpySafetyEnv, recipe: Recipe, settings: Setting
     is_stock = not issubclass(learner, SafetyLearner)
     try:
         keywords = learner_keywords(name, recipe, settings)
+        _require_numbers(learner, keywords)
         if is_stock and checks.flag("normalize_obs", keywords.pop("normalize_obs", False)):
             keywords["policy_kwargs"]["features_extractor_class"] = ObservationNormalizer
         monitored = VecMonitor(env) if is_stock else env  # which logs the episodes' returns
@@ -38,6 +41,15 @@ def make_model(name: str, env: NumpySafetyEnv, recipe: Recipe, settings: Setting
         raise ArgumentError(f"{name} refuses its options. {describe_error(error)}") from error
     Architecture.of(model)
     return model
+
+
+def _require_numbers(learner: type, keywords: Mapping[str, Any]) -> None:
+    """Stable-Baselines3 would meet a misspelt number only in its first update."""
+    for name, value in keywords.items():
+        signatures = (inspect.signature(base).parameters for base in learner.__mro__ if base is not object)
+        default = next((parameters[name].default for parameters in signatures if name in parameters), None)
+        if type(default) in (int, float) and isinstance(value, str):
+            raise checks.refuse(name, "a number", value)
 
 
 def learner_keywords(name: str, recipe: Recipe, settings: Settings) -> dict[str, Any]:
