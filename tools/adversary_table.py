@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium.spaces import Box
-from markdown_table import table
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
+from markdown_table import table
 from strands_robots import safety
 from strands_robots.safety.trained.folder import read_facts
 from strands_robots.safety.trained.weights import TorchNetwork

@@ -39,6 +39,19 @@ _SAC = Recipe(
         "min_ent_coef": 1e-4,
     },
 )
+_PPO_TWO_PLAYERS = Recipe(
+    steps=3_000_000,
+    options={
+        "n_steps": 32,
+        "adversary_warmup": 0,
+        "controller_rollouts": 2,
+        "adversary_share": 0.9,
+        "adversary_learning_rate": 1e-3,
+        # A noisy adversary's pushes cancel out, and a controller that met only those is no safer for it.
+        "adversary_ent_coef": 0,
+        "policy_kwargs": {"log_std_init": -1},
+    },
+)
 
 
 def clearance(env: TaskEnv) -> Tensor:
@@ -123,6 +136,6 @@ TASKS = [
         supports_adversary=True,
         end_criterion="reach-avoid",
         kwargs={"force_max": _PUSH, "dstb_frame": "base"},  # no observation tells the heading in the world
-        recipes={"ReachAvoidSAC1P": _SAC, "ReachAvoidSAC2P": _SAC},
+        recipes={"ReachAvoidSAC1P": _SAC, "ReachAvoidSAC2P": _SAC, "ReachAvoidPPO2P": _PPO_TWO_PLAYERS},
     )
 ]
