@@ -117,3 +117,9 @@ def test_doctor(tmp_path):
     assert clashing.returncode == 1
     assert "pip uninstall strands-robots" in clashing.stdout
     assert "No module named 'gone'" in clashing.stdout
+
+
+def test_a_command_leaves_the_warnings_of_reports_on(arm, caplog):
+    assert main(["eval", "reach", "--episodes", "1", "--failure-videos", "0"]) == 0
+    arm.eval_policy(max_steps=1)
+    assert "success_rate is None" in caplog.text

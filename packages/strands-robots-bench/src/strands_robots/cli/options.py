@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
-import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -134,9 +133,11 @@ def require_rates(benchmarks: Sequence[str], purpose: str) -> None:
 @contextlib.contextmanager
 def running(arguments: argparse.Namespace) -> Iterator[None]:
     """Around the user's code. With --json, whatever a policy or an engine prints, from Python or C, goes to stderr."""
-    if not arguments.verbose:  # the summary repeats the report's warnings
-        logging.getLogger("strands_robots.simulation.policy_runner._reports").setLevel(logging.ERROR)
+    from strands_robots.evaluation.quiet import quiet_reports
+
     with contextlib.ExitStack() as stack:
+        if not arguments.verbose:  # the summary repeats the report's warnings
+            stack.enter_context(quiet_reports())
         if getattr(arguments, "json", False):
             sys.stdout.flush()
             saved = os.dup(1)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import logging
 import math
 import sys
 import time
@@ -20,6 +18,7 @@ from strands_robots.evaluation import stopping
 from strands_robots.evaluation.films import Film, film_episodes
 from strands_robots.evaluation.folder import Output
 from strands_robots.evaluation.plan import Plan
+from strands_robots.evaluation.quiet import quiet_reports
 from strands_robots.evaluation.setup import Evaluator
 from strands_robots.simulation.variations import NotApplicableError
 from strands_robots.sweep import engines, folder, running
@@ -85,7 +84,7 @@ class Sweeper:
         self._films = folder.kept_films(output) if output and before else []
         interval = 0.1 if sys.stderr.isatty() else 10  # few lines in a log
         try:
-            with tqdm(bar_format=_PROGRESS, mininterval=interval, leave=False) as self._bar, _quiet_reports():
+            with tqdm(bar_format=_PROGRESS, mininterval=interval, leave=False) as self._bar, quiet_reports():
                 self._run_factors()
                 self._film()
                 self._save_all()
@@ -197,15 +196,3 @@ class Sweeper:
         if self._output:
             folder.save_page(self._output, fields, self._films, self._unfilmed)
         return fields
-
-
-@contextlib.contextmanager
-def _quiet_reports() -> Iterator[None]:
-    """Each level's report would repeat the nominal one's warnings."""
-    logger = logging.getLogger("strands_robots.simulation.policy_runner._reports")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
