@@ -29,6 +29,7 @@ NEEDS = {
     "training.md": "stable_baselines3",
 }
 SHORTER = {r"--episodes \d{3,}": "--episodes 2", r"(lerobot-train|train car_goal)": r"\1 --steps=10"}
+DOWNLOADED_ROBOTS = r"\b(so101|aloha)"
 
 
 def blocks(page):
@@ -56,7 +57,7 @@ def shell(line, folder):
 
 
 @pytest.mark.parametrize("examples", list(every_pages_examples()))
-def test_examples(examples, tmp_path):
+def test_examples(examples, real, tmp_path):
     script = []
     for language, text in examples:
         if name := re.match(r"(?:#|<!--) ([\w/]+\.\w+)(?: -->)?\n", text):
@@ -68,6 +69,8 @@ def test_examples(examples, tmp_path):
             for line in re.findall(r"^\$ (.*)", text, re.MULTILINE):
                 for pattern, shorter in SHORTER.items():
                     line = re.sub(pattern, shorter, line)
+                for robot in re.findall(DOWNLOADED_ROBOTS, line):
+                    real(robot)
                 shell(line, tmp_path)
         else:
             assert language in ("sh", "text"), "an example that no test runs"

@@ -78,14 +78,14 @@ def test_the_solver_options_reach_physx():
     assert sag(solver="tgs") < sag() / 2
 
 
-def test_a_light_peg_stays_straight_in_a_hard_grip_at_a_long_timestep():
+def test_a_light_peg_stays_straight_in_a_hard_grip_at_a_long_timestep(real):
     light = DeclarativeBenchmark({"name": "light", "extends": "tabletop_peg", "objects": {"blue_peg": {"mass": 0.02}}})
     register_benchmark("light", light)
 
     def insertions(**options):
         with create_simulation("physx", **options) as sim:
             unwrap(sim.create_world())
-            unwrap(sim.add_robot("so101"))
+            unwrap(sim.add_robot(real("so101")))
             assert sim.physics_timestep() == 0.005
             return unwrap(sim.evaluate_benchmark("light", policy_provider="scripted", n_episodes=3, seed=0))[
                 "n_success"

@@ -160,7 +160,7 @@ def test_being_thrown(real, task, wrench, naive):
 
         return unwrap(sim.evaluate_benchmark(name, policy_provider="hold", on_frame=throw, seed=0))["n_success"]
 
-    wins(task, "go2", naive, policy_provider="hold")  # which registers the naive task
+    wins(task, real("go2"), naive, policy_provider="hold")  # which registers the naive task
     assert (count("naive"), count(task)) == (1, 0)
 
 

@@ -77,8 +77,8 @@ def test_meshes_are_drawn_beside_a_skin(scene, group):
 
 
 @pytest.mark.parametrize("robot", ["so101", "panda"])
-def test_real_robots_look_as_with_their_full_meshes(robot):
-    assert lowest_psnr(resolve_model(robot, prefer_scene=True), qualities=("fast",)) > 42
+def test_real_robots_look_as_with_their_full_meshes(real, robot):
+    assert lowest_psnr(resolve_model(real(robot), prefer_scene=True), qualities=("fast",)) > 42
 
 
 @pytest.mark.parametrize(("version", "contexts"), [((22, 3), 1), ((23, 0), 1), ((23, 2), 3), ((25, 0), 3)])
