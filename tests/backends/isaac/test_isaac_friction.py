@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pxr import Usd, UsdPhysics
 
-from helpers import position
+from helpers import position, refused
 from isaac_drivers import UsdEngine
 from strands_robots.backends.isaac import robot_to_usd
 from strands_robots.backends.isaac.usd import export_scene
@@ -174,6 +174,21 @@ def test_a_pad_slides_by_its_own_friction_also_when_that_is_scaled(tmp_path, fac
             unwrap(sim.randomize(randomize_colors=False, randomize_lighting=False, randomize_physics=True, **ranges))
         unwrap(sim.step(500))
         assert position(sim, "r/sled")[0] == pytest.approx((6 - 4 * (factor or 1)) / 2, rel=0.05)
+
+
+def test_friction_is_not_randomized_in_a_scene_with_a_pair_and_nothing_else_is_then(tmp_path):
+    (tmp_path / "r.xml").write_text(
+        """<mujoco><worldbody><geom name="floor" type="plane" size="1 1 1"/>
+        <body name="sled" pos="0 0 .01"><freejoint/><geom name="runner" type="box" size=".1 .1 .01" mass="2"/></body>
+        </worldbody><contact><pair geom1="floor" geom2="runner" friction=".4 .4"/></contact></mujoco>"""
+    )
+    with UsdEngine() as sim:
+        unwrap(sim.create_world())
+        unwrap(sim.add_robot("r", str(tmp_path / "r.xml")))
+        refused(sim.randomize(randomize_physics=True, mass_range=(3, 3)), "pair_friction")
+        unwrap(sim.apply_force("r/sled", [0, 0, 2 * (9.81 + 1)]))
+        unwrap(sim.step(500))
+        assert position(sim, "r/sled")[2] == pytest.approx(0.01 + 1 / 2, rel=0.05)
 
 
 def test_a_second_shape_gives_a_sled_its_friction_on_a_ground_that_a_pad_overrules(tmp_path):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from helpers import mjcf, refused
+from helpers import mjcf, position, refused
 from strands_robots.core.robots import Gripper, PDGains, Roles
 from strands_robots.policies import create_policy
 from strands_robots.simulation import create_simulation, register_urdf, unwrap
@@ -56,6 +56,26 @@ def test_a_grasp_slips_when_friction_cannot_carry_the_weight(tmp_path, backend, 
         vary = {"friction": (0, 0.8 / coefficient)}
         ends = episodes(sim, Watcher(GRIP), vary, 6, max_steps=15, num_envs=2)
     assert_slips_by_coulombs_law(ends, coefficient)
+
+
+@engines
+@pytest.mark.parametrize("contact", CONTACTS)
+def test_it_multiplies_the_friction_that_randomize_drew(tmp_path, backend, contact):
+    coefficient, *model = CONTACTS[contact]
+    with vice(tmp_path, backend, *model) as sim:
+        unwrap(sim.randomize(randomize_physics=True, friction_range=(0.5, 0.5), mass_range=(1, 1)))
+        vary = {"friction": (0, 1.6 / coefficient)}
+        ends = episodes(sim, Watcher(GRIP), vary, 6, max_steps=15, num_envs=2)
+    assert_slips_by_coulombs_law(ends, 0.5 * coefficient)
+
+
+@engines
+def test_randomize_loosens_the_grasp_of_explicit_pairs(tmp_path, backend):
+    with vice(tmp_path, backend, "", PAIRS) as sim:
+        unwrap(sim.randomize(randomize_physics=True, friction_range=(0.4, 0.4), mass_range=(1, 1)))
+        unwrap(sim.send_action({"left": GRIP, "right": GRIP}, n_substeps=round(0.3 / TIMESTEP)))
+        fall = (G - 2 * 0.5 * 0.4 * GRIP) * 0.3**2 / 2
+        assert 1 - position(sim, "bot/cube")[2] == pytest.approx(fall, abs=0.015)
 
 
 @engines

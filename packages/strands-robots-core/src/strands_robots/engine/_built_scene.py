@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from strands_robots.core import rotations
 from strands_robots.core.arrays import NUMPY, Arrays
+from strands_robots.core.errors import ArgumentError
 from strands_robots.core.rotations import Floats
 from strands_robots.engine._entities import ModelEntity
 from strands_robots.engine._env_state import EnvState
@@ -17,7 +18,16 @@ from strands_robots.engine._layout import Layout
 from strands_robots.engine._snapshot import Snapshot
 from strands_robots.simulation.device_physics import DevicePhysics, Outcome, Starts, outcomes_of
 from strands_robots.simulation.env import Excess
-from strands_robots.simulation.physics import Contacts, Drive, Envs, Parameter, Physics, State, stack_states
+from strands_robots.simulation.physics import (
+    OPTIONAL_PARAMETERS,
+    Contacts,
+    Drive,
+    Envs,
+    Parameter,
+    Physics,
+    State,
+    stack_states,
+)
 
 
 class BuiltScene:
@@ -172,6 +182,8 @@ class BuiltScene:
 
     def write_parameters(self, values: Mapping[Parameter, Floats]) -> None:
         """Set each environment's own values of model fields. Those that it has already are not sent again."""
+        if lacking := sorted(OPTIONAL_PARAMETERS.intersection(values) - self.physics.optional_parameters):
+            raise ArgumentError(f"In this scene that would change {lacking[0]}, which this backend cannot change.")
         self._announce_change()
         for name, value in values.items():
             if name not in self.parameters or not np.array_equal(value, self.parameters[name]):

@@ -184,6 +184,11 @@ class Layout:
         """The same in a new array, with a row for each of `count` environments."""
         return np.repeat(self.nominal(parameter)[None], count, axis=0).astype(float)
 
+    @property
+    def frictions(self) -> tuple[Parameter, ...]:
+        """The parameters that hold the scene's frictions. An explicit pair has its own, whatever its geoms have."""
+        return ("geom_friction", "pair_friction") if self.model.npair else ("geom_friction",)
+
     @functools.cached_property
     def free_objects(self) -> dict[str, list[int]]:
         """The bodies of all that is free to move and is no robot: objects, and the loose things of a scene's file."""

@@ -29,7 +29,7 @@ class Parameters:
     mass_scales: Table = field(default_factory=dict)
     """By body."""
     friction: Table = field(default_factory=dict)
-    """The `scale` of every geom's."""
+    """The `scale` of every geom's and every explicit pair's."""
     colors: Table = field(default_factory=dict)
     """By geom."""
     light: Table = field(default_factory=dict)
@@ -83,7 +83,8 @@ class Parameters:
             changed["body_mass"] = nominal("body_mass") * scales
             changed["body_inertia"] = nominal("body_inertia") * scales[..., None]
         if self.friction:
-            changed["geom_friction"] = nominal("geom_friction") * self.friction["scale"][:, None, None]
+            for name in layout.frictions:
+                changed[name] = nominal(name) * self.friction["scale"][:, None, None]
         if self.colors:
             from strands_robots.engine.loader.appearance import colors
 

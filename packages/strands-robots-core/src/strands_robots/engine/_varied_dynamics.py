@@ -29,7 +29,7 @@ def describe_dynamics(built: BuiltScene, robot: str, parameters: Parameters) -> 
         static_objects=layout.objects.keys() - layout.free_objects.keys(),
         robot_mass=float(masses[moving].sum()),
         takes_a_load=load_point(layout, robot) is not None,
-        has_contact_pairs=bool(layout.nominal("pair_friction").size),
+        has_contact_pairs="pair_friction" in layout.frictions,
         optional_parameters=built.physics.optional_parameters,
     )
 
@@ -56,9 +56,8 @@ def _set_mass(model: EpisodeModel, bodies: list[int], kilograms: float) -> None:
 
 
 def _scale_friction(model: EpisodeModel, scale: float) -> None:
-    model["geom_friction"] *= scale
-    if model.present("pair_friction").size:
-        model["pair_friction"] *= scale
+    for name in model.layout.frictions:
+        model[name] *= scale
 
 
 def _scale_servos(model: EpisodeModel, scale: float) -> None:

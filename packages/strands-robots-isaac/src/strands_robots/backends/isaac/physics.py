@@ -123,12 +123,6 @@ class IsaacPhysics(TranslatedPhysics):
         """The combine modes that stand in for priority and `condim` hold only while all coefficients scale alike."""
         model = self.scene.model
         factors = self._factors("geom_friction", values)
-        paired = np.union1d(model.pair_geom1, model.pair_geom2)
-        for geom in paired[np.any(factors[:, self.mechanism.link_of[model.geom_bodyid[paired]]] != 1, axis=0)]:
-            name = model.geom(geom).name
-            raise ArgumentError(
-                f"In Isaac Sim, the friction of {name!r} cannot be scaled, since it is in a contact pair."
-            )
         materials = {geom: Material.of(model, geom) for geom in self.mechanism.colliders.tolist()}
         if not any(material.priority or material.slides for material in materials.values()):
             return factors
