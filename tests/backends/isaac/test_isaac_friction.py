@@ -176,7 +176,7 @@ def test_a_pad_slides_by_its_own_friction_also_when_that_is_scaled(tmp_path, fac
         assert position(sim, "r/sled")[0] == pytest.approx((6 - 4 * (factor or 1)) / 2, rel=0.05)
 
 
-def test_friction_is_not_randomized_in_a_scene_with_a_pair_and_nothing_else_is_then(tmp_path):
+def test_friction_is_not_randomized_in_a_scene_with_a_pair_but_masses_can_be(tmp_path):
     (tmp_path / "r.xml").write_text(
         """<mujoco><worldbody><geom name="floor" type="plane" size="1 1 1"/>
         <body name="sled" pos="0 0 .01"><freejoint/><geom name="runner" type="box" size=".1 .1 .01" mass="2"/></body>
@@ -187,6 +187,12 @@ def test_friction_is_not_randomized_in_a_scene_with_a_pair_and_nothing_else_is_t
         unwrap(sim.add_robot("r", str(tmp_path / "r.xml")))
         refused(sim.randomize(randomize_physics=True, mass_range=(3, 3)), "pair_friction")
         unwrap(sim.apply_force("r/sled", [0, 0, 2 * (9.81 + 1)]))
+        unwrap(sim.step(500))
+        assert position(sim, "r/sled")[2] == pytest.approx(0.01 + 1 / 2, rel=0.05)
+
+        unwrap(sim.reset())
+        unwrap(sim.randomize(randomize_physics=True, mass_range=(3, 3), friction_range=(1, 1)))
+        unwrap(sim.apply_force("r/sled", [0, 0, 3 * 2 * (9.81 + 1)]))
         unwrap(sim.step(500))
         assert position(sim, "r/sled")[2] == pytest.approx(0.01 + 1 / 2, rel=0.05)
 

@@ -182,10 +182,14 @@ class BuiltScene:
 
     def write_parameters(self, values: Mapping[Parameter, Floats]) -> None:
         """Set each environment's own values of model fields. Those that it has already are not sent again."""
-        if lacking := sorted(OPTIONAL_PARAMETERS.intersection(values) - self.physics.optional_parameters):
-            raise ArgumentError(f"In this scene that would change {lacking[0]}, which this backend cannot change.")
+        fixed = OPTIONAL_PARAMETERS - self.physics.optional_parameters
+        for name, value in values.items():
+            if name in fixed and np.any(value != self.layout.nominal(name)):
+                raise ArgumentError(f"In this scene that would change {name}, which this backend cannot change.")
         self._announce_change()
         for name, value in values.items():
+            if name in fixed:
+                continue
             if name not in self.parameters or not np.array_equal(value, self.parameters[name]):
                 self.physics.write_parameter(name, value)
                 self.parameters[name] = value
